@@ -1,0 +1,3 @@
+from spectrove.cli.main import main
+
+raise SystemExit(main())

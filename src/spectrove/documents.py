@@ -1,0 +1,186 @@
+"""YAML and JSON documents: reading them strictly, checking their fields, and hashing them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Hashable
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from spectrove.errors import InputError, suggest
+
+T = TypeVar("T")
+
+MAX_BYTES = 16 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 2_000_000
+
+
+class Document(
+    msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A typed document. Raise `ValueError` with a remedy in `__post_init__` to refuse one."""
+
+
+class _Loader(yaml.CSafeLoader):
+    """Refuses a repeated key, which plain YAML loading lets overwrite the first silently."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value!r} appears twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+# YAML 1.1 reads 1e-5 as text. Dates stay text, as they are in JSON and in any calendar.
+for _side in (_Loader, _Dumper):
+    _side.add_implicit_resolver(
+        "tag:yaml.org,2002:float",
+        re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+        list("-+.0123456789"),
+    )
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def parse(content: bytes | str, origin: str) -> dict[str, Any]:
+    """The mapping in a YAML or JSON text. `origin` names it in messages."""
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{origin} is over {MAX_BYTES >> 20} MB. Is it the right file?")
+    try:
+        _check_extent(content, origin)
+        document = yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{origin}{line}: {error.problem}. Correct the YAML there.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{origin} is not YAML text. Save it as UTF-8.") from error
+    if not isinstance(document, dict):
+        raise InputError(f"{origin} holds no 'key: value' lines. Is it the right file?")
+    return document
+
+
+def _check_extent(content: bytes | str, origin: str) -> None:
+    """Bound nesting, and the size with aliases written out, before anything is constructed."""
+    values = 0
+    anchored: dict[str | None, int] = {}
+    unclosed: list[tuple[str | None, int]] = []
+    for event in yaml.parse(content, _Loader):
+        values += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            unclosed.append((event.anchor, values))
+            anchored[event.anchor] = MAX_VALUES  # An alias inside its own anchor has no end.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = unclosed.pop()
+            anchored[anchor] = values - before
+        elif isinstance(event, yaml.AliasEvent):
+            values += anchored.get(event.anchor, 0)
+        if len(unclosed) > MAX_DEPTH or values > MAX_VALUES:
+            raise InputError(
+                f"{origin} nests deeper than {MAX_DEPTH} levels, or holds over {MAX_VALUES:,} "
+                "values. Simplify it."
+            )
+
+
+def convert(document: object, kind: type[T], origin: str) -> T:
+    """`document` as a `kind`, or a refusal that names the file, the key and the remedy."""
+    try:
+        return msgspec.convert(document, kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        key = place.strip(".`")
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+            key = f"{key}.{unknown[1]}".lstrip(".")
+            problem = f"unknown key. {suggest(unknown[1], _keys(kind, place))}"
+        elif absent := re.fullmatch(r"Object missing required field `(.*)`", problem):
+            key, problem = f"{key}.{absent[1]}".lstrip("."), "this key is missing. Add it."
+        elif problem.startswith("Invalid enum value"):
+            value = str(_value_at(document, key))
+            problem = f"{value!r} is unknown. {suggest(value, _keys(kind, place))}"
+        elif problem.startswith("Expected"):
+            problem = f"{problem}. Change the value {_value_at(document, key)!s:.80}."
+        raise InputError(": ".join(filter(None, [origin, key, problem]))) from error
+
+
+def _steps(path: str) -> list[str]:
+    return re.findall(r"\[\.\.\.\]|[^.\[\]`]+", path)
+
+
+def _value_at(document: Any, path: str) -> object:
+    for step in _steps(path):
+        if isinstance(document, dict) and step in document:
+            document = document[step]
+        elif isinstance(document, list) and step.isdigit():
+            document = document[int(step)]
+        else:
+            break
+    return document
+
+
+def _keys(kind: type, path: str) -> set[str]:
+    """The keys, or the literal values, that `kind` allows at `path`."""
+    import msgspec.inspect as types
+
+    def allowed(at: types.Type, steps: list[str]) -> set[str]:
+        match at:
+            case types.UnionType():
+                return {key for each in at.types for key in allowed(each, steps)}
+            case types.Metadata():
+                return allowed(at.type, steps)
+            case types.LiteralType():
+                return set(map(str, at.values))
+            case types.DictType():
+                return allowed(at.value_type, steps[1:])
+            case types.CollectionType():
+                return allowed(at.item_type, steps[1:])
+            case types.StructType():
+                fields = {field.encode_name: field.type for field in at.fields}
+                if not steps:
+                    return set(fields)
+                return allowed(fields[steps[0]], steps[1:]) if steps[0] in fields else set()
+        return set()
+
+    return allowed(types.type_info(kind), _steps(path))
+
+
+def to_yaml(document: object) -> str:
+    """YAML that `parse` reads back as the same values, with defaults left out."""
+    plain = msgspec.json.decode(msgspec.json.encode(document))
+    return yaml.dump(
+        plain,
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
+        width=96,
+    )
+
+
+def content_hash(document: object) -> str:
+    """SHA-256 of canonical JSON: keys sorted, defaults left out, and 1.0 written as 1.
+
+    >>> content_hash({"a": 1.0, "b": 2}) == content_hash({"b": 2, "a": 1})
+    True
+    """
+    canonical = _with_whole_numbers(msgspec.to_builtins(document))
+    text = json.dumps(canonical, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _with_whole_numbers(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _with_whole_numbers(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_whole_numbers(each) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

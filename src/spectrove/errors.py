@@ -1,0 +1,64 @@
+"""The errors that a user can put right. Each message gives the value and the remedy."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class SpectroveError(Exception):
+    """The base of every refusal; the command line prints these without a traceback."""
+
+
+class InputError(SpectroveError, ValueError):
+    """A recipe, contract, prediction file or argument is wrong."""
+
+
+class MissingError(SpectroveError, FileNotFoundError):
+    """A dataset, contract or file is not where it was looked for."""
+
+
+class IntegrityError(SpectroveError):
+    """Stored data differs from its manifest, or from what a contract pins."""
+
+
+class GatedError(SpectroveError):
+    """The data is in a private root that the caller does not have."""
+
+
+class StorageError(SpectroveError, OSError):
+    """A disk or server refused a request, or kept failing."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a name that is not among `choices`.
+
+    >>> suggest("rigde", ["ridge", "wing-poly"])
+    "Did you mean 'ridge'?"
+    """
+    known = sorted(choices)
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Use one of: {first_few(known, 20)}."
+
+
+def first_few(values: Iterable[object], limit: int = 5) -> str:
+    """A short list for a message.
+
+    >>> first_few(range(7), 3)
+    '0, 1, 2 and 4 more'
+    """
+    listed = list(values)
+    shown = ", ".join(map(str, listed[:limit]))
+    return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit} more"
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise SpectroveError(
+            f"This needs {error.name}, which is not installed. Install spectrove's {extra!r} "
+            f"extra: pip install '.[{extra}]' in a clone."
+        ) from error

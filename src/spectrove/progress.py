@@ -1,0 +1,15 @@
+"""Progress bars for long work, on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_QUIET_SECONDS = 0.5
+
+
+@contextmanager
+def progress(label: str, total: int, unit: str = "record") -> Iterator[Callable[[int], object]]:
+    """Yield a function that counts finished units. Work that ends quickly shows nothing."""
+    from tqdm import tqdm
+
+    with tqdm(desc=label, total=total, unit=unit, delay=_QUIET_SECONDS, mininterval=0.25) as bar:
+        yield bar.update

@@ -1,0 +1,12 @@
+"""Where the recipes, configurations and catalog that travel with the package are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds the three folders inside the package; a checkout has them at its top.
+_TOP = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parents[1]
+
+RECIPES = _TOP / "recipes"
+CONFIGS = _TOP / "configs"
+CONTRACTS = CONFIGS / "contracts"
+CATALOG = _TOP / "catalogs" / "catalog.yaml"

@@ -1,0 +1,1 @@
+"""Datasets as Zarr stores with a manifest. This package knows no physics."""

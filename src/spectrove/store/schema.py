@@ -1,0 +1,129 @@
+"""What a dataset is, before any of its values exist."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
+
+import msgspec
+
+from spectrove.documents import Document
+from spectrove.errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Role = Literal["train", "val", "test"]
+Access = Literal["open", "gated"]
+Dtype = Literal["float32", "float64", "int8", "int16", "int32", "int64", "str"]
+Columns = dict[str, "NDArray[Any]"]
+
+# Names become parts of paths, so these patterns keep a foreign manifest inside its root.
+_NAME = r"\A[A-Za-z0-9][A-Za-z0-9._+-]{0,127}\Z"
+Name = Annotated[str, msgspec.Meta(pattern=_NAME)]
+VariableName = Annotated[str, msgspec.Meta(pattern=r"\A[^\W_][\w+-]{0,127}\Z")]
+
+MAX_ROWS = 100_000_000
+MAX_ROW_BYTES = 1 << 30
+_STRING_BYTES = 64
+
+
+def check_name(name: str) -> str:
+    """`name`, if it can name a dataset or a contract."""
+    if not re.match(_NAME, name):
+        raise InputError(
+            f"{name!r} is not a valid name. Use up to 128 letters, digits, '.', '_', '+' and '-', "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+class Variable(Document, frozen=True, kw_only=True):
+    """One array of a dataset. Its `kind` settles which of the two stores holds it.
+
+    | kind       | train and val | test  |
+    |------------|---------------|-------|
+    | coordinate | both          | both  |
+    | input      | public        | public|
+    | label      | public        | truth |
+    | oracle     | truth         | truth |
+    """
+
+    dims: Annotated[tuple[VariableName, ...], msgspec.Meta(min_length=1, max_length=8)]
+    dtype: Dtype
+    kind: Literal["coordinate", "input", "label", "oracle"]
+    units: str = ""
+    long_name: str = ""
+    attrs: dict[str, Any] = {}
+    shuffle: Literal["byte", "bit"] = "byte"
+    """How values are regrouped before compression: `bit` suits noisy, quantised signals."""
+
+
+class Description(Document, frozen=True, kw_only=True):
+    """A dataset's name, shape and origin."""
+
+    name: Name
+    role: Role
+    sizes: dict[VariableName, Annotated[int, msgspec.Meta(ge=0, le=MAX_ROWS)]]
+    """The length of each dimension. The first one counts the dataset's records."""
+    variables: dict[VariableName, Variable]
+    recipe: dict[str, Any] = {}
+    """All that settles the values, as JSON, with no path or address. Its hash names the recipe."""
+    title: str = ""
+    tasks: tuple[str, ...] = ()
+    tier: str = "standard"
+    licence: str = ""
+    credit: str = ""
+    truth_access: Access = "open"
+    attrs: dict[str, Any] = {}
+    """Public facts, which become the attributes of the `xarray.Dataset`."""
+
+    def __post_init__(self) -> None:
+        for name, variable in self.variables.items():
+            if unknown := set(variable.dims) - set(self.sizes):
+                raise ValueError(f"{name} has the dimensions {sorted(unknown)}, of no known size.")
+            if self.row_bytes(name) > MAX_ROW_BYTES:
+                raise InputError(
+                    f"One {variable.dims[0]} of {name} takes {self.row_bytes(name):,} bytes, over "
+                    f"the limit of {MAX_ROW_BYTES:,}. Put its longest dimension first."
+                )
+
+    @property
+    def records(self) -> int:
+        return next(iter(self.sizes.values()), 0)
+
+    def shape(self, variable: str) -> tuple[int, ...]:
+        return tuple(self.sizes[dim] for dim in self.variables[variable].dims)
+
+    def row_bytes(self, variable: str) -> int:
+        """The decoded size of one step along the first dimension; nominal for text."""
+        dtype = self.variables[variable].dtype
+        item = _STRING_BYTES if dtype == "str" else int(dtype.lstrip("floatin")) // 8
+        return item * math.prod(self.shape(variable)[1:])
+
+    def held(self, *, truth: bool) -> list[str]:
+        """The variables of the public store, or of the truth store if there is need of one."""
+        hidden = {"oracle", "label"} if self.role == "test" else {"oracle"}
+        if truth and not any(each.kind in hidden for each in self.variables.values()):
+            return []
+        return [
+            name
+            for name, each in self.variables.items()
+            if each.kind == "coordinate" or (each.kind in hidden) == truth
+        ]
+
+
+class Source(Protocol):
+    """A generator or importer: a picklable, thread-safe, pure function from rows to arrays.
+
+    Text is returned as arrays of `str` (dtype `U` or `object`).
+    """
+
+    @property
+    def description(self) -> Description: ...
+
+    def constants(self) -> Mapping[str, "NDArray[Any]"]:
+        """The small variables that are known whole, such as the wavelengths or the times."""
+
+    def rows(self, dim: str, start: int, stop: int) -> Mapping[str, "NDArray[Any]"]:
+        """Rows `start` to `stop` of every other variable whose first dimension is `dim`."""
