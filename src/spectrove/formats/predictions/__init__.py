@@ -1,0 +1,1 @@
+"""Prediction files: what is expected of them, reading them lazily, and writing them."""

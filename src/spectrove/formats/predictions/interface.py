@@ -1,0 +1,121 @@
+"""What a scorer expects of predictions, and how it reads them whatever their format."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+
+RECORD = "record"
+RECORD_ID = "record_id"
+
+BLOCK_BYTES = 8 << 20
+"""About how much of a prediction file is decoded at a time."""
+
+_SPARE_VALUES = 100_000
+_SPARE_BYTES = 4 << 20
+_BYTES_A_VALUE = 32
+_BYTES_A_RECORD = 2048
+
+Block = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A predicted variable."""
+
+    dims: tuple[str, ...]
+    units: str = ""
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    dims: tuple[str, ...]
+    values: NDArray[Any]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a contract asks for. All variables have the same first dimension."""
+
+    variables: Mapping[str, Quantity]
+    sizes: Mapping[str, int]
+    coordinates: Mapping[str, Coordinate] = field(default_factory=dict)
+    """`record_id`, `wavelength`, `time`, ...; times may be numbers with CF attributes.
+
+    Writing needs them. Reading uses `wavelength` alone, to name the other scenario's files.
+    """
+    surplus: int = 4
+    """How many times the expected values a file may hold: further members, times or places."""
+
+    @property
+    def dim(self) -> str:
+        """The dimension along which predictions are read and written."""
+        return next(iter(self.variables.values())).dims[0]
+
+    @property
+    def rows(self) -> int:
+        return self.sizes[self.dim]
+
+    def shape(self, variable: str) -> tuple[int, ...]:
+        return tuple(self.sizes[dim] for dim in self.variables[variable].dims)
+
+    @property
+    def values(self) -> int:
+        return sum(math.prod(self.shape(name)) for name in self.variables)
+
+    @property
+    def max_values(self) -> int:
+        return self.surplus * self.values + _SPARE_VALUES
+
+    @property
+    def max_bytes(self) -> int:
+        """The most that a file may take, stored or decompressed."""
+        per_value = max(_BYTES_A_VALUE, 8 * self.surplus)
+        return per_value * self.values + _BYTES_A_RECORD * self.rows + _SPARE_BYTES
+
+    def check_values(self, count: int, origin: str) -> None:
+        """Refuse a file that declares far more values than are asked for."""
+        if count > self.max_values:
+            raise InputError(
+                f"{origin} holds {count:,} values, over the limit of {self.max_values:,} where "
+                f"{self.values:,} are expected. Is it for another contract or split?"
+            )
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Predictions in the file's own order. No values are checked against the truth yet.
+
+    Every expected variable is present, under its expected name. Over `record`, dimensions have
+    their expected names, order and (but for `record` itself) sizes. On a grid they are as the file
+    has them.
+    """
+
+    origin: str
+    """Names the file in messages, with no credentials."""
+    variables: Mapping[str, Quantity]
+    sizes: Mapping[str, int]
+    read: Callable[[Mapping[str, slice]], Block]
+    """`read({"record": slice(0, 64)})` gives that part of each variable, as float32 or float64.
+
+    It may be called from several threads. The arrays may be strided, read-only views.
+    """
+    block_rows: int
+    """Runs of this many rows, from row 0, read fastest."""
+    ids: list[str] | None = None
+    """Each row's `record_id`, stripped of spaces, or None if rows are in the dataset's order."""
+    coordinates: Mapping[str, Coordinate] = field(default_factory=dict)
+    """The file's other coordinates. Times are decoded, as xarray does it."""
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    runtime: float | None = None
+    """The seconds that the file says its model took."""
+
+
+def rows_per_block(row_bytes: int, chunk_rows: int = 1) -> int:
+    """A whole number of stored chunks that comes near `BLOCK_BYTES`."""
+    return chunk_rows * max(1, BLOCK_BYTES // max(1, row_bytes * chunk_rows))
