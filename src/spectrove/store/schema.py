@@ -28,6 +28,11 @@ MAX_ROW_BYTES = 1 << 30
 _STRING_BYTES = 64
 
 
+def item_bytes(dtype: Dtype) -> int:
+    """The width of a value; text is a stream of single bytes."""
+    return 1 if dtype == "str" else int(dtype.removeprefix("float").removeprefix("int")) // 8
+
+
 def check_name(name: str) -> str:
     """`name`, if it can name a dataset or a contract."""
     if not re.match(_NAME, name):
@@ -57,6 +62,11 @@ class Variable(Document, frozen=True, kw_only=True):
     attrs: dict[str, Any] = {}
     shuffle: Literal["byte", "bit"] = "byte"
     """How values are regrouped before compression: `bit` suits noisy, quantised signals."""
+
+    @property
+    def cf_attributes(self) -> dict[str, Any]:
+        named = {"units": self.units, "long_name": self.long_name}
+        return {key: text for key, text in named.items() if text} | self.attrs
 
 
 class Description(Document, frozen=True, kw_only=True):
@@ -92,13 +102,23 @@ class Description(Document, frozen=True, kw_only=True):
     def records(self) -> int:
         return next(iter(self.sizes.values()), 0)
 
+    @property
+    def cf_attributes(self) -> dict[str, Any]:
+        named = {
+            "id": self.name,
+            "title": self.title,
+            "license": self.licence,
+            "credit": self.credit,
+        }
+        return {key: text for key, text in named.items() if text} | self.attrs
+
     def shape(self, variable: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.variables[variable].dims)
 
     def row_bytes(self, variable: str) -> int:
         """The decoded size of one step along the first dimension; nominal for text."""
         dtype = self.variables[variable].dtype
-        item = _STRING_BYTES if dtype == "str" else int(dtype.lstrip("floatin")) // 8
+        item = _STRING_BYTES if dtype == "str" else item_bytes(dtype)
         return item * math.prod(self.shape(variable)[1:])
 
     def held(self, *, truth: bool) -> list[str]:

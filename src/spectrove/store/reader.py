@@ -1,0 +1,81 @@
+"""Opening a dataset: its public store, and its truth store when that is needed."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, suggest
+from spectrove.store.array import Array
+from spectrove.store.hashing import joint_digest
+from spectrove.store.manifest import Manifest, store_key
+from spectrove.store.metadata import read_manifest
+from spectrove.store.root import Root
+
+
+class Store:
+    """One complete Zarr store."""
+
+    def __init__(self, root: Root, manifest: Manifest) -> None:
+        self.root, self.manifest = root, manifest
+        self.arrays = {
+            name: Array(root, manifest.key, manifest.description, name, stored)
+            for name, stored in manifest.arrays.items()
+        }
+
+
+class Split:
+    """A dataset in a root. `split[variable]` reads from whichever store holds the variable."""
+
+    def __init__(self, root: Root, name: str) -> None:
+        manifest = read_manifest(root, store_key(name))
+        if manifest is None:
+            raise MissingError(
+                f"{root} has no complete dataset {name!r}. Make it with `spectrove build {name} "
+                f"--root {root}`, or name another root."
+            )
+        self.root, self.name, self.description = root, name, manifest.description
+        self.public = Store(root, manifest)
+
+    @cached_property
+    def truth(self) -> Store:
+        expected = self.public.manifest.truth_digest
+        if expected is None:
+            raise MissingError(f"{self.name} has no truth store: its public store holds it all.")
+        gated = self.description.truth_access == "gated"
+        key = store_key(self.name, truth=True)
+        for root in (
+            [self.root, self.root.private] if gated and self.root.has_private else [self.root]
+        ):
+            if manifest := read_manifest(root, key):
+                if manifest.digest != expected:
+                    raise IntegrityError(
+                        f"{root}/{key} is not the truth of {self.root}/{store_key(self.name)}. "
+                        "Build the dataset again with --replace, or mirror it again."
+                    )
+                return Store(root, manifest)
+        if gated:
+            raise GatedError(
+                f"The truth of {self.name} is gated. To be scored against it, send predictions "
+                "with `spectrove challenge submit`. If it is yours, pass --private-root."
+            )
+        raise MissingError(
+            f"{self.root} lacks {key}. Make it with `spectrove build {self.name} --root "
+            f"{self.root}`, or mirror it."
+        )
+
+    def __contains__(self, variable: str) -> bool:
+        return variable in self.description.variables
+
+    def __getitem__(self, variable: str) -> Array:
+        return self._holder(variable).arrays[variable]
+
+    def _holder(self, variable: str) -> Store:
+        if variable not in self:
+            remedy = suggest(variable, self.description.variables)
+            raise InputError(f"{self.name} has no variable {variable!r}. {remedy}")
+        return self.public if variable in self.public.arrays else self.truth
+
+    def pin(self, variables: Iterable[str]) -> str:
+        """The digest by which a contract holds just these variables. It reads no values."""
+        holders = {name: self._holder(name).manifest for name in variables}
+        digests = {name: each.variable_digests()[name] for name, each in holders.items()}
+        return joint_digest(digests, max((each.salt for each in holders.values()), default=""))

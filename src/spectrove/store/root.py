@@ -1,0 +1,274 @@
+"""A folder at any URL, with the few operations that disks and object stores have in common."""
+
+import os
+import re
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from spectrove.errors import GatedError, InputError, MissingError, StorageError
+
+Location = str | os.PathLike[str]
+StorageOptions = Mapping[str, Any] | None
+
+_DEFAULT_ROOT = "data"
+
+
+def public_url(url: Location) -> str:
+    """`url` without the parts that can hold credentials.
+
+    >>> public_url("https://me:secret@example.org/a.csv?signature=secret")
+    'https://example.org/a.csv'
+    """
+    without_user = re.sub(r"(?<=://)[^/\s]*@", "", os.fspath(url))
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", without_user)
+
+
+def local_path(url: Location) -> Path | None:
+    """The absolute path that `url` names, if it is on this machine."""
+    text = re.sub(r"^(file|local)://", "", os.fspath(url))
+    return None if "://" in text else Path(text).expanduser().absolute()
+
+
+class Root(ABC):
+    """A folder of files named by relative keys. Make one with `Root.at`. It can be pickled."""
+
+    url: str
+    """Its address, safe to show."""
+    is_default = False
+    """Whether it is `./data` because the user named no root."""
+    cache: "Root | None" = None
+    _private: "Root | None" = None
+
+    @staticmethod
+    def at(
+        url: "Location | Root | None" = None,
+        storage_options: StorageOptions = None,
+        *,
+        private: "Location | Root | None" = None,
+        cache: Location | None = None,
+    ) -> "Root":
+        """The root at `url`, else at `$SPECTROVE_ROOT`, else at `./data`."""
+        if isinstance(url, Root):
+            return url
+        named = url or os.environ.get("SPECTROVE_ROOT")
+        root = _folder(named or _DEFAULT_ROOT, storage_options)
+        root.is_default = not named
+        private = private or os.environ.get("SPECTROVE_PRIVATE_ROOT")
+        if isinstance(private, Root):
+            root._private = private
+        elif private:
+            root._private = _folder(private, storage_options)
+        elif isinstance(root, LocalRoot):
+            # Beside the root and not in it, so that copying the root leaks nothing.
+            root._private = LocalRoot(Path(f"{root.path.resolve()}.private"))
+        if (cache := cache or os.environ.get("SPECTROVE_CACHE")) and not root.is_local:
+            root.cache = _folder(cache, None)
+        return root
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self, LocalRoot)
+
+    @property
+    def has_private(self) -> bool:
+        return self._private is not None
+
+    @property
+    def private(self) -> "Root":
+        """Where gated truth is kept."""
+        if self._private is None:
+            raise GatedError(
+                f"Gated truth can't be kept in {self.url}. Name a root that only you can read, "
+                "with --private-root or $SPECTROVE_PRIVATE_ROOT."
+            )
+        return self._private
+
+    def __repr__(self) -> str:
+        return f"Root({self.url!r})"
+
+    def __str__(self) -> str:
+        return self.url
+
+    def read_if_present(self, key: str) -> bytes | None:
+        with suppress(MissingError):
+            return self.read(key)
+        return None
+
+    @abstractmethod
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        """A file's bytes from `start` to `stop` or its end. Raises `MissingError`."""
+
+    @abstractmethod
+    def open(self, key: str) -> IO[bytes]:
+        """A file, for reading and seeking."""
+
+    @abstractmethod
+    def write(self, key: str, data: bytes) -> None:
+        """Write a file, which appears whole or not at all."""
+
+    @abstractmethod
+    def writing(self, key: str) -> AbstractContextManager[IO[bytes]]:
+        """A seekable file that appears under `key` once the block ends without an error."""
+
+    @abstractmethod
+    def create(self, key: str, data: bytes) -> bool:
+        """Write a file unless it exists. Of racing callers, just one gets `True`."""
+
+    @abstractmethod
+    def exists(self, key: str) -> bool:
+        """Whether there is such a file."""
+
+    @abstractmethod
+    def sizes(self, prefix: str = "") -> dict[str, int]:
+        """The size of every file below a folder, by key."""
+
+    @abstractmethod
+    def children(self, prefix: str = "") -> list[str]:
+        """The sorted names of the files and folders directly in a folder."""
+
+    @abstractmethod
+    def remove(self, key: str) -> None:
+        """Remove a file, or a folder with all that is in it, if it is there."""
+
+    @abstractmethod
+    def replace_folder(self, source: str, target: str, *, marker: str) -> None:
+        """Move a folder over another. `target` has the file `marker` only while it is whole."""
+
+    def keys(self, prefix: str = "") -> list[str]:
+        """The sorted keys of every file below a folder."""
+        return sorted(self.sizes(prefix))
+
+
+def checked_key(key: str) -> str:
+    """`key`, unless it leads out of its root."""
+    if key.startswith("/") or "\\" in key or ".." in key.split("/"):
+        raise InputError(f"The path {key!r} leads out of its folder, so it is refused.")
+    return key
+
+
+class LocalRoot(Root):
+    """A folder on disk. It does without fsspec, which has no atomic write and is slow to import."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.url = str(path)
+
+    def _path(self, key: str) -> Path:
+        return self.path / checked_key(key)
+
+    def open(self, key: str) -> IO[bytes]:
+        try:
+            return self._path(key).open("rb")
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise MissingError(f"{self._path(key)} does not exist. Check the path.") from error
+
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        with self.open(key) as file:
+            size = os.fstat(file.fileno()).st_size
+            file.seek(min(start, size))
+            return file.read(max(min(size, size if stop is None else stop) - start, 0))
+
+    @contextmanager
+    def _draft(self, key: str) -> Iterator[Path]:
+        path = self._path(key)
+        draft = path.with_name(f".{os.urandom(8).hex()}.draft")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+        except OSError as error:
+            if error.strerror is None:
+                raise
+            raise StorageError(
+                f"Can't write {path}: {error.strerror}. Make room or choose another place, and "
+                "try again."
+            ) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        with self._draft(key) as draft:
+            with draft.open("w+b") as file:
+                yield file
+            draft.replace(self._path(key))
+
+    def write(self, key: str, data: bytes) -> None:
+        with self.writing(key) as file:
+            file.write(data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        with self._draft(key) as draft:
+            draft.write_bytes(data)
+            try:
+                os.link(draft, self._path(key))
+            except FileExistsError:
+                return False
+        return True
+
+    def exists(self, key: str) -> bool:
+        return self._path(key).is_file()
+
+    def sizes(self, prefix: str = "") -> dict[str, int]:
+        found = {}
+        for folder, _, names in os.walk(self._path(prefix)):
+            for path in (Path(folder, name) for name in names if not name.endswith(".draft")):
+                with suppress(FileNotFoundError):
+                    found[path.relative_to(self.path).as_posix()] = path.stat().st_size
+        return found
+
+    def children(self, prefix: str = "") -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(p.name for p in self._path(prefix).iterdir() if p.suffix != ".draft")
+        return []
+
+    def remove(self, key: str) -> None:
+        path = self._path(key)
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)  # Another process may be removing it too.
+        else:
+            path.unlink(missing_ok=True)
+
+    def replace_folder(self, source: str, target: str, *, marker: str) -> None:
+        new, path = self._path(source), self._path(target)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=new.parent) as old:
+            with suppress(FileNotFoundError):
+                path.rename(Path(old, "old"))
+            try:
+                new.rename(path)
+            except BaseException:
+                with suppress(OSError):
+                    Path(old, "old").rename(path)
+                raise
+
+
+def _folder(url: Location, storage_options: StorageOptions) -> Root:
+    if path := local_path(url):
+        return LocalRoot(path)
+    from spectrove.store.remote import RemoteRoot
+
+    return RemoteRoot(os.fspath(url), storage_options)
+
+
+def file_at(url: Location, storage_options: StorageOptions = None) -> tuple[Root, str]:
+    """The folder that holds the file at `url`, and the file's key in it."""
+    if path := local_path(url):
+        path = Path(os.path.normpath(path))
+        return LocalRoot(path.parent), path.name
+    from spectrove.store.remote import RemoteRoot
+
+    return RemoteRoot.holding(os.fspath(url), storage_options)
+
+
+def open_file(
+    url: Location, mode: Literal["rb", "wb"] = "rb", storage_options: StorageOptions = None
+) -> AbstractContextManager[IO[bytes]]:
+    """One file at any URL, seekable. A written file appears whole or not at all."""
+    folder, key = file_at(url, storage_options)
+    return folder.open(key) if mode == "rb" else folder.writing(key)
