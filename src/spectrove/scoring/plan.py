@@ -1,0 +1,110 @@
+"""How a contract's datasets are cut from a user's own files. Scoring itself needs none of it."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from spectrove.documents import Document
+from spectrove.store.schema import VariableName
+
+Track = Literal["reanalysis", "analysis", "observations"]
+Part = Literal["target", "observed", "prior", "reanalysis", "analysis", "observations"]
+"""What a file is for: the target, one of the two kinds of input, or a track's reference."""
+Step = Literal["hour", "day", "month", "year"]
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+Values = str | float | tuple[str | float, ...]
+
+
+class _Splitter(Document, frozen=True, kw_only=True, tag_field="method"):
+    buffer: bool = True
+    """Whether training and validation data within one correlation scale of test is dropped."""
+
+
+class Blocks(_Splitter, frozen=True, kw_only=True, tag="blocks"):
+    """The settings of `splits.SpatioTemporalBlockSplit`."""
+
+    spatial_block_km: Positive | None = None
+    temporal_block_days: Positive | None = None
+    test_fraction: Fraction = 0.2
+    val_fraction: Fraction = 0.1
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] = 0
+
+
+class Causal(_Splitter, frozen=True, kw_only=True, tag="causal"):
+    """The settings of `splits.CausalTemporalSplit`."""
+
+    train_end: str | int
+    val_end: str | int
+
+
+class Platforms(_Splitter, frozen=True, kw_only=True, tag="platform"):
+    """The settings of `splits.LeaveOnePlatformOut`."""
+
+    platform_field: str = "platform_id"
+    test: tuple[str | int, ...] = ()
+    val: tuple[str | int, ...] | None = None
+
+
+class Regions(_Splitter, frozen=True, kw_only=True, tag="region"):
+    """The settings of `splits.LeaveOneRegionOut`."""
+
+    regions: dict[str, Any]
+    """GeoJSON, or the [longitude, latitude] corners of each named polygon."""
+    test: tuple[str, ...] = ()
+    val: tuple[str, ...] | None = None
+
+
+Splitter = Blocks | Causal | Platforms | Regions
+
+
+class Reading(Document, frozen=True, kw_only=True):
+    """What is taken from one file."""
+
+    variable: str = ""
+    """Its name in the file, if that differs from the contract's."""
+    units: str = ""
+    """Its units, if the file gives none."""
+    date_format: str = ""
+    where: dict[str, Values] = {}
+    """Keep only the points whose column holds one of these values."""
+    without: dict[str, Values] = {}
+    """Drop the points whose column holds one of these values."""
+    statistic: Literal["mean", "max", "min", "sum"] = "mean"
+    """How the values within one step become one."""
+    min_count: Count = 1
+    """The fewest values that make a step."""
+    anomalies: bool = False
+    """The file holds anomalies from a base period of its own."""
+
+
+class Plan(Document, frozen=True, kw_only=True):
+    """The variable of a benchmark, its extent, and the shape of its task."""
+
+    variable: VariableName
+    units: str = ""
+    """The units of inputs and predictions; by default the target's."""
+    track: Track = "analysis"
+    """The kind of reference that the target is."""
+    step: Step | None = None
+    """Bring every file to one value a step. Without it, times are taken as they are."""
+    start: str | int | None = None
+    end: str | int | None = None
+    lat: tuple[float, float] | None = None
+    lon: tuple[float, float] | None = None
+    """From west to east."""
+    area_mean: bool = False
+    """Reduce each grid to one index, its area-weighted mean."""
+    resolution: Positive | None = None
+    """The output grid's spacing in degrees, where the target is points."""
+    leads: tuple[Count, ...] = ()
+    """Forecast: the lead times, in time steps."""
+    history: Count = 1
+    """Forecast: how many states, up to the initial time, are given."""
+    window: Count = 1
+    """Reanalysis: how many time steps share one prior state."""
+    latent_size: Count | None = None
+    """Representation: how many numbers may encode one state."""
+    read: dict[Part, Reading] = {}
