@@ -1,0 +1,170 @@
+"""A user's NetCDF, Zarr or station table, under one set of coordinate names and directions."""
+
+import os
+from collections.abc import Collection, Hashable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, SpectroveError, first_few, require
+from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
+
+if TYPE_CHECKING:
+    from spectrove.formats.tables import Table
+
+# The name that we use, then others in common use. Case is ignored.
+NAMES = {
+    "lat": ("lat", "latitude"),
+    "lon": ("lon", "longitude", "long", "lng"),
+    "init_time": ("init_time", "forecast_reference_time", "reftime"),
+    "lead_time": ("lead_time", "forecast_period", "prediction_timedelta", "lead"),
+    "time": ("time", "valid_time", "datetime", "date_time", "timestamp", "date"),
+    "member": ("member", "realization", "ensemble", "ensemble_member", "number"),
+    "platform_id": ("platform_id", "platform", "station_id", "station", "site_id", "site"),
+}
+_BY_ATTRIBUTE = {"lat": "latitude", "lon": "longitude", "time": "time"}
+_ENGINES = {b"\x89HDF": "h5netcdf", b"CDF\x01": "scipy", b"CDF\x02": "scipy"}
+
+
+def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
+    """Whether `url` is a Zarr store and not a single file."""
+    if path := local_path(url):
+        return path.is_dir()
+    folder, key = file_at(os.fspath(url).rstrip("/"), storage_options)
+    return any(folder.exists(f"{key}/{marker}") for marker in ("zarr.json", ".zgroup"))
+
+
+def open_dataset(
+    url: Location,
+    storage_options: StorageOptions = None,
+    *,
+    date_format: str | None = None,
+    numeric: Collection[str] = (),
+) -> xr.Dataset:
+    """A file at any URL, standardised. NetCDF and Zarr values are read when they are used.
+
+    A table becomes points along `obs`. Its `numeric` columns must hold numbers, and the others
+    are numbers if they can be.
+    """
+    origin, path = public_url(url), local_path(url)
+    try:
+        if is_zarr(url, storage_options):
+            dataset = xr.open_dataset(
+                path or url,
+                engine="zarr",
+                cache=False,
+                decode_timedelta=False,
+                consolidated=False if path else None,
+                storage_options=None if path else storage_options,
+            )
+            return standardise(dataset, origin)
+        folder, key = file_at(url, storage_options)
+        if engine := _ENGINES.get(folder.read(key, 0, 4)):
+            require(engine, "geo")
+            file = path or folder.open(key)
+            dataset = xr.open_dataset(file, engine=engine, cache=False, decode_timedelta=False)
+            return standardise(dataset, origin)
+    except SpectroveError:
+        raise
+    except (OSError, ValueError, KeyError, IndexError) as error:
+        raise InputError(
+            f"{origin} can't be read as NetCDF or Zarr: {public_url(str(error)):.300}. Check that "
+            "it is whole, and that xarray opens it."
+        ) from error
+
+    from spectrove.formats.tables import read_table
+
+    table = read_table(url, [NAMES["lat"], NAMES["lon"]], storage_options=storage_options)
+    return standardise(_points_of(table, date_format, numeric), origin)
+
+
+def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]) -> xr.Dataset:
+    ours = {table.find(*NAMES[name]): name for name in ("lat", "lon", "time", "platform_id")}
+    ours |= {table.find(name): name for name in numeric}
+
+    def column(name: str) -> NDArray[np.generic]:
+        if ours.get(name) == "time":
+            return table.times(name, date_format)
+        if name in ours and ours[name] != "platform_id":
+            return table.numbers(name)
+        if name not in ours:
+            with suppress(InputError):
+                return table.numbers(name)
+        return np.array(table.text(name), object)
+
+    return xr.Dataset({ours.get(name, name): ("obs", column(name)) for name in table.names if name})
+
+
+def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:
+    """`dataset` with our names for the coordinates that it has, and its grid ascending.
+
+    Longitudes keep their convention, unless the grid crosses that convention's seam.
+    """
+    dataset = named(dataset)
+    if not is_grid(dataset):
+        return dataset
+    lat, lon = (dataset[name].to_numpy().astype(np.float64) for name in ("lat", "lon"))
+    check_positions(lat, lon, origin)
+    lon, columns = _eastward(lon)
+    lat, rows = np.unique(lat, return_index=True)
+    if len(rows) < dataset.sizes["lat"]:
+        raise InputError(f"{origin} has the same latitude twice. Drop the repeated rows.")
+    return dataset.isel(lat=_as_slice(rows), lon=_as_slice(columns)).assign_coords(lat=lat, lon=lon)
+
+
+def named(dataset: xr.Dataset) -> xr.Dataset:
+    """`dataset` with our names for its coordinates, in its own order."""
+    present = {str(name).lower(): name for name in (*dataset.variables, *dataset.dims)}
+    found: dict[str, Hashable] = {}
+    for ours, names in NAMES.items():
+        matches = [present[name] for name in names if name in present]
+        if ours == "time" and "init_time" in found:
+            continue
+        if not matches and ours in _BY_ATTRIBUTE:
+            require("cf_xarray", "geo")
+            matches = dataset.cf.coordinates.get(_BY_ATTRIBUTE[ours], [])
+        if matches:
+            found[ours] = ours if ours in matches else matches[0]
+    dataset = dataset.rename({theirs: ours for ours, theirs in found.items() if theirs != ours})
+    dataset = dataset.set_coords([name for name in found if name in dataset.data_vars])
+    axes = {name: dataset[name].dims for name in ("lat", "lon") if name in dataset.coords}
+    if [len(dims) for dims in set(axes.values())] == [1, 1]:
+        dataset = dataset.swap_dims({dim: name for name, (dim,) in axes.items() if dim != name})
+    return dataset
+
+
+def is_grid(dataset: xr.Dataset | xr.DataArray) -> bool:
+    """Whether latitude and longitude are axes of their own."""
+    return all(name in dataset.dims and name in dataset.coords for name in ("lat", "lon"))
+
+
+def check_positions(lat: NDArray[np.floating], lon: NDArray[np.floating], origin: str) -> None:
+    """Refuse positions that are missing, or are not degrees."""
+    for name, values, limit in (("latitudes", lat, 90.001), ("longitudes", lon, 720)):
+        if (wrong := ~(np.abs(values) <= limit)).any():
+            raise InputError(
+                f"{origin} has {name} that are missing or out of range: "
+                f"{first_few(np.unique(values[wrong]))}. Give degrees north and east."
+            )
+
+
+def _eastward(lon: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Distinct longitudes, ascending from the grid's western edge, and where each one was."""
+    _, order = np.unique(np.round(lon, 6) % 360, return_index=True)
+    gaps = np.diff(lon[order] % 360, append=lon[order[0]] % 360 + 360)
+    is_global = len(gaps) > 2 and gaps.max() < 1.5 * np.median(gaps)
+    order = np.roll(order, -int(lon[order].argmin() if is_global else gaps.argmax() + 1))
+    west = lon[order[0]] - 360 * (lon[order[0]] > max(lon[order[-1]], 180))
+    return lon[order] - 360 * np.floor((lon[order] - west + 1e-6) / 360), order
+
+
+def _as_slice(order: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+    """Files are read much faster by slices than by lists."""
+    if (order == np.arange(len(order))).all():
+        return slice(len(order))
+    return (
+        slice(len(order) - 1, None, -1) if (order[::-1] == np.arange(len(order))).all() else order
+    )
