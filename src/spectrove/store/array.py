@@ -1,11 +1,9 @@
 """Reading one stored variable. Every row is checked against the hash tree before it is returned."""
 
 import itertools
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,27 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from spectrove.errors import MissingError
 from spectrove.store.manifest import StoredArray
 from spectrove.store.metadata import damaged
-from spectrove.store.root import Root
+from spectrove.store.root import Root, in_parallel
 from spectrove.store.schema import Description
 from spectrove.store.shards import DamageError, Header, ShardCodec
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _PARALLEL_BYTES = 8 << 20
-_PARALLEL_REQUESTS = 8
-
-
-def in_parallel(function: Callable[[T], R], items: Sequence[T], root: Root) -> list[R]:
-    """`function` of each item, on as many threads as suit reading from `root`."""
-    threads = min(len(items), (os.cpu_count() or 1) if root.is_local else _PARALLEL_REQUESTS, 16)
-    if threads < 2:
-        return [function(item) for item in items]
-    pool = ThreadPoolExecutor(threads)
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Array:
@@ -69,9 +51,9 @@ class Array:
         return self._read_chunks(chunks.tolist())[places * self.chunk_rows + rows % self.chunk_rows]
 
     def shard_file(self, shard: int) -> bytes:
-        """The bytes of a shard, once all of it has been checked."""
+        """The bytes of a shard as the root has them now, once all of it has been checked."""
         with self._reporting(shard):
-            content = self._fetch(shard)
+            content = self._root.read(f"{self._key}/{self.codec.key(shard)}")
             out = np.empty((self.codec.rows_in(shard), *self.shape[1:]), self.dtype)
             header = self.codec.header(content, shard, self._hashes[shard])
             self._decode(content, 0, header, range(len(header.spans)), out)

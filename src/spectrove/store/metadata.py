@@ -95,25 +95,30 @@ def documents(manifest: Manifest) -> dict[str, bytes]:
     return {key: msgspec.json.encode(document) for key, document in files.items()}
 
 
-def publish(root: Root, key: str, manifest: Manifest) -> bool:
-    """Write the metadata that makes a store open. `False` if another writer was first."""
+def publish(root: Root, key: str, manifest: Manifest) -> Manifest:
+    """Write the metadata that makes a store open, and return the manifest of the first to do so."""
     files = documents(manifest)
     group = files.pop(METADATA)
     for name, content in files.items():
         root.write(f"{key}/{name}", content)
-    return root.create(f"{key}/{METADATA}", group)
+    if root.create(f"{key}/{METADATA}", group):
+        return manifest
+    return _parse(root.read(f"{key}/{METADATA}"), f"{root}/{key}", manifest.key)
 
 
 def read_manifest(root: Root, key: str) -> Manifest | None:
     """The manifest of the store at `key`, or `None` if no complete store is there."""
     content = root.read_if_present(f"{key}/{METADATA}")
-    if content is None:
-        return None
-    place = f"{root}/{key}"
+    return None if content is None else _parse(content, f"{root}/{key}", key)
+
+
+def _parse(content: bytes, place: str, key: str) -> Manifest:
     try:
         text = msgspec.json.decode(content, type=_Group).attributes.get(_ATTRIBUTE)
         if not isinstance(text, str):
-            raise IntegrityError(f"{place} has no manifest, so spectrove did not write it.")
+            raise IntegrityError(
+                f"{place} has no manifest, so spectrove did not write it. Move it away."
+            )
         version = msgspec.json.decode(text, type=dict).get("format")
         if isinstance(version, int) and version > FORMAT:
             raise IntegrityError(f"{place} has format {version}. Upgrade spectrove to read it.")

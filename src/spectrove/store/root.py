@@ -5,17 +5,20 @@ import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, TypeVar
 
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
 
+T = TypeVar("T")
+R = TypeVar("R")
 Location = str | os.PathLike[str]
 StorageOptions = Mapping[str, Any] | None
 
 _DEFAULT_ROOT = "data"
+_PARALLEL_REQUESTS = 8
 
 
 def public_url(url: Location) -> str:
@@ -142,6 +145,20 @@ class Root(ABC):
     def keys(self, prefix: str = "") -> list[str]:
         """The sorted keys of every file below a folder."""
         return sorted(self.sizes(prefix))
+
+
+def in_parallel(function: Callable[[T], R], items: Sequence[T], root: Root) -> list[R]:
+    """`function` of each item, on as many threads as suit reading from `root`."""
+    threads = min(len(items), (os.cpu_count() or 1) if root.is_local else _PARALLEL_REQUESTS, 16)
+    if threads < 2:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def checked_key(key: str) -> str:

@@ -1,0 +1,1 @@
+"""Spectrove beside its peers. `python -m benchmarks` runs every topic."""

@@ -1,0 +1,81 @@
+"""`spectrove.catalog`, and the small subclasses that make Intake read and search as users expect."""
+
+from typing import TYPE_CHECKING, Any
+
+from intake.readers import BaseReader
+from intake.readers.entry import Catalog as IntakeCatalog
+from intake.readers.entry import ReaderDescription
+from intake.readers.search import SearchBase, Text
+
+from spectrove.api import datasets
+from spectrove.cataloging.entries import Entry
+from spectrove.cataloging.files import own_reader
+from spectrove.cataloging.index import available
+from spectrove.store.root import Location, Root, StorageOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+class DatasetReader(BaseReader):  # type: ignore[misc]
+    """Reads an entry as `spectrove.open` does. `read` takes that function's options."""
+
+    output_instance = "xarray:Dataset"
+    imports = {"spectrove"}
+    func = "spectrove:open"
+
+    def _read(self, name: str, tags: str = "", **options: Any) -> "xr.Dataset":
+        return datasets.open(name, **options)
+
+    def to_dask(self, **options: Any) -> "xr.Dataset":
+        """The same as `read`, which is lazy already."""
+        dataset: xr.Dataset = self.read(**options)
+        return dataset
+
+
+class Catalog(IntakeCatalog):  # type: ignore[misc]
+    """An Intake catalog of checked entries, which can be searched by their metadata."""
+
+    def __init__(self, listed: dict[str, Entry], root: Root | None) -> None:
+        descriptions = {name: ReaderDescription(**own_reader(e)) for name, e in listed.items()}
+        super().__init__(descriptions, aliases={name: name for name in listed})
+        self._listed, self._root = listed, root
+
+    def __getitem__(self, item: str) -> DatasetReader:
+        # Built directly: Intake would take text in the metadata for templates to fill in.
+        entry = self.entries[item]
+        return DatasetReader(metadata=entry.metadata, root=self._root, **entry.kwargs)
+
+    def search(self, expr: str | SearchBase | None = None, **facets: object) -> "Catalog":
+        """The entries with the given metadata, as in `search(task="T1", role=["val", "test"])`."""
+        term = Text(expr) if isinstance(expr, str) else expr or SearchBase()
+        found = {
+            name: entry
+            for name, entry in self._listed.items()
+            if entry.matches(facets) and term.filter(self.entries[name])
+        }
+        return Catalog(found, self._root)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """The metadata, an entry a row."""
+        import pandas as pd
+
+        rows = [entry.metadata for entry in self.entries.values()]
+        return pd.DataFrame(
+            rows, pd.Index(list(self.entries), name="name"), Entry.__struct_fields__
+        )
+
+    def _repr_html_(self) -> str:
+        shown = ["task", "tier", "role", "access", "records", "variables"]
+        table = self.to_dataframe()[shown]
+        return table.to_html(formatters={"task": ", ".join, "variables": ", ".join})
+
+
+def catalog(root: Location | Root | None = None, storage_options: StorageOptions = None) -> Catalog:
+    """An Intake catalog of a root; under the default root, of every shipped dataset too.
+
+    It imports nothing that the root's file names, so it is safe on anyone's root.
+    """
+    root = Root.at(root, storage_options)
+    return Catalog(available(root), root)

@@ -1,0 +1,1 @@
+"""From recipes to stores: planning, running and resuming builds."""

@@ -1,0 +1,152 @@
+"""Writing a dataset into a root, so that a store opens only once it is complete."""
+
+import secrets
+from dataclasses import dataclass
+
+from spectrove.building import execution
+from spectrove.building.job import Claim, Job, OvertakenError, Target
+from spectrove.building.plan import Plan
+from spectrove.cataloging.index import refresh_catalog
+from spectrove.documents import content_hash
+from spectrove.errors import InputError
+from spectrove.store.manifest import Manifest, recipe_hash, store_key
+from spectrove.store.metadata import METADATA, publish, read_manifest
+from spectrove.store.root import Root
+from spectrove.store.schema import Description, Source
+
+_UNFINISHED = "_unfinished"
+_REMEDY = "Pass --replace to overwrite it, or use another name or root."
+
+
+@dataclass(frozen=True)
+class _Stores:
+    """Where a dataset's stores belong."""
+
+    root: Root
+    description: Description
+
+    @property
+    def gated(self) -> bool:
+        return self.description.truth_access == "gated"
+
+    @property
+    def parts(self) -> list[bool]:
+        """`True` for the truth store. The public one is last, as it lists the dataset."""
+        return [True, False] if self.description.held(truth=True) else [False]
+
+    def root_of(self, truth: bool) -> Root:
+        return self.root.private if truth and self.gated else self.root
+
+    def key(self, truth: bool) -> str:
+        return store_key(self.description.name, truth=truth)
+
+    def complete(self) -> dict[bool, Manifest]:
+        """The stores that exist. Any that another recipe made is refused."""
+        found = {
+            truth: manifest
+            for truth in reversed(self.parts)
+            if (manifest := read_manifest(self.root_of(truth), self.key(truth)))
+        }
+        # A gated dataset's public store shows no recipe, so its truth has to vouch for it.
+        witness = found.get(True) or found.get(False)
+        if witness and (
+            recipe_hash(witness.description) != recipe_hash(self.description)
+            or (len(found) == 2 and found[False].truth_digest != found[True].digest)
+        ):
+            raise InputError(
+                f"{self.root} has a {self.description.name} from another recipe. {_REMEDY}"
+            )
+        return found
+
+
+def build_source(
+    source: Source,
+    root: Root,
+    *,
+    replace: bool = False,
+    workers: int | None = None,
+    chunk_rows: int | None = None,
+    shard_rows: int | None = None,
+) -> Manifest:
+    """Build what is missing of a dataset, list it in the catalog, and return its public manifest.
+
+    With `replace` it is built anew beside what is there, which is swapped out only at the end.
+    """
+    stores = _Stores(root, source.description)
+    if replace or len(stores.complete()) < len(stores.parts):
+        plan = Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
+        claim = _claim(stores, plan, replace)
+        try:
+            _write(source, plan, stores, claim, replace, workers)
+        except OvertakenError:
+            if len(stores.complete()) < len(stores.parts):
+                raise
+        if claim.root.read_if_present(claim.owner_key) in (claim.owner, None):
+            claim.root.remove(claim.key)
+            root.remove(claim.key)
+    refresh_catalog(root)
+    return stores.complete()[False]
+
+
+def _claim(stores: _Stores, plan: Plan, replace: bool) -> Claim:
+    # Marks hold hashes of parts, so those of gated data stay in the private root.
+    root, key = stores.root_of(truth=True), f"{_UNFINISHED}/{plan.description.name}"
+    owner = content_hash([recipe_hash(plan.description), plan.layouts, replace]).encode()
+    fresh = Claim(root, key, owner)
+    if root.create(fresh.owner_key, owner):
+        return fresh
+    holder = root.read_if_present(fresh.owner_key)
+    if holder == owner:
+        return Claim(root, key, owner, resumed=True)
+    if holder and not replace:
+        raise InputError(
+            f"{stores.root} has an unfinished build of {plan.description.name} with another "
+            f"recipe or layout. {_REMEDY}"
+        )
+    if holder is not None:
+        root.remove(key)
+        stores.root.remove(key)
+    return _claim(stores, plan, replace)
+
+
+def _write(
+    source: Source,
+    plan: Plan,
+    stores: _Stores,
+    claim: Claim,
+    replace: bool,
+    workers: int | None,
+) -> None:
+    description = stores.description
+    # Looked at again under the claim, as a twin build may have finished meanwhile.
+    made = {} if replace else stores.complete()
+    staging = f"{claim.key}/" if replace else ""
+    targets = {
+        truth: Target(
+            stores.root_of(truth), staging + stores.key(truth), description.held(truth=truth)
+        )
+        for truth in stores.parts
+        if truth not in made
+    }
+    if not targets:
+        return
+    arrays = execution.run(Job(source, plan, tuple(targets.values()), claim), workers)
+    claim.check()
+    for truth, target in targets.items():
+        manifest = Manifest.of(
+            description,
+            arrays,
+            truth=truth,
+            truth_digest=made[True].digest if True in made and not truth else None,
+            salt=secrets.token_hex(32) if truth and stores.gated else "",
+        )
+        made[truth] = publish(target.root, target.key, manifest)
+    if replace:
+        _swap_in(stores, targets)
+
+
+def _swap_in(stores: _Stores, staged: dict[bool, Target]) -> None:
+    for truth, target in staged.items():
+        target.root.replace_folder(target.key, stores.key(truth), marker=METADATA)
+    if stores.gated or True not in staged:
+        stores.root.remove(stores.key(truth=True))

@@ -1,0 +1,75 @@
+"""A recipe's variables with no store behind them: just the rows that are asked for are computed."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectrove.building.plan import Plan
+from spectrove.store.schema import Source
+from spectrove.store.shards import ShardCodec
+
+_REMEMBERED_BYTES = 128 << 20
+
+
+class _Recent:
+    """The source's latest results. It makes all variables at once, and dask asks for each."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._results: OrderedDict[tuple[str, int, int], Mapping[str, NDArray[Any]]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[Source]]:
+        return _Recent, (self.source,)
+
+    def rows(self, dim: str, start: int, stop: int) -> Mapping[str, NDArray[Any]]:
+        key = (dim, start, stop)
+        columns = self._results.get(key) or self.source.rows(*key)
+        with self._lock:
+            self._results[key] = columns
+            while (
+                sum(
+                    values.nbytes for result in self._results.values() for values in result.values()
+                )
+                > _REMEMBERED_BYTES
+            ):
+                self._results.popitem(last=False)
+        return columns
+
+
+class ComputedArray:
+    def __init__(self, recent: _Recent, codec: ShardCodec, whole: NDArray[Any] | None) -> None:
+        self._recent, self._codec, self._whole = recent, codec, whole
+        self.shape, self.dtype, self.shard_rows = codec.shape, codec.dtype, codec.shard_rows
+
+    def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        start, stop, _ = slice(start, stop).indices(self.shape[0])
+        if stop <= start:
+            return np.empty((0, *self.shape[1:]), self.dtype)
+        if self._whole is not None:
+            values = self._whole[start:stop]
+        else:
+            values = self._recent.rows(self._codec.variable.dims[0], start, stop)[self._codec.name]
+        return self._codec.checked(np.array(values), stop - start)
+
+    def take(self, rows: ArrayLike) -> NDArray[Any]:
+        wanted, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+        runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+        parts = [self.read(int(run[0]), int(run[-1]) + 1) for run in runs if run.size]
+        return np.concatenate([self.read(0, 0), *parts])[places]
+
+
+def computed_arrays(source: Source, *, truth: bool) -> dict[str, ComputedArray]:
+    """The variables that one of the dataset's two stores would hold."""
+    description, constants, recent = source.description, source.constants(), _Recent(source)
+    layouts = Plan.of(description, constants.keys()).layouts
+    return {
+        name: ComputedArray(
+            recent, ShardCodec(description, name, layouts[name]), constants.get(name)
+        )
+        for name in description.held(truth=truth)
+    }

@@ -1,0 +1,1 @@
+"""The index of datasets, as Intake catalogs. Nothing here imports Intake."""
