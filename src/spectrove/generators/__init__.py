@@ -1,0 +1,1 @@
+"""Pure functions from a recipe and a range of rows to arrays."""
