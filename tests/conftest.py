@@ -15,6 +15,7 @@ os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing-secret",
     AWS_DEFAULT_REGION="us-east-1",
+    SPECTROVE_HITRAN_URL=NOWHERE,
     HF_ENDPOINT=NOWHERE,
     HF_HUB_DISABLE_XET="1",
     HF_HUB_DISABLE_TELEMETRY="1",
@@ -25,6 +26,11 @@ for variable in ("SPECTROVE_ROOT", "SPECTROVE_PRIVATE_ROOT", "SPECTROVE_CACHE"):
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

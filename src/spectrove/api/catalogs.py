@@ -1,4 +1,4 @@
-"""`spectrove.catalog`, and the small subclasses that make Intake read and search as users expect."""
+"""`spectrove.catalog`, and the subclasses that make Intake read and search as users expect."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,8 @@ class DatasetReader(BaseReader):  # type: ignore[misc]
 class Catalog(IntakeCatalog):  # type: ignore[misc]
     """An Intake catalog of checked entries, which can be searched by their metadata."""
 
+    container = "other"  # `intake.cat` asks for this, and would rename a "catalog".
+
     def __init__(self, listed: dict[str, Entry], root: Root | None) -> None:
         descriptions = {name: ReaderDescription(**own_reader(e)) for name, e in listed.items()}
         super().__init__(descriptions, aliases={name: name for name in listed})
@@ -46,6 +48,12 @@ class Catalog(IntakeCatalog):  # type: ignore[misc]
         # Built directly: Intake would take text in the metadata for templates to fill in.
         entry = self.entries[item]
         return DatasetReader(metadata=entry.metadata, root=self._root, **entry.kwargs)
+
+    def __call__(
+        self, root: Location | None = None, storage_options: StorageOptions = None
+    ) -> "Catalog":
+        """The same entries, read from another root."""
+        return Catalog(self._listed, Root.at(root, storage_options) if root else self._root)
 
     def search(self, expr: str | SearchBase | None = None, **facets: object) -> "Catalog":
         """The entries with the given metadata, as in `search(task="T1", role=["val", "test"])`."""
