@@ -1,0 +1,1 @@
+"""Reference models, and the running of them under a contract."""

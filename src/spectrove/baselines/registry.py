@@ -1,0 +1,64 @@
+"""The shipped baselines, by name. A baseline's module is imported only when it may be needed."""
+
+import importlib
+from collections.abc import Iterator
+
+from spectrove.baselines.interface import Method, UnsuitedError
+from spectrove.documents import convert
+from spectrove.errors import InputError, suggest
+from spectrove.scoring.contract import BenchmarkContract
+
+# Each is the module under `spectrove.baselines`, and the `Method` in it.
+_FOR_RECORDS = {
+    "ridge": "gas.ridge:Ridge",
+    "wing-poly": "gas.wings:WingPolynomial",
+    "moving-average": "gas.smoothing:MovingAverage",
+    "mahalanobis": "gas.mahalanobis:Mahalanobis",
+    "planck-bridge": "gas.bridge:PlanckBridge",
+}
+_FOR_TABLES = {
+    "polynomial": "tables:Polynomial",
+    "gaussian-process": "tables:GaussianProcess",
+}
+_FOR_FIELDS: dict[str, str] = {}
+
+
+def _shipped(contract: BenchmarkContract) -> dict[str, str]:
+    if not contract.by_record:
+        return _FOR_FIELDS
+    return _FOR_TABLES if contract.task == "emulation" else _FOR_RECORDS
+
+
+def _load(place: str) -> type[Method]:
+    module, _, attribute = place.partition(":")
+    kind: type[Method] = getattr(
+        importlib.import_module(f"spectrove.baselines.{module}"), attribute
+    )
+    return kind
+
+
+def method(name: str, contract: BenchmarkContract) -> Method:
+    """The baseline of that name, with the settings that the contract gives it."""
+    known = _FOR_RECORDS | _FOR_TABLES | _FOR_FIELDS
+    stated = next((each for each in contract.baselines if each.name == name), None)
+    shipped = (stated and stated.method) or name
+    if shipped not in known:
+        choices = {*known, *(each.name for each in contract.baselines)} - {name}
+        raise InputError(f"No baseline is called {shipped!r}. {suggest(shipped, choices)}")
+    if shipped not in _shipped(contract) or not (kind := _load(known[shipped])).suits(contract):
+        others = ", ".join(_suited(contract)) or "none of the shipped ones does"
+        raise UnsuitedError(
+            f"The baseline {shipped!r} does not suit {contract.name}. Use one that does: {others}."
+        )
+    return convert(stated.settings if stated else {}, kind, f"{contract.name}: baselines: {name}")
+
+
+def _suited(contract: BenchmarkContract) -> Iterator[str]:
+    return (name for name, place in _shipped(contract).items() if _load(place).suits(contract))
+
+
+def names(contract: BenchmarkContract) -> list[str]:
+    """The contract's mandatory baselines, then the other shipped ones that suit it."""
+    mandatory = [each.name for each in contract.baselines]
+    used = {*mandatory, *(each.method for each in contract.baselines)}
+    return mandatory + [name for name in _suited(contract) if name not in used]
