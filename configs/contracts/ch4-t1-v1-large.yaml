@@ -1,0 +1,30 @@
+format: 1
+name: ch4-t1-v1-large
+version: 1.0.0
+title: Methane concentration from a direct-absorption scan, large tier
+task: regression
+metrics:
+- {kind: mae, name: mae_ppm}
+- {kind: mape, name: mape_pct}
+- {kind: rmse, name: rmse_ppm}
+breakdowns:
+- {variable: instrument}
+- {variable: concentration_ppm, by: decade}
+baselines: [ridge]
+submission: {rules: Train on train and tune on val. Clean signals and sampled instrument parameters
+    are no inputs.}
+inputs:
+- kind: records
+  variables:
+    raw_scan:
+      dims: [record, sample]
+      units: '1'
+outputs:
+- kind: records
+  variables:
+    concentration_ppm:
+      dims: [record]
+      units: ppm
+train: {dataset: ch4-t1-train-v1-50k}
+val: {dataset: ch4-t1-val-v1-5k}
+test: {dataset: ch4-t1-test-v1-10k}

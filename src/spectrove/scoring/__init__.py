@@ -1,0 +1,1 @@
+"""Contracts, the one scorer, and reports. This package imports no generator."""

@@ -1,0 +1,248 @@
+"""The frozen, hashed document that defines a benchmark."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import msgspec
+
+from spectrove import documents
+from spectrove.documents import Document
+from spectrove.errors import InputError, suggest
+from spectrove.scoring.plan import Plan, Splitter
+from spectrove.scoring.terms import (
+    ENSEMBLE_METRICS,
+    Baseline,
+    Breakdown,
+    Carrier,
+    Field,
+    Metric,
+    Part,
+    Resampling,
+    Submission,
+    Task,
+    Variant,
+)
+from spectrove.store.root import open_file, public_url
+from spectrove.store.schema import Name
+
+FORMAT = 1
+SPLITS = ("train", "val", "test")
+SHORTHAND = {"metrics": "kind", "baselines": "name"}
+"""In these lists, a bare word stands for a mapping with this one key."""
+
+_NUMBER = r"(0|[1-9]\d*)"
+_SEMANTIC_VERSION = rf"^{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
+_DERIVED = {"inputs", "outputs", *SPLITS, "track", "chain", "baseline_scores", "draft_hash"}
+_Scale = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class BenchmarkContract(Document, frozen=True, kw_only=True):
+    """What goes in and comes out of a model, on which data, and how it is scored."""
+
+    format: int = FORMAT
+    name: Name
+    version: Annotated[str, msgspec.Meta(pattern=_SEMANTIC_VERSION, max_length=64)]
+    title: str = ""
+    aliases: tuple[Name, ...] = ()
+    task: Task
+    variant: Variant = "deterministic"
+    known_faults: str = ""
+    """One line that every report repeats."""
+
+    files: dict[str, str] = {}
+    """The addresses of the files that datasets are cut from: no part of the hash."""
+    data: Plan | None = None
+    splitter: Splitter | None = None
+    correlation_km: _Scale | None = None
+    correlation_days: _Scale | None = None
+
+    metrics: Annotated[tuple[Metric, ...], msgspec.Meta(min_length=1)]
+    """The first one is the primary score."""
+    breakdowns: tuple[Breakdown, ...] = ()
+    resampling: Resampling = Resampling()
+    baselines: tuple[Baseline, ...] = ()
+    submission: Submission = Submission()
+    max_test_evaluations: Annotated[int, msgspec.Meta(ge=1)] = 1
+
+    inputs: tuple[Carrier, ...] = ()
+    outputs: tuple[Carrier, ...] = ()
+    train: Part | None = None
+    val: Part | None = None
+    test: Part | None = None
+    held_out: dict[Name, Part] = {}
+    """Further test splits with inputs of their own. Each is a track with its own predictions."""
+    track: Name = "test"
+    """The track whose figures are the report's `scores`."""
+    chain: tuple[str, ...] = ()
+    """The hashes of the contracts that this one joins end to end."""
+    baseline_scores: dict[Name, dict[Name, dict[str, float]]] = {}
+    """By split and baseline, the `Report.figures()` against which reports give skill."""
+    draft_hash: str = ""
+    """The `plan_hash` at the time when datasets were cut from `files`."""
+
+    def __post_init__(self) -> None:
+        for key, names in (
+            ("metrics", [each.key for each in self.metrics]),
+            ("baselines", [each.name for each in self.baselines]),
+            ("held_out", [*self.held_out, *SPLITS]),
+        ):
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
+        for metric in self.metrics:
+            self._check_metric(metric)
+        if self.data is None and not (self.test and self.targets):
+            raise ValueError(
+                "there is nothing to score. Add 'outputs' and 'test', or start from a template "
+                "with: spectrove contract new"
+            )
+
+    def _check_metric(self, metric: Metric) -> None:
+        if metric.kind in ENSEMBLE_METRICS and self.variant != "probabilistic":
+            raise ValueError(
+                f"metrics: {metric.kind} scores an ensemble. Set 'variant: probabilistic'."
+            )
+        for name in metric.variables:
+            if self.outputs and name not in self.targets:
+                raise ValueError(f"metrics: {name!r} is no output. {suggest(name, self.targets)}")
+        if metric.kind.startswith("allan") and not self.resampling.by:
+            raise ValueError(f"metrics: {metric.kind} needs series. Set 'by' under 'resampling'.")
+
+    @classmethod
+    def from_yaml(
+        cls, url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Read a YAML or JSON file at any URL."""
+        with open_file(url, "rb", storage_options) as file:
+            return cls.parse(file.read(documents.MAX_BYTES + 1), public_url(url))
+
+    @classmethod
+    def parse(cls, content: bytes | str, origin: str = "the contract") -> Self:
+        """The contract in a YAML or JSON text."""
+        document = documents.parse(content, origin)
+        if document.get("format", FORMAT) != FORMAT:
+            raise InputError(
+                f"{origin} has format {document['format']}, and this release reads format "
+                f"{FORMAT}. Upgrade spectrove."
+            )
+        for key, field in SHORTHAND.items():
+            if isinstance(listed := document.get(key), list):
+                document[key] = [{field: one} if isinstance(one, str) else one for one in listed]
+        return documents.convert(document, cls, origin)
+
+    def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
+        """The contract as YAML, which is also written to `url` if that is given."""
+        document = {"format": FORMAT, **_stated(self)}
+        for key, field in SHORTHAND.items():
+            if listed := document.get(key):
+                document[key] = [one[field] if len(one) == 1 else one for one in listed]
+        text = documents.to_yaml(document)
+        if url is not None:
+            with open_file(url, "wb") as file:
+                file.write(text.encode())
+        return text
+
+    def content_hash(self) -> str:
+        """SHA-256 of all that the contract says, addresses and defaults left out."""
+        return self._hash_without({"files"})
+
+    def plan_hash(self) -> str:
+        """The hash of the keys that a user writes, from which the others are derived."""
+        return self._hash_without({"files", *_DERIVED})
+
+    def _hash_without(self, keys: set[str]) -> str:
+        stated = _stated(self)
+        return documents.content_hash({key: stated[key] for key in stated.keys() - keys})
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
+        return msgspec.structs.replace(self, **changes)
+
+    @property
+    def is_draft(self) -> bool:
+        """Whether its datasets are yet to be cut from its files, or were cut before an edit."""
+        return self.data is not None and self.draft_hash != self.plan_hash()
+
+    @property
+    def is_pinned(self) -> bool:
+        return not self.is_draft and all(part.is_pinned for part in self.parts.values())
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """The splits that it has, held-out tracks included."""
+        usual = {split: part for split in SPLITS if (part := getattr(self, split))}
+        return usual | self.held_out
+
+    def with_parts(self, parts: Mapping[str, Part]) -> Self:
+        """A copy with these splits in place of its own."""
+        usual = {split: part for split, part in parts.items() if split in SPLITS}
+        others = {split: part for split, part in parts.items() if split not in SPLITS}
+        return self.replace(**usual, held_out=self.held_out | others)
+
+    def part(self, split: str) -> Part:
+        if self.is_draft:
+            raise InputError(
+                f"{self.name} is a draft, or was edited after its datasets were cut. "
+                "Run: spectrove contract check FILE"
+            )
+        if split not in self.parts:
+            raise InputError(f"{self.name} has no split {split!r}. {suggest(split, self.parts)}")
+        return self.parts[split]
+
+    def datasets(self, *splits: str) -> list[str]:
+        """The names of the datasets of some splits, or of all."""
+        parts = [self.part(split) for split in splits or self.parts]
+        return list(dict.fromkeys(name for part in parts for name in part.datasets))
+
+    @property
+    def features(self) -> dict[str, Field]:
+        """The variables that a model may read. A split may hold only some of them."""
+        return {name: field for each in self.inputs for name, field in each.variables.items()}
+
+    @property
+    def predicted(self) -> dict[str, Field]:
+        """The variables of a submission."""
+        return {name: field for each in self.outputs for name, field in each.variables.items()}
+
+    @property
+    def targets(self) -> dict[str, Field]:
+        """The predicted variables that are scored: all but a latent."""
+        scored = (each for each in self.outputs if each.kind != "latent")
+        return {name: field for each in scored for name, field in each.variables.items()}
+
+    @property
+    def by_record(self) -> bool:
+        """Whether predictions are matched by `record_id`, and not by coordinates."""
+        return any(each.kind == "records" for each in self.outputs)
+
+    @property
+    def primary(self) -> Metric:
+        return self.metrics[0]
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        title = f"<b>{escape(self.name)}</b> <code>{self.content_hash()[:12]}</code>"
+        body = f"<pre>{escape(self.to_yaml())}</pre>"
+        return f"<details open><summary>{title}</summary>{body}</details>"
+
+
+def _stated(document: msgspec.Struct) -> dict[str, Any]:
+    """The fields that differ from their defaults, so that a new optional one changes no hash."""
+    config = document.__struct_config__
+    stated = {config.tag_field: config.tag} if config.tag_field else {}
+    for field in msgspec.structs.fields(document):
+        value = getattr(document, field.name)
+        factory = field.default_factory
+        if value != (field.default if factory is msgspec.NODEFAULT else factory()):
+            stated[field.encode_name] = _plain(value)
+    return stated
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return _stated(value)
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,73 @@
+"""Finding a contract by name or address, and keeping one beside its datasets."""
+
+import os
+from pathlib import Path
+
+from spectrove import shipped
+from spectrove.errors import InputError, MissingError, suggest
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.schema import check_name
+
+ContractLike = BenchmarkContract | Location
+
+_FOLDER = "contracts"
+
+
+def shipped_contracts() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped.CONTRACTS.glob("*.yaml"))}
+
+
+def kept_contracts(root: Root) -> list[str]:
+    """The names of the contracts that a root keeps."""
+    return [name.removesuffix(".yaml") for name in root.children(_FOLDER) if name.endswith(".yaml")]
+
+
+def is_file(contract: ContractLike) -> bool:
+    if isinstance(contract, BenchmarkContract):
+        return False
+    text = os.fspath(contract)
+    return text.lower().endswith((".yaml", ".yml", ".json")) or Path(text).name != text
+
+
+def find_contract(
+    contract: ContractLike,
+    root: Location | Root | None = None,
+    storage_options: StorageOptions = None,
+) -> BenchmarkContract:
+    """The contract in a file, or with this name: shipped, kept in the root, or SPEKTRAN's."""
+    if isinstance(contract, BenchmarkContract):
+        return contract
+    if is_file(contract):
+        return BenchmarkContract.from_yaml(contract, storage_options)
+    name, known = check_name(os.fspath(contract)), shipped_contracts()
+    if name in known:
+        return BenchmarkContract.from_yaml(known[name])
+    root = Root.at(root, storage_options)
+    if content := root.read_if_present(_key(name)):
+        return BenchmarkContract.parse(content, f"{root}/{_key(name)}")
+    for each in map(BenchmarkContract.from_yaml, known.values()):
+        if name.lower() in map(str.lower, each.aliases):
+            return each
+    remedy = suggest(name, [*known, *kept_contracts(root)])
+    raise MissingError(f"No contract is called {name!r}, shipped or in {root}. {remedy}")
+
+
+def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = False) -> None:
+    """Put a contract in a root, where its name then finds it. Its addresses are left out."""
+    if contract.name in shipped_contracts():
+        raise InputError(f"{contract.name} is a shipped contract. Choose another name.")
+    key, content = _key(contract.name), contract.replace(files={}).to_yaml().encode()
+    if replace:
+        root.write(key, content)
+    elif not root.create(key, content):
+        kept = BenchmarkContract.parse(root.read(key), f"{root}/{key}")
+        if kept.content_hash() != contract.content_hash():
+            raise InputError(
+                f"{root} keeps another contract called {contract.name}. Choose another name, or "
+                f"remove {key}."
+            )
+
+
+def _key(name: str) -> str:
+    return f"{_FOLDER}/{name}.yaml"

@@ -1,0 +1,104 @@
+"""Which variables a contract holds by digest, and opening only data that has those digests."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from spectrove.errors import InputError, IntegrityError, first_few
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.metrics import truth_needed
+from spectrove.scoring.terms import Part, Reference
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
+from spectrove.store.schema import Description
+
+
+class Pinnable(Protocol):
+    """A dataset, stored or only computed."""
+
+    @property
+    def description(self) -> Description: ...
+
+    def pin(self, variables: Iterable[str]) -> str: ...
+
+
+def coordinates(description: Description) -> list[str]:
+    return [name for name, each in description.variables.items() if each.kind == "coordinate"]
+
+
+def input_variables(contract: BenchmarkContract, description: Description) -> list[str]:
+    """The contract's inputs that a dataset has: they may differ between training and test."""
+    held = description.variables
+    return [name for name in contract.features if name in held and held[name].kind == "input"]
+
+
+def _inputs_pin(contract: BenchmarkContract, dataset: Pinnable) -> str:
+    description = dataset.description
+    return dataset.pin(coordinates(description) + input_variables(contract, description))
+
+
+def _truth_pin(contract: BenchmarkContract, split: str, dataset: Pinnable) -> str:
+    used = list(contract.targets)
+    if split != "train":
+        used += [name for metric in contract.metrics for name in truth_needed(metric, contract)]
+        used += [each.variable for each in contract.breakdowns]
+        used += [contract.resampling.by] if contract.resampling.by else []
+    held = dataset.description.variables
+    return dataset.pin(coordinates(dataset.description) + [name for name in used if name in held])
+
+
+def pinned(contract: BenchmarkContract, datasets: Callable[[str], Pinnable]) -> BenchmarkContract:
+    """`contract` with the digests of the datasets that `datasets` gives for each name.
+
+    For those in a root: `pinned(contract, functools.partial(Split, root))`.
+    """
+
+    def pin(split: str, part: Part) -> Part:
+        source = datasets(part.source)
+        if split != "train" and not input_variables(contract, source.description):
+            raise InputError(
+                f"{part.source} has none of the inputs of {contract.name}: "
+                f"{first_few(contract.features)}. Choose a dataset of the same kind."
+            )
+        return Part(
+            dataset=part.dataset,
+            inputs_dataset=part.inputs_dataset,
+            inputs=_inputs_pin(contract, source),
+            truth=_truth_pin(contract, split, datasets(part.dataset)),
+            references={
+                track: Reference(
+                    dataset=each.dataset, truth=_truth_pin(contract, split, datasets(each.dataset))
+                )
+                for track, each in part.references.items()
+            },
+        )
+
+    return contract.with_parts({split: pin(split, part) for split, part in contract.parts.items()})
+
+
+def open_inputs(contract: BenchmarkContract, split: str, root: Root) -> Split:
+    """The dataset with a split's inputs, if they are the contract's. It needs no truth."""
+    part = contract.part(split)
+    dataset = Split(root, part.source)
+    _compare(contract, dataset, "inputs", part.inputs, _inputs_pin(contract, dataset))
+    return dataset
+
+
+def open_truth(
+    contract: BenchmarkContract, split: str, root: Root, track: str | None = None
+) -> Split:
+    """The dataset with a split's labels, or a track's, if they are the contract's."""
+    part = contract.part(split)
+    held = part.references.get(track or "", part)
+    dataset = Split(root, held.dataset)
+    _compare(contract, dataset, "labels", held.truth, _truth_pin(contract, split, dataset))
+    return dataset
+
+
+def _compare(contract: BenchmarkContract, dataset: Split, what: str, pin: str, found: str) -> None:
+    # A report on a contract without pins says so, and such a contract can't be registered.
+    if pin and pin != found:
+        raise IntegrityError(
+            f"The {what} of {dataset.name} in {dataset.root} have the digest {found[:12]}, and "
+            f"{contract.name} pins {pin[:12]}. Scores on other data are not comparable: build it "
+            "again with --replace, or make a contract of your own with: spectrove contract new"
+        )

@@ -1,0 +1,163 @@
+"""What scoring gives: documents that are stored, ranked and verified later."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+import msgspec
+
+from spectrove import documents
+from spectrove.errors import InputError
+from spectrove.store.root import open_file, public_url
+
+FORMAT = 1
+Interval = tuple[float, float]
+Status = Literal["pre-registered", "exploratory"]
+_FROZEN_DIGITS = 7
+
+
+class Figures(msgspec.Struct, frozen=True, kw_only=True):
+    """The scores of one set of records or values. A score with no finite value is None."""
+
+    scores: dict[str, float | None] = {}
+    intervals: dict[str, Interval] = {}
+    """95% bootstrap intervals, absent where there is too little to resample."""
+    count: int = 0
+    """How many records, or values of a field, were scored."""
+    skill: dict[str, dict[str, float]] = {}
+    """By baseline and score: 1 is perfect, 0 is as good as the baseline."""
+
+
+class TrackFigures(Figures, frozen=True, kw_only=True):
+    status: Literal["scored", "unavailable", "not submitted"] = "scored"
+    left_out: int = 0
+    """Values that count for no entry: off the grid, beside land, or with no finite truth."""
+    breakdowns: dict[str, dict[str, Figures]] = {}
+    """By variable (`instrument`, `lead_time`, ...), then by its value, in ascending order."""
+
+
+class Curve(msgspec.Struct, frozen=True, kw_only=True):
+    """A score along an axis: `adev` over `tau`, or `mre_pct` over `wavelength`."""
+
+    over: str
+    units: str
+    at: list[float]
+    values: list[float | None]
+    """None where the axis is not scored."""
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """One set of predictions scored under one contract. With a model's hash, it is a submission."""
+
+    format: int = FORMAT
+    contract: str
+    contract_version: str
+    contract_hash: str
+    status: Status = "exploratory"
+    split: str
+    primary: str
+    higher_is_better: bool = False
+    scores: dict[str, float | list[float] | None]
+    """The main track's scores, the primary one first, then counts and the Allan curve."""
+    intervals: dict[str, Interval] = {}
+    skill: dict[str, dict[str, float]] = {}
+    breakdowns: dict[str, dict[str, Figures]] = {}
+    curves: dict[str, Curve] = {}
+    track: str = "test"
+    tracks: dict[str, TrackFigures] = {}
+    single_track: bool = True
+    notes: list[str] = []
+    """Known faults, and why a score has no value."""
+    runtime_s: float | None = None
+    """As the entrant declares it."""
+    model: str = ""
+    model_hash: str = ""
+    predictions_hash: str = ""
+    """Of the values in the dataset's order, whatever the file's format, order and chunks."""
+    spectrove_version: str = ""
+    command: str = ""
+
+    @property
+    def value(self) -> float | None:
+        """The primary score."""
+        value = self.scores[self.primary]
+        return None if isinstance(value, list) else value
+
+    def figures(self) -> dict[str, float]:
+        """Each track's and lead's scores, rounded, as a contract's `baseline_scores` holds them."""
+        return {
+            f"{place}/{name}": float(f"{value:.{_FROZEN_DIGITS}g}")
+            for place, figures in self._places()
+            for name, value in figures.scores.items()
+            if value is not None
+        }
+
+    def _places(self) -> Iterator[tuple[str, Figures]]:
+        for name, track in self.tracks.items():
+            yield name, track
+            for variable, groups in track.breakdowns.items():
+                for label, figures in groups.items():
+                    yield place(name, variable, label), figures
+
+    def replace(self, **changes: object) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        plain: dict[str, Any] = msgspec.to_builtins(self)
+        return plain
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+    @classmethod
+    def from_json(
+        cls, url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Read a stored report at any URL."""
+        with open_file(url, "rb", storage_options) as file:
+            return cls.parse(file.read(documents.MAX_BYTES + 1), public_url(url))
+
+    @classmethod
+    def parse(cls, content: bytes | str, origin: str = "the report") -> Self:
+        document = documents.parse(content, origin)
+        if document.get("format") != FORMAT or "contract_hash" not in document:
+            raise InputError(
+                f"{origin} is not a report of format {FORMAT}. Write one with: "
+                "spectrove score CONTRACT PREDICTIONS --out report.json"
+            )
+        return documents.convert(document, cls, origin)
+
+    def __str__(self) -> str:
+        from spectrove.scoring.display import report_text
+
+        return report_text(self)
+
+    def _repr_html_(self) -> str:
+        from spectrove.scoring.display import report_html
+
+        return report_html(self)
+
+
+def place(track: str, variable: str, label: str) -> str:
+    """The start of a breakdown's keys in `Report.figures`."""
+    return f"{track}/{variable}={label}"
+
+
+class Difference(msgspec.Struct, frozen=True, kw_only=True):
+    """A's score less B's, with an interval from the same resamples of both."""
+
+    a: float | None
+    b: float | None
+    difference: float | None
+    interval: Interval | None
+    better: Literal["a", "b", "tie"]
+    """A tie, unless the interval leaves out zero."""
+
+
+class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    contract: str
+    contract_hash: str
+    split: str
+    primary: str
+    differences: dict[str, Difference]
+    predictions_hashes: tuple[str, str]
