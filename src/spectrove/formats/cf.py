@@ -115,19 +115,25 @@ def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:
     return dataset.isel(lat=_as_slice(rows), lon=_as_slice(columns)).assign_coords(lat=lat, lon=lon)
 
 
-def named(dataset: xr.Dataset) -> xr.Dataset:
-    """`dataset` with our names for its coordinates, in its own order."""
+def find(dataset: xr.Dataset) -> dict[str, Hashable]:
+    """The name in `dataset` of each coordinate of `NAMES` that it has."""
     present = {str(name).lower(): name for name in (*dataset.variables, *dataset.dims)}
     found: dict[str, Hashable] = {}
     for ours, names in NAMES.items():
         matches = [present[name] for name in names if name in present]
-        if ours == "time" and "init_time" in found:
-            continue
         if not matches and ours in _BY_ATTRIBUTE:
             require("cf_xarray", "geo")
             matches = dataset.cf.coordinates.get(_BY_ATTRIBUTE[ours], [])
+        if ours == "time" and "init_time" in found:
+            matches = [name for name in matches if name not in ("valid_time", found["init_time"])]
         if matches:
-            found[ours] = ours if ours in matches else matches[0]
+            found[ours] = ours if ours in dataset.variables else matches[0]
+    return found
+
+
+def named(dataset: xr.Dataset) -> xr.Dataset:
+    """`dataset` with our names for its coordinates, in its own order."""
+    found = find(dataset)
     dataset = dataset.rename({theirs: ours for ours, theirs in found.items() if theirs != ours})
     dataset = dataset.set_coords([name for name in found if name in dataset.data_vars])
     axes = {name: dataset[name].dims for name in ("lat", "lon") if name in dataset.coords}

@@ -1,0 +1,133 @@
+"""What the splitters share: correlation scales, the buffer, masks and scikit-learn's protocol."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+from spectrove.splits.layout import Data, Layout
+from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Mask, Partition, buffered
+
+Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splitter(ABC):
+    """A rule that gives each value a role from its place, time and platform.
+
+    The correlation scales default to the dataset's attributes of the same names. Under `buffer`,
+    training and validation values within both scales of a test value are dropped.
+    """
+
+    correlation_km: float | None = None
+    correlation_days: float | None = None
+    buffer: bool = True
+
+    @overload
+    def split(self, X: xr.Dataset | xr.DataArray) -> dict[str, xr.DataArray]: ...
+    @overload
+    def split(self, X: object, y: object = ..., groups: Data | None = ...) -> "Folds": ...
+    def split(self, X: Any, y: object = ..., groups: Data | None = None) -> object:
+        """The "train", "val" and "test" masks of `X`, by key.
+
+        For a DataFrame, and as scikit-learn calls it, iterating the result gives the folds.
+        `groups` holds the positions and times where `X` does not.
+        """
+        if isinstance(X, xr.Dataset | xr.DataArray) and y is ... and groups is None:
+            layout = self.layout(X)
+            partition = self.partition(layout)
+            return {role: layout.labelled(partition.mask(code)) for role, code in CODES.items()}
+        return self.folds(_located(X, groups))
+
+    def folds(self, data: Data) -> "Folds":
+        """The folds of `data`, for scikit-learn's `cv=`. A grid is numbered time by time."""
+        return Folds(self, self.layout(data))
+
+    def get_n_splits(self, X: object = None, y: object = None, groups: Data | None = None) -> int:
+        """The number of folds."""
+        return sum(1 for _ in self._folds(self.layout(_located(X, groups))))
+
+    def layout(self, data: Data) -> Layout:
+        return Layout(data)
+
+    def partition(self, layout: Layout) -> Partition:
+        """The one split into training, validation and test."""
+        return self._buffered(self._roles(layout), layout)
+
+    def partitions(self, layout: Layout) -> Iterator[Partition]:
+        """The folds of cross-validation."""
+        return (self._buffered(fold, layout) for fold in self._folds(layout))
+
+    @abstractmethod
+    def _roles(self, layout: Layout) -> Partition:
+        """The split, before the buffer."""
+
+    @abstractmethod
+    def _folds(self, layout: Layout) -> Iterator[Partition]:
+        """The folds, before the buffer."""
+
+    @abstractmethod
+    def _reach(self, layout: Layout) -> tuple[float, float]:
+        """The buffer in km and days; infinite along an axis that the split doesn't cut."""
+
+    def _buffered(self, partition: Partition, layout: Layout) -> Partition:
+        if not self.buffer:
+            return partition
+        km, days = self._reach(layout)
+        partition = buffered(partition, layout, km, days)
+        if not partition.has(TRAIN):
+            reach = [f"{n:g} {unit}" for n, unit in [(km, "km"), (days, "days")] if n < math.inf]
+            raise InputError(
+                f"A buffer of {' and '.join(reach)} around the test data leaves nothing to train "
+                "on. Hold out less, or bring data from a wider domain."
+            )
+        return partition
+
+    def _scale(self, name: str, layout: Layout, default: float | None = None) -> float:
+        """A correlation scale, from the arguments or else from the dataset."""
+        holders = [layout.dataset, *layout.dataset.data_vars.values()]
+        on_data = [each.attrs[name] for each in holders if name in each.attrs]
+        declared = on_data if getattr(self, name) is None else [getattr(self, name)]
+        if not declared and default is not None:
+            return default
+        if not declared:
+            raise InputError(
+                f"{type(self).__name__} needs the data's correlation scale. Give {name} as an "
+                "argument, as an attribute of the dataset or in the contract. "
+                "spectrove.splits.estimate_scales(data) estimates it."
+            )
+        scales = np.asarray(pd.to_numeric(declared, errors="coerce"), float)
+        if not (np.isfinite(scales) & (scales >= 0)).all():
+            raise InputError(f"{name} is {declared[0]!r}. Give a number, zero or more.")
+        return float(scales.max())
+
+
+class Folds:
+    """Iterates as scikit-learn's (train, test) row numbers, and gives flat masks by key."""
+
+    def __init__(self, splitter: Splitter, layout: Layout) -> None:
+        self._splitter, self._layout = splitter, layout
+        self._partition: Partition | None = None
+        self._remaining = iter(self)
+
+    def __iter__(self) -> Iterator[Fold]:
+        for fold in self._splitter.partitions(self._layout):
+            yield np.flatnonzero(fold.mask(TRAIN, VAL)), np.flatnonzero(fold.mask(TEST))
+
+    def __next__(self) -> Fold:
+        return next(self._remaining)
+
+    def __getitem__(self, role: str) -> Mask:
+        self._partition = self._partition or self._splitter.partition(self._layout)
+        return self._partition.mask(CODES[role]).ravel()
+
+
+def _located(X: Any, groups: Data | None) -> Any:
+    return groups if isinstance(groups, Data) else X
