@@ -10,3 +10,4 @@ RECIPES = _TOP / "recipes"
 CONFIGS = _TOP / "configs"
 CONTRACTS = CONFIGS / "contracts"
 CATALOG = _TOP / "catalogs" / "catalog.yaml"
+DIGESTS = CATALOG.with_name("digests.json")

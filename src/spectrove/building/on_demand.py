@@ -1,44 +1,30 @@
 """A recipe's variables with no store behind them: just the rows that are asked for are computed."""
 
-import threading
-from collections import OrderedDict
-from collections.abc import Mapping
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectrove.building.plan import Plan
+from spectrove.store.hashing import power_of_two_below
+from spectrove.store.manifest import MAX_SHARD_ROWS, Layout
 from spectrove.store.schema import Source
 from spectrove.store.shards import ShardCodec
 
-_REMEMBERED_BYTES = 128 << 20
+_REMEMBERED_CHUNKS = 16
+_FEWEST_ROWS = 64
+_MOST_CHUNKS = 4096
 
 
 class _Recent:
     """The source's latest results. It makes all variables at once, and dask asks for each."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
-        self._results: OrderedDict[tuple[str, int, int], Mapping[str, NDArray[Any]]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._source = source
+        self.rows = functools.lru_cache(_REMEMBERED_CHUNKS)(source.rows)
 
     def __reduce__(self) -> tuple[type, tuple[Source]]:
-        return _Recent, (self.source,)
-
-    def rows(self, dim: str, start: int, stop: int) -> Mapping[str, NDArray[Any]]:
-        key = (dim, start, stop)
-        columns = self._results.get(key) or self.source.rows(*key)
-        with self._lock:
-            self._results[key] = columns
-            while (
-                sum(
-                    values.nbytes for result in self._results.values() for values in result.values()
-                )
-                > _REMEMBERED_BYTES
-            ):
-                self._results.popitem(last=False)
-        return columns
+        return _Recent, (self._source,)
 
 
 class ComputedArray:
@@ -66,10 +52,15 @@ class ComputedArray:
 def computed_arrays(source: Source, *, truth: bool) -> dict[str, ComputedArray]:
     """The variables that one of the dataset's two stores would hold."""
     description, constants, recent = source.description, source.constants(), _Recent(source)
-    layouts = Plan.of(description, constants.keys()).layouts
+    # For a list of rows, dask asks for the whole of their chunks, so these are kept small.
+    rows = power_of_two_below(max(_FEWEST_ROWS, description.records // _MOST_CHUNKS))
+    whole = Layout(chunk_rows=1, shard_rows=MAX_SHARD_ROWS)
+    layout = Layout(chunk_rows=1, shard_rows=rows)
     return {
         name: ComputedArray(
-            recent, ShardCodec(description, name, layouts[name]), constants.get(name)
+            recent,
+            ShardCodec(description, name, whole if name in constants else layout),
+            constants.get(name),
         )
         for name in description.held(truth=truth)
     }

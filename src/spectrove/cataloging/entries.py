@@ -7,7 +7,7 @@ import msgspec
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest
 from spectrove.store.manifest import Hash, Manifest, recipe_hash
-from spectrove.store.schema import Access, Dtype, Name, Role, VariableName
+from spectrove.store.schema import Access, Description, Dtype, Name, Role, VariableName
 
 FACETS = ("task", "tier", "role", "access", "truth", "dataset")
 
@@ -16,7 +16,6 @@ class ListedVariable(Document, frozen=True, kw_only=True):
     dims: tuple[VariableName, ...]
     dtype: Dtype
     units: str = ""
-    digest: Hash | None = None
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,7 +31,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     records: int
     sizes: dict[VariableName, int]
     chunks: dict[VariableName, int]
-    """The rows in a shard, which make a good dask chunk."""
+    """The rows in a built store's shards, which make a good dask chunk."""
     variables: dict[VariableName, ListedVariable]
     nbytes: int
     """The size in memory."""
@@ -60,17 +59,27 @@ def _words(value: object) -> set[str]:
     return {str(value).lower()}
 
 
-def entries_of(public: Manifest, truth: Manifest | None = None) -> list[Entry]:
-    """A dataset's entries. Those from the public manifest alone can tell no secret."""
-    entries = [_entry(public, False, public.digest, public.variable_digests())]
-    if public.truth_digest and public.description.role == "test":
-        digests = truth.variable_digests() if truth else {}
-        entries.append(_entry(public, True, public.truth_digest, digests))
+def entries_of(public: Manifest) -> list[Entry]:
+    """A dataset's entries. They come from the public manifest alone, so they tell no secret."""
+    description = public.description
+    chunks = {
+        description.variables[name].dims[0]: array.shard_rows
+        for name, array in public.arrays.items()
+        if name not in description.sizes
+    }
+    return described_entries(description, public.digest, public.truth_digest, chunks)
+
+
+def described_entries(
+    description: Description, digest: str, truth_digest: str | None, chunks: dict[str, int]
+) -> list[Entry]:
+    entries = [_entry(description, False, digest, chunks)]
+    if truth_digest and description.role == "test":
+        entries.append(_entry(description, True, truth_digest, chunks))
     return entries
 
 
-def _entry(public: Manifest, truth: bool, digest: str, digests: dict[str, str]) -> Entry:
-    description = public.description
+def _entry(description: Description, truth: bool, digest: str, chunks: dict[str, int]) -> Entry:
     held = {name: description.variables[name] for name in description.held(truth=truth)}
     dims = {dim for variable in held.values() for dim in variable.dims}
     return Entry(
@@ -83,15 +92,9 @@ def _entry(public: Manifest, truth: bool, digest: str, digests: dict[str, str]) 
         access=description.truth_access if truth else "open",
         records=description.records,
         sizes={dim: size for dim, size in description.sizes.items() if dim in dims},
-        chunks={
-            held[name].dims[0]: array.shard_rows
-            for name, array in public.arrays.items()
-            if name in held and name not in description.sizes
-        },
+        chunks=chunks,
         variables={
-            name: ListedVariable(
-                dims=each.dims, dtype=each.dtype, units=each.units, digest=digests.get(name)
-            )
+            name: ListedVariable(dims=each.dims, dtype=each.dtype, units=each.units)
             for name, each in held.items()
         },
         nbytes=sum(description.row_bytes(name) * description.shape(name)[0] for name in held),
