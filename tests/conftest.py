@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["servers", "hub_stand_in"]
+
 NOWHERE = "http://127.0.0.1:9"
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",

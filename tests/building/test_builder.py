@@ -55,7 +55,7 @@ def test_building_again_does_nothing(root):
 
 def test_another_recipe_needs_replace(root):
     first = build_source(Ramps(), root)
-    with pytest.raises(InputError, match="another recipe. Pass --replace"):
+    with pytest.raises(InputError, match=r"another recipe\. Pass --replace"):
         build_source(Ramps(seed=1), root)
     assert build_source(Ramps(seed=1, records=40), root, replace=True).digest != first.digest
     assert [verdict.ok for verdict in verify(root)] == [True]
@@ -109,7 +109,7 @@ def test_a_full_disk_leaves_no_store_that_opens(root, room):
                     raise OSError(errno.ENOSPC, "No space left on device")
                 file.write(data[5:])
 
-    with pytest.raises(StorageError, match="No space left on device. Make room"):
+    with pytest.raises(StorageError, match=r"No space left on device\. Make room"):
         build_source(Ramps(), Filling(root.path), workers=1, shard_rows=64)
     assert not root.exists("ramps.zarr/zarr.json")
     assert contents(root).items() >= before.items()

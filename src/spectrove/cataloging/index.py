@@ -12,10 +12,10 @@ from spectrove.store.root import Root, in_parallel
 CATALOG = "catalog.yaml"
 
 
-def listed(root: Root) -> dict[str, Entry]:
+def listed(root: Root, *, required: bool = True) -> dict[str, Entry]:
     """What the root's catalog lists. The default root may be empty; any other needs one."""
     content = root.read_if_present(CATALOG)
-    if content is None and not root.is_default:
+    if content is None and required and not root.is_default:
         raise MissingError(f"{root} has no {CATALOG}. Check the address, or build a dataset there.")
     return parse_catalog(content, f"{root}/{CATALOG}") if content else {}
 
