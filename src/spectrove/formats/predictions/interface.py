@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
@@ -16,6 +18,7 @@ BLOCK_BYTES = 8 << 20
 """About how much of a prediction file is decoded at a time."""
 
 _SPARE_VALUES = 100_000
+_SPARE_COLUMNS = 64
 _SPARE_BYTES = 4 << 20
 _BYTES_A_VALUE = 32
 _BYTES_A_RECORD = 2048
@@ -52,6 +55,12 @@ class Expected:
     surplus: int = 4
     """How many times the expected values a file may hold: further members, times or places."""
 
+    def __str__(self) -> str:
+        return ", ".join(
+            f"{name}({', '.join(f'{dim}: {self.sizes[dim]}' for dim in each.dims)})"
+            for name, each in self.variables.items()
+        )
+
     @property
     def dim(self) -> str:
         """The dimension along which predictions are read and written."""
@@ -60,6 +69,19 @@ class Expected:
     @property
     def rows(self) -> int:
         return self.sizes[self.dim]
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether each variable has one number a row, so that a table can hold them."""
+        return all(len(each.dims) == 1 for each in self.variables.values())
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * self.values // max(1, self.rows)
+
+    @property
+    def max_rows(self) -> int:
+        return self.surplus * self.rows + _SPARE_VALUES
 
     def shape(self, variable: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.variables[variable].dims)
@@ -70,7 +92,7 @@ class Expected:
 
     @property
     def max_values(self) -> int:
-        return self.surplus * self.values + _SPARE_VALUES
+        return self.surplus * self.values + _SPARE_COLUMNS * self.rows + _SPARE_VALUES
 
     @property
     def max_bytes(self) -> int:
@@ -119,3 +141,18 @@ class Predictions:
 def rows_per_block(row_bytes: int, chunk_rows: int = 1) -> int:
     """A whole number of stored chunks that comes near `BLOCK_BYTES`."""
     return chunk_rows * max(1, BLOCK_BYTES // max(1, row_bytes * chunk_rows))
+
+
+def as_floats(values: NDArray[Any]) -> NDArray[Any]:
+    """Native float32 or float64 as it is, and any other numbers as float64."""
+    return values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)
+
+
+def declared_runtime(value: object, origin: str) -> float | None:
+    """The seconds in a `runtime` attribute, if there is one."""
+    if value is None:
+        return None
+    with suppress(TypeError, ValueError):
+        if 0 <= (seconds := float(np.asarray(value).item())) < math.inf:
+            return seconds
+    raise InputError(f"{origin} gives its runtime as {value!r:.60}. Give a number of seconds.")

@@ -1,0 +1,133 @@
+"""Getting hold of a user's file, and making room for one that we write."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from spectrove.errors import InputError, SpectroveError, StorageError
+from spectrove.progress import progress
+from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
+
+Kind = Literal["hdf5", "netcdf3", "parquet", "zip", "text"]
+
+ZARR_MARKERS = ("zarr.json", ".zgroup")
+
+_SIGNATURES: dict[bytes, Kind] = {
+    b"\x89HDF": "hdf5",
+    b"MATLAB 7.3": "hdf5",
+    b"CDF\x01": "netcdf3",
+    b"CDF\x02": "netcdf3",
+    b"CDF\x05": "netcdf3",
+    b"PAR1": "parquet",
+    b"PK\x03\x04": "zip",
+}
+_DOWNLOAD_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    path: Path
+    origin: str
+    """The address that the user gave, without credentials."""
+
+    def head(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+    @property
+    def kind(self) -> Kind:
+        """The format, by the first bytes: names are no guide to files from an inbox."""
+        head = self.head(16)
+        return next((kind for mark, kind in _SIGNATURES.items() if head.startswith(mark)), "text")
+
+
+def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
+    """Whether `url` is to be read as a Zarr store, and not as a single file."""
+    if path := local_path(url):
+        return path.is_dir()
+    if suffix(url) == ".zarr":
+        return True
+    folder, key = file_at(os.fspath(url).rstrip("/"), storage_options)
+    return not folder.exists(key) and any(
+        folder.exists(f"{key}/{marker}") for marker in ZARR_MARKERS
+    )
+
+
+def check_size(size: int, limit: int | None, origin: str, verb: str = "takes") -> None:
+    if limit is not None and size > limit:
+        raise InputError(
+            f"{origin} is too large: it {verb} more than the limit of {limit:,} bytes. Is it the "
+            "right file, for this contract and split?"
+        )
+
+
+@contextmanager
+def local_file(
+    url: Location, storage_options: StorageOptions = None, max_bytes: int | None = None
+) -> Iterator[LocalFile]:
+    """The file at `url`. A remote one is streamed once into a temporary file.
+
+    HDF5 and Parquet are read by many small seeks, and each would otherwise cost a request.
+    """
+    origin, path = public_url(url), local_path(url)
+    if path and path.exists() and not path.is_file():
+        raise InputError(f"{origin} is a folder or a device. Name a file.")
+    folder, key = file_at(url, storage_options)
+    with folder.open(key) as source:
+        size = source.seek(0, os.SEEK_END) if path else getattr(source, "size", None) or 0
+        check_size(size, max_bytes, origin)
+        if path:
+            yield LocalFile(path, origin)
+            return
+        with tempfile.TemporaryDirectory(prefix="spectrove-") as scratch:
+            path = Path(scratch, "download")
+            with path.open("wb") as copy, progress("download", size, "B") as advance:
+                while True:
+                    try:
+                        piece = source.read(_DOWNLOAD_BYTES)
+                    except Exception as error:
+                        # The cause is dropped, as libraries put signed addresses in messages.
+                        raise StorageError(
+                            f"Can't download {origin}: {public_url(str(error))}. Try again."
+                        ) from None
+                    if not piece:
+                        break
+                    advance(copy.write(piece))
+                    check_size(copy.tell(), max_bytes, origin)
+            yield LocalFile(path, origin)
+
+
+def check_free(url: Location, storage_options: StorageOptions, *, replace: bool) -> None:
+    """Refuse to write over a file or folder unless asked to."""
+    folder, key = file_at(url, storage_options)
+    if not replace and (folder.exists(key) or folder.children(key)):
+        raise InputError(f"{public_url(url)} exists. Choose another name, or pass --replace.")
+
+
+def suffix(url: Location) -> str:
+    """The extension in lower case, with that of gzip kept beside it.
+
+    >>> suffix("s3://bucket/Model.1.CSV.gz")
+    '.csv.gz'
+    """
+    suffixes = Path(public_url(url).lower()).suffixes
+    return "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
+
+
+@contextmanager
+def readable(origin: str, kind: str) -> Iterator[None]:
+    """Turn a library's failure on a broken file into a refusal. They raise nearly anything."""
+    try:
+        yield
+    except SpectroveError:
+        raise
+    except Exception as error:
+        reason = public_url(str(error) or type(error).__name__).rstrip(".")
+        raise InputError(
+            f"{origin} can't be read as {kind}: it is truncated or damaged ({reason:.200}). "
+            "Write or copy it again."
+        ) from error

@@ -1,0 +1,187 @@
+"""Predictions with named dimensions: Zarr, netCDF, Dataset and DataArray."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+
+import xarray as xr
+
+from spectrove.errors import InputError, first_few
+from spectrove.formats import cf
+from spectrove.formats.files import LocalFile, readable
+from spectrove.formats.predictions.interface import (
+    RECORD,
+    RECORD_ID,
+    Block,
+    Coordinate,
+    Expected,
+    Predictions,
+    Quantity,
+    as_floats,
+    declared_runtime,
+    rows_per_block,
+)
+from spectrove.formats.tables import name_key
+from spectrove.store.root import Root
+
+_UNNAMED = "__xarray_dataarray_variable__"
+_VALUES_A_CHUNK = 1000
+
+
+def from_zarr(root: Root, expected: Expected) -> Predictions:
+    from spectrove.formats.foreign_zarr import ScreenedStore
+
+    store = ScreenedStore(root)
+    with readable(root.url, "Zarr that xarray wrote"):
+        store.screen(expected.max_values, expected.max_rows + expected.values // _VALUES_A_CHUNK)
+        dataset = xr.open_dataset(
+            store,
+            engine="zarr",
+            cache=False,
+            decode_timedelta=False,
+            consolidated=store.is_consolidated,
+        )
+        return from_xarray(dataset, expected, root.url)
+
+
+@contextmanager
+def from_netcdf(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
+    """An HDF5 file must have been screened."""
+    options = (
+        {"engine": "h5netcdf", "phony_dims": "sort"} if file.kind == "hdf5" else {"engine": "scipy"}
+    )
+    with readable(file.origin, "netCDF"):
+        dataset = xr.open_dataset(file.path, cache=False, decode_timedelta=False, **options)
+    with dataset:
+        with readable(file.origin, "netCDF"):
+            predictions = from_xarray(dataset, expected, file.origin)
+        yield predictions
+
+
+def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: str) -> Predictions:
+    if isinstance(source, xr.DataArray):
+        source = source.to_dataset(name=_UNNAMED).assign_attrs(source.attrs)
+    dataset = source.rename(
+        {_variable(source, name, expected, origin): name for name in expected.variables}
+    )
+    ids = None
+    if expected.dim == RECORD:
+        dataset, ids = _by_record(dataset, expected, origin)
+    else:
+        dataset = cf.named(dataset)
+    arrays = {name: dataset.variables[name] for name in expected.variables}
+    for name, array in arrays.items():
+        if array.dtype.kind not in "fiub":
+            raise InputError(f"{origin} holds {name} as {array.dtype}. Give real numbers.")
+    expected.check_values(sum(array.size for array in arrays.values()), origin)
+    dims = {
+        name: expected.variables[name].dims if expected.dim == RECORD else array.dims
+        for name, array in arrays.items()
+    }
+
+    def read(part: Mapping[str, slice]) -> Block:
+        with readable(origin, "an array"):
+            parts = {
+                name: array.isel(part, missing_dims="ignore").compute()
+                for name, array in arrays.items()
+            }
+        return {name: as_floats(each.transpose(*dims[name]).data) for name, each in parts.items()}
+
+    return Predictions(
+        origin=origin,
+        variables={
+            name: Quantity(tuple(map(str, dims[name])), str(array.attrs.get("units", "")))
+            for name, array in arrays.items()
+        },
+        sizes={str(dim): size for dim, size in dataset.sizes.items()},
+        read=read,
+        block_rows=_block_rows(list(arrays.values()), expected),
+        ids=ids,
+        coordinates={
+            str(name): Coordinate(tuple(map(str, each.dims)), each.to_numpy(), each.attrs)
+            for name, each in dataset.coords.items()
+            if name not in (RECORD, RECORD_ID)
+        },
+        attrs=dataset.attrs,
+        runtime=declared_runtime(dataset.attrs.get("runtime"), origin),
+    )
+
+
+def _variable(dataset: xr.Dataset, name: str, expected: Expected, origin: str) -> Hashable:
+    """The dataset's own name for an expected variable."""
+    if name in dataset.data_vars:
+        return name
+    if _UNNAMED in dataset.data_vars and len(expected.variables) == 1:
+        return _UNNAMED
+    alike = [each for each in dataset.data_vars if name_key(each) == name_key(name)]
+    if len(alike) != 1:
+        held = first_few(each for each in dataset.data_vars if each != _UNNAMED)
+        raise InputError(
+            f"{origin} has no variable {name}{f', but {held}' if held else ''}. Give {expected}."
+        )
+    return alike[0]
+
+
+def _by_record(
+    dataset: xr.Dataset, expected: Expected, origin: str
+) -> tuple[xr.Dataset, list[str] | None]:
+    """The dataset with the expected names for its dimensions, and its ids."""
+    name, quantity = next(iter(expected.variables.items()))
+    first, ids = dataset.variables[name], None
+    holders = [
+        each
+        for key, each in dataset.variables.items()
+        if each.ndim == 1
+        and each.dims[0] in first.dims
+        and (
+            name_key(key) == name_key(RECORD_ID)
+            or (each.dims == (key,) and each.dtype.kind in "OSUT")
+        )
+    ]
+    known = {dim: str(dim) for dim in first.dims if dim in quantity.dims}
+    if holders:
+        expected.check_values(holders[0].size, origin)
+        texts = holders[0].to_numpy().tolist()
+        ids = [(each.decode() if isinstance(each, bytes) else str(each)).strip() for each in texts]
+        known[holders[0].dims[0]] = RECORD
+    elif "wavelength" not in quantity.dims:
+        # Only look-up tables have an order that is published with their inputs.
+        raise InputError(f"{origin} has no {RECORD_ID}. Add it as a coordinate of the records.")
+    readings = [
+        dict(zip(first.dims, ours, strict=True))
+        for ours in itertools.permutations(quantity.dims)
+        if len(ours) == first.ndim
+        and all(
+            known.get(theirs, dim) == dim
+            and (size == expected.sizes[dim] or (dim == RECORD and theirs in known))
+            for theirs, dim, size in zip(first.dims, ours, first.shape, strict=True)
+        )
+    ]
+    if len(readings) != 1 or any(
+        set(dataset[each].dims) != set(first.dims) for each in expected.variables
+    ):
+        grid = " Is it on another wavelength grid, or for the other scenario?"
+        raise InputError(
+            f"{origin} has the wrong shape, {name}{dict(first.sizes)}. Give {expected}, with these "
+            f"names.{grid if 'wavelength' in quantity.dims else ''}"
+        )
+    renamed = {theirs: ours for theirs, ours in readings[0].items() if theirs != ours}
+    kept = dataset[list(expected.variables)]
+    kept = kept.drop_vars([each for each in renamed.values() if each in kept.variables])
+    return kept.rename(renamed), ids
+
+
+def _block_rows(arrays: list[xr.Variable], expected: Expected) -> int:
+    first, dim = arrays[0], expected.dim
+    if dim not in first.dims:
+        return rows_per_block(expected.row_bytes)
+    stored = (
+        first.encoding.get("shards")
+        or first.encoding.get("chunks")
+        or first.encoding.get("chunksizes")
+    )
+    chunks = [max(each) for each in first.chunks] if first.chunks else stored
+    is_known = chunks is not None and len(chunks) == first.ndim
+    chunk_rows = min(chunks[first.dims.index(dim)], first.sizes[dim]) if chunks and is_known else 1
+    row_bytes = sum(each.nbytes for each in arrays) // max(1, first.sizes[dim])
+    return rows_per_block(row_bytes, max(1, chunk_rows))

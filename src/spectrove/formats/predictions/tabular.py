@@ -1,0 +1,156 @@
+"""Predictions with a row for each record or point: CSV, Parquet, DataFrame and Series."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+from spectrove.formats.files import LocalFile
+from spectrove.formats.predictions.interface import (
+    RECORD,
+    RECORD_ID,
+    Block,
+    Coordinate,
+    Expected,
+    Predictions,
+    Quantity,
+    rows_per_block,
+)
+from spectrove.formats.tables import Table, file_table, frame_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ID_NAMES = (RECORD_ID, "id", "__index_level_0__")  # The last is pandas' unnamed index in Parquet.
+_POINT_COORDINATES = {"lat": ("lat", "latitude"), "lon": ("lon", "longitude")}
+
+
+@contextmanager
+def from_table_file(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
+    by_record = expected.dim == RECORD
+    if not expected.is_flat and not (by_record and file.kind == "parquet"):
+        raise InputError(
+            f"{file.origin} is neither HDF5, netCDF nor Zarr, one of which is needed for "
+            f"{expected}. `spectrove info CONTRACT --template FILE.nc` writes an example."
+        )
+    required = [*([_ID_NAMES] if by_record else []), *expected.variables]
+    table = file_table(file, required, expected.max_bytes, expected.max_rows)
+    if expected.is_flat:
+        yield _from_table(table, expected)
+    else:
+        with tempfile.TemporaryDirectory(prefix="spectrove-") as scratch:
+            yield _from_lists(file, table, expected, Path(scratch))
+
+
+def from_pandas(source: "pd.DataFrame | pd.Series", expected: Expected) -> Predictions:
+    import pandas as pd
+
+    origin, names = f"The {type(source).__name__}", list(expected.variables)
+    if isinstance(source, pd.Series):
+        if len(names) > 1:
+            raise InputError(f"A Series can't hold {expected}. Give a DataFrame.")
+        source = source.to_frame(names[0])
+    if expected.dim != RECORD and not expected.is_flat:
+        return _from_long_frame(source, expected, origin)
+    if not frame_table(source).find(*_ID_NAMES) and source.index.inferred_type == "string":
+        source = source.rename_axis(RECORD_ID)
+    table = frame_table(source, origin)
+    if expected.is_flat:
+        return _from_table(table, expected)
+    spectra = {name: _spectra(source, table, name, expected) for name in names}
+    return _in_memory(table, expected, spectra)
+
+
+def _from_long_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> Predictions:
+    from spectrove.formats.predictions.labelled import from_xarray
+
+    dims = next(iter(expected.variables.values())).dims
+    flat = frame.reset_index([name for name in frame.index.names if name is not None])
+    keys = [name for name in dict.fromkeys([*dims, "member"]) if name in flat.columns]
+    if not set(dims) <= set(keys) or flat.duplicated(keys).any():
+        raise InputError(f"{origin} needs the columns {', '.join(dims)}, with each place once.")
+    expected.check_values(math.prod(flat[key].nunique() for key in keys), origin)
+    return from_xarray(flat.set_index(keys).to_xarray(), expected, origin)
+
+
+def _spectra(frame: "pd.DataFrame", table: Table, name: str, expected: Expected) -> NDArray[Any]:
+    """From a column that holds an array in each cell, or from a column for each point."""
+    shape = expected.shape(name)[1:]
+    try:
+        if table.find(name) or len(expected.variables) > 1:
+            values = np.array(list(table.column(table.index(name))), dtype=np.float64)
+        else:
+            values = frame.select_dtypes("number").to_numpy(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{table.origin} doesn't hold {expected}: {error}") from error
+    if values.shape[1:] != shape:
+        raise InputError(f"{table.origin} holds an array of {values.shape}, not {expected}.")
+    return values
+
+
+def _ids(table: Table) -> list[str]:
+    return table.text(table.find(*_ID_NAMES) or RECORD_ID)
+
+
+def _from_table(table: Table, expected: Expected) -> Predictions:
+    return _in_memory(table, expected, {name: table.numbers(name) for name in expected.variables})
+
+
+def _in_memory(table: Table, expected: Expected, columns: Block) -> Predictions:
+    dim = expected.dim
+    return Predictions(
+        origin=table.origin,
+        variables={name: Quantity(each.dims) for name, each in expected.variables.items()},
+        sizes={**expected.sizes, dim: len(table)},
+        read=lambda part: {
+            name: each[part.get(dim, slice(None))] for name, each in columns.items()
+        },
+        block_rows=rows_per_block(expected.row_bytes),
+        ids=_ids(table) if dim == RECORD else None,
+        coordinates={} if dim == RECORD else _point_coordinates(table, dim),
+    )
+
+
+def _point_coordinates(table: Table, dim: str) -> dict[str, Coordinate]:
+    found: dict[str, NDArray[Any]] = {
+        name: table.numbers(column)
+        for name, alternatives in _POINT_COORDINATES.items()
+        if (column := table.find(*alternatives))
+    }
+    if table.find("time"):
+        found["time"] = table.times("time")
+    if table.find("platform_id"):
+        found["platform_id"] = np.array(table.text("platform_id"))
+    return {name: Coordinate((dim,), values) for name, values in found.items()}
+
+
+def _from_lists(file: LocalFile, table: Table, expected: Expected, scratch: Path) -> Predictions:
+    """Parquet can be read only in order, so its spectra go through a file that can seek."""
+    from spectrove.formats.parquet import ParquetColumns
+
+    columns = ParquetColumns(file, expected.max_bytes, expected.max_rows)
+    block_rows = rows_per_block(expected.row_bytes)
+    lengths = {name: math.prod(expected.shape(name)[1:]) for name in expected.variables}
+    for name, length in lengths.items():
+        with (scratch / name).open("wb") as copy:
+            for batch in columns.lists(table.index(name), length, block_rows):
+                batch.tofile(copy)
+
+    def read(part: Mapping[str, slice]) -> Block:
+        start, stop, _ = part.get(RECORD, slice(None)).indices(len(table))
+        return {
+            name: np.fromfile(
+                scratch / name, count=(stop - start) * length, offset=8 * start * length
+            ).reshape(-1, *expected.shape(name)[1:])
+            for name, length in lengths.items()
+        }
+
+    variables = {name: Quantity(each.dims) for name, each in expected.variables.items()}
+    sizes = {**expected.sizes, RECORD: len(table)}
+    return Predictions(file.origin, variables, sizes, read, block_rows, _ids(table))

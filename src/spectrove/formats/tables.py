@@ -1,0 +1,262 @@
+"""Tables as people save them: CSV in any dialect, compressed or not, Parquet and DataFrames."""
+
+import csv
+import importlib
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import charset_normalizer
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, first_few
+from spectrove.formats import cells
+from spectrove.formats.files import LocalFile, check_size, local_file, readable
+from spectrove.store.root import Location, StorageOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BYTES = 1 << 30
+MAX_ROWS = 20_000_000
+MAX_LINES_ABOVE_HEADER = 100
+
+Required = Sequence[str | tuple[str, ...]]
+"""Columns that a table must have. A tuple holds one column's alternative names."""
+Column = Sequence[str] | NDArray[Any]
+
+_DELIMITERS = ",;\t| "
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
+
+
+def name_key(name: object) -> str:
+    """What is left of a name without its case, spaces and punctuation.
+
+    >>> name_key(" Concentration (ppm)") == name_key("concentration_ppm")
+    True
+    """
+    return re.sub(r"[\W_]", "", str(name)).casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are named as `name_key` matches them, and converted only when asked for."""
+
+    origin: str
+    names: Sequence[str]
+    rows: int
+    column: Callable[[int], Column]
+    lines: Sequence[int] | None = None
+    decimal_mark: cells.DecimalMark = "."
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def find(self, *alternatives: str) -> str | None:
+        """The table's own name for the first of these columns that it has."""
+        own = {name_key(name): name for name in self.names}
+        return next((own[key] for key in map(name_key, alternatives) if key in own), None)
+
+    def place(self, row: int) -> str:
+        where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
+        return f"{self.origin}, {where}"
+
+    def index(self, name: str) -> int:
+        found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(name)]
+        if not found:
+            raise _lacking(self.origin, [name], self.names)
+        if len(found) > 1:
+            raise InputError(f"{self.origin} has {len(found)} columns named {name}. Keep one.")
+        return found[0]
+
+    def text(self, name: str) -> list[str]:
+        column = self.column(self.index(name))
+        return [unicodedata.normalize("NFC", str(cell).strip()) for cell in column]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """A column as float64, with NaN where a cell is empty or says that it is missing."""
+        column = self.column(self.index(name))
+        if isinstance(column, np.ndarray):
+            if column.dtype.kind in "fiub":
+                return column.astype(np.float64)
+            column = self.text(name)
+        return cells.numbers(column, self._cell(name), self.decimal_mark)
+
+    def times(self, name: str, date_format: str | None = None) -> NDArray[np.datetime64]:
+        """A column as times in UTC, with NaT where a cell is empty."""
+        column = self.column(self.index(name))
+        if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+            return column
+        return cells.times(self.text(name), self._cell(name), date_format)
+
+    def _cell(self, name: str) -> cells.Place:
+        return lambda row: f"{self.place(row)}, column {name}"
+
+
+def read_table(
+    url: Location,
+    required: Required,
+    storage_options: StorageOptions = None,
+    max_bytes: int = MAX_BYTES,
+) -> Table:
+    """The table at `url`. Its header is the first row that has all the `required` columns."""
+    with local_file(url, storage_options, max_bytes) as file:
+        return file_table(file, required, max_bytes)
+
+
+def file_table(
+    file: LocalFile, required: Required, max_bytes: int = MAX_BYTES, max_rows: int = MAX_ROWS
+) -> Table:
+    if file.kind != "parquet":
+        return _delimited_table(_text(file, max_bytes), file.origin, required, max_rows)
+    from spectrove.formats.parquet import ParquetColumns
+
+    columns = ParquetColumns(file, max_bytes, max_rows)
+    if absent := _absent(required, columns.names):
+        raise _lacking(file.origin, absent, columns.names)
+    return Table(file.origin, columns.names, columns.rows, columns.read)
+
+
+def frame_table(frame: "pd.DataFrame", origin: str = "The DataFrame") -> Table:
+    """A DataFrame as a table. The named levels of its index count as columns."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    flat = frame.reset_index(levels) if levels else frame
+    names = [str(name) for name in flat.columns]
+    return Table(origin, names, len(flat), lambda at: flat.iloc[:, at].to_numpy())
+
+
+def read_matrix(file: LocalFile) -> NDArray[np.float64]:
+    """Rows of numbers with no header."""
+    text = _text(file, MAX_BYTES)
+    first = text.lstrip().partition("\n")[0].strip()
+    delimiter = next((each for each in ";\t," if each in first), " ")
+    rows = list(_rows(io.StringIO(text), delimiter, file.origin))
+    if not rows:
+        raise InputError(f"{file.origin} is empty. Write or copy it again.")
+    width = _filled_width(rows[0][1])
+    lines, kept = _aligned(rows, width, file.origin, MAX_ROWS)
+    values = cells.numbers(
+        [cell for row in kept for cell in row[:width]],
+        lambda at: f"{file.origin}, line {lines[at // width]}, column {at % width + 1}",
+        _decimal_mark(text, delimiter),
+    )
+    return values.reshape(-1, width)
+
+
+def _text(file: LocalFile, max_bytes: int) -> str:
+    """The file's text, with every line ending in LF."""
+    head = file.head(8)
+    module = next((name for mark, name in _COMPRESSIONS.items() if head.startswith(mark)), "io")
+    with (
+        readable(file.origin, "a table"),
+        importlib.import_module(module).open(file.path, "rb") as stream,
+    ):
+        content = stream.read(max_bytes + 1)
+    check_size(len(content), max_bytes, file.origin, "expands to")
+    # Mess detection is off, as names and units in any script are no sign of a wrong encoding.
+    decoded = charset_normalizer.from_bytes(
+        content, threshold=np.inf, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if decoded is None or file.kind != "text":
+        raise InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _rows(
+    lines: Iterable[str], delimiter: str, origin: str, above: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line's number."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in filter(None, reader):
+            if "".join(row).strip():
+                yield above + reader.line_num, row
+    except csv.Error as error:
+        raise InputError(
+            f"{origin}, line {above + reader.line_num}: {error}. Is a quote left open, or is this "
+            "no table?"
+        ) from error
+
+
+def _delimited_table(text: str, origin: str, required: Required, max_rows: int) -> Table:
+    top = list(itertools.islice(io.StringIO(text[: 1 << 20]), MAX_LINES_ABOVE_HEADER + 1))
+    line, delimiter, names = _header(top, origin, required)
+    body = text[sum(map(len, top[:line])) :]
+    rows = _rows(io.StringIO(body), delimiter, origin, line)
+    lines, kept = _aligned(rows, len(names), origin, max_rows)
+    if not kept:
+        raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
+    mark = _decimal_mark(body, delimiter)
+    return Table(origin, names, len(kept), lambda at: [row[at] for row in kept], lines, mark)
+
+
+def _header(top: list[str], origin: str, required: Required) -> tuple[int, str, list[str]]:
+    """The line, the delimiter and the names of the first row that has the required columns."""
+    nearest: tuple[Required, list[str]] | None = None
+    for delimiter, (line, text) in itertools.product(_DELIMITERS, enumerate(top, 1)):
+        for _, row in _rows([text], delimiter, origin, line - 1):
+            names = [name.strip() for name in row[: _filled_width(row)]]
+            absent = _absent(required, names)
+            if not absent:
+                return line, delimiter, names
+            if nearest is None or len(absent) < len(nearest[0]):
+                nearest = absent, names
+    if nearest is None:
+        raise InputError(f"{origin} is empty. Write or copy it again.")
+    raise _lacking(origin, *nearest)
+
+
+def _filled_width(row: list[str]) -> int:
+    return max(at for at, cell in enumerate(row, 1) if cell.strip())
+
+
+def _aligned(
+    rows: Iterable[tuple[int, list[str]]], width: int, origin: str, max_rows: int
+) -> tuple[list[int], list[list[str]]]:
+    """Line numbers and rows, once it is certain that each cell stands in its column."""
+    lines, kept = [], []
+    for line, row in itertools.islice(rows, max_rows + 1):
+        if len(row) != width and (len(row) < width or _filled_width(row) > width):
+            cause = (
+                "Is the file truncated, or is this line a note to delete?"
+                if len(row) < width
+                else "Is a comma both the decimal mark and the separator? Use decimal points."
+            )
+            raise InputError(
+                f"{origin}, line {line}: {len(row)} cells where the table has {width} columns, "
+                f"starting {row[0][:40]!r}. {cause}"
+            )
+        lines.append(line)
+        kept.append(row)
+    if len(kept) > max_rows:
+        raise InputError(f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?")
+    return lines, kept
+
+
+def _decimal_mark(body: str, delimiter: str) -> cells.DecimalMark:
+    if delimiter == "," or not re.search(r",(?<=\d,)\d", body):
+        return "."
+    return "," if delimiter == ";" else ""
+
+
+def _absent(required: Required, names: Iterable[str]) -> Required:
+    keys = set(map(name_key, names))
+    return [
+        each
+        for each in required
+        if keys.isdisjoint(map(name_key, [each] if isinstance(each, str) else each))
+    ]
+
+
+def _lacking(origin: str, absent: Required, names: Sequence[str]) -> InputError:
+    wanted = ", ".join(each if isinstance(each, str) else each[0] for each in absent)
+    found = first_few((repr(name[:40]) for name in names), 8)
+    return InputError(
+        f"{origin} has no column {wanted}; its header seems to be {found}. Add or rename the "
+        "column, in a header above the data."
+    )

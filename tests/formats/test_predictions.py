@@ -1,0 +1,264 @@
+import itertools
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from prediction_samples import (
+    GRID,
+    IDS,
+    SCALARS,
+    SPECTRA,
+    TABLES,
+    WAVELENGTHS,
+    assert_holds,
+    read_all,
+    values_for,
+)
+from servers import bucket, s3, web  # noqa: F401
+
+from spectrove.errors import InputError, MissingError
+from spectrove.formats.predictions.interface import Expected, Quantity
+from spectrove.formats.predictions.writing import extensions, write_predictions, write_template
+
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+KINDS = {"scalars": SCALARS, "spectra": SPECTRA, "tables": TABLES, "grid": GRID}
+EVERY_FORMAT = [(kind, each) for kind in KINDS for each in extensions(KINDS[kind])]
+
+
+def in_blocks(values):
+    return [
+        {name: each[at : at + 4] for name, each in values.items()}
+        for at in range(0, len(next(iter(values.values()))), 4)
+    ]
+
+
+def dataset_of(expected, values):
+    arrays = {name: (expected.variables[name].dims, each) for name, each in values.items()}
+    return xr.Dataset(arrays, {"record_id": ("record", IDS)})
+
+
+@pytest.mark.parametrize(("kind", "extension"), EVERY_FORMAT)
+def test_what_is_written_is_read_back(tmp_path, kind, extension):
+    expected, path = KINDS[kind], tmp_path / f"model{extension}"
+    values = values_for(expected)
+    write_predictions(path, expected, in_blocks(values), runtime=1.5)
+    found = assert_holds(path, expected, values)
+    assert found.runtime == (1.5 if extension in (".h5", ".nc", ".zarr") else None)
+    assert [each.name for each in tmp_path.iterdir()] == [path.name]
+
+
+@pytest.mark.parametrize("extension", [".nc", ".zarr"])
+def test_a_template_opens_in_xarray_with_its_coordinates(tmp_path, extension):
+    write_template(tmp_path / f"grid{extension}", GRID)
+    write_template(tmp_path / f"scalars{extension}", SCALARS)
+    with xr.open_dataset(tmp_path / f"grid{extension}") as grid:
+        assert grid.sst.isnull().all()
+        assert grid.sst.units == "K"
+        assert grid.time[1] == np.datetime64("1970-01-02")
+    with xr.open_dataset(tmp_path / f"scalars{extension}") as scalars:
+        assert list(scalars.ch4_ppm.record_id.values) == list(IDS)
+
+
+def test_nothing_is_overwritten_unasked_or_left_half_written(tmp_path):
+    path = tmp_path / "mine.csv"
+    path.write_text("precious")
+    with pytest.raises(InputError, match="exists"):
+        write_template(path, SCALARS)
+    with pytest.raises(InputError, match="for 4 rows"):
+        write_predictions(path, SCALARS, in_blocks(values_for(SCALARS))[:1], replace=True)
+    assert path.read_text() == "precious"
+    (tmp_path / "notes.zarr").mkdir()
+    (tmp_path / "notes.zarr/note").write_text("precious")
+    with pytest.raises(InputError, match="folder of other files"):
+        write_template(tmp_path / "notes.zarr", SCALARS, replace=True)
+    with pytest.raises(InputError, match=r"\.h5, \.zarr"):
+        write_template(tmp_path / "spectra.csv", SPECTRA)
+
+
+@pytest.mark.parametrize("extension", [".csv", ".zarr", ".nc"])
+def test_predictions_at_a_url(bucket, web, extension):  # noqa: F811
+    values = values_for(SCALARS)
+    write_predictions(f"{bucket}/p{extension}", SCALARS, [values])
+    assert_holds(f"{bucket}/p{extension}", SCALARS, values)
+    write_predictions(web.folder / f"p{extension}", SCALARS, [values])
+    assert_holds(f"{web.url}/p{extension}", SCALARS, values)
+    with pytest.raises(MissingError):
+        read_all(f"{web.url}/absent{extension}", SCALARS)
+
+
+def test_pandas_objects():
+    values = values_for(SCALARS)
+    frame = pd.DataFrame({"Record ID": IDS, **values, "note": "x"})
+    assert_holds(frame, SCALARS, values)
+    assert_holds(frame.set_index("Record ID"), SCALARS, values)
+    assert_holds(pd.DataFrame(values, index=IDS), SCALARS, values)
+    one = Expected({"ch4_ppm": Quantity(("record",))}, {"record": 23})
+    assert_holds(pd.Series(values["ch4_ppm"], IDS), one, {"ch4_ppm": values["ch4_ppm"]})
+    spectra = values_for(SPECTRA)
+    assert_holds(pd.DataFrame(spectra["absorbance_clean"], IDS), SPECTRA, spectra)
+    assert_holds(pd.Series(list(spectra["absorbance_clean"]), IDS), SPECTRA, spectra)
+    with pytest.raises(InputError, match="no column record_id"):
+        read_all(pd.DataFrame(values), SCALARS)
+    with pytest.raises(InputError, match="ndarray"):
+        read_all(values["ch4_ppm"], one)
+
+
+def test_parquet_from_pandas_with_ids_as_its_index(tmp_path):
+    values = values_for(SCALARS)
+    pd.DataFrame(values, index=IDS).to_parquet(tmp_path / "p.parquet")
+    assert_holds(tmp_path / "p.parquet", SCALARS, values)
+
+
+def test_xarray_objects_in_any_order_and_under_other_names():
+    values = values_for(SPECTRA)
+    dataset = dataset_of(SPECTRA, values)
+    assert_holds(dataset.transpose().chunk(record=5), SPECTRA, values)
+    assert_holds(dataset.absorbance_clean.rename("guess"), SPECTRA, values)
+    assert_holds(dataset.swap_dims(record="record_id").rename(sample="x"), SPECTRA, values)
+    assert_holds(
+        xr.DataArray(values["absorbance_clean"], {"record": IDS}, ["record", "n"]), SPECTRA, values
+    )
+    with pytest.raises(InputError, match="no record_id"):
+        read_all(dataset.drop_vars("record_id"), SPECTRA)
+    with pytest.raises(InputError, match="wrong shape"):
+        read_all(dataset.isel(sample=slice(39)), SPECTRA)
+    with pytest.raises(InputError, match="no variable absorbance_clean, but raw_scan"):
+        read_all(dataset.rename(absorbance_clean="raw_scan"), SPECTRA)
+
+
+def test_a_grid_keeps_its_own_order_and_members():
+    coords = {
+        "latitude": [2.0, 1, 0],
+        "longitude": np.arange(4.0),
+        "time": pd.date_range("2000", periods=5),
+    }
+    field = xr.DataArray(
+        np.ones((2, 3, 4, 5)), coords, ["member", *coords], attrs={"units": "degC"}
+    )
+    for source in (field, field.to_series()):
+        found, _ = read_all(source, GRID)
+        assert set(found.variables["sst"].dims) == {"member", "lat", "lon", "time"}
+    assert read_all(field, GRID)[0].variables["sst"] == Quantity(
+        ("member", "lat", "lon", "time"), "degC"
+    )
+
+
+SAVED_BY_XARRAY = {
+    "netcdf3": lambda data, path: data.to_netcdf(path, engine="scipy"),
+    "netcdf4": lambda data, path: data.to_netcdf(path, engine="h5netcdf"),
+    "deflated": lambda data, path: data.to_netcdf(
+        path, engine="h5netcdf", encoding={"absorbance_clean": {"zlib": True, "fletcher32": True}}
+    ),
+    "zarr2": lambda data, path: data.to_zarr(path, zarr_format=2),
+    "zarr3": lambda data, path: data.to_zarr(path, consolidated=False),
+    "shards": lambda data, path: data.to_zarr(
+        path, encoding={"absorbance_clean": {"chunks": (2, 40), "shards": (8, 40)}}
+    ),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_BY_XARRAY)
+def test_files_that_xarray_saves(tmp_path, way):
+    values = values_for(SPECTRA)
+    SAVED_BY_XARRAY[way](dataset_of(SPECTRA, values), tmp_path / "no-extension")
+    assert_holds(tmp_path / "no-extension", SPECTRA, values)
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_spektran_spectra_stored_in_mixed_ways(tmp_path, libver):
+    values = values_for(SPECTRA)
+    ways = itertools.cycle(
+        [
+            {"dtype": "f8"},
+            {"dtype": "f4"},
+            {"dtype": ">f8"},
+            {"dtype": "f8"},
+            {"compression": "gzip"},
+            {"compression": "lzf"},
+        ]
+    )
+    with h5py.File(tmp_path / "p.h5", "w", libver=libver) as file:
+        for record, spectrum, way in zip(IDS, values["absorbance_clean"], ways, strict=False):
+            file.create_dataset(f"predictions/{record}", data=spectrum, **way)
+    assert_holds(tmp_path / "p.h5", SPECTRA, values)
+    with h5py.File(tmp_path / "p.h5", "a") as file:
+        file["predictions/short"] = np.zeros(39)
+    with pytest.raises(InputError, match=r"short has the shape \(39,\)"):
+        read_all(tmp_path / "p.h5", SPECTRA)
+
+
+def save_lut(path, data, attrs=(), wvl=None, **options):
+    with h5py.File(path, "w", userblock_size=options.pop("userblock_size", 0)) as file:
+        file.create_dataset("LUTdata", data=data, **options)
+        file.attrs.update(dict(attrs))
+        if wvl is not None:
+            file["wvl"] = wvl
+    return path
+
+
+@given(
+    axes=st.sampled_from([(0, 1), (1, 0), *itertools.permutations(range(3))]),
+    chunk=st.none() | st.integers(1, 6),
+    filters=st.sampled_from(
+        [
+            {},
+            {"compression": "gzip"},
+            {"compression": "gzip", "shuffle": True},
+            {"compression": "lzf"},
+            {"compression": "gzip", "fletcher32": True},
+        ]
+    ),
+    dtype=st.sampled_from(["<f4", ">f4", "<f8"]),
+    step=st.integers(1, 30),
+)
+def test_challenge_files_in_every_layout(tmp_path_factory, axes, chunk, filters, dtype, step):
+    values = values_for(TABLES)
+    blocks = np.stack(list(values.values()), axis=1)
+    data = (blocks if len(axes) == 3 else blocks.reshape(23, -1)).transpose(axes)
+    storage = {"chunks": (chunk,) * len(axes), **filters} if chunk else {}
+    path = tmp_path_factory.mktemp("lut") / "m_A1.h5"
+    save_lut(path, data, {"runtime": [2]}, dtype=dtype, **storage)
+    assert assert_holds(path, TABLES, values, step=step).runtime == 2
+
+
+def test_outnames_gives_the_order_of_blocks_and_six_arrays_will_do(tmp_path):
+    values = values_for(TABLES)
+    names = sorted(values)
+    data = np.hstack([values[name] for name in names])
+    save_lut(tmp_path / "a.h5", data, {"outnames": np.bytes_(",".join(names))}, userblock_size=512)
+    with (tmp_path / "a.h5").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    assert_holds(tmp_path / "a.h5", TABLES, values)
+    with h5py.File(tmp_path / "b.h5", "w") as file:
+        file.update({name: each.T for name, each in values.items()})
+    assert_holds(tmp_path / "b.h5", TABLES, values)
+
+
+@pytest.mark.parametrize(
+    ("shape", "extra", "message"),
+    [
+        ((22, 66), {}, "22 records, and the split has 23"),
+        ((23, 72), {}, "another wavelength grid, of 12 points"),
+        ((23, 72), {"wvl": np.linspace(400, 2500, 12)}, "another wavelength grid"),
+        ((23, 11), {}, "not the six functions"),
+        ((23, 6 * 2381), {}, "is for scenario B"),
+        ((23, 66), {"wvl": np.linspace(2000, 2100, 11)}, "is for scenario B"),
+        ((7,), {}, "wrong shape"),
+        ((23, 66), {"attrs": {"runtime": "fast"}}, "runtime as 'fast'"),
+        ((23, 66), {"attrs": {"runtime": -1}, "wvl": WAVELENGTHS}, "runtime as -1"),
+        ((23, 66), {"attrs": {"outnames": "Lp0,S"}}, "outnames"),
+    ],
+)
+def test_a_wrong_challenge_file_is_told_what_is_wrong(tmp_path, shape, extra, message):
+    with pytest.raises(InputError, match=message):
+        read_all(save_lut(tmp_path / "p.h5", np.ones(shape, "f4"), **extra), TABLES)
+
+
+def test_axes_of_one_length_are_not_guessed(tmp_path):
+    square = Expected(TABLES.variables, {"record": 66, "wavelength": 11})
+    with pytest.raises(InputError, match="can't be told apart"):
+        read_all(save_lut(tmp_path / "p.h5", np.ones((66, 66))), square)
