@@ -72,6 +72,20 @@ class Streams:
         """A view: drawing from it advances these streams too."""
         return type(self)(self.states[rows])
 
+    def skipping(self, counts: NDArray[np.int64]) -> Self:
+        """Copies of the first stream, as it will be after each of `counts` uniform draws."""
+        high, low, step_high, step_low = self.states[0, :_HAS_SPARE].tolist()
+        state, step = high << 64 | low, step_high << 64 | step_low
+        multiplier = int(_MULTIPLIER_HIGH) << 64 | int(_MULTIPLIER_LOW)
+        distinct, places = np.unique(counts, return_inverse=True)
+        states = np.repeat(self.states[:1], len(distinct), axis=0)
+        for row, count in enumerate(distinct.tolist()):
+            # The steps sum to a geometric series, whose division is exact in this modulus.
+            power = pow(multiplier, count, (multiplier - 1) << 128)
+            later = state * power + step * ((power - 1) // (multiplier - 1))
+            states[row, :_STEP_HIGH] = divmod(later % (1 << 128), 1 << 64)
+        return type(self)(states[places])
+
     def fingerprints(self) -> NDArray[np.int64]:
         """A number for each stream, however far it has advanced. Equal streams have equal ones."""
         return (self.states[:, _STEP_LOW] >> _U(1)).astype(np.int64)
@@ -85,8 +99,13 @@ class Streams:
     def uniform(self) -> Floats:
         return self.uniforms(1)[:, 0]
 
-    def normals(self, count: int) -> Floats:
-        """`standard_normal(count)`."""
+    def normals(self, count: int, where: NDArray[np.bool_] | None = None) -> Floats:
+        """`standard_normal(count)`. Streams outside `where` draw nothing, and give zeros."""
+        if where is not None and not where.all():
+            values, chosen = np.zeros((len(self), count)), Streams(self.states[where])
+            values[where] = chosen.normals(count)
+            self.states[where] = chosen.states
+            return values
         values = np.empty((len(self), count))
         _fill_normals(self.states, values)
         return values

@@ -1,0 +1,44 @@
+# Figures from SPEKTRAN 0.5.0 (CC BY 4.0). A record draws them in this order.
+instrument_config_id: vi-da-hard-03
+technique: TDLAS-DA
+description: A field analyser, with three drifting etalons, a nonlinear gain and a 12-bit ADC.
+laser:
+  center_wavenumber_cm1: 6047
+  scan_range_cm1: {dist: uniform, low: 1.6, high: 2.4}
+  scan_rate_Hz: 100
+  scan_nonlinearity_poly_cm1:
+    - {dist: normal, mean: 0, sigma: 0.06}
+    - {dist: normal, mean: 0, sigma: 0.04}
+  linewidth_MHz: {dist: uniform, low: 5, high: 30}
+etalons:
+  - free_spectral_range_cm1: {dist: uniform, low: 0.5, high: 0.9}
+    amplitude_rel: {dist: loguniform, low: 1.0e-4, high: 2.6e-4}
+    phase_rad: {dist: uniform, low: 0, high: 6.283185307}
+    phase_drift_rad_per_s: {dist: uniform, low: 0.04, high: 0.12}
+  - free_spectral_range_cm1: {dist: uniform, low: 0.1, high: 0.3}
+    amplitude_rel: {dist: loguniform, low: 5.0e-5, high: 1.4e-4}
+    phase_rad: {dist: uniform, low: 0, high: 6.283185307}
+    phase_drift_rad_per_s: {dist: uniform, low: 0.04, high: 0.12}
+  - free_spectral_range_cm1: {dist: uniform, low: 0.02, high: 0.08}
+    amplitude_rel: {dist: loguniform, low: 2.5e-5, high: 7.0e-5}
+    phase_rad: {dist: uniform, low: 0, high: 6.283185307}
+    phase_drift_rad_per_s: {dist: uniform, low: 0.04, high: 0.12}
+optics:
+  transmittance_drift_rel_per_s: {dist: loguniform, low: 1.0e-6, high: 1.0e-5}
+  intensity_ramp_slope_rel: {dist: uniform, low: 0.2, high: 0.5}
+  intensity_ramp_curvature_rel: {dist: normal, mean: 0, sigma: 0.1}
+  baseline_poly_rel:
+    - {dist: normal, mean: 0, sigma: 0.03}
+    - {dist: normal, mean: 0, sigma: 0.02}
+    - {dist: normal, mean: 0, sigma: 0.02}
+detector:
+  white_noise_rel: {dist: loguniform, low: 1.4e-4, high: 3.2e-4}
+  one_over_f_sigma_rel: {dist: loguniform, low: 6.0e-5, high: 1.8e-4}
+  one_over_f_slope: {dist: uniform, low: 0.8, high: 1.4}
+  gain_nonlinearity_rel: {dist: uniform, low: 0, high: 0.02}
+  adc_bits: 12
+environment:
+  temperature_K: 296
+  pressure_atm: 1
+  temperature_jitter_K: {dist: uniform, low: 0.5, high: 2}
+  pressure_jitter_atm: {dist: uniform, low: 0.005, high: 0.02}

@@ -1,0 +1,21 @@
+dataset_id: ch4-t4-train-v0-hitran
+title: Methane by wavelength modulation, training split, HITRAN lines
+tasks: [T4]
+tier: hitran
+licence: CC-BY-4.0
+credit: Defined by the SPEKTRAN 0.5.0 benchmark; lines from HITRAN (Gordon et al., 2022)
+
+instrument_config: [vi-wms-easy-04, vi-wms-medium-05, vi-wms-hard-06]
+n_records: 5000
+n_points: 2000
+master_seed: 104001
+gas:
+  molecule: CH4
+  concentration_ppm: {low: 1, high: 1000, log_uniform: true}
+  path_length_m: 10
+line_source: hitran
+wavenumber_range_cm1: [6045, 6049]
+# The 76 lines behind the published scores.
+lines_sha256: 9d789384dc1122014f3a02820d2a7ccbc0d395252ba75f225f8b124a4101eb42
+inputs: [demod_2f]
+labels: [concentration_ppm]

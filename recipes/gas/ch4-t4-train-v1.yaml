@@ -1,0 +1,18 @@
+dataset_id: ch4-t4-train-v1
+title: Methane by wavelength modulation, training split
+tasks: [T4]
+licence: CC-BY-4.0
+credit: After the SPEKTRAN 0.5.0 benchmark
+
+instrument_config: [vi-wms-easy-04, vi-wms-medium-05, vi-wms-hard-06]
+n_records: 5000
+n_points: 2000
+master_seed: 1104001
+seeding: keyed
+gas:
+  molecule: CH4
+  concentration_ppm: {low: 1, high: 1000, log_uniform: true}
+  path_length_m: 10
+line_source: demo
+inputs: [demod_2f]
+labels: [concentration_ppm]

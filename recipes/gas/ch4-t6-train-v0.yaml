@@ -1,0 +1,16 @@
+dataset_id: ch4-t6-train-v0
+title: Scans from known instruments, training split
+tasks: [T6]
+licence: CC-BY-4.0
+credit: Defined by the SPEKTRAN 0.5.0 benchmark
+
+instrument_config: [vi-da-easy-01, vi-da-medium-02, vi-da-hard-03]
+n_records: 3000
+n_points: 2000
+master_seed: 106001
+gas:
+  molecule: CH4
+  concentration_ppm: {low: 1, high: 1000, log_uniform: true}
+  path_length_m: 10
+line_source: demo
+labels: [concentration_ppm]

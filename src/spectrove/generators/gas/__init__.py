@@ -1,0 +1,1 @@
+"""Simulated gas sensors: direct absorption, wavelength modulation and NDIR."""

@@ -1,0 +1,157 @@
+"""The parameters that each technique models, with their limits, and their values in records."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+
+Technique = Literal["TDLAS-DA", "TDLAS-WMS", "NDIR"]
+Floats = NDArray[np.float64]
+
+FILTER_SHAPES = ("gaussian", "tophat")
+SAMPLES_A_CYCLE = 50
+MAX_TIME_SAMPLES = 2_000_000
+_MHZ_A_WAVENUMBER = 29979.2458
+
+
+class Limits(NamedTuple):
+    low: float
+    high: float
+    default: float | None = 0.0
+    """What an instrument without the key has. `None` makes the key required."""
+
+
+_SIGNED, _RELATIVE = Limits(-1e6, 1e6), Limits(0, 100)
+_WAVENUMBER = Limits(1, 1e5, None)
+_SHARED = {
+    "detector.white_noise_rel": _RELATIVE,
+    "environment.temperature_K": Limits(20, 2000, 296),
+    "environment.pressure_atm": Limits(1e-9, 1000, 1),
+    "environment.temperature_jitter_K": Limits(0, 1000),
+    "environment.pressure_jitter_atm": Limits(0, 1000),
+}
+_LASER = _SHARED | {
+    "laser.center_wavenumber_cm1": _WAVENUMBER,
+    "laser.scan_range_cm1": Limits(-1e4, 1e4, None),
+    "laser.scan_rate_Hz": Limits(0, 1e9),
+    "laser.linewidth_MHz": Limits(0, 1e6),
+    "etalons[].free_spectral_range_cm1": Limits(1e-6, 1e6, None),
+    "etalons[].amplitude_rel": Limits(-1, 1, None),
+    "etalons[].phase_rad": _SIGNED,
+    "etalons[].phase_drift_rad_per_s": _SIGNED,
+    "detector.one_over_f_sigma_rel": _RELATIVE,
+    "detector.one_over_f_slope": Limits(-10, 10, 1),
+}
+MODELLED: dict[Technique, dict[str, Limits]] = {
+    "TDLAS-DA": _LASER
+    | {
+        "laser.scan_nonlinearity_poly_cm1[]": _SIGNED,
+        "optics.transmittance_drift_rel_per_s": _SIGNED,
+        "optics.intensity_ramp_slope_rel": _SIGNED,
+        "optics.intensity_ramp_curvature_rel": _SIGNED,
+        "optics.baseline_poly_rel[]": _SIGNED,
+        "detector.gain_nonlinearity_rel": _SIGNED,
+        "detector.adc_bits": Limits(0, 32),
+    },
+    "TDLAS-WMS": _LASER
+    | {
+        "laser.scan_rate_Hz": Limits(1e-6, 1e9, None),
+        "laser.ram_amplitude_rel": Limits(-10, 10),
+        "modulation.frequency_Hz": Limits(1e-3, 1e12, None),
+        "modulation.depth_cm1": Limits(0, 1e4, None),
+        "modulation.lockin_phase_error_rad": _SIGNED,
+        "modulation.lowpass_cutoff_Hz": Limits(1e-6, 1e14, None),
+    },
+    "NDIR": _SHARED
+    | {
+        "source.temperature_K": Limits(250, 1e5, None),
+        "source.temperature_drift_K_per_s": _SIGNED,
+        "source.intensity_fluctuation_rel": _RELATIVE,
+        "filters.active_center_cm1": _WAVENUMBER,
+        "filters.active_fwhm_cm1": Limits(1e-3, 1e4, None),
+        "filters.reference_center_cm1": _WAVENUMBER,
+        "filters.reference_fwhm_cm1": Limits(1e-3, 1e4, None),
+        "filters.shape": Limits(0, 1),
+    },
+}
+
+
+def unindexed(name: str) -> str:
+    """A parameter's name as `MODELLED` lists it.
+
+    >>> unindexed("etalons[1].phase_rad")
+    'etalons[].phase_rad'
+    """
+    return re.sub(r"\[\d+\]", "[]", name)
+
+
+def check_range(values: Floats, low: float, high: float, place: str) -> None:
+    """Refuse values outside `low` to `high`. `place` names the file or instrument, and the key."""
+    outside = ~((low <= values) & (values <= high))
+    if outside.any():
+        raise InputError(
+            f"{place}: {values[outside][0]:g} is out of range. Keep it from {low:g} to {high:g}."
+        )
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """One instrument's parameters in some records."""
+
+    technique: Technique
+    records: int
+    values: Mapping[str, Floats]
+
+    def __getitem__(self, name: str) -> Floats:
+        if name in self.values:
+            return self.values[name]
+        return np.full(self.records, MODELLED[self.technique][unindexed(name)].default, float)
+
+    def take(self, rows: slice | NDArray[np.intp]) -> Self:
+        values = {name: column[rows] for name, column in self.values.items()}
+        return type(self)(self.technique, len(next(iter(values.values()))), values)
+
+    def table(self, *names: str) -> Floats:
+        """The parameters as the columns of one array."""
+        table = np.empty((self.records, len(names)))
+        for column, name in enumerate(names):
+            table[:, column] = self[name]
+        return table
+
+    def listed(self, name: str) -> Floats:
+        """A column for each entry of a list. `name` has `[]` where the index goes."""
+        start = name[: name.index("[") + 1]
+        entries = {each.partition("]")[0] for each in self.values if each.startswith(start)}
+        return self.table(*(name.replace("[]", f"[{k}]") for k in range(len(entries))))
+
+    @property
+    def time_samples(self) -> Floats:
+        """How many samples a WMS scan has before it is demodulated and thinned."""
+        rate = SAMPLES_A_CYCLE * self["modulation.frequency_Hz"]
+        return np.rint(rate / self["laser.scan_rate_Hz"])
+
+    def check(self, origin: str, points: int) -> None:
+        """Refuse values that can't be modelled, alone or together, in a scan of `points`."""
+        for name, values in self.values.items():
+            low, high, _ = MODELLED[self.technique][unindexed(name)]
+            check_range(values, low, high, f"{origin}: {name}")
+        if self.technique == "TDLAS-DA":
+            span = np.abs(self["laser.scan_range_cm1"]) * _MHZ_A_WAVENUMBER
+            if (span <= self["laser.linewidth_MHz"]).any():
+                raise InputError(
+                    f"{origin}: laser.scan_range_cm1: the scan is no wider than the laser's line. "
+                    "Widen it, or lower laser.linewidth_MHz."
+                )
+        if self.technique == "TDLAS-WMS":
+            place = f"{origin}: the samples in a scan, 50 × modulation.frequency_Hz"
+            check_range(
+                self.time_samples, points, MAX_TIME_SAMPLES, f"{place} / laser.scan_rate_Hz"
+            )
+            ratio = self["modulation.lowpass_cutoff_Hz"] / self["modulation.frequency_Hz"]
+            place = f"{origin}: modulation.lowpass_cutoff_Hz / modulation.frequency_Hz"
+            check_range(ratio, 1e-4, 24, place)

@@ -1,0 +1,243 @@
+"""From a gas recipe to its dataset. Numba is imported only when rows are computed."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from spectrove import shipped
+from spectrove.documents import MAX_BYTES, convert, parse
+from spectrove.errors import InputError, MissingError, suggest
+from spectrove.formats.hitran import Lines, lines_hash
+from spectrove.generators.gas.definition import SEED_LIMIT, Definition, Gas, Hitran, Pool, Series
+from spectrove.generators.gas.instrument import Instrument, read_instrument
+from spectrove.generators.gas.line_lists import DEMO_LINES, defined_lists, hitran_lists
+from spectrove.generators.gas.recipe_file import Instruments, RecipeFile
+from spectrove.generators.gas.variables import variables
+from spectrove.store.root import open_file
+from spectrove.store.schema import Access, Columns, Description, Role, Source, check_name
+
+_INSTRUMENTS = shipped.CONFIGS / "instruments"
+_ABOUT = ("title", "tasks", "tier", "licence", "credit")
+_ROLES: dict[str, Role] = {"train": "train", "val": "val", "validation": "val", "test": "test"}
+
+
+@dataclass(frozen=True)
+class GasSource:
+    description: Description
+    definition: Definition
+    _lists: dict[str, Lines] = field(default_factory=dict, compare=False)
+
+    def line_lists(self) -> dict[str, Lines]:
+        """Each gas's lines. Pinned HITRAN lines that no file gave are fetched on first use."""
+        if not self._lists:
+            self._lists.update(defined_lists(self.definition, ()))
+        return self._lists
+
+    def constants(self) -> Columns:
+        self.line_lists()  # Here, so that workers are sent the lines and never fetch them.
+        return {}
+
+    def rows(self, dim: str, start: int, stop: int) -> Columns:
+        from spectrove.generators.gas.records import rows
+
+        return rows(self.definition, self.description, self.line_lists(), start, stop)
+
+
+def source(document: dict[str, Any], path: Path, lines: Sequence[str] = ()) -> GasSource:
+    """The dataset of the recipe at `path`. `lines` are HITRAN files, for recipes that use them."""
+    recipe = _as_shipped(convert(document, RecipeFile, str(path)), path)
+    definition, name = _defined(recipe, path), recipe.dataset_id
+    lists: dict[str, Lines] = {}
+    if (pin := definition.hitran) and (lines or not pin.sha256):
+        found = hitran_lists(definition.gases, pin.range_cm1, lines)
+        sha256 = lines_hash(*found.values())
+        if pin.sha256 not in ("", sha256):
+            name = check_name(f"{name}-{sha256[:8]}")
+        definition = replace(definition, hitran=replace(pin, sha256=sha256))
+        lists = defined_lists(definition, lines)
+    about = {key: getattr(recipe, key) for key in _ABOUT}
+    return GasSource(_described(definition, str(path), name=name, **about), definition, lists)
+
+
+def reseeded(
+    source_or_recipe: Source | Mapping[str, Any],
+    seed: int,
+    name: str,
+    lines: Sequence[str] = (),
+    truth_access: Access = "open",
+) -> GasSource:
+    """Fresh records like those of a dataset, or of the `recipe` in a stored description.
+
+    They are always drawn with keyed seeding, so nothing public tells of `seed`. The name is part
+    of the key: one seed gives independent records under different names.
+    """
+    if not 0 <= seed < SEED_LIMIT:
+        raise InputError("The seed is out of range. Give a whole number from 0 to 2¹²⁸ − 1.")
+    definition = replace(
+        _stored(source_or_recipe), name=check_name(name), seed=str(seed), seeding="keyed"
+    )
+    description = _described(definition, name, name=name, truth_access=truth_access)
+    return GasSource(description, definition, line_lists(source_or_recipe, lines))
+
+
+def line_lists(
+    source_or_recipe: Source | Mapping[str, Any], lines: Sequence[str] = ()
+) -> dict[str, Lines]:
+    """Each gas's lines, by formula, for a dataset or the `recipe` in a stored description."""
+    if isinstance(source_or_recipe, GasSource) and not lines:
+        return source_or_recipe.line_lists()
+    return defined_lists(_stored(source_or_recipe), lines)
+
+
+def _stored(given: Source | Mapping[str, Any]) -> Definition:
+    recipe = given if isinstance(given, Mapping) else given.description.recipe
+    if recipe.get("generator") != "gas":
+        raise InputError("This dataset has no gas recipe. Use one that `spectrove build` made.")
+    return convert(recipe, Definition, "The stored recipe")
+
+
+def _described(definition: Definition, origin: str, **about: Any) -> Description:
+    sizes = {"record": definition.records, "sample": definition.points}
+    sizes["parameter"] = len(definition.parameter_names)
+    attrs = {
+        "technique": definition.technique,
+        "molecule": definition.gases[0].molecule,
+        "path_length_m": definition.path_length_m,
+        "scan_interval_s": definition.series and definition.series.interval_s,
+        "lines_sha256": definition.hitran and definition.hitran.sha256,
+    }
+    return Description(
+        role=definition.role,
+        sizes={dim: size for dim, size in sizes.items() if size},
+        variables=variables(definition, origin),
+        recipe=msgspec.json.decode(msgspec.json.encode(definition)),
+        attrs={key: value for key, value in attrs.items() if value is not None},
+        **about,
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with open_file(path) as file:
+        return parse(file.read(MAX_BYTES + 1), str(path))
+
+
+def _as_shipped(recipe: RecipeFile, path: Path) -> RecipeFile:
+    """A file that defines a shipped dataset's records under its name is that dataset.
+
+    SPEKTRAN's files say nothing of tasks, inputs or pins, so those are the shipped recipe's.
+    """
+    twin_path = shipped.RECIPES / "gas" / f"{recipe.dataset_id}.yaml"
+    if twin_path == path or not twin_path.is_file():
+        return recipe
+    twin = convert(_read(twin_path), RecipeFile, str(twin_path))
+    keys = ("role", "inputs", "labels", "lines_sha256")
+    unsaid = {key: getattr(twin, key) for key in keys if getattr(recipe, key) is None}
+    if recipe.line_source != twin.line_source:
+        return recipe
+    completed = replace(recipe, **unsaid, **{key: getattr(twin, key) for key in _ABOUT})
+    return completed if _defined(completed, path) == _defined(twin, twin_path) else recipe
+
+
+def _defined(recipe: RecipeFile, path: Path) -> Definition:
+    pools = _pools(recipe, path)
+    kinds = {(pool.instrument.technique, pool.instrument.harmonics) for pool in pools}
+    technique = pools[0].instrument.technique
+    if len(kinds) > 1 or recipe.technique not in (None, technique):
+        raise InputError(
+            f"{path}: instrument_config: the instruments differ from each other or from "
+            "`technique`, in technique or in harmonics. Make a dataset for each kind."
+        )
+    series = hitran = None
+    if recipe.n_scans_per_series and recipe.scan_interval_s:
+        series = Series(
+            scans=recipe.n_scans_per_series,
+            interval_s=recipe.scan_interval_s,
+            oscillations=recipe.gas.oscillations,
+        )
+    if recipe.line_source == "hitran" and recipe.wavenumber_range_cm1:
+        hitran = Hitran(range_cm1=recipe.wavenumber_range_cm1, sha256=recipe.lines_sha256 or "")
+    words = re.split(r"[^a-z]+", recipe.dataset_id.lower())
+    roles = [_ROLES[word] for word in words if word in _ROLES]
+    return Definition(
+        generator="gas",
+        name=recipe.dataset_id,
+        role=recipe.role or (roles[-1] if roles else "train"),
+        seed=str(recipe.master_seed),
+        seeding=recipe.seeding,
+        pools=pools,
+        gases=_gases(recipe, path),
+        path_length_m=recipe.gas.path_length_m,
+        points=0 if technique == "NDIR" else recipe.n_points,
+        series=series,
+        hitran=hitran,
+        inputs=recipe.inputs,
+        labels=recipe.labels,
+    )
+
+
+def _gases(recipe: RecipeFile, path: Path) -> tuple[Gas, ...]:
+    gases = []
+    for each in (recipe.gas, *recipe.gas.interferents):
+        lines = each.lines
+        if not lines and recipe.line_source == "demo":
+            if each.molecule not in DEMO_LINES:
+                raise InputError(
+                    f"{path}: gas: there are no demo lines of {each.molecule}. Use `line_source: "
+                    "hitran`, or give it `lines`."
+                )
+            lines = DEMO_LINES[each.molecule]
+        gases.append(Gas(molecule=each.molecule, concentration_ppm=each.figure(), lines=lines))
+    return tuple(gases)
+
+
+def _pools(recipe: RecipeFile, path: Path) -> tuple[Pool, ...]:
+    scans = (recipe.n_series or 0) * (recipe.n_scans_per_series or 0)
+    groups = {
+        "instrument_config": recipe.n_records or scans,
+        "instrument_config_in_dist": recipe.n_records_in_dist,
+        "instrument_config_ood": recipe.n_records_ood,
+    }
+    pools = []
+    for key, records in groups.items():
+        if not records:
+            continue
+        given: Instruments = getattr(recipe, key)
+        entries = given if isinstance(given, list) else [given]
+        share, extra = divmod(records, len(entries))
+        for index, entry in enumerate(entries):
+            instrument = _instrument(entry, recipe, path, f"{path}: {key}")
+            ood = key == "instrument_config_ood"
+            pools.append(Pool(instrument=instrument, records=share + (index < extra), ood=ood))
+    return tuple(pools)
+
+
+def _instrument(
+    entry: str | dict[str, Any], recipe: RecipeFile, path: Path, origin: str
+) -> Instrument:
+    if isinstance(entry, str):
+        file = _instrument_file(entry, path, origin)
+        entry, origin = _read(file), str(file)
+    if recipe.instrument_overrides:
+        origin = f"{origin}, with the instrument_overrides of {path}"
+    return read_instrument(entry, origin, recipe.n_points, recipe.instrument_overrides)
+
+
+def _instrument_file(entry: str, path: Path, origin: str) -> Path:
+    known = {each.stem: each for each in _INSTRUMENTS.glob("*.yaml")}
+    if entry in known:
+        return known[entry]
+    # SPEKTRAN's rule comes first: the project's top folder, or else the working directory.
+    folders = path.resolve().parents
+    top = next((each for each in folders if (each / "pyproject.toml").is_file()), Path.cwd())
+    places = [each / Path(entry).expanduser() for each in (top, folders[0], Path.cwd())]
+    if found := next((each for each in places if each.is_file()), None):
+        return found
+    raise MissingError(
+        f"{origin}: there is no file {entry!r} in {top} or beside the recipe. Correct the path, "
+        f"or name a shipped instrument. {suggest(Path(entry).stem, known)}"
+    )

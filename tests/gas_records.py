@@ -1,0 +1,29 @@
+"""Gas records by their place in a pool, and what it means for two of them to match."""
+
+import numpy as np
+
+from spectrove.generators.gas.records import pool_values
+
+
+def pool_records(source, pool, numbers):
+    """Every variable of some records of one pool, with WMS signals not yet rounded to float32."""
+    parts = {}
+    for _, values in pool_values(source.definition, source.line_lists(), pool, np.array(numbers)):
+        for name, column in values.items():
+            parts.setdefault(name, []).append(column)
+    return {name: np.concatenate(columns) for name, columns in parts.items()}
+
+
+def assert_signal_matches(name, ours, theirs, adc_bits=None):
+    if name == "raw_scan" and adc_bits:
+        counts = np.rint((ours - theirs) * (2**adc_bits - 1) / 1.5)
+        assert np.abs(counts).max() <= 1
+        assert np.mean(counts == 0) >= 0.999
+    else:
+        tolerance = 1e-9 if name.startswith("demod") else 1e-6
+        np.testing.assert_allclose(ours, theirs, 0, tolerance * np.abs(theirs).max(), err_msg=name)
+
+
+def adc_bits(source, record_parameters):
+    parameters = dict(zip(source.definition.parameter_names, record_parameters, strict=True))
+    return np.nan_to_num(parameters.get("detector.adc_bits", 0))
