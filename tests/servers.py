@@ -8,6 +8,7 @@ import json
 import os
 import re
 import secrets
+import select
 import shutil
 import socket
 import subprocess
@@ -174,6 +175,8 @@ class Proxy(Server):
         if not hasattr(self._local, "connection"):
             self._local.connection = http.client.HTTPConnection(LOOPBACK, self._port)
         connection = self._local.connection
+        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+            connection.close()  # The other end has hung up.
         headers = {name: value for name, value in request.headers.items() if name != "Expect"}
         connection.request(request.method, request.target, request.body or None, headers)
         response = connection.getresponse()

@@ -1,7 +1,7 @@
 """Reading one stored variable. Every row is checked against the hash tree before it is returned."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,11 @@ from spectrove.store.root import Root, in_parallel
 from spectrove.store.schema import Description
 from spectrove.store.shards import DamageError, Header, ShardCodec
 
+Rooms = dict[int, NDArray[Any]]
+"""Where the rows of some of a shard's chunks go, by rising chunk."""
+
 _PARALLEL_BYTES = 8 << 20
+_BYTES_WORTH_A_REQUEST = 256 << 10
 
 
 class Array:
@@ -29,6 +33,7 @@ class Array:
         self.shape, self.dtype = self.codec.shape, self.codec.dtype
         self.chunk_rows, self.shard_rows = stored.chunk_rows, stored.shard_rows
         self._root, self._key, self._hashes = root, key, stored.shards
+        self._row_bytes = description.row_bytes(name)
         self._headers: dict[int, Header] = {}
 
     def __len__(self) -> int:
@@ -37,10 +42,17 @@ class Array:
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """Rows `start` to `stop`. A whole shard takes one request."""
         start, stop, _ = slice(start, stop).indices(len(self))
-        first = start // self.chunk_rows
-        chunks = range(first, -(-stop // self.chunk_rows) if stop > start else first)
-        skipped = first * self.chunk_rows
+        skipped = start - start % self.chunk_rows
+        chunks = self._chunks(start, stop)
         return self._read_chunks(chunks)[start - skipped : max(start, stop) - skipped]
+
+    def read_into(self, out: NDArray[Any], start: int) -> None:
+        """Fill a contiguous `out` with the rows from `start` on; whole chunks need no copy."""
+        stop = start + len(out)
+        if start % self.chunk_rows or (stop % self.chunk_rows and stop < len(self)):
+            out[...] = self.read(start, stop)
+        else:
+            self._read_chunks(self._chunks(start, stop), out)
 
     def take(self, rows: ArrayLike) -> NDArray[Any]:
         """The given rows, in the given order, from just the chunks that hold them."""
@@ -53,71 +65,83 @@ class Array:
     def shard_file(self, shard: int) -> bytes:
         """The bytes of a shard as the root has them now, once all of it has been checked."""
         with self._reporting(shard):
-            content = self._root.read(f"{self._key}/{self.codec.key(shard)}")
-            out = np.empty((self.codec.rows_in(shard), *self.shape[1:]), self.dtype)
+            content = self._root.read(self._shard_key(shard))
             header = self.codec.header(content, shard, self._hashes[shard])
-            self._decode(content, 0, header, range(len(header.spans)), out)
+            rows = self.codec.rows_in(shard)
+            out = np.empty((min(rows, self.chunk_rows), *self.shape[1:]), self.dtype)
+            for chunk, (start, stop) in enumerate(header.spans):
+                room = out[: rows - chunk * self.chunk_rows]
+                self.codec.decode(memoryview(content)[start:stop], header, chunk, room)
         return content
 
-    def _read_chunks(self, chunks: Sequence[int]) -> NDArray[Any]:
+    def _chunks(self, start: int, stop: int) -> range:
+        first = start // self.chunk_rows
+        return range(first, -(-stop // self.chunk_rows) if stop > start else first)
+
+    def _read_chunks(self, chunks: Sequence[int], out: NDArray[Any] | None = None) -> NDArray[Any]:
         """The rows of the given rising chunks, one after another."""
-        past_end = max((chunks[-1] + 1) * self.chunk_rows - len(self), 0) if chunks else 0
-        out = np.empty((len(chunks) * self.chunk_rows - past_end, *self.shape[1:]), self.dtype)
+        if out is None:
+            past_end = max((chunks[-1] + 1) * self.chunk_rows - len(self), 0) if chunks else 0
+            out = np.empty((len(chunks) * self.chunk_rows - past_end, *self.shape[1:]), self.dtype)
         per_shard = self.shard_rows // self.chunk_rows
-        stretches = []
-        neighbours = itertools.groupby(
-            enumerate(chunks), lambda pair: (pair[1] // per_shard, pair[1] - pair[0])
-        )
-        for (shard, _), pairs in neighbours:
-            (place, chunk), *rest = pairs
-            within = range(chunk % per_shard, chunk % per_shard + 1 + len(rest))
-            rows = out[place * self.chunk_rows : (place + len(within)) * self.chunk_rows]
-            stretches.append((shard, within, rows))
+        wanted: dict[int, Rooms] = defaultdict(dict)
+        for place, chunk in enumerate(chunks):
+            shard, within = divmod(chunk, per_shard)
+            wanted[shard][within] = out[place * self.chunk_rows : (place + 1) * self.chunk_rows]
         if self._root.is_local and out.nbytes < _PARALLEL_BYTES:
-            for stretch in stretches:
-                self._read_stretch(*stretch)
+            for shard, rooms in wanted.items():
+                self._read_shard(shard, rooms)
         else:
-            in_parallel(lambda stretch: self._read_stretch(*stretch), stretches, self._root)
+            in_parallel(lambda each: self._read_shard(*each), list(wanted.items()), self._root)
         return out
 
-    def _read_stretch(self, shard: int, chunks: range, out: NDArray[Any]) -> None:
-        """Decode neighbouring chunks of one shard into `out`."""
+    def _read_shard(self, shard: int, rooms: Rooms) -> None:
+        key, cache = self._shard_key(shard), self._root.cache
         with self._reporting(shard):
-            if len(out) == self.codec.rows_in(shard):
-                content, offset = self._fetch(shard), 0
-                header = self.codec.header(content, shard, self._hashes[shard])
-            else:
-                header = self._header(shard)
-                offset = header.spans[chunks[0]][0]
-                content = self._fetch(shard, offset, header.spans[chunks[-1]][1])
-            self._decode(content, offset, header, chunks, out)
+            if cache is None:
+                self._read_file(self._root, key, shard, rooms)
+                return
+            # Named by content, so that a cache can't go stale.
+            name = f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
+            try:
+                self._read_file(cache, name, shard, rooms)
+            except (MissingError, DamageError):
+                self._headers.pop(shard, None)
+                content = self._root.read(key)
+                self._decode_file(content, shard, rooms)
+                cache.write(name, content)
 
-    def _header(self, shard: int) -> Header:
-        if shard not in self._headers:
-            content = self._fetch(shard, 0, self.codec.header_bytes(shard))
-            self._headers[shard] = self.codec.header(content, shard, self._hashes[shard])
-        return self._headers[shard]
+    def _read_file(self, root: Root, key: str, shard: int, rooms: Rooms) -> None:
+        # Over a network, a few unwanted bytes cost less than another request.
+        slack = 0 if root.is_local else _BYTES_WORTH_A_REQUEST
+        unwanted = self.codec.rows_in(shard) - sum(map(len, rooms.values()))
+        if unwanted * self._row_bytes <= slack:
+            self._decode_file(root.read(key), shard, rooms)
+            return
+        if (header := self._headers.get(shard)) is None:
+            content = root.read(key, 0, self.codec.header_bytes(shard))
+            header = self._headers[shard] = self.codec.header(content, shard, self._hashes[shard])
+        stretches: list[list[int]] = []
+        for chunk in rooms:
+            if not stretches or header.spans[chunk][0] > header.spans[stretches[-1][-1]][1] + slack:
+                stretches.append([])
+            stretches[-1].append(chunk)
+        for chunks in stretches:
+            offset = header.spans[chunks[0]][0]
+            content = root.read(key, offset, header.spans[chunks[-1]][1])
+            self._decode(content, offset, header, {chunk: rooms[chunk] for chunk in chunks})
 
-    def _decode(
-        self, content: bytes, offset: int, header: Header, chunks: Iterable[int], out: NDArray[Any]
-    ) -> None:
+    def _decode_file(self, content: bytes, shard: int, rooms: Rooms) -> None:
+        self._decode(content, 0, self.codec.header(content, shard, self._hashes[shard]), rooms)
+
+    def _decode(self, content: bytes, offset: int, header: Header, rooms: Rooms) -> None:
         view = memoryview(content)
-        for place, chunk in enumerate(chunks):
+        for chunk, room in rooms.items():
             start, stop = header.spans[chunk]
-            rows = out[place * self.chunk_rows : (place + 1) * self.chunk_rows]
-            self.codec.decode(view[start - offset : stop - offset], header, chunk, rows)
+            self.codec.decode(view[start - offset : stop - offset], header, chunk, room)
 
-    def _cache_key(self, shard: int) -> str:
-        """Named by content, so that a cache can't go stale."""
-        return f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
-
-    def _fetch(self, shard: int, start: int = 0, stop: int | None = None) -> bytes:
-        key, cache = f"{self._key}/{self.codec.key(shard)}", self._root.cache
-        if cache is None:
-            return self._root.read(key, start, stop)
-        if not cache.exists(self._cache_key(shard)):
-            cache.write(self._cache_key(shard), self._root.read(key))
-        return cache.read(self._cache_key(shard), start, stop)
+    def _shard_key(self, shard: int) -> str:
+        return f"{self._key}/{self.codec.key(shard)}"
 
     @contextmanager
     def _reporting(self, shard: int) -> Iterator[None]:
@@ -125,7 +149,5 @@ class Array:
             yield
         except (DamageError, MissingError) as error:
             self._headers.pop(shard, None)
-            if self._root.cache:
-                self._root.cache.remove(self._cache_key(shard))
             finding = "it is missing" if isinstance(error, MissingError) else str(error)
-            raise damaged(f"{self._root}/{self._key}/{self.codec.key(shard)}", finding) from error
+            raise damaged(f"{self._root}/{self._shard_key(shard)}", finding) from error

@@ -1,107 +1,143 @@
 """A root behind fsspec: retries, exclusive writes, and errors that name no credentials."""
 
-import copy
-import errno
 import os
+import re
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, TypeVar, cast
+from urllib.parse import unquote
 
 import fsspec
+from fsspec.spec import AbstractBufferedFile
 
 from spectrove.errors import InputError, MissingError, StorageError
-from spectrove.store.root import Root, StorageOptions, checked_key, public_url
+from spectrove.store.retries import PastTheEndError, persistently, without_secrets
+from spectrove.store.root import Root, StorageOptions, checked_key, in_parallel, public_url
 
 T = TypeVar("T")
 
-_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4)
-_TRY_AGAIN = {408, 429, 500, 502, 503, 504}
-# Without these, s3fs asks for a file's size first, and the Hub's client reads 5 MB ahead.
-_READ_OPTIONS: dict[str, dict[str, Any]] = {
-    "s3": {"max_concurrency": 1},
-    "hf": {"cache_type": "none"},
-}
+_SHORTEST_SECRET = 4
+_SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
+# Collected in a forked child, a file system would unhook its parent's sockets, and hang it.
+_KEPT_ALIVE: dict[int, object] = {}
+
+
+@dataclass(frozen=True)
+class _Connection:
+    process: int
+    filesystem: Any
+    turn: AbstractContextManager[object]
+    """Held during a request, where threads can't share the file system."""
 
 
 class RemoteRoot(Root):
+    """Any fsspec URL. Subclasses know what is particular to S3, HTTP and the Hub."""
+
+    shares_connection = False
+    """Whether threads may make requests at once, though fsspec doesn't call it asynchronous."""
+
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self.url = public_url(url).rstrip("/")
-        self._address = url
         self.storage_options = dict(storage_options or {})
-        self._connection: tuple[int, Any] | None = None
-        try:
-            filesystem, path = fsspec.url_to_fs(url, **self.storage_options)
-        except (ValueError, ImportError) as error:
-            raise InputError(f"Can't use {self.url}: {public_url(str(error))}.") from None
-        self._connection = (os.getpid(), filesystem)
-        self.path: str = path.rstrip("/")
-        self.protocol: str = next(iter(url.split("::")[0].split("://")))
-
-    @classmethod
-    def holding(cls, url: str, storage_options: StorageOptions) -> tuple[Self, str]:
-        """The folder of the file at `url`, and its key, which keeps any query."""
-        folder = cls(url, storage_options)
-        path, mark, query = folder.path.partition("?")
-        folder.path, _, name = path.rpartition("/")
-        folder.url = folder.url.removesuffix(f"/{name}")
-        return folder, name + mark + query
+        self._address = url
+        self._secrets = {
+            secret
+            for found in (*_secrets_in_url(url), *_secrets_in_options(self.storage_options))
+            for secret in (found, unquote(found))
+            if len(secret) >= _SHORTEST_SECRET
+        }
+        self._connection: _Connection | None = None
+        self._base = self._connect()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_connection": None}
 
+    def _options(self) -> dict[str, Any]:
+        return self.storage_options
+
+    def _connect(self) -> str:
+        """Make the file system, and return the root's path in it."""
+        try:
+            filesystem, path = fsspec.url_to_fs(self._address, **self._options())
+        except (ValueError, TypeError, ImportError, OSError) as error:
+            reason = without_secrets(error, self._secrets)
+            raise InputError(f"Can't use {self.url}: {reason}.") from None
+        _KEPT_ALIVE[id(filesystem)] = filesystem
+        shared = filesystem.async_impl or self.shares_connection
+        turn = nullcontext() if shared else threading.RLock()
+        self._connection = _Connection(os.getpid(), filesystem, turn)
+        return str(path).rstrip("/")
+
+    def _connected(self) -> _Connection:
+        """A connection that was inherited through `fork` would hang, so it is made anew."""
+        if self._connection is None or self._connection.process != os.getpid():
+            self._connect()
+        return cast(_Connection, self._connection)
+
     @property
     def fs(self) -> Any:
-        """The fsspec file system. One inherited through `fork` would hang, so it is made anew."""
-        if self._connection is None or self._connection[0] != os.getpid():
-            options = copy.deepcopy(self.storage_options)
-            self._connection = (os.getpid(), fsspec.url_to_fs(self._address, **options)[0])
-        return self._connection[1]
+        return self._connected().filesystem
+
+    def split(self) -> str:
+        """Become the folder that holds what this root named, and return that file's key."""
+        self._base, _, name = self._base.rpartition("/")
+        self.url = self.url.removesuffix(f"/{name}")
+        return name
 
     def _path(self, key: str) -> str:
-        return f"{self.path}/{checked_key(key)}".removesuffix("/")
+        path = f"{self._base}/{checked_key(key)}" if self._base else checked_key(key)
+        return path.removesuffix("/")
 
     def _request(self, key: str, call: Callable[[str], T]) -> T:
         """`call(path)`, tried again while it fails in a way that may pass."""
-        shown, path = public_url(f"{self.url}/{key}"), self._path(key)
-        pauses = iter(_PAUSES)
-        while True:
-            try:
+        path = self._path(key)
+
+        def attempt() -> T:
+            with self._connected().turn:
                 return call(path)
-            except FileExistsError:
-                raise
-            except Exception as error:
-                refusal = _refusal(error, shown)
-                pause = None if refusal else next(pauses, None)
-                if pause is None:
-                    # The cause is dropped, as libraries put signed addresses in their messages.
-                    raise refusal or StorageError(
-                        f"{shown} keeps failing: {_reason(error)}. Check the address, or try "
-                        "again later."
-                    ) from None
-            time.sleep(pause)
+
+        return persistently(attempt, f"{self.url}/{key}".removesuffix("/"), self._secrets)
+
+    def _look(self, key: str, call: Callable[[str], T]) -> T:
+        """A request that no remembered listing may answer, as others write here too."""
+        self.fs.invalidate_cache()
+        return self._request(key, call)
 
     def _change(self, key: str, call: Callable[[str], object]) -> None:
-        if self.protocol in ("http", "https"):
-            raise StorageError(f"{self.url} is read-only, as HTTP is. Write to a path or to s3://.")
-        self._request(key, call)
+        def in_its_folder(path: str) -> None:
+            if not self.fs.async_impl:  # Object stores have no folders.
+                self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
+            call(path)
+
+        self._request(key, in_its_folder)
+
+    def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
+        return bytes(self.fs.cat_file(path, start=start, end=stop))
+
+    def read_or_more(self, key: str, start: int, stop: int) -> bytes:
+        """A range, or the whole file from a server that ignores Range."""
+        with suppress(PastTheEndError):
+            return self._request(key, lambda path: self._get(path, start, stop))
+        return b""
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
-        options = _READ_OPTIONS.get(self.protocol, {})
         if stop is None:
-            return self._request(key, lambda path: bytes(self.fs.cat_file(path, **options)))[start:]
-        data: bytes = self._request(
-            key, lambda path: self.fs.cat_file(path, start=start, end=stop, **options)
-        )
-        # A server that ignores Range sends the whole file.
+            return self._request(key, lambda path: self._get(path, None, None))[start:]
+        data = self.read_or_more(key, start, stop) if stop > start else b""
         return data[start:stop] if len(data) > stop - start else data
 
     def open(self, key: str) -> IO[bytes]:
-        self.fs.invalidate_cache()
-        file: IO[bytes] = self._request(key, lambda path: self.fs.open(path, "rb"))
-        return file
+        info = self._look(key, lambda path: self.fs.info(path))
+        if info["type"] != "file":
+            raise InputError(f"{self.url}/{key} is a folder. Name a file.")
+        if not info["size"]:  # Some servers don't tell.
+            return BytesIO(self.read(key))
+        return cast(IO[bytes], _File(self, key, info["size"]))
 
     def write(self, key: str, data: bytes) -> None:
         self._change(key, lambda path: self.fs.pipe_file(path, data))
@@ -112,89 +148,103 @@ class RemoteRoot(Root):
             draft = Path(folder, "draft")
             with draft.open("w+b") as file:
                 yield file
-            self._change(key, lambda path: self.fs.put_file(str(draft), path))
+            self._upload(key, draft)
+
+    def _upload(self, key: str, file: Path) -> None:
+        self._change(key, lambda path: self.fs.put_file(str(file), path))
 
     def create(self, key: str, data: bytes) -> bool:
-        def put(path: str) -> None:
-            try:
-                self.fs.pipe_file(path, data, mode="create")
-            except OSError as error:
-                # s3fs reports MinIO's failed precondition as an invalid argument.
-                if error.errno == errno.EINVAL and self.exists(key):
-                    raise FileExistsError from None
-                raise
-
         if not data:
             raise ValueError("S3 lets an exclusive write with an empty body overwrite.")
+        attempts = 0
+
+        def put(path: str) -> None:
+            nonlocal attempts
+            attempts += 1
+            self.fs.pipe_file(path, data, mode="create")
+
         try:
             self._change(key, put)
         except FileExistsError:
-            return False
+            # An earlier attempt may have succeeded, with only its reply lost.
+            return attempts > 1 and self.read_if_present(key) == data
         return True
 
     def exists(self, key: str) -> bool:
         # fsspec's own `exists` takes any failure for absence.
-        self.fs.invalidate_cache()
         with suppress(MissingError):
-            return bool(self._request(key, self.fs.info)["type"] == "file")
+            return bool(self._look(key, lambda path: self.fs.info(path))["type"] == "file")
         return False
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
-        self.fs.invalidate_cache()
         with suppress(MissingError):
-            found = self._request(prefix, lambda path: self.fs.find(path, detail=True))
-            return {path[len(self.path) + 1 :]: info["size"] for path, info in found.items()}
+            found = self._look(prefix, lambda path: self.fs.find(path, detail=True))
+            return {
+                path.removeprefix(self._base).lstrip("/"): info["size"]
+                for path, info in found.items()
+                if info["type"] == "file" and not path.endswith("/")
+            }
         return {}
 
     def children(self, prefix: str = "") -> list[str]:
-        self.fs.invalidate_cache()
         with suppress(MissingError):
-            paths = self._request(prefix, lambda path: self.fs.ls(path, detail=False))
-            return sorted({path.rstrip("/").rpartition("/")[2] for path in paths})
+            paths = self._look(prefix, lambda path: self.fs.ls(path, detail=False))
+            inside = {path.rstrip("/") for path in paths} - {self._path(prefix)}
+            return sorted(path.rpartition("/")[2] for path in inside)
         return []
 
     def remove(self, key: str) -> None:
-        if paths := [self._path(each) for each in self.sizes(key)]:
+        def remove_file(each: str) -> None:
             with suppress(MissingError):
-                self._change(key, lambda _: self.fs.rm(paths))
+                self._request(each, lambda path: self.fs.rm_file(path))
+
+        if self.fs.async_impl:
+            in_parallel(remove_file, self.keys(key), self)
+        else:
+            with suppress(MissingError):
+                self._request(key, lambda path: self.fs.rm(path, recursive=True))
 
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
-        def copy_over(names: list[str]) -> None:
-            sources = [self._path(f"{source}/{name}") for name in names]
-            targets = [self._path(f"{target}/{name}") for name in names]
-            self._change(target, lambda _: self.fs.copy(sources, targets))
+        def copy(name: str) -> None:
+            origin = self._path(f"{source}/{name}")
+            self._change(f"{target}/{name}", lambda path: self.fs.cp_file(origin, path))
 
-        names = [key[len(source) + 1 :] for key in self.keys(source)]
+        names = [key.removeprefix(f"{source}/") for key in self.keys(source)]
+        if marker not in names:
+            raise MissingError(f"{self.url}/{source} is incomplete. Run the command again.")
         self.remove(f"{target}/{marker}")
         self.remove(target)
-        copy_over([name for name in names if name != marker])
-        copy_over([marker])
+        in_parallel(copy, [name for name in names if name != marker], self)
+        copy(marker)
         self.remove(source)
 
 
-def _reason(error: Exception) -> str:
-    return public_url(str(error) or type(error).__name__).rstrip(".")
+class _File(AbstractBufferedFile):  # type: ignore[misc]
+    """Reads through its root, and so with its retries and errors."""
+
+    def __init__(self, root: RemoteRoot, key: str, size: int) -> None:
+        self._root, self._whole = root, b""
+        super().__init__(root.fs, key, size=size)
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        stop = min(end, self.size)
+        if not self._whole and stop > start:
+            data = self._root.read_or_more(self.path, start, stop)
+            if len(data) == stop - start:
+                return data
+            if len(data) != self.size:
+                raise StorageError(f"{self._root}/{self.path} changed as it was read. Try again.")
+            self._whole = data
+        return self._whole[start:stop]
 
 
-def _refusal(error: Exception, shown: str) -> Exception | None:
-    """The error to raise at once, or `None` if trying again may help."""
-    status = getattr(error, "status", None) or getattr(
-        getattr(error, "response", None), "status_code", None
-    )
-    if isinstance(error, FileNotFoundError):
-        if "bucket does not exist" in str(error):
-            return StorageError(f"The bucket of {shown} does not exist. Create it first.")
-        if error.__cause__ and not isinstance(error.__cause__, FileNotFoundError):
-            # fsspec's HTTP `info` wraps every failure in this one.
-            cause = error.__cause__
-            if type(cause).__module__.startswith("aiohttp") and isinstance(cause, Exception):
-                return _refusal(cause, shown)
-        return MissingError(f"{shown} does not exist. Check the address.")
-    if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in repr(error):
-        return StorageError(
-            f"Access to {shown} is refused: {_reason(error)}. Check your credentials, or pass "
-            "storage_options={'anon': True} for a public bucket."
-        )
-    if isinstance(status, int) and status not in _TRY_AGAIN:
-        return StorageError(f"{shown} answers with HTTP status {status}. Check the address.")
-    return None
+def _secrets_in_url(url: str) -> list[str]:
+    return re.findall(r"://[^/:]*:(\S*)@", url) + re.findall(r"://[^?]*\?(\S+)", url)
+
+
+def _secrets_in_options(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            yield from _secrets_in_options(value)
+        elif isinstance(value, str) and _SECRET_OPTION.search(str(name)):
+            yield value

@@ -27,7 +27,8 @@ def public_url(url: Location) -> str:
     >>> public_url("https://me:secret@example.org/a.csv?signature=secret")
     'https://example.org/a.csv'
     """
-    without_user = re.sub(r"(?<=://)[^/\s]*@", "", os.fspath(url))
+    # A secret key may hold slashes, so only a port ends the search for the "@".
+    without_user = re.sub(r"(?<=://)([^/\s]*|[^/:\s\[]+:(?!\d*/)[^\s?]*)@", "", os.fspath(url))
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", without_user)
 
 
@@ -76,6 +77,10 @@ class Root(ABC):
     @property
     def is_local(self) -> bool:
         return isinstance(self, LocalRoot)
+
+    def is_public(self) -> bool:
+        """Whether anyone is known to be able to read what is written here."""
+        return False
 
     @property
     def has_private(self) -> bool:
@@ -268,9 +273,9 @@ class LocalRoot(Root):
 def _folder(url: Location, storage_options: StorageOptions) -> Root:
     if path := local_path(url):
         return LocalRoot(path)
-    from spectrove.store.remote import RemoteRoot
+    from spectrove.store.backends import remote_root
 
-    return RemoteRoot(os.fspath(url), storage_options)
+    return remote_root(os.fspath(url), storage_options)
 
 
 def file_at(url: Location, storage_options: StorageOptions = None) -> tuple[Root, str]:
@@ -278,9 +283,10 @@ def file_at(url: Location, storage_options: StorageOptions = None) -> tuple[Root
     if path := local_path(url):
         path = Path(os.path.normpath(path))
         return LocalRoot(path.parent), path.name
-    from spectrove.store.remote import RemoteRoot
+    from spectrove.store.backends import remote_root
 
-    return RemoteRoot.holding(os.fspath(url), storage_options)
+    folder = remote_root(os.fspath(url), storage_options)
+    return folder, folder.split()
 
 
 def open_file(

@@ -1,0 +1,164 @@
+"""A root in a dataset repository on the Hugging Face Hub, where every change is a commit."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote
+
+from spectrove.errors import InputError, MissingError, StorageError, require
+from spectrove.store.remote import RemoteRoot
+from spectrove.store.root import StorageOptions, checked_key, public_url
+
+T = TypeVar("T")
+
+_ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/\w+/\w+|[^/]+))?(?:/(.*))?")
+_TIMEOUT_SECONDS = 60
+
+
+class NoRepositoryError(StorageError):
+    """The Hub doesn't tell a missing repository from one that is hidden from the caller."""
+
+
+class HubRoot(RemoteRoot):
+    shares_connection = True
+
+    def __init__(self, url: str, storage_options: StorageOptions) -> None:
+        if not (parts := _ADDRESS.fullmatch(url.rstrip("/"))):
+            raise InputError(f"{public_url(url)} names no repository. Use hf://datasets/USER/NAME.")
+        require("huggingface_hub", "hub")
+        self.repository, self.revision = parts[1], unquote(parts[2] or "main")
+        self._top = url[len("hf://") : max(parts.end(1), parts.end(2))]
+        super().__init__(url, storage_options)
+
+    @property
+    def _api(self) -> Any:
+        from huggingface_hub import HfApi
+
+        return HfApi(endpoint=self.fs.endpoint, token=self.fs.token)
+
+    def _in_repository(self, path: str) -> str:
+        return path.removeprefix(self._top).lstrip("/")
+
+    def _request(self, key: str, call: Callable[[str], T]) -> T:
+        from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+        def in_known_repository(path: str) -> T:
+            try:
+                return call(path)
+            except (RepositoryNotFoundError, FileNotFoundError) as error:
+                causes = {type(error), type(error.__cause__)}
+                if RepositoryNotFoundError not in causes or GatedRepoError in causes:
+                    raise
+            raise NoRepositoryError(
+                f"The repository {self.repository} does not exist, or is private. Check its "
+                "name, and your token: hf auth login"
+            )
+
+        return super()._request(key, in_known_repository)
+
+    def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
+        """One request. `HfFileSystem` would first list the folder, and then read ahead."""
+        from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status
+
+        address = f"{self.fs.endpoint}/datasets/{self.repository}/resolve"
+        address += f"/{quote(self.revision, safe='')}/{quote(self._in_repository(path))}"
+        headers = build_hf_headers(token=self.fs.token)
+        if stop is not None:
+            headers |= {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
+        response = get_session().get(address, headers=headers, timeout=_TIMEOUT_SECONDS)
+        hf_raise_for_status(response)
+        return bytes(response.content)
+
+    def exists(self, key: str) -> bool:
+        with suppress(MissingError):
+            self.read(key, 0, 1)
+            return True
+        return False
+
+    def _info(self) -> Any:
+        fields = ["sha", "private", "gated"]
+        return self._request(
+            "",
+            lambda _: self._api.dataset_info(
+                self.repository, revision=self.revision, expand=fields
+            ),
+        )
+
+    def head(self) -> str:
+        """The latest commit."""
+        return str(self._info().sha)
+
+    def is_public(self) -> bool:
+        """A repository that admits anyone who asks counts as public."""
+        info = self._info()
+        return not info.private and info.gated != "manual"
+
+    def make(self, *, public: bool = False) -> bool:
+        """Create the repository if need be, and say whether it is new."""
+        with suppress(NoRepositoryError):
+            self.head()
+            return False
+        options = {"repo_type": "dataset", "private": not public, "exist_ok": True}
+        self._request("", lambda _: self._api.create_repo(self.repository, **options))
+        return True
+
+    def commit(
+        self,
+        message: str,
+        files: Mapping[str, bytes | Path],
+        removed: Collection[str] = (),
+        parent: str | None = None,
+    ) -> bool:
+        """Remove and add files at once. False if `parent` is no longer the latest commit.
+
+        A key in `removed` that ends in a slash is a folder.
+        """
+        from huggingface_hub import CommitOperationAdd, CommitOperationDelete
+
+        def place(key: str) -> str:
+            return self._in_repository(f"{self._base}/{checked_key(key)}")
+
+        def send(_: str) -> None:
+            operations: list[object] = [CommitOperationDelete(place(key)) for key in removed]
+            operations += [CommitOperationAdd(place(key), each) for key, each in files.items()]
+            self._api.create_commit(
+                self.repository,
+                operations,
+                commit_message=message,
+                repo_type="dataset",
+                revision=self.revision,
+                parent_commit=parent,
+            )
+
+        while True:
+            try:
+                self._request("", send)
+            except FileExistsError:  # Someone else has just committed.
+                if parent:
+                    return False
+            else:
+                return True
+
+    def write(self, key: str, data: bytes) -> None:
+        self.commit(f"Write {key}", {key: data})
+
+    def _upload(self, key: str, file: Path) -> None:
+        self.commit(f"Write {key}", {key: file})
+
+    def create(self, key: str, data: bytes) -> bool:
+        sent = False
+        while True:
+            parent = self.head()
+            if (found := self.read_if_present(key)) is not None:
+                # An earlier attempt may have succeeded, with only its reply lost.
+                return sent and found == data
+            if self.commit(f"Create {key}", {key: data}, parent=parent):
+                return True
+            sent = True
+
+    def remove(self, key: str) -> None:
+        if keys := self.keys(key):
+            with suppress(MissingError):
+                self.commit(f"Remove {key}", {}, [key if keys == [key] else f"{key}/"])
