@@ -27,6 +27,10 @@ class Metadata(documents.Document, frozen=True, kw_only=True, forbid_unknown_fie
     email: _Line
     url: str | None = None
     doi: str | None = None
+    hardware: _Line | None = None
+    parameters: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    operations: Annotated[float, msgspec.Meta(ge=0, le=1e30)] | None = None
+    """For one prediction."""
 
     def __post_init__(self) -> None:
         if not self.name.strip():
