@@ -27,6 +27,9 @@ outputs:
     concentration_ppm:
       dims: [record]
       units: ppm
-train: {dataset: ch4-t1-train-v0-hitran}
-val: {dataset: ch4-t1-val-v0-hitran}
-test: {dataset: ch4-t1-test-v0-hitran}
+train: {dataset: ch4-t1-train-v0-hitran, inputs: ea864ea7aaebabc27ea644768ec7088d7bce295a0a505934b5de7b3a85aa2d76,
+  truth: d7ed7571bfee92398278158f228cf054f50440a4b420e0236bceda947ec231f8}
+val: {dataset: ch4-t1-val-v0-hitran, inputs: b45766492b18241780614c9828e64b838de9f1aeb226e622056abe7fc92d555d,
+  truth: 9d0b9c3e44b11b83ee4496f0e6e2827d9680e1f87cc6a69de16fb110e0198e73}
+test: {dataset: ch4-t1-test-v0-hitran, inputs: 8d5d8da52e179f5808ff62144dcb3e5986faae57932d8f0d29471136637b23f5,
+  truth: b4f3b09e0b89088ef7ea4ae836403d901760a3f197bbc6a3628db493687004f6}

@@ -34,5 +34,7 @@ outputs:
     concentration_ppm:
       dims: [record]
       units: ppm
-train: {dataset: ch4-t5-train-v0}
-test: {dataset: ch4-t5-test-v0}
+train: {dataset: ch4-t5-train-v0, inputs: dbb01077f3acdd719b2423f79d48a0001f019104dff0b14a61cc827b2bb7f08f,
+  truth: 83a8b759f7f4b9986a4bf8e3ba4aa1bfee6ebe7153f1823806b90090a1fab855}
+test: {dataset: ch4-t5-test-v0, inputs: ce223467e628e9a24efda529e964d9866c21348d63cab588514b37d8efa6dc5e,
+  truth: 1790a01a932e7f6e761ee0648e4ca9fa91faefaf5be0d4501893bc864ab6627d}

@@ -32,6 +32,9 @@ outputs:
     concentration_ppm:
       dims: [record]
       units: ppm
-train: {dataset: ch4-t5-train-v1}
-val: {dataset: ch4-t5-val-v1}
-test: {dataset: ch4-t5-test-v1}
+train: {dataset: ch4-t5-train-v1, inputs: 93325e5e67477416f97bda9fafc9c442b93b255a4a9fa4007f4398ee91acc1fa,
+  truth: 66ea6d3baef9409c7a0e3f5ea746a1f65fac253b1d923ae3422fe360d5db1f5b}
+val: {dataset: ch4-t5-val-v1, inputs: 35ed625841352aa31370384014c55e926a71bedc369d9ef80c96b4954306fc2a,
+  truth: 5ff6a6210e298eb0f1bf668eba9fe85c3c210d9754ceeec216953ae1f181d30f}
+test: {dataset: ch4-t5-test-v1, inputs: d7a184972db21ead1a6fe656d11070b24b1659cf0d553525d8791607b2c9f031,
+  truth: d8686346cb51dd9c6eeba2d87248c6ea0d627932f4a0c8a0dfe1b0b5fdaad384}

@@ -24,5 +24,7 @@ outputs:
   variables:
     ood_score:
       dims: [record]
-train: {dataset: ch4-t6-train-v0}
-test: {dataset: ch4-t6-test-v0}
+train: {dataset: ch4-t6-train-v0, inputs: 658407ad15b07c0d41b1062e663e846a2923860c37d793a4ad22da9590cdbb9c,
+  truth: 9fc2da9326e1aefdcb0e1e3f967de1d445ee9a73db67c3060d8478aeb988eadd}
+test: {dataset: ch4-t6-test-v0, inputs: ac2618ad2a1750f2661bfe03de86dcbf900c799c9cc52a00cc3736c391cdaeb0,
+  truth: 7518aa9ca6b13e269c1328869ad703cc03999d927e99b1deae1b2b4ea2ed7680}

@@ -22,6 +22,9 @@ outputs:
   variables:
     ood_score:
       dims: [record]
-train: {dataset: ch4-t6-train-v1}
-val: {dataset: ch4-t6-val-v1}
-test: {dataset: ch4-t6-test-v1}
+train: {dataset: ch4-t6-train-v1, inputs: 93f336be485147083382597c925457e0bc8eb8c458ee24a09459864b648a2b34,
+  truth: 939d7dac7fbd73624d2c62c6703445f92b8a772f594caab7895c45b148754f24}
+val: {dataset: ch4-t6-val-v1, inputs: 2a0952bede461a18d5fcbdf63bb96d73eb631520ee8a41c76766e516182640d3,
+  truth: 55c435e682b509e03b2781c8d26103dc0f5687af9a4e5da57681803708bb8ac1}
+test: {dataset: ch4-t6-test-v1, inputs: 431f8567903c68be7ef9f838278ce61a5d91788aa51e488a5096cc4c984d7163,
+  truth: f1312118d9b5041604c7d4740410a86779887d6921ee3dd20d1de7205ef63b39}

@@ -52,6 +52,9 @@ outputs:
     concentration_ppm:
       dims: [record]
       units: ppm
-train: {dataset: ch4-t1-train-v0}
-val: {dataset: ch4-t1-val-v0}
-test: {dataset: ch4-cross-modality-test-v0}
+train: {dataset: ch4-t1-train-v0, inputs: ffbdc88ce52bc854f686444f6a5fc8ca4848a24737019c424d2a0e92f27b27f6,
+  truth: cfb6d7e19b366a2d50cbaa336bea71dc514b7f899573c5366a0e7dfeaf6f6a52}
+val: {dataset: ch4-t1-val-v0, inputs: 00e2ce36b6b91ac70eab920e110cb333076597d1c1014eed473534b4f304e0e9,
+  truth: 9127691250ec6dded5f06982242037c8717d439044a47106ffd5ebdd9c40604c}
+test: {dataset: ch4-cross-modality-test-v0, inputs: bef1d922b5a02538c1984fd10e0d753baa382d17f03bcf45f89a4ba187f1ed45,
+  truth: 49290a4844a560ab4663cc8585feb645c69609512817fc89cbe20ab3397307cb}

@@ -48,6 +48,9 @@ outputs:
     concentration_ppm:
       dims: [record]
       units: ppm
-train: {dataset: ch4-t1-train-v1}
-val: {dataset: ch4-cross-modality-val-v1}
-test: {dataset: ch4-cross-modality-test-v1}
+train: {dataset: ch4-t1-train-v1, inputs: 61db1e50dca4b6591d6a81a5734eec0fc902d1561da02a763e639f6d211bafa7,
+  truth: 547a97c68d38b3998284dd2c7f41f950a0bcafaba64c7c95b6a6059537481f5f}
+val: {dataset: ch4-cross-modality-val-v1, inputs: c8e3d36dd4e5b0d317d95fd61aa327a057650f75ed80467fd0ffd251ad82f24a,
+  truth: a17fe43f1441dd86fa59be717ec9a0884d02115a2221c414a2705ec0dc428ef5}
+test: {dataset: ch4-cross-modality-test-v1, inputs: 0dac60aee2198d2990fe637aaddef1f1d42b437078becd9647f91c3c70720fa2,
+  truth: f3a3b05424ead6e24e842d1ec231fd033a517ae099e6ad1aa9ecc8f2a04756c0}

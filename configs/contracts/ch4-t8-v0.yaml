@@ -44,5 +44,7 @@ outputs:
     h2o_ppm:
       dims: [record]
       units: ppm
-train: {dataset: ch4-h2o-t8-train-v0}
-test: {dataset: ch4-h2o-t8-test-v0}
+train: {dataset: ch4-h2o-t8-train-v0, inputs: 663ab2b91304ef20de058fa0ba5abf4e5879019eebea2edd89e2d85b0cdf5ff7,
+  truth: 69e88b1d9afbe010446ed93ef34750f7e66bc7fd1be3b0234137695623256f43}
+test: {dataset: ch4-h2o-t8-test-v0, inputs: 3495395ec255396d7774bc4bd762ef8a087771b061df0d330e029907fb88636a,
+  truth: 72f8be70303bc9da76431d91f5e5ffcd61f4cd131272339c1de6d93b0248c9d8}

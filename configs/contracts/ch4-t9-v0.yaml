@@ -29,5 +29,7 @@ outputs:
     temperature_K:
       dims: [record]
       units: K
-train: {dataset: ch4-t9-train-v0}
-test: {dataset: ch4-t9-test-v0}
+train: {dataset: ch4-t9-train-v0, inputs: a83131d5a735c90abceceaf951c6127f51f67a6b97d7ffcdd2f2482e9870b463,
+  truth: 38947c099e9f2c119d4cc3c3379a9f8505c310bdbabdd28acc4cf70e79735d24}
+test: {dataset: ch4-t9-test-v0, inputs: 861ba141761ca36c52f564640f81c09207c449f0fff851aefc2f07cac439c7ed,
+  truth: 39efc8e0eee05520d5980fcb03f7a9253f1b45e4ac1281e08f6c8bfa1e7198f4}
