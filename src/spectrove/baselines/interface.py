@@ -10,8 +10,8 @@ from spectrove.documents import Document
 from spectrove.errors import InputError
 from spectrove.formats.predictions.interface import Block, rows_per_block
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.examples import allowed
 from spectrove.store.array import Array
-from spectrove.store.reader import Split
 from spectrove.store.root import Root
 
 if TYPE_CHECKING:
@@ -28,15 +28,17 @@ class UnsuitedError(InputError):
 class View:
     """One split of a contract, showing only what the rules let a model read."""
 
-    def __init__(self, split: Split, contract: BenchmarkContract, *, labelled: bool) -> None:
-        self._split, self.description = split, split.description
-        self.variables = [
-            name
-            for name, variable in split.description.variables.items()
-            if variable.kind == "coordinate"
-            or name in contract.features
-            or (labelled and variable.kind == "label" and name in split.public.arrays)
-        ]
+    def __init__(
+        self, contract: BenchmarkContract, split: str, root: Root, *, labelled: bool = False
+    ) -> None:
+        holders = allowed(contract, split, root)
+        self.description = next(iter(holders.values())).description
+        self._arrays = {
+            name: holder[name]
+            for name, holder in holders.items()
+            if labelled or holder[name].variable.kind != "label"
+        }
+        self.variables = list(self._arrays)
 
     def __len__(self) -> int:
         return self.description.records
@@ -47,7 +49,7 @@ class View:
     def __getitem__(self, variable: str) -> Array:
         if variable not in self:
             raise UnsuitedError(f"The contract gives no {variable!r} in {self.description.name}.")
-        return self._split[variable]
+        return self._arrays[variable]
 
     def blocks(self, *variables: str, stop: int | None = None) -> Iterator[dict[str, NDArray[Any]]]:
         """Runs of a few megabytes along the variables' first dimension, up to row `stop`."""
@@ -63,7 +65,7 @@ class View:
         """All that it shows, lazily, with times decoded."""
         from spectrove.store.lazy import lazy_dataset
 
-        return lazy_dataset(self.description, {name: self[name] for name in self.variables})
+        return lazy_dataset(self.description, self._arrays)
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,7 @@ class Training:
         return self._labelled("val") if self.contract.val else None
 
     def _labelled(self, split: str) -> View:
-        dataset = Split(self.root, self.contract.part(split).dataset)
-        return View(dataset, self.contract, labelled=True)
+        return View(self.contract, split, self.root, labelled=True)
 
 
 class Model(Protocol):

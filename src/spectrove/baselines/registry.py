@@ -15,12 +15,19 @@ _FOR_RECORDS = {
     "moving-average": "gas.smoothing:MovingAverage",
     "mahalanobis": "gas.mahalanobis:Mahalanobis",
     "planck-bridge": "gas.bridge:PlanckBridge",
+    "physics": "gas.physics.method:Physics",
 }
 _FOR_TABLES = {
     "polynomial": "tables:Polynomial",
     "gaussian-process": "tables:GaussianProcess",
 }
-_FOR_FIELDS: dict[str, str] = {}
+_FOR_FIELDS = {
+    "persistence": "geo.persistence:Persistence",
+    "climatology": "geo.climatology:Climatology",
+    "linear-trend": "geo.trend:LinearTrend",
+    "optimal-interpolation": "geo.interpolation:OptimalInterpolation",
+    "principal-components": "geo.components:PrincipalComponents",
+}
 
 
 def _shipped(contract: BenchmarkContract) -> dict[str, str]:

@@ -1,0 +1,63 @@
+"""`planck-bridge`: one line from mean absorbance to concentration, for both lasers and NDIR."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrove.baselines.gas import tasks
+from spectrove.baselines.gas.moments import Floats, Moments
+from spectrove.baselines.gas.wings import absorbance
+from spectrove.baselines.interface import Method, Training, View
+from spectrove.formats.predictions.interface import Block
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.terms import Positive
+
+_WING, _CORE = 0.15, (0.3, 0.7)
+
+
+def _scan_features(scans: Floats) -> Floats:
+    count = scans.shape[1]
+    places = np.arange(count) / (count - 1)
+    start, stop = (round(share * count) for share in _CORE)
+    features: Floats = absorbance(scans, (places < _WING) | (places > 1 - _WING))[:, start:stop]
+    return features.mean(1)
+
+
+def _ndir_features(block: Block) -> Floats:
+    from spectrove.generators.gas.ndir import clean_ratio
+
+    features: Floats = -np.log(block[tasks.RATIO] / clean_ratio(block))
+    return features
+
+
+@dataclass(frozen=True)
+class _Line:
+    slope: float
+    intercept: float
+
+    def predict(self, split: View) -> Iterator[Block]:
+        is_ndir = tasks.RATIO in split
+        for block in split.blocks(*tasks.NDIR if is_ndir else [tasks.SCAN]):
+            features = _ndir_features(block) if is_ndir else _scan_features(block[tasks.SCAN])
+            yield {tasks.CONCENTRATION: np.expm1(self.slope * features + self.intercept).clip(0)}
+
+
+class PlanckBridge(Method, frozen=True, kw_only=True):
+    """Ridge regression, not standardised, of ln(1 + ppm) on a scan's mean absorbance."""
+
+    alpha: Positive = 1.0
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        return tasks.is_cross_modal(contract)
+
+    def fit(self, training: Training) -> _Line:
+        moments = Moments.of(
+            np.column_stack(
+                [_scan_features(block[tasks.SCAN]), np.log1p(block[tasks.CONCENTRATION])]
+            )
+            for block in training.train.blocks(tasks.SCAN, tasks.CONCENTRATION)
+        )
+        slope = moments.scatter[0, 1] / (moments.scatter[0, 0] + self.alpha)
+        return _Line(slope, moments.mean[1] - slope * moments.mean[0])

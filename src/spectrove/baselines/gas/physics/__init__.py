@@ -1,0 +1,1 @@
+"""`physics`: a fit of the line shape to each record, with a small learned correction."""

@@ -1,0 +1,54 @@
+"""The concentration at which an NDIR sensor's data sheet gives its measured ratio."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrove.baselines.gas import tasks
+from spectrove.baselines.gas.physics.cell import Cell
+from spectrove.baselines.interface import Training, View
+from spectrove.formats.predictions.interface import Block
+from spectrove.generators.gas.absorption import gas_profiles
+from spectrove.generators.gas.ndir import clean_ratio
+from spectrove.generators.numerics.compiling import Floats
+
+_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Inversion:
+    cell: Cell
+    limits: tuple[float, float]
+    """The least and greatest concentration in training."""
+
+    @classmethod
+    def learned(cls, cell: Cell, training: Training) -> "Inversion":
+        amounts = training.train[tasks.CONCENTRATION].read()
+        return cls(cell, (amounts.min(), amounts.max()))
+
+    def predict(self, split: View) -> Iterator[Block]:
+        path_m = split.description.attrs.get("path_length_m", self.cell.definition.path_length_m)
+        for block in split.blocks(*tasks.NDIR):
+            yield {tasks.CONCENTRATION: self._solved(block, path_m)}
+
+    def _solved(self, block: Block, path_m: float) -> Floats:
+        molecule, lines = next(iter(self.cell.lines.items()))
+        temperature, _ = self.cell.nominal("environment.temperature_K")
+        pressure, _ = self.cell.nominal("environment.pressure_atm")
+        clear = clean_ratio(block)
+
+        def loss(ppm: Floats) -> Floats:
+            profiles = gas_profiles(molecule, lines, ppm, temperature, pressure, path_m)
+            lost: Floats = clear - clean_ratio(block, profiles)
+            return lost
+
+        # Newton's steps on a concave curve of growth rise to the root without overshooting.
+        measured, least = clear - block[tasks.RATIO], 1e-6 * self.limits[1]
+        ppm = np.full(len(clear), max(self.limits[0], least))
+        for _ in range(_STEPS):
+            lost = loss(ppm)
+            slope = (loss(ppm + least) - lost) / least
+            step = np.divide(measured - lost, slope, out=np.zeros_like(ppm), where=slope != 0)
+            ppm = (ppm + step).clip(self.limits[0], 1e6 - least)
+        return ppm
