@@ -186,7 +186,8 @@ def test_zarr_with_links_or_paths_that_lead_out(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"compressor": {"id": "pickle"}}, "codecs pickle"),
+        ({"compressor": {"id": "pickle"}}, "pickle"),
+        ({"filters": [{"id": "base64"}]}, "codecs base64"),
         ({"filters": [{"id": "zlib"}]}, "just one"),
         ({"shape": [10**10]}, "too large"),
         ({"chunks": [10**10]}, "chunks far larger"),

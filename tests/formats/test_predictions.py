@@ -130,7 +130,7 @@ def test_xarray_objects_in_any_order_and_under_other_names():
         read_all(dataset.rename(absorbance_clean="raw_scan"), SPECTRA)
 
 
-def test_a_grid_keeps_its_own_order_and_members():
+def test_a_grid_gets_our_names_and_keeps_its_members():
     coords = {
         "latitude": [2.0, 1, 0],
         "longitude": np.arange(4.0),
@@ -249,7 +249,7 @@ def test_outnames_gives_the_order_of_blocks_and_six_arrays_will_do(tmp_path):
         ((23, 66), {"wvl": np.linspace(2000, 2100, 11)}, "is for scenario B"),
         ((7,), {}, "wrong shape"),
         ((23, 66), {"attrs": {"runtime": "fast"}}, "runtime as 'fast'"),
-        ((23, 66), {"attrs": {"runtime": -1}, "wvl": WAVELENGTHS}, "runtime as -1"),
+        ((23, 66), {"attrs": {"runtime": -1}, "wvl": WAVELENGTHS}, "runtime as '-1'"),
         ((23, 66), {"attrs": {"outnames": "Lp0,S"}}, "outnames"),
     ],
 )

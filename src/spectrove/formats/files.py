@@ -1,5 +1,6 @@
 """Getting hold of a user's file, and making room for one that we write."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ _SIGNATURES: dict[bytes, Kind] = {
     b"PAR1": "parquet",
     b"PK\x03\x04": "zip",
 }
-_DOWNLOAD_BYTES = 16 << 20
+_PIECE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class LocalFile:
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with (
+            self.path.open("rb") as file,
+            progress("hash", self.path.stat().st_size, "B") as advance,
+        ):
+            while piece := file.read(_PIECE_BYTES):
+                digest.update(piece)
+                advance(len(piece))
+        return digest.hexdigest()
 
     @property
     def kind(self) -> Kind:
@@ -88,7 +100,7 @@ def local_file(
             with path.open("wb") as copy, progress("download", size, "B") as advance:
                 while True:
                     try:
-                        piece = source.read(_DOWNLOAD_BYTES)
+                        piece = source.read(_PIECE_BYTES)
                     except Exception as error:
                         # The cause is dropped, as libraries put signed addresses in messages.
                         raise StorageError(

@@ -60,6 +60,8 @@ class _Chunking:
         if "blosc" in self.codecs:
             if int.from_bytes(stored[4:8], "little") > self.decoded_bytes:
                 return True
+            if int.from_bytes(stored[12:16], "little") != len(stored):
+                raise ValueError("a chunk is cut short")  # Blosc would read on past its end.
             stored = Blosc().decode(stored) if is_text else stored
         elif not _COMPRESSORS.isdisjoint(self.codecs):
             name = "zstd" if "zstd" in self.codecs else "gzip"

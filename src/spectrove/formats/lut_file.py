@@ -14,16 +14,15 @@ from spectrove.formats.hdf5 import Hdf5Array, Hdf5File
 from spectrove.formats.lookup_tables import FUNCTIONS
 
 LUT_DATA = "LUTdata"
-SCENARIO_SPECTRA = {"A": (399, 2507), "B": (1999, 2101)}
-"""Each scenario's first and last wavelength, in nm, to within a few."""
 
 _MAX_WAVELENGTHS = 1_000_000
 
 
 def scenario_of(wavelengths: NDArray[np.float64]) -> str | None:
-    ends = (wavelengths.min(), wavelengths.max())
-    fits = (name for name, span in SCENARIO_SPECTRA.items() if np.allclose(ends, span, rtol=0.02))
-    return next(fits, None)
+    """Scenario A spans 400 to 2500 nm, and B 2000 to 2100 nm."""
+    if wavelengths.min() > 1900 and wavelengths.max() < 2200:
+        return "B"
+    return "A" if wavelengths.min() < 1900 else None
 
 
 def listed_names(value: object) -> list[str]:

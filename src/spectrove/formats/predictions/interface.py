@@ -136,6 +136,8 @@ class Predictions:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     runtime: float | None = None
     """The seconds that the file says its model took."""
+    take: Callable[[NDArray[np.intp]], Block] | None = None
+    """Gives any records in any order, where the format makes that cheap."""
 
 
 def rows_per_block(row_bytes: int, chunk_rows: int = 1) -> int:
@@ -155,4 +157,6 @@ def declared_runtime(value: object, origin: str) -> float | None:
     with suppress(TypeError, ValueError):
         if 0 <= (seconds := float(np.asarray(value).item())) < math.inf:
             return seconds
-    raise InputError(f"{origin} gives its runtime as {value!r:.60}. Give a number of seconds.")
+    raise InputError(
+        f"{origin} gives its runtime as {str(value)[:60]!r}. Give a number of seconds."
+    )

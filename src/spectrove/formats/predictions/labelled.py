@@ -68,7 +68,7 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
     if expected.dim == RECORD:
         dataset, ids = _by_record(dataset, expected, origin)
     else:
-        dataset = cf.named(dataset)
+        dataset = cf.standardise(dataset, origin)
     arrays = {name: dataset.variables[name] for name in expected.variables}
     for name, array in arrays.items():
         if array.dtype.kind not in "fiub":

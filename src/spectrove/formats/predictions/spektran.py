@@ -1,7 +1,7 @@
 """Spectra as SPEKTRAN's users bring them: one array at `/predictions/<record id>`."""
 
 import mmap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO
 
 import h5py
@@ -53,6 +53,7 @@ def from_spectra(file: Hdf5File, expected: Expected) -> Predictions:
         block_rows=rows_per_block(expected.row_bytes),
         ids=[each.strip() for each in spectra.names],
         runtime=declared_runtime(file.attribute("runtime"), file.origin),
+        take=lambda rows: {name: spectra.read(rows.tolist())},
     )
 
 
@@ -120,7 +121,7 @@ class _Spectra:
             offset if is_within and header.startswith(before) and header.endswith(after) else None
         )
 
-    def read(self, rows: range) -> np.ndarray[tuple[int, int], np.dtype[np.float64]]:
+    def read(self, rows: Sequence[int]) -> np.ndarray[tuple[int, int], np.dtype[np.float64]]:
         out = np.empty((len(rows), self._length))
         with (
             self._file.path.open("rb") as stream,

@@ -68,10 +68,14 @@ def from_pandas(source: "pd.DataFrame | pd.Series", expected: Expected) -> Predi
 
 
 def _from_long_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> Predictions:
+    from spectrove.formats.cf import NAMES
     from spectrove.formats.predictions.labelled import from_xarray
 
     dims = next(iter(expected.variables.values())).dims
     flat = frame.reset_index([name for name in frame.index.names if name is not None])
+    flat = flat.rename(
+        columns={each: ours for ours in NAMES for each in NAMES[ours] if ours not in flat}
+    )
     keys = [name for name in dict.fromkeys([*dims, "member"]) if name in flat.columns]
     if not set(dims) <= set(keys) or flat.duplicated(keys).any():
         raise InputError(f"{origin} needs the columns {', '.join(dims)}, with each place once.")
@@ -114,6 +118,7 @@ def _in_memory(table: Table, expected: Expected, columns: Block) -> Predictions:
         block_rows=rows_per_block(expected.row_bytes),
         ids=_ids(table) if dim == RECORD else None,
         coordinates={} if dim == RECORD else _point_coordinates(table, dim),
+        take=lambda rows: {name: each[rows] for name, each in columns.items()},
     )
 
 

@@ -1,0 +1,265 @@
+"""Importing other people's datasets into a root, and exporting ours in their layouts."""
+
+import functools
+import io
+import os
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace as changed
+
+from spectrove.api.scores import prepare
+from spectrove.building import recipes
+from spectrove.building.builder import build_source
+from spectrove.building.missing import ensure, is_built
+from spectrove.errors import InputError
+from spectrove.formats.amlec import importing as amlec
+from spectrove.formats.amlec import layout
+from spectrove.formats.amlec.exporting import TableExport, Writer
+from spectrove.formats.files import LocalFile, check_free, local_file, suffix
+from spectrove.formats.hdf5 import open_hdf5
+from spectrove.formats.lut_file import LUT_DATA
+from spectrove.formats.predictions.reading import open_predictions
+from spectrove.formats.predictions.writing import write_predictions
+from spectrove.formats.spektran.exporting import write_dataset
+from spectrove.formats.spektran.importing import RECORDS, spektran_source
+from spectrove.scoring import examples, lookup, pins
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.passes import in_expected_units
+from spectrove.scoring.records import in_order
+from spectrove.scoring.terms import Carrier, Field, Part
+from spectrove.store.array import Array
+from spectrove.store.manifest import Manifest
+from spectrove.store.reader import Split
+from spectrove.store.root import (
+    Location,
+    Root,
+    StorageOptions,
+    file_at,
+    local_path,
+    open_file,
+    public_url,
+)
+from spectrove.store.schema import Description, Role, Source, check_name
+
+_HDF5 = (".h5", ".hdf5")
+_TRUTH = "truth/"
+_MOST_THREADS = 4  # Each holds about 100 MB.
+_TRAINING_SIZE = 2000
+
+
+@dataclass(frozen=True)
+class Imported:
+    manifests: list[Manifest]
+    contracts: list[BenchmarkContract]
+
+
+def import_source(
+    url: Location,
+    root: Root,
+    *,
+    name: str | None = None,
+    role: Role | None = None,
+    replace: bool = False,
+    storage_options: StorageOptions = None,
+) -> Imported:
+    """Make datasets of a SPEKTRAN file, a challenge folder, or one of the challenge's files.
+
+    The challenge's truth also gives its contracts. `name` and `role` are for a SPEKTRAN file.
+    """
+    path = local_path(url)
+    with ExitStack() as stack:
+        sources: Sequence[Source]
+        if path.is_file() if path else suffix(url) in _HDF5:
+            file = stack.enter_context(local_file(url, storage_options))
+            if _is_spektran(file):
+                source = spektran_source(file, _name_for(file, name), role)
+                return Imported([_build(source, root, replace)], [])
+            sources = [amlec.file_source(file, url, storage_options, stack)]
+        else:
+            sources = amlec.folder_sources(url, storage_options, stack)
+        if name or role:
+            raise InputError("The challenge's tables have fixed names and roles. Leave those out.")
+        manifests = [_build(source, root, replace) for source in sources]
+    scenarios = sorted({each.description.attrs["scenario"] for each in manifests})
+    contracts = [
+        contract
+        for scenario in scenarios
+        for track in layout.TRACKS
+        if (contract := _challenge_contract(scenario, track, root))
+    ]
+    for contract in contracts:
+        lookup.keep_contract(contract, root, replace=replace)
+    return Imported(manifests, contracts)
+
+
+def _build(source: Source, root: Root, replace: bool) -> Manifest:
+    workers = min(os.cpu_count() or 1, _MOST_THREADS)
+    return build_source(source, root, replace=replace, workers=workers)
+
+
+def _is_spektran(file: LocalFile) -> bool:
+    if file.kind == "hdf5":
+        with open_hdf5(file) as hdf5:
+            if found := hdf5.find(RECORDS, LUT_DATA):
+                return found == RECORDS
+    raise InputError(
+        f"{file.origin} is neither a SPEKTRAN dataset (HDF5 with /{RECORDS}) nor a challenge table "
+        f"(HDF5 with {LUT_DATA}). Name one of those, or a challenge folder."
+    )
+
+
+def _name_for(file: LocalFile, name: str | None) -> str:
+    """A shipped name stands for pinned bytes, so an import never takes one."""
+    if name is None:
+        stem = re.sub(r"[^A-Za-z0-9._+-]+", "-", PurePosixPath(file.origin).stem).strip("._+-")
+        return check_name(f"imported-{stem}" if recipes.shipped_name(stem) else stem or "imported")
+    if recipes.shipped_name(name):
+        raise InputError(f"{name} is a shipped dataset. Choose another name.")
+    return check_name(name)
+
+
+def _challenge_contract(scenario: str, track: str, root: Root) -> BenchmarkContract | None:
+    """That of our own tables, on the imported ones, if the root has their truth."""
+    name = layout.dataset_name(scenario, track)
+    if not is_built(name, root) or "radiance" not in (test := Split(root, name)):
+        return None
+    description, code = test.description, f"{scenario.lower()}{layout.TRACKS[track]}"
+    if "solar_zenith" not in description.attrs:
+        raise InputError(f"{name} has no solar zenith angle, which scores need. Call it PARM2.")
+    model = lookup.find_contract(f"rtm-{code}")
+    inputs = {
+        key: Field(dims=each.dims, units=each.units)
+        for key, each in description.variables.items()
+        if each.kind == "input"
+    }
+    contract = model.replace(
+        name=f"amlec-{code}",
+        title=f"The AMLEC emulation challenge, track {code.upper()}",
+        inputs=(Carrier(kind="records", variables=inputs),),
+        metrics=tuple(
+            changed(each, solar_zenith=description.attrs["solar_zenith"]) for each in model.metrics
+        ),
+        train=_training_part(scenario, root),
+        test=Part(dataset=name),
+        baseline_scores={},
+    )
+    return pins.pinned(contract, functools.partial(Split, root))
+
+
+def _training_part(scenario: str, root: Root) -> Part | None:
+    """The table whose size is nearest to that on which the challenge fitted its baseline."""
+    pattern = layout.dataset_name(scenario, r"train-(\d+)")
+    sizes = [int(m[1]) for key in root.children() if (m := re.fullmatch(rf"{pattern}\.zarr", key))]
+    if not sizes:
+        return None
+    size = min(sizes, key=lambda each: abs(each - _TRAINING_SIZE))
+    return Part(dataset=layout.dataset_name(scenario, f"train-{size}"))
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: list[str]
+    left_out: list[str]
+    """The names of gated truth that was not asked for."""
+
+
+def export_datasets(
+    names: Sequence[str],
+    out: Location,
+    root: Root,
+    *,
+    replace: bool = False,
+    storage_options: StorageOptions = None,
+) -> Exported:
+    """Write datasets to a file or into a folder. `truth/NAME` includes a dataset's gated truth."""
+    datasets = list(dict.fromkeys(name.removeprefix(_TRUTH) for name in names))
+    ensure(datasets, root)
+    writers: dict[str, Writer] = {}
+    left_out = []
+    for name in datasets:
+        split = Split(root, name)
+        description = split.description
+        is_withheld = description.truth_access == "gated" and _TRUTH + name not in names
+        held = description.held(truth=False) if is_withheld else description.variables
+        left_out += [_TRUTH + name] if is_withheld else []
+        for key, write in _files(description, {each: split[each] for each in held}).items():
+            if key in writers and not key.endswith("refldb.txt"):
+                raise InputError(f"Two of the datasets would be {key}. Export them apart.")
+            writers[key] = write
+    if extension := _file_extension(out):
+        fitting = [write for key, write in writers.items() if suffix(key) == extension]
+        if len(fitting) != 1:
+            gated = f" Name {left_out[0]} to include its gated truth." if left_out else ""
+            raise InputError(
+                f"{public_url(out)} can't hold {', '.join(writers)}. Name a folder.{gated}"
+            )
+        targets = {os.fspath(out): fitting[0]}
+    else:
+        targets = {f"{os.fspath(out).rstrip('/')}/{key}": each for key, each in writers.items()}
+    for url, write in targets.items():
+        if not (url.endswith("refldb.txt") and _is_there(url, write, storage_options)):
+            check_free(url, storage_options, replace=replace)
+    for url, write in targets.items():
+        with open_file(url, "wb", storage_options) as stream:
+            write(stream)
+    return Exported([public_url(url) for url in targets], left_out)
+
+
+def _files(description: Description, arrays: dict[str, Array]) -> dict[str, Writer]:
+    if "scenario" in description.attrs:
+        return TableExport(description, arrays).files()
+    if "technique" in description.attrs:
+        return {f"{description.name}.h5": lambda out: write_dataset(out, description, arrays)}
+    raise InputError(
+        f"{description.name} holds neither gas spectra nor a look-up table. For netCDF, use "
+        f"spectrove.open({description.name!r}).to_netcdf(...)."
+    )
+
+
+def _file_extension(out: Location) -> str | None:
+    extension = suffix(out)
+    if extension in (".nc", ".zarr", ".parquet"):
+        raise InputError(f"Datasets are not exported as {extension}. Name a .h5 file, or a folder.")
+    return ".h5" if extension in _HDF5 else extension if extension == ".csv" else None
+
+
+def _is_there(url: str, write: Writer, storage_options: StorageOptions) -> bool:
+    """Whether a small file exists with this content. Two tracks share their surface's."""
+    write(content := io.BytesIO())
+    folder, key = file_at(url, storage_options)
+    return folder.read_if_present(key) == content.getvalue()
+
+
+def export_predictions(
+    contract: str,
+    predictions: Location,
+    out: Location,
+    root: Root,
+    *,
+    split: str = "test",
+    replace: bool = False,
+    storage_options: StorageOptions = None,
+) -> Exported:
+    """Write predictions again, in the dataset's order and in the format that `out` names."""
+    rules = prepare(contract, root, [split])
+    if not rules.by_record:
+        raise InputError(f"{rules.name} predicts a field. Convert its files with xarray.")
+    dataset = pins.open_inputs(rules, split, root)
+    expected = examples.expected(rules, dataset)
+    with open_predictions(predictions, expected, storage_options) as opened:
+        found, _ = in_expected_units(opened, expected)
+        with in_order(found, expected, dataset.name) as rows:
+            starts = range(0, expected.rows, found.block_rows)
+            write_predictions(
+                out,
+                expected,
+                (rows(start, min(start + found.block_rows, expected.rows)) for start in starts),
+                runtime=found.runtime,
+                storage_options=storage_options,
+                replace=replace,
+            )
+    return Exported([public_url(out)], [])

@@ -1,0 +1,1 @@
+"""The emulation challenge's folder of training tables, test inputs and truth."""

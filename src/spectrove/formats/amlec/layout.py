@@ -1,0 +1,24 @@
+"""Where each file stands in a challenge folder, and what we call its dataset."""
+
+SCENARIOS = ("A", "B")
+TRACKS = {"interp": 1, "extrap": 2}
+USUAL_TRAINING_SIZES = (500, 2000, 10000)
+OUR_MODEL = "spectrove"
+"""The `RTMname` of tables that were exported from our own atmosphere model."""
+
+
+def training_key(scenario: str, size: int | str) -> str:
+    return f"scenario{scenario}/train/train{size}.h5"
+
+
+def reference_key(scenario: str, track: str, extension: str) -> str:
+    return f"scenario{scenario}/reference/ref{track.title()}{extension}"
+
+
+def surface_key(scenario: str) -> str:
+    return f"scenario{scenario}/reference/refldb.txt"
+
+
+def dataset_name(scenario: str, part: str) -> str:
+    """`part` is a track, or `train-` and a size."""
+    return f"amlec-{scenario.lower()}-{part}"
