@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from spectrove.generators.gas.records import pool_values
+from spectrove.generators.gas.records import blank_columns, write_records
 
 
 def pool_records(source, pool, numbers):
     """Every variable of some records of one pool, with WMS signals not yet rounded to float32."""
-    parts = {}
-    for _, values in pool_values(source.definition, source.line_lists(), pool, np.array(numbers)):
-        for name, column in values.items():
-            parts.setdefault(name, []).append(column)
-    return {name: np.concatenate(columns) for name, columns in parts.items()}
+    columns = blank_columns(source.description, len(numbers))
+    columns |= {name: np.empty(each.shape) for name, each in columns.items() if "demod" in name}
+    rows = np.arange(len(numbers))
+    write_records(source.definition, source.line_lists(), pool, np.array(numbers), columns, rows)
+    return columns
 
 
 def assert_signal_matches(name, ours, theirs, adc_bits=None):

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.generators.gas.absorption import apply_fringes, etalons
-from spectrove.generators.gas.drawing import Records
-from spectrove.generators.gas.noise import detector_noise
+from spectrove.generators.gas.drawing import Numbers, Records
+from spectrove.generators.gas.noise import NoiseModel, draw_noise, noise_model
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import exp, nearest_whole
 from spectrove.generators.numerics.molecules import LIGHT_SPEED
@@ -17,8 +17,8 @@ from spectrove.store.schema import Columns
 _FULL_SCALE = 1.5
 
 
-def signals(records: Records, profiles: Floats, points: int) -> Columns:
-    parameters = records.parameters
+def write_signals(records: Records, profiles: Floats, columns: Columns, rows: Numbers) -> None:
+    parameters, scans = records.parameters, columns["raw_scan"]
     figures = parameters.table(
         "laser.center_wavenumber_cm1",
         "laser.scan_range_cm1",
@@ -29,7 +29,6 @@ def signals(records: Records, profiles: Floats, points: int) -> Columns:
         "detector.gain_nonlinearity_rel",
         "detector.adc_bits",
     )
-    scans, absorbances = np.empty((2, len(records), points), np.float32)
     _scan(
         figures,
         records.time,
@@ -37,11 +36,11 @@ def signals(records: Records, profiles: Floats, points: int) -> Columns:
         parameters.listed("optics.baseline_poly_rel[]"),
         etalons(parameters, records.time),
         profiles,
-        detector_noise(parameters, records.noise, points),
+        noise_model(parameters, records.noise, scans.shape[1]),
+        rows,
         scans,
-        absorbances,
+        columns["absorbance_clean"],
     )
-    return {"raw_scan": scans, "absorbance_clean": absorbances}
 
 
 @kernel
@@ -52,18 +51,19 @@ def _scan(
     baselines: Floats,
     fringes: Floats,
     profiles: Floats,
-    noise: Floats,
+    noise: NoiseModel,
+    rows: Numbers,
     scans: NDArray[np.float32],
     absorbances: NDArray[np.float32],
 ) -> None:
-    points = noise.shape[1]
+    points = scans.shape[1]
     sweep, wavenumbers = np.empty(points), np.empty(points)
     signal, blurred = np.empty(points), np.empty(points)
     padded = np.zeros(3 * points)
     absorbance = padded[points : 2 * points]
     for i in range(points):
         sweep[i] = i / points - 0.5
-    for record in range(len(figures)):
+    for record, row in enumerate(rows):
         centre, span, linewidth, slope, curvature, drift, gain, bits = figures[record]
         _polynomial(wavenumbers, tuning[record], sweep)
         for i in range(points):
@@ -71,7 +71,7 @@ def _scan(
             absorbance[i] = 0.0
         add_profiles(absorbance, wavenumbers, profiles[record], math.inf)
         for i in range(points):
-            absorbances[record, i] = absorbance[i]
+            absorbances[row, i] = absorbance[i]
 
         _blur(blurred, padded, 0.5 * linewidth * 1e6 / LIGHT_SPEED, abs(span) / points)
         _polynomial(signal, baselines[record], sweep)
@@ -80,7 +80,7 @@ def _scan(
             ramp = 1.0 + sweep[i] * (slope + curvature * sweep[i])
             signal[i] = ramp * (1.0 + signal[i] * sweep[i]) * window * exp(-blurred[i])
         apply_fringes(signal, wavenumbers, fringes[record])
-        _detect(scans[record], signal, noise[record], gain, int(bits))
+        _detect(scans[row], signal, draw_noise(noise, record, points), gain, int(bits))
 
 
 @inlined

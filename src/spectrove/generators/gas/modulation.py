@@ -5,22 +5,25 @@ import math
 import numpy as np
 
 from spectrove.generators.gas.absorption import AMPLITUDE, PERIOD, apply_fringes, etalons
-from spectrove.generators.gas.drawing import Records
-from spectrove.generators.gas.lock_in import demodulate
-from spectrove.generators.gas.noise import detector_noise
+from spectrove.generators.gas.drawing import Numbers, Records
+from spectrove.generators.gas.lock_in import EDGE, butterworth, demodulate, references
+from spectrove.generators.gas.noise import NoiseModel, draw_noise, noise_model
 from spectrove.generators.gas.parameters import SAMPLES_A_CYCLE
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import cos_turns, exp, power
+from spectrove.generators.numerics.machine import LANES
 from spectrove.generators.numerics.voigt import CENTRE, GAMMA, SIGMA, add_profiles
 from spectrove.store.schema import Columns
 
 _NODES = 6
 
 
-def signals(records: Records, profiles: Floats, points: int, harmonics: tuple[int, ...]) -> Columns:
-    """The lock-in signals of records that have the same number of time samples, in float64."""
+def write_signals(
+    records: Records, profiles: Floats, harmonics: tuple[int, ...], columns: Columns, rows: Numbers
+) -> None:
+    """Write the lock-in signals of records that have the same number of time samples."""
     parameters = records.parameters
-    detected = detector_noise(parameters, records.noise, int(parameters.time_samples[0]))
+    samples, points = int(parameters.time_samples[0]), columns[f"demod_{harmonics[0]}f"].shape[1]
     figures = parameters.table(
         "laser.center_wavenumber_cm1",
         "laser.scan_range_cm1",
@@ -29,18 +32,36 @@ def signals(records: Records, profiles: Floats, points: int, harmonics: tuple[in
         "modulation.frequency_Hz",
         "modulation.depth_cm1",
     )
-    _add_light(detected, figures, etalons(parameters, records.time), profiles)
-    outputs = demodulate(detected, parameters, harmonics, points)
-    columns: Columns = {f"demod_{h}f": x for h, (x, _) in outputs.items()}
-    if 1 in outputs and 2 in outputs:
-        first, second = (np.sqrt(x * x + y * y) for x, y in (outputs[1], outputs[2]))
-        columns["ratio_2f1f"] = second / np.maximum(first, 1e-10)
-    return columns
+    outputs = np.empty((len(records), len(harmonics) + 1, points))
+    _measure(
+        figures,
+        etalons(parameters, records.time),
+        profiles,
+        noise_model(parameters, records.noise, samples),
+        references(parameters, harmonics),
+        butterworth(parameters),
+        samples,
+        outputs,
+    )
+    for index, harmonic in enumerate(harmonics):
+        columns[f"demod_{harmonic}f"][rows] = outputs[:, index]
+    if "ratio_2f1f" in columns:
+        columns["ratio_2f1f"][rows] = outputs[:, -1]
 
 
 @kernel
-def _add_light(detected: Floats, figures: Floats, fringes: Floats, profiles: Floats) -> None:
-    samples = detected.shape[1]
+def _measure(
+    figures: Floats,
+    fringes: Floats,
+    profiles: Floats,
+    noise: NoiseModel,
+    references: Floats,
+    sections: Floats,
+    samples: int,
+    outputs: Floats,
+) -> None:
+    """Fill `outputs` with X of each harmonic, and last the second's magnitude over the first's."""
+    track = np.empty(LANES * (samples + EDGE))
     carrier, wavenumbers, light = np.empty(samples), np.empty(samples), np.empty(samples)
     for i in range(samples):
         periodic = i >= SAMPLES_A_CYCLE
@@ -62,8 +83,25 @@ def _add_light(detected: Floats, figures: Floats, fringes: Floats, profiles: Flo
             _interpolate(light, wavenumbers, table, first, step)
         else:
             _transmit(light, wavenumbers, profiles[record], fringes[record])
+        detected = draw_noise(noise, record, samples)
         for i in range(samples):
-            detected[record, i] += (1.0 + ram * carrier[i]) * light[i]
+            detected[i] += (1.0 + ram * carrier[i]) * light[i]
+        for pair in range(references.shape[1]):
+            demodulate(track, detected, references[record, pair], sections[record])
+            _thin(outputs[record], track, pair, samples // outputs.shape[2])
+
+
+@inlined
+def _thin(outputs: Floats, track: Floats, pair: int, stride: int) -> None:
+    last = len(outputs) - 1
+    for point in range(outputs.shape[1]):
+        at = LANES * stride * point
+        x1, y1, x2, y2 = track[at], track[at + 1], track[at + 2], track[at + 3]
+        outputs[2 * pair, point] = x1
+        if 2 * pair + 1 < last:
+            outputs[2 * pair + 1, point] = x2
+        if pair == 0:
+            outputs[last, point] = math.sqrt((x2 * x2 + y2 * y2) / max(x1 * x1 + y1 * y1, 1e-20))
 
 
 @inlined

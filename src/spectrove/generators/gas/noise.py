@@ -6,35 +6,20 @@ import math
 import numpy as np
 
 from spectrove.generators.gas.parameters import Parameters
-from spectrove.generators.numerics.compiling import Floats, kernel
+from spectrove.generators.numerics import fourier
+from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import exp, log_each
-from spectrove.generators.numerics.fourier import inverse_real
-from spectrove.generators.numerics.streams import Streams
+from spectrove.generators.numerics.streams import Streams, Words, fill_normals
+
+NoiseModel = tuple[Words, Floats, Floats, fourier.Plan]
+"""The streams and noise figures of some records, and the tables for signals of one length."""
 
 
-def draw_normals(
-    parameters: Parameters, streams: Streams, length: int
-) -> tuple[Floats, Floats | None]:
-    """The normals behind each record's white noise, and behind its 1/f spectrum, if any has one."""
-    white = streams.normals(length, where=parameters["detector.white_noise_rel"] > 0)
-    coloured = parameters["detector.one_over_f_sigma_rel"] > 0
-    if not coloured.any():
-        return white, None
-    bins = length // 2 + 1
-    return white, streams.normals(2 * bins, where=coloured).reshape(-1, 2, bins)
-
-
-def detector_noise(parameters: Parameters, streams: Streams, length: int) -> Floats:
-    """`length` samples of noise for each record."""
-    noise, spectra = draw_normals(parameters, streams, length)
-    white = parameters["detector.white_noise_rel"]
-    if spectra is None:
-        noise *= white[:, None]
-    else:
-        _tilt(spectra, _log_bins(length), parameters["detector.one_over_f_slope"])
-        pink = inverse_real(spectra, length)
-        _mix(noise, white, pink, parameters["detector.one_over_f_sigma_rel"])
-    return noise
+def noise_model(parameters: Parameters, streams: Streams, length: int) -> NoiseModel:
+    figures = parameters.table(
+        "detector.white_noise_rel", "detector.one_over_f_sigma_rel", "detector.one_over_f_slope"
+    )
+    return streams.states, figures, _log_bins(length), fourier.plan(length)
 
 
 @functools.lru_cache(maxsize=4)
@@ -43,28 +28,43 @@ def _log_bins(length: int) -> Floats:
 
 
 @kernel
-def _tilt(spectra: Floats, log_bins: Floats, slopes: Floats) -> None:
-    for record in range(len(spectra)):
-        re, im, exponent = spectra[record, 0], spectra[record, 1], -0.5 * slopes[record]
-        for i in range(log_bins.size):
-            gain = exp(exponent * log_bins[i])
-            re[i] *= gain
-            im[i] *= gain
-        re[0] = im[0] = 0.0
+def draw_noise(model: NoiseModel, record: int, length: int) -> Floats:
+    """One record's noise. A kind of noise whose size is zero draws nothing."""
+    states, figures, log_bins, plan = model
+    stream, white, coloured = states[record : record + 1], figures[record, 0], figures[record, 1]
+    noise = np.zeros(length)
+    if white > 0:
+        fill_normals(stream, noise.reshape(1, length))
+        for i in range(length):
+            noise[i] *= white
+    if coloured > 0:
+        spectrum, exponent = np.empty((2, log_bins.size)), -0.5 * figures[record, 2]
+        fill_normals(stream, spectrum.reshape(1, spectrum.size))
+        for k in range(log_bins.size):
+            gain = exp(exponent * log_bins[k])
+            spectrum[0, k] *= gain
+            spectrum[1, k] *= gain
+        spectrum[0, 0] = spectrum[1, 0] = 0.0
+        pink = fourier.inverse_real(spectrum, length, plan)
+        scale = coloured / _root_mean_square(pink)
+        for i in range(length):
+            noise[i] += scale * pink[i]
+    return noise
 
 
 @kernel
-def _mix(noise: Floats, white_sigmas: Floats, pink: Floats, pink_sigmas: Floats) -> None:
-    length = noise.shape[1]
-    for record in range(len(noise)):
-        # The mean is zero. Four sums, in a fixed order, don't wait on each other.
-        row, a, b, c, d = pink[record], 0.0, 0.0, 0.0, 0.0
-        for k in range(length // 4):
-            a, b = a + row[4 * k] * row[4 * k], b + row[4 * k + 1] * row[4 * k + 1]
-            c, d = c + row[4 * k + 2] * row[4 * k + 2], d + row[4 * k + 3] * row[4 * k + 3]
-        for i in range(length - length % 4, length):
-            a += row[i] * row[i]
-        deviation = math.sqrt((a + b + c + d) / length)
-        white, scale = white_sigmas[record], pink_sigmas[record] / deviation if deviation else 0.0
-        for i in range(length):
-            noise[record, i] = noise[record, i] * white + row[i] * scale
+def skip_noise(model: NoiseModel, length: int) -> None:
+    for record in range(len(model[0])):
+        draw_noise(model, record, length)
+
+
+@inlined
+def _root_mean_square(x: Floats) -> float:
+    # Four sums, in a fixed order, don't wait on each other.
+    a = b = c = d = 0.0
+    for k in range(x.size // 4):
+        a, b = a + x[4 * k] * x[4 * k], b + x[4 * k + 1] * x[4 * k + 1]
+        c, d = c + x[4 * k + 2] * x[4 * k + 2], d + x[4 * k + 3] * x[4 * k + 3]
+    for i in range(x.size - x.size % 4, x.size):
+        a += x[i] * x[i]
+    return math.sqrt((a + b + c + d) / x.size)

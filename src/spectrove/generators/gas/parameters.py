@@ -1,5 +1,6 @@
 """The parameters that each technique models, with their limits, and their values in records."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -81,6 +82,7 @@ MODELLED: dict[Technique, dict[str, Limits]] = {
 }
 
 
+@functools.lru_cache(maxsize=1024)
 def unindexed(name: str) -> str:
     """A parameter's name as `MODELLED` lists it.
 
@@ -88,6 +90,14 @@ def unindexed(name: str) -> str:
     'etalons[].phase_rad'
     """
     return re.sub(r"\[\d+\]", "[]", name)
+
+
+@functools.lru_cache(maxsize=1024)
+def _entries(name: str, given: tuple[str, ...]) -> list[str]:
+    """`name` with each index that its list has among the `given` parameters."""
+    start = name[: name.index("[") + 1]
+    count = len({each.partition("]")[0] for each in given if each.startswith(start)})
+    return [name.replace("[]", f"[{k}]") for k in range(count)]
 
 
 def check_range(values: Floats, low: float, high: float, place: str) -> None:
@@ -125,9 +135,7 @@ class Parameters:
 
     def listed(self, name: str) -> Floats:
         """A column for each entry of a list. `name` has `[]` where the index goes."""
-        start = name[: name.index("[") + 1]
-        entries = {each.partition("]")[0] for each in self.values if each.startswith(start)}
-        return self.table(*(name.replace("[]", f"[{k}]") for k in range(len(entries))))
+        return self.table(*_entries(name, tuple(self.values)))
 
     @property
     def time_samples(self) -> Floats:

@@ -9,14 +9,14 @@ from spectrove.generators.gas import direct, modulation, ndir
 from spectrove.generators.gas.absorption import gas_profiles
 from spectrove.generators.gas.definition import Definition
 from spectrove.generators.gas.drawing import Numbers, Records, draw_records, secret_key
-from spectrove.generators.gas.noise import draw_normals
+from spectrove.generators.gas.noise import noise_model, skip_noise
 from spectrove.generators.gas.parameters import Floats
 from spectrove.generators.gas.variables import concentration_name
 from spectrove.generators.numerics.permutation import permuted
 from spectrove.store.schema import Columns, Description
 
-# Records are computed in batches of about this many floats an array, which stay in the CPU's cache.
-_BATCH_VALUES = 200_000
+# Records are computed in batches, so that no array of intermediate floats is much larger than this.
+_BATCH_VALUES = 400_000
 
 
 def rows(
@@ -27,22 +27,23 @@ def rows(
     stop: int,
 ) -> Columns:
     """Rows `start` to `stop`, in the stored order."""
-    columns: Columns = {
-        name: np.empty(
-            (stop - start, *description.shape(name)[1:]),
-            object if each.dtype == "str" else each.dtype,
-        )
-        for name, each in description.variables.items()
-    }
+    columns = blank_columns(description, stop - start)
     numbers = _record_numbers(definition, np.arange(start, stop))
     for index, pool in enumerate(definition.pools):
         places = np.flatnonzero((numbers >= 0) & (numbers < pool.records))
         if places.size:
-            for part, values in pool_values(definition, lines, index, numbers[places]):
-                for name in values.keys() & columns.keys():
-                    columns[name][places[part]] = values[name]
+            write_records(definition, lines, index, numbers[places], columns, places)
         numbers = numbers - pool.records
     return columns
+
+
+def blank_columns(description: Description, count: int) -> Columns:
+    return {
+        name: np.empty(
+            (count, *description.shape(name)[1:]), object if each.dtype == "str" else each.dtype
+        )
+        for name, each in description.variables.items()
+    }
 
 
 def _record_numbers(definition: Definition, rows: Numbers) -> Numbers:
@@ -52,23 +53,30 @@ def _record_numbers(definition: Definition, rows: Numbers) -> Numbers:
     return permuted(rows // scans, definition.records // scans, key) * scans + rows % scans
 
 
-def pool_values(
-    definition: Definition, lines: Mapping[str, Floats], pool: int, numbers: Numbers
-) -> Iterator[tuple[slice, Columns]]:
-    """Some variables of some of the records with these `numbers`, until all have been given."""
+def write_records(
+    definition: Definition,
+    lines: Mapping[str, Floats],
+    pool: int,
+    numbers: Numbers,
+    columns: Columns,
+    rows: Numbers,
+) -> None:
+    """Compute the records of one pool that have these `numbers`, into `rows` of `columns`."""
     records = draw_records(definition, pool, numbers)
-    yield slice(None), _labels(definition, pool, numbers, records)
-    batches = list(_batches(definition, records, sum(map(len, lines.values()))))
+    values = _labels(definition, pool, numbers, records)
+    for name in values.keys() & columns.keys():
+        columns[name][rows] = values[name]
     # In SPEKTRAN's one stream, the id follows a scan's noise. WMS draws that and doesn't use it.
-    id_first = definition.technique == "TDLAS-WMS"
-    if id_first:
-        for part in batches if definition.seeding == "spektran" else ():
-            draw_normals(records.parameters.take(part), records.noise[part], definition.points)
-        yield slice(None), {"record_id": records.draw_ids()}
-    for part in batches:
-        yield part, _signals(definition, lines, records[part])
-    if not id_first:
-        yield slice(None), {"record_id": records.draw_ids()}
+    modulated = definition.technique == "TDLAS-WMS"
+    if modulated:
+        if definition.seeding == "spektran":
+            points = definition.points
+            skip_noise(noise_model(records.parameters, records.noise, points), points)
+        columns["record_id"][rows] = records.draw_ids()
+    for part in _batches(definition, records, sum(map(len, lines.values()))):
+        _write_signals(definition, lines, records[part], columns, rows[part])
+    if not modulated:
+        columns["record_id"][rows] = records.draw_ids()
 
 
 def _labels(definition: Definition, pool: int, numbers: Numbers, records: Records) -> Columns:
@@ -90,17 +98,23 @@ def _labels(definition: Definition, pool: int, numbers: Numbers, records: Record
 
 def _batches(definition: Definition, records: Records, lines: int) -> Iterator[slice]:
     """Runs of records whose signals have one length."""
-    lengths = np.full(len(records), definition.points or ndir.GRID_POINTS)
+    changes, values = [], 4 * lines
     if definition.technique == "TDLAS-WMS":
-        lengths = records.parameters.time_samples.astype(int)
-    bounds = [0, *(np.flatnonzero(np.diff(lengths)) + 1), len(records)]
-    for first, end in itertools.pairwise(bounds):
-        size = max(_BATCH_VALUES // (lengths[first] + 4 * lines), 1)
+        changes = (np.flatnonzero(np.diff(records.parameters.time_samples)) + 1).tolist()
+        values += (len(definition.harmonics) + 1) * definition.points
+    size = max(_BATCH_VALUES // values, 1)
+    for first, end in itertools.pairwise([0, *changes, len(records)]):
         for start in range(first, end, size):
             yield slice(start, min(start + size, end))
 
 
-def _signals(definition: Definition, lines: Mapping[str, Floats], records: Records) -> Columns:
+def _write_signals(
+    definition: Definition,
+    lines: Mapping[str, Floats],
+    records: Records,
+    columns: Columns,
+    rows: Numbers,
+) -> None:
     state = records.temperature, records.pressure, definition.path_length_m
     profiles = np.concatenate(
         [
@@ -110,7 +124,9 @@ def _signals(definition: Definition, lines: Mapping[str, Floats], records: Recor
         axis=1,
     )
     if definition.technique == "TDLAS-DA":
-        return direct.signals(records, profiles, definition.points)
-    if definition.technique == "NDIR":
-        return ndir.signals(records, profiles)
-    return modulation.signals(records, profiles, definition.points, definition.harmonics)
+        direct.write_signals(records, profiles, columns, rows)
+    elif definition.technique == "TDLAS-WMS":
+        modulation.write_signals(records, profiles, definition.harmonics, columns, rows)
+    else:
+        for name, values in ndir.signals(records, profiles).items():
+            columns[name][rows] = values

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import cos_turns_each, sin_turns_each
@@ -17,87 +18,91 @@ _COS_FIFTH, _COS_TWO_FIFTHS = (math.sqrt(5) - 1) / 4, -(math.sqrt(5) + 1) / 4
 _SIN_FIFTH, _SIN_TWO_FIFTHS = math.sqrt((5 + math.sqrt(5)) / 8), math.sqrt((5 - math.sqrt(5)) / 8)
 
 
-def inverse_real(spectra: Floats, length: int) -> Floats:
-    """`length * irfft(re + 1j * im, length)`, for spectra shaped (row, 2, length // 2 + 1)."""
+Plan = tuple[Floats, Floats, Floats]
+"""Points on the unit circle for the complex transform, then for folding a real signal into it or
+for its chirp, and last the chirp's spectrum, which is empty where the signal is folded."""
+
+
+@functools.lru_cache(maxsize=4)
+def plan(length: int) -> Plan:
     # Only products of twos and fives divide a power of ten.
-    if length % (2 * LANES) or pow(10, length.bit_length(), length):
-        return _by_chirp(spectra, length)
-    folded = np.empty((len(spectra), 2, length // 2))
-    _fold(spectra, _circle(length), folded)
-    _transform(folded, _circle(length // 2))
-    return folded.reshape(-1, length)
-
-
-@functools.lru_cache(maxsize=8)
-def _circle(count: int) -> Floats:
-    turns = np.arange(count) / count
-    return np.stack([cos_turns_each(turns), sin_turns_each(turns)])
-
-
-def _by_chirp(spectra: Floats, length: int) -> Floats:
-    """Bluestein's method: a convolution, done with transforms whose size is a power of two."""
-    bins = spectra.shape[2]
+    if length % (2 * LANES) == 0 and pow(10, length.bit_length(), length) == 0:
+        half = np.arange(length // 2)
+        return _circle(half, len(half)), _circle(half, length), np.empty((0, 2))
+    bins = length // 2 + 1
     size = 1 << (length + bins + LANES).bit_length()
-    chirp = _circle(2 * length)[:, np.arange(length) ** 2 % (2 * length)]
-    conjugate = np.array([[1.0], [-1.0]])
+    circle = _circle(np.arange(size), size)
+    chirp = _circle(np.arange(length) ** 2 % (2 * length), 2 * length)
+    response, lags = np.zeros((2, size)), np.arange(1 - bins, length)
+    response[:, lags] = chirp[:, np.abs(lags)] * [[1 / size], [-1 / size]]
+    return circle, chirp, _transform(response, circle)
 
-    def product(a: Floats, b: Floats) -> Floats:  # NumPy's complex product may fuse operations.
-        a_re, a_im, b_re, b_im = a[..., 0, :], a[..., 1, :], b[..., 0, :], b[..., 1, :]
-        return np.stack([a_re * b_re - a_im * b_im, a_re * b_im + a_im * b_re], axis=-2)
 
-    def transformed(values: Floats) -> Floats:
-        values = np.ascontiguousarray(values)
-        _transform(values, _circle(size))
-        return values.reshape(-1, size, 2).swapaxes(1, 2)
-
-    signal, response = np.zeros((len(spectra), 2, size)), np.zeros((1, 2, size))
-    signal[:, :, :bins] = product(spectra, chirp[:, :bins])
-    signal[:, :, 1 : (length + 1) // 2] *= 2
-    lags = np.arange(1 - bins, length)
-    response[0][:, lags] = chirp[:, np.abs(lags)] * conjugate
-    spectrum = product(transformed(signal), transformed(response))
-    convolved = transformed(spectrum * conjugate)[:, :, :length] * conjugate
-    return np.ascontiguousarray(product(convolved, chirp)[:, 0] / size)
+def _circle(steps: NDArray[np.int64], count: int) -> Floats:
+    return np.stack([cos_turns_each(steps / count), sin_turns_each(steps / count)])
 
 
 @kernel
-def _fold(spectra: Floats, circle: Floats, folded: Floats) -> None:
-    """The spectrum of the complex signal whose parts are the even and the odd samples."""
-    half = folded.shape[2]
-    for row in range(len(spectra)):
-        re, im = spectra[row, 0], spectra[row, 1]
-        for k in range(half):
-            mirror = np.uint64(half - k)
-            odd_re, odd_im = re[k] - re[mirror], im[k] + im[mirror]
-            cos, sin = circle[0, k], circle[1, k]
-            folded[row, 0, k] = (re[k] + re[mirror]) - (odd_re * sin + odd_im * cos)
-            folded[row, 1, k] = (im[k] - im[mirror]) + (odd_re * cos - odd_im * sin)
-        folded[row, 0, 0], folded[row, 1, 0] = re[0] + re[half], re[0] - re[half]
+def inverse_real(spectrum: Floats, length: int, plan: Plan) -> Floats:
+    """`length * irfft(re + 1j * im, length)`, for a spectrum shaped (2, length // 2 + 1)."""
+    circle, turns, response = plan
+    if response.size:
+        return _by_chirp(spectrum, circle, turns, response)
+    # The even and the odd samples are the two parts of a complex signal half as long.
+    re, im, half = spectrum[0], spectrum[1], length // 2
+    folded = np.empty((2, half))
+    for k in range(half):
+        mirror = np.uint64(half - k)
+        odd_re, odd_im = re[k] - re[mirror], im[k] + im[mirror]
+        folded[0, k] = (re[k] + re[mirror]) - (odd_re * turns[1, k] + odd_im * turns[0, k])
+        folded[1, k] = (im[k] - im[mirror]) + (odd_re * turns[0, k] - odd_im * turns[1, k])
+    folded[0, 0], folded[1, 0] = re[0] + re[half], re[0] - re[half]
+    return _transform(folded, circle).reshape(length)
+
+
+@inlined
+def _by_chirp(spectrum: Floats, circle: Floats, chirp: Floats, response: Floats) -> Floats:
+    """Bluestein's method: a convolution, done with transforms whose size is a power of two."""
+    length, size = chirp.shape[1], len(response)
+    values = np.zeros((2, size))
+    for k in range(spectrum.shape[1]):
+        weight = 2.0 if 0 < 2 * k < length else 1.0
+        re, im = weight * spectrum[0, k], weight * spectrum[1, k]
+        values[0, k] = re * chirp[0, k] - im * chirp[1, k]
+        values[1, k] = re * chirp[1, k] + im * chirp[0, k]
+    z = _transform(values, circle)
+    # Conjugating before and after turns the transform into its inverse.
+    values = np.empty((2, size))
+    for k in range(size):
+        values[0, k] = z[k, 0] * response[k, 0] - z[k, 1] * response[k, 1]
+        values[1, k] = -(z[k, 0] * response[k, 1] + z[k, 1] * response[k, 0])
+    z, signal = _transform(values, circle), np.empty(length)
+    for j in range(length):
+        signal[j] = z[j, 0] * chirp[0, j] + z[j, 1] * chirp[1, j]
+    return signal
 
 
 @kernel
-def _transform(values: Floats, circle: Floats) -> None:
-    """Σₖ zₖ·exp(2πi·jk/size) in place, from (row, part, k) to (row, j, part).
+def _transform(values: Floats, circle: Floats) -> Floats:
+    """Σₖ zₖ·exp(2πi·jk/size), shaped (j, part), in the memory of `values`, shaped (part, k).
 
     Each lane takes every fourth point through Stockham's passes, and a last pass joins the lanes.
     """
-    size = values.shape[2]
-    points = size // LANES
+    re, im, size = values[0], values[1], values.shape[1]
+    points, stride = size // LANES, 1
     source, target = np.empty(2 * size), np.empty(2 * size)
-    for row in range(len(values)):
-        re, im = values[row, 0], values[row, 1]
-        for i in range(points):
-            _put(source, i, (load(re, LANES * i), load(im, LANES * i)))
-        stride = 1
-        while stride < points:
-            if points // stride % 5 == 0:
-                _pass_of_five(source, target, circle, points // 5, stride)
-                stride *= 5
-            else:
-                _pass_of_two(source, target, circle, points // 2, stride)
-                stride *= 2
-            source, target = target, source
-        _join_lanes(source, circle, values[row].reshape(4, points, 2))
+    for i in range(points):
+        _put(source, i, (load(re, LANES * i), load(im, LANES * i)))
+    while stride < points:
+        if points // stride % 5 == 0:
+            _pass_of_five(source, target, circle, points // 5, stride)
+            stride *= 5
+        else:
+            _pass_of_two(source, target, circle, points // 2, stride)
+            stride *= 2
+        source, target = target, source
+    _join_lanes(source, circle, values.reshape(LANES, points, 2))
+    return values.reshape(size, 2)
 
 
 @inlined

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import exp, log
-from spectrove.generators.numerics.machine import bits_of, from_bits, high_product
+from spectrove.generators.numerics.machine import high_product
 
 Words = NDArray[np.uint64]
 _Halves = NDArray[np.uint32]
@@ -26,6 +26,7 @@ _U = np.uint64
 _MULTIPLIER_HIGH, _MULTIPLIER_LOW = _U(0x2360ED051FC65DA4), _U(0x4385DF649FCCF645)
 _HALF, _LOW_HALF = _U(32), _U(0xFFFFFFFF)
 _UNIT = 1 / (1 << 53)
+_SIGNED_WIDTHS = np.concatenate([wi_double, -wi_double])
 # A stream is its 128-bit state and increment, and the unused half of a word, if there is one.
 _HIGH, _LOW, _STEP_HIGH, _STEP_LOW, _HAS_SPARE, _SPARE = range(6)
 
@@ -107,7 +108,7 @@ class Streams:
             self.states[where] = chosen.states
             return values
         values = np.empty((len(self), count))
-        _fill_normals(self.states, values)
+        fill_normals(self.states, values)
         return values
 
     def normal(self) -> Floats:
@@ -206,33 +207,42 @@ def _fill_integers(states: Words, bound: np.uint64, values: _Halves) -> None:
 
 
 @kernel
-def _fill_normals(states: Words, values: Floats) -> None:
+def fill_normals(states: Words, values: Floats) -> None:
+    """A row of normals from each stream, for kernels that are given `Streams.states`."""
     for row in range(len(states)):
         state, step = _unpack(states, row)
         for i in range(values.shape[1]):
-            while True:
-                state, word = _advance(state, step)
-                layer, size = word & _U(255), (word >> _U(9)) & _U((1 << 52) - 1)
-                x, sign = np.int64(size) * wi_double[layer], word >> _U(8)
-                if size < ki_double[layer]:
-                    break
-                if layer == 0:
-                    (state, x), sign = _tail(state, step), size >> _U(8)
-                    break
-                state, word = _advance(state, step)
-                floor = fi_double[layer]
-                if (fi_double[layer - _U(1)] - floor) * _unit(word) + floor < exp(-0.5 * x * x):
-                    break
-            values[row, i] = from_bits(bits_of(x) | sign << _U(63))
+            state, word = _advance(state, step)
+            x, inside = _in_layer(word)
+            if not inside:
+                state, x = _at_edge(state, step, word)
+            values[row, i] = x
         states[row, _HIGH], states[row, _LOW] = state
 
 
 @inlined
-def _tail(state: _Wide, step: _Wide) -> tuple[_Wide, float]:
-    """A normal beyond the ziggurat's lowest layer."""
+def _in_layer(word: np.uint64) -> tuple[float, bool]:
+    """A point in a layer of the ziggurat, and whether it surely lies under the bell curve."""
+    size = (word << _U(3)) >> _U(12)
+    return np.int64(size) * _SIGNED_WIDTHS[word & _U(511)], size < ki_double[word & _U(255)]
+
+
+@kernel
+def _at_edge(state: _Wide, step: _Wide, word: np.uint64) -> tuple[_Wide, float]:
+    """The one normal in a hundred that takes more draws."""
     while True:
-        state, first = _advance(state, step)
-        state, second = _advance(state, step)
-        excess = -log(1.0 - _unit(first)) / ziggurat_nor_r
-        if -2.0 * log(1.0 - _unit(second)) > excess * excess:
-            return state, ziggurat_nor_r + excess
+        (x, inside), layer = _in_layer(word), word & _U(255)
+        if inside:
+            return state, x
+        while layer == 0:
+            state, first = _advance(state, step)
+            state, second = _advance(state, step)
+            excess = -log(1.0 - _unit(first)) / ziggurat_nor_r
+            if -2.0 * log(1.0 - _unit(second)) > excess * excess:
+                x = ziggurat_nor_r + excess
+                return state, -x if word & _U(1 << 17) else x
+        state, word = _advance(state, step)
+        floor = fi_double[layer]
+        if (fi_double[layer - _U(1)] - floor) * _unit(word) + floor < exp(-0.5 * x * x):
+            return state, x
+        state, word = _advance(state, step)

@@ -17,7 +17,7 @@ _BLOCK = 64
 _SQRT_PI = math.sqrt(math.pi)
 _WEIDEMAN_SCALE = math.sqrt(32 / math.sqrt(2))
 # fmt: off
-_WEIDEMAN = (
+_WEIDEMAN = np.array([
     -1.3033481245090926e-12, 3.741034357970915e-12, 8.030394123342998e-12,
     -2.154362353454026e-11, -5.544247434751948e-11, 1.165823850551327e-10,
     4.153742283768118e-10, -5.231022115795881e-10, -3.208015220602109e-09,
@@ -29,7 +29,7 @@ _WEIDEMAN = (
     0.14060716226893785, 0.2954445107150873, 0.5460139720639342,
     0.9019254893648, 1.3455441692345451, 1.8256696296324813,
     2.2635372999002676, 2.572253408124569,
-)
+])
 # The squares of the positive Gauss-Hermite nodes of order 4, 8 and 12, and their weights.
 _HERMITE = np.array([
     (0.275255128608411, 0.8049140900055127), (2.7247448713915894, 0.08131283544724519),
@@ -65,8 +65,9 @@ def add_profiles(total: Floats, wavenumbers: Floats, profiles: Floats, cutoff: f
             y = profiles[line, GAMMA] * scale
             nearest = (distance * scale) * (distance * scale) + y * y
             if nearest < 27.0:
-                for i in range(*block):
-                    total[i] += height * _core((wavenumbers[i] - centre) * scale, y)
+                _add_core(
+                    total[start:], wavenumbers[start : start + _BLOCK], centre, scale, y, height
+                )
                 continue
             first, last = (0, 2) if nearest > 900.0 else (2, 6) if nearest > 58.0 else (6, 12)
             height *= y * (2 / math.pi)
@@ -86,18 +87,35 @@ def _four_nodes(x: float, y: float, one: tuple[float, float], other: tuple[float
     return (one[1] * a * under_b + other[1] * b * under_a) / (under_a * under_b)
 
 
-@inlined
-def _core(x: float, y: float) -> float:
-    """The real part of the Faddeeva function w(x + iy)."""
-    norm = 1.0 / ((_WEIDEMAN_SCALE + y) * (_WEIDEMAN_SCALE + y) + x * x)
-    inverse_re, inverse_im = (_WEIDEMAN_SCALE + y) * norm, x * norm
-    z_re, z_im = 2 * _WEIDEMAN_SCALE * inverse_re - 1.0, 2 * _WEIDEMAN_SCALE * inverse_im
+@kernel
+def _add_core(
+    total: Floats, wavenumbers: Floats, centre: float, scale: float, y: float, height: float
+) -> None:
+    """Add `height` times the real part of the Faddeeva function w(x + iy)."""
+    size = wavenumbers.size
+    trace, square, a, b = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    for i in range(size):
+        _, _, z_re, z_im = _mapped((wavenumbers[i] - centre) * scale, y)
+        trace[i], square[i] = 2.0 * z_re, z_re * z_re + z_im * z_im
+        a[i], b[i] = _WEIDEMAN[0], _WEIDEMAN[1]
     # A real polynomial at a complex point, by division by that point's real quadratic.
-    trace, square = 2.0 * z_re, z_re * z_re + z_im * z_im
-    a, b = _WEIDEMAN[0], _WEIDEMAN[1]
-    for k in range(2, len(_WEIDEMAN)):
-        a, b = b + trace * a, _WEIDEMAN[k] - square * a
-    p_re, p_im = a * z_re + b, a * z_im
-    q_re = 2.0 * (p_re * inverse_re - p_im * inverse_im) + 1 / _SQRT_PI
-    q_im = 2.0 * (p_re * inverse_im + p_im * inverse_re)
-    return q_re * inverse_re - q_im * inverse_im
+    for k in range(2, _WEIDEMAN.size, 3):
+        first, second, third = _WEIDEMAN[k], _WEIDEMAN[k + 1], _WEIDEMAN[k + 2]
+        for i in range(size):
+            p, q = b[i] + trace[i] * a[i], first - square[i] * a[i]
+            p, q = q + trace[i] * p, second - square[i] * p
+            a[i], b[i] = q + trace[i] * p, third - square[i] * p
+    for i in range(size):
+        inverse_re, inverse_im, z_re, z_im = _mapped((wavenumbers[i] - centre) * scale, y)
+        p_re, p_im = a[i] * z_re + b[i], a[i] * z_im
+        q_re = 2.0 * (p_re * inverse_re - p_im * inverse_im) + 1 / _SQRT_PI
+        q_im = 2.0 * (p_re * inverse_im + p_im * inverse_re)
+        total[i] += height * (q_re * inverse_re - q_im * inverse_im)
+
+
+@inlined
+def _mapped(x: float, y: float) -> tuple[float, float, float, float]:
+    """The parts of 1/(L − iz) and of (L + iz)/(L − iz), for z = x + iy and Weideman's scale L."""
+    norm = 1.0 / ((_WEIDEMAN_SCALE + y) * (_WEIDEMAN_SCALE + y) + x * x)
+    re, im = (_WEIDEMAN_SCALE + y) * norm, x * norm
+    return re, im, 2 * _WEIDEMAN_SCALE * re - 1.0, 2 * _WEIDEMAN_SCALE * im
