@@ -1,6 +1,5 @@
 """A user's NetCDF, Zarr or station table, under one set of coordinate names and directions."""
 
-import os
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, SpectroveError, first_few, require
+from spectrove.formats.files import is_zarr
 from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
 
 if TYPE_CHECKING:
@@ -27,14 +27,6 @@ NAMES = {
 }
 _BY_ATTRIBUTE = {"lat": "latitude", "lon": "longitude", "time": "time"}
 _ENGINES = {b"\x89HDF": "h5netcdf", b"CDF\x01": "scipy", b"CDF\x02": "scipy"}
-
-
-def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
-    """Whether `url` is a Zarr store and not a single file."""
-    if path := local_path(url):
-        return path.is_dir()
-    folder, key = file_at(os.fspath(url).rstrip("/"), storage_options)
-    return any(folder.exists(f"{key}/{marker}") for marker in ("zarr.json", ".zgroup"))
 
 
 def open_dataset(
@@ -63,7 +55,6 @@ def open_dataset(
             return standardise(dataset, origin)
         folder, key = file_at(url, storage_options)
         if engine := _ENGINES.get(folder.read(key, 0, 4)):
-            require(engine, "geo")
             file = path or folder.open(key)
             dataset = xr.open_dataset(file, engine=engine, cache=False, decode_timedelta=False)
             return standardise(dataset, origin)

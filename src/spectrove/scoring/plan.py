@@ -69,15 +69,15 @@ class Reading(Document, frozen=True, kw_only=True):
     """Its units, if the file gives none."""
     date_format: str = ""
     where: dict[str, Values] = {}
-    """Keep only the points whose column holds one of these values."""
+    """Keep only the points whose column holds one of these values, or this level of a grid."""
     without: dict[str, Values] = {}
     """Drop the points whose column holds one of these values."""
     statistic: Literal["mean", "max", "min", "sum"] = "mean"
     """How the values within one step become one."""
     min_count: Count = 1
     """The fewest values that make a step."""
-    anomalies: bool = False
-    """The file holds anomalies from a base period of its own."""
+    anomalies: bool | None = None
+    """Whether the file holds anomalies from a base of its own; by default, if its names say so."""
 
 
 class Plan(Document, frozen=True, kw_only=True):
@@ -89,7 +89,7 @@ class Plan(Document, frozen=True, kw_only=True):
     track: Track = "analysis"
     """The kind of reference that the target is."""
     step: Step | None = None
-    """Bring every file to one value a step. Without it, times are taken as they are."""
+    """Bring every file to one value a step. By default the step is the target grid's."""
     start: str | int | None = None
     end: str | int | None = None
     lat: tuple[float, float] | None = None
@@ -103,8 +103,14 @@ class Plan(Document, frozen=True, kw_only=True):
     """Forecast: the lead times, in time steps."""
     history: Count = 1
     """Forecast: how many states, up to the initial time, are given."""
+    every: Count = 1
+    """Forecast: the time steps from one initial time to the next."""
     window: Count = 1
     """Reanalysis: how many time steps share one prior state."""
     latent_size: Count | None = None
     """Representation: how many numbers may encode one state."""
+    gridded_inputs: bool = False
+    """Give observed points as a sparse grid of cell means."""
+    gated: bool = False
+    """Keep the test labels in the private root."""
     read: dict[Part, Reading] = {}

@@ -119,7 +119,7 @@ class SpatioTemporalBlockSplit(Splitter):
         narrowing = np.cos(np.radians(np.maximum(edges[:-1], edges[1:])))
         sectors = np.maximum(np.floor(360 * narrowing / height), 1).astype(np.intp)
         # What is left of a whole ring joins its last sector.
-        sector = np.minimum(eastings(lon)[0] * (narrowing / height)[band], sectors[band] - 1)
+        sector = np.minimum(eastings(lon) * (narrowing / height)[band], sectors[band] - 1)
         area = _ranks(band * sectors.max() + sector.astype(np.intp))
         if not area.any():
             raise InputError(

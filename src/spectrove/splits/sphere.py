@@ -28,14 +28,14 @@ def arc_km(chord: ArrayLike) -> Floats:
     return np.asarray(2 * RADIUS_KM * np.arcsin(np.minimum(np.divide(chord, 2 * RADIUS_KM), 1)))
 
 
-def eastings(lon: Floats) -> tuple[Floats, float]:
-    """Degrees east of the points' western edge, and that edge, whatever their convention.
+def eastings(lon: Floats) -> Floats:
+    """Degrees east of the points' western edge, whatever their convention.
 
     The edge is the whole degree that ends the widest stretch with no point.
 
     >>> eastings(np.array([-175.0, 170.5]))
-    (array([15. ,  0.5]), 170.0)
+    array([15. ,  0.5])
     """
     degrees = np.flatnonzero(np.bincount(np.floor(lon).astype(np.int64) % 360))
     west = float(degrees[np.diff(degrees, prepend=degrees[-1] - 360).argmax()])
-    return lon - west - 360 * np.floor((lon - west) / 360), west
+    return lon - west - 360 * np.floor((lon - west) / 360)

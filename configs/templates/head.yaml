@@ -1,0 +1,23 @@
+name: $name
+version: 1.0.0
+task: $task
+variant: $variant
+
+# Relative to this file. Their contents enter the contract's hash, and their addresses don't.
+files:$files
+
+# The methods are causal, blocks, platform and region.
+splitter:$splitter
+# Estimated from the target. Nothing within both scales of the test data is used for training.
+correlation_km: $km
+correlation_days: $days
+
+metrics: [$metrics]  # The first is the primary score.
+max_test_evaluations: 1
+
+data:
+  variable: $variable$resolution
+  track: $track  # What the target is: reanalysis, analysis or observations.
+  # To narrow it: start, end, lat: [south, north], lon: [west, east], step: day or month.
+  # For each file: variable, units, date_format, where, without, statistic, min_count.
+  read:$read

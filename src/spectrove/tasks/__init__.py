@@ -1,0 +1,1 @@
+"""The six geophysical tasks: from a user's files to the datasets of a contract."""

@@ -1,0 +1,77 @@
+"""The period and the region of a benchmark."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+from spectrove.formats.calendars import period
+from spectrove.scoring.plan import Plan
+from spectrove.splits.sphere import eastings
+from spectrove.tasks.fields import Grid, Points, Values, empty_grid
+
+Range = tuple[float, float] | None
+
+_MAX_CELLS = 100_000_000
+_TOLERANCE = 1e-5
+
+
+def in_period(field: Grid | Points, plan: Plan, calendar: str) -> Grid | Points:
+    kept = np.ones(len(field.times), bool)
+    if plan.start is not None:
+        kept &= field.times >= period(plan.start, calendar)[0]
+    if plan.end is not None:
+        kept &= field.times <= period(plan.end, calendar)[1]
+    return field[kept] if isinstance(field, Points) else field.during(field.times[kept])
+
+
+def cropped(field: Grid | Points, lat: Range, lon: Range) -> Grid | Points:
+    """What lies in a box, whose longitudes run eastwards in either convention."""
+    south, north = sorted(lat or (-90, 90))
+    in_rows = (field.lat >= south - _TOLERANCE) & (field.lat <= north + _TOLERANCE)
+    west, east = lon or (float(field.lon.min()), float(field.lon.min()) + 360)
+    offsets = (field.lon - west + _TOLERANCE) % 360
+    in_columns = offsets <= (east - west if east >= west else (east - west) % 360) + 2 * _TOLERANCE
+    if isinstance(field, Points):
+        return field[in_rows & in_columns]
+    if not (in_rows.any() and in_columns.any()):
+        return field.during(field.times[:0])
+    if in_rows.all() and in_columns.all():
+        return field
+    rows, columns = np.flatnonzero(in_rows), np.argsort(offsets)[: in_columns.sum()]
+    box = replace(field, lat=field.lat[rows], lon=np.unwrap(field.lon[columns], period=360))
+    return field.map(lambda _, states: states[:, rows[:, None], columns], box)
+
+
+def area_mean(series: Grid, like: Grid | None) -> Grid:
+    """A grid of one cell, which holds the area-weighted mean of the cells with a value."""
+    weights = np.cos(np.radians(series.lat))[:, None]
+
+    def mean(_: object, states: Values) -> Values:
+        total = np.nansum(states * weights, (1, 2), keepdims=True)
+        area = np.sum(np.isfinite(states) * weights, (1, 2), keepdims=True)
+        return np.asarray(total / np.where(area, area, np.nan))
+
+    centre = replace(series, lat=series.lat.mean(keepdims=True), lon=series.lon.mean(keepdims=True))
+    return series.map(mean, like or centre)
+
+
+def grid_around(points: Points, degrees: float) -> Grid:
+    """An empty grid whose cell centres enclose the points, at each of their times."""
+    east = eastings(points.lon)
+    west = points.lon[east.argmin()]
+    spans = [(points.lat.min(), points.lat.max()), (west, west + np.ptp(east))]
+    if np.prod([(high - low) / degrees + 2 for low, high in spans]) > _MAX_CELLS:
+        raise InputError(
+            f"data.resolution is {degrees:g}, which makes over {_MAX_CELLS:,} cells. Use a coarser one."
+        )
+
+    def axis(low: float, high: float) -> NDArray[np.float64]:
+        return np.round(
+            np.arange(np.floor(low / degrees), np.ceil(high / degrees) + 1) * degrees, 9
+        )
+
+    lat, lon = np.unique(axis(*spans[0]).clip(-90, 90)), axis(*spans[1])
+    lon = lon[lon < lon[0] + 360 - _TOLERANCE]
+    return empty_grid(np.unique(points.times), lat, lon)

@@ -1,0 +1,198 @@
+"""A contract's files, read and split: what its datasets are cut from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, cast
+
+import msgspec
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from spectrove import splits
+from spectrove.errors import InputError
+from spectrove.formats import calendars
+from spectrove.formats.calendars import Seconds
+from spectrove.progress import progress
+from spectrove.scoring import plan as settings
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.regridding import to_grid, to_points
+from spectrove.splits.partition import TRAIN, Partition
+from spectrove.splits.splitter import Splitter
+from spectrove.tasks.extent import area_mean, cropped, grid_around, in_period
+from spectrove.tasks.fields import Grid, Points, Values
+from spectrove.tasks.reading import File
+from spectrove.tasks.seasons import SeasonalMeans, as_one_cell, season_of
+from spectrove.tasks.steps import Step
+
+_SPLITTERS: dict[type, Any] = {
+    settings.Blocks: splits.SpatioTemporalBlockSplit,
+    settings.Causal: splits.CausalTemporalSplit,
+    settings.Platforms: splits.LeaveOnePlatformOut,
+    settings.Regions: splits.LeaveOneRegionOut,
+}
+
+
+def splitter_of(contract: BenchmarkContract) -> Splitter:
+    """The splitter that a contract describes."""
+    if contract.splitter is None:
+        raise InputError(f"{contract.name} has no splitter. Add one, as its template has.")
+    splitter: Splitter = _SPLITTERS[type(contract.splitter)](
+        **msgspec.structs.asdict(contract.splitter),
+        correlation_km=contract.correlation_km,
+        correlation_days=contract.correlation_days,
+    )
+    return splitter
+
+
+class Material:
+    """The target with the role of each of its values, and the other files in its terms."""
+
+    def __init__(
+        self, contract: BenchmarkContract, plan: settings.Plan, urls: Mapping[str, str]
+    ) -> None:
+        self.contract, self.plan, self.urls = contract, plan, urls
+        self.file = self._file("target")
+        self.units, self.calendar = plan.units or self.file.units, self.file.calendar
+        self.step = Step.named(plan.step, self.calendar) if plan.step else self.file.own_step()
+        self.target = self._selected(self.file)
+
+    def _file(self, part: str, standard_name: str = "") -> File:
+        reading = self.plan.read.get(cast(settings.Part, part), settings.Reading())
+        field = getattr(self.contract.splitter, "platform_field", "platform_id")
+        field = field if part == "target" else "platform_id"
+        return File(self.urls[part], part, reading, self.plan.variable, standard_name, field)
+
+    def _selected(self, file: File) -> Grid | Points:
+        field = in_period(
+            file.field(self.units, self.calendar, self.step), self.plan, self.calendar
+        )
+        if len(field.times) and (file.part == "target" or self.plan.area_mean):
+            field = cropped(field, self.plan.lat, self.plan.lon)
+        if not len(field.times):
+            raise file.refusal(
+                "has nothing in the period and region", "Check the contract's 'data'"
+            )
+        if not self.plan.area_mean:
+            return field
+        if isinstance(field, Points):
+            raise file.refusal("holds points, which have no area mean", "Remove data.area_mean")
+        return area_mean(field, None if file.part == "target" else self.grid)
+
+    def other(self, part: str) -> Grid | Points:
+        """Another file. Where it or the target holds anomalies, it takes the target's climate."""
+        file = self._file(part, self.file.array.attrs.get("standard_name", ""))
+        field = self._selected(file)
+        if not (file.holds_anomalies or self.file.holds_anomalies):
+            return field
+        base = np.intersect1d(self.times_of(TRAIN), field.times)
+        month = season_of(field.times, self.calendar, "monthly")
+        if set(month) - set(month[np.isin(field.times, base)]) or not isinstance(self.target, Grid):
+            raise file.refusal(
+                "and the target need a common base for anomalies, but share too little",
+                "Use a target grid, and a training period that both files cover in every month",
+            )
+        if isinstance(field, Grid):
+            own = SeasonalMeans(field.during(base), self.calendar)
+            normal = self.climate_on(field)
+            return field.map(lambda times, states: states - own.at(times) + normal.at(times))
+        known = pd.Series(field.values).where(np.isin(field.times, base))
+        site = field.platforms if field.platforms.all() else field.lat + 1j * field.lon
+        means = known.groupby([site, month]).transform("mean").to_numpy()
+        values = field.values - means + self.climate_at(field)
+        return replace(field, values=values)[np.isfinite(values)]
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The grid of the output."""
+        if isinstance(self.target, Grid):
+            return self.target
+        if self.plan.resolution is None:
+            raise InputError("The target is points. Set data.resolution, the grid's spacing.")
+        return grid_around(self.target, self.plan.resolution)
+
+    @cached_property
+    def partition(self) -> Partition:
+        splitter = splitter_of(self.contract)
+        data = self.as_dataset(self.target).assign_attrs(
+            self.file.dataset.attrs | self.file.array.attrs
+        )
+        return splitter.partition(splitter.layout(data))
+
+    def as_dataset(self, field: Grid | Points) -> xr.Dataset:
+        """What a splitter needs: the coordinates, and of points also the values."""
+        place = {
+            "time": calendars.dates(field.times, self.calendar),
+            "lat": field.lat,
+            "lon": field.lon,
+        }
+        if isinstance(field, Grid):
+            return xr.Dataset(coords=place)
+        place |= {"values": field.values}
+        place |= {self.file.platform_field: field.platforms} if field.platforms.any() else {}
+        return xr.Dataset({name: ("obs", each) for name, each in place.items()})
+
+    def times_of(self, code: int) -> Seconds:
+        """The times at which the target has values of a role."""
+        if isinstance(self.target, Points):
+            return np.unique(self.points_of(self.target, code).times)
+        return self.target.times[
+            (self.partition.maps == code).any(axis=1)[self.partition.map_of_time]
+        ]
+
+    def roles_at(self, times: Seconds) -> NDArray[np.intp]:
+        """Which of the partition's maps holds at some of the target grid's times."""
+        return self.partition.map_of_time[np.searchsorted(self.target.times, times)]
+
+    def points_of(self, target: Points, *codes: int) -> Points:
+        return target[self.partition.mask(*codes)[0]]
+
+    def states_of(self, *codes: int) -> Grid:
+        """The target on the output grid, with NaN for the values of other roles."""
+        if isinstance(self.target, Points):
+            return self.points_of(self.target, *codes).binned(self.grid)
+        shown = np.isin(self.partition.maps, codes).reshape(-1, *self.target.shape)
+        return self.target.map(
+            lambda times, states: np.where(shown[self.roles_at(times)], states, np.nan)
+        )
+
+    @cached_property
+    def domain(self) -> NDArray[np.bool_]:
+        """The cells that ever have a value: the sea, say."""
+        if isinstance(self.target, Points):
+            return np.ones(self.grid.shape, bool)
+        held = np.zeros(self.target.shape, bool)
+        with progress("reading", len(self.target.times), "state") as advance:
+            for times, states in self.target.blocks():
+                held |= np.isfinite(states).any(axis=0)
+                advance(len(times))
+        if not held.any():
+            raise self.file.refusal("has no values in the region", "Check the contract's 'data'")
+        return held
+
+    @cached_property
+    def _means(self) -> SeasonalMeans:
+        if isinstance(self.target, Points):
+            return SeasonalMeans(as_one_cell(self.points_of(self.target, TRAIN)), self.calendar)
+        return SeasonalMeans(self.states_of(TRAIN).during(self.times_of(TRAIN)), self.calendar)
+
+    def _climate(self, times: Seconds) -> Values:
+        return np.where(self.domain, self._means.at(times), np.nan)
+
+    def climate_on(self, like: Grid) -> Grid:
+        """The training data's monthly means, at the times and on the grid of `like`."""
+        regrid = to_grid(self.grid.lat, self.grid.lon, like.lat, like.lon)
+        return replace(like, read=lambda rows: regrid(self._climate(like.times[rows])))
+
+    def climate_at(self, points: Points) -> Values:
+        """The training data's monthly means at some points."""
+        if isinstance(self.target, Points):
+            return self._means.at(points.times)[:, 0, 0]
+        values, month = np.empty(len(points)), self._means.seasons(points.times)
+        for each in np.unique(month):
+            some = points[month == each]
+            sample = to_points(self.target.lat, self.target.lon, some.lat, some.lon)
+            values[month == each] = sample(self._climate(some.times[:1])[0])
+        return values

@@ -1,0 +1,238 @@
+"""One variable of a user's file, in the benchmark's units, calendar and time step."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from spectrove.documents import content_hash
+from spectrove.errors import InputError, suggest
+from spectrove.formats import calendars, cf
+from spectrove.formats.files import is_zarr
+from spectrove.formats.units import conversion
+from spectrove.progress import progress
+from spectrove.scoring.plan import Reading
+from spectrove.store.root import Root, file_at, public_url
+from spectrove.tasks.fields import Grid, Indices, Points, Values
+from spectrove.tasks.stepping import stepped_grid, stepped_points
+from spectrove.tasks.steps import Step
+
+_LOADED_BYTES = 64 << 20
+_MISSING_MARKS = (-99.9, -99.99, -999, -999.9, -9999, -32768, 1e20, 9.96921e36)
+
+
+def file_hash(url: str) -> str:
+    """SHA-256 of a file, or of the names and contents of a Zarr store's files."""
+    if is_zarr(url):
+        folder = Root.at(url)
+        sizes = folder.sizes()
+    else:
+        folder, key = file_at(url)
+        with folder.open(key) as file:
+            sizes = {key: file.seek(0, 2)}
+    hashes = {}
+    with progress("hashing", sum(sizes.values()) >> 20, "MB") as advance:
+        for key in sizes:
+            with folder.open(key) as file:
+                digest = hashlib.sha256()
+                while block := file.read(1 << 22):
+                    digest.update(block)
+                    advance(len(block) >> 20)
+            hashes[key] = digest.hexdigest()
+    return content_hash(hashes) if len(hashes) != 1 else hashes[key]
+
+
+@dataclass(frozen=True)
+class File:
+    """A file as a contract reads it for one `part`."""
+
+    url: str
+    part: str
+    reading: Reading = Reading()
+    usual_name: str = ""
+    standard_name: str = ""
+    platform_field: str = "platform_id"
+
+    def refusal(self, problem: str, remedy: str, setting: str = "") -> InputError:
+        place = f" data.read.{self.part}.{setting} in the contract" if setting else ""
+        return InputError(f"{public_url(self.url)} {problem}. {remedy}{place}.")
+
+    @cached_property
+    def dataset(self) -> xr.Dataset:
+        numeric = filter(None, [self.reading.variable or self.usual_name])
+        dataset = cf.open_dataset(
+            self.url, date_format=self.reading.date_format or None, numeric=list(numeric)
+        )
+        for name in ("lat", "lon", "time"):
+            if name not in dataset.coords:
+                raise self.refusal(
+                    f"has no {name} coordinate", f"Name it one of: {', '.join(cf.NAMES[name])}"
+                )
+        return dataset
+
+    @cached_property
+    def candidates(self) -> list[str]:
+        """The variables that have a number for each time and place."""
+        needed = {dim for name in ("lat", "lon", "time") for dim in self.dataset[name].dims}
+        return [
+            str(name)
+            for name, each in self.dataset.data_vars.items()
+            if each.dtype.kind in "fiu" and needed <= set(each.dims)
+        ]
+
+    @cached_property
+    def array(self) -> xr.DataArray:
+        name, known = self.reading.variable or self.usual_name, self.candidates
+        if name not in known and not self.reading.variable:
+            alike = [
+                each
+                for each in known
+                if self.dataset[each].attrs.get("standard_name", 0) == self.standard_name
+            ]
+            if len(choices := alike or known) == 1 and not (name and self.part == "target"):
+                name = choices[0]
+        if name not in known:
+            problem = (
+                f"has no variable {name!r} over time and place" if name else "has several variables"
+            )
+            raise self.refusal(problem, f"{suggest(name, known)} Set", "variable")
+        return self.dataset[name]
+
+    @property
+    def is_grid(self) -> bool:
+        return cf.is_grid(self.dataset)
+
+    @property
+    def units(self) -> str:
+        return self.reading.units or str(self.array.attrs.get("units", ""))
+
+    @property
+    def calendar(self) -> str:
+        return calendars.calendar_of(self.dataset["time"].to_numpy())
+
+    @property
+    def holds_anomalies(self) -> bool:
+        if self.reading.anomalies is not None:
+            return self.reading.anomalies
+        names = [self.array.name, *map(self.array.attrs.get, ("long_name", "standard_name"))]
+        return "anom" in str(names).lower()
+
+    @cached_property
+    def distinct_times(self) -> calendars.Seconds:
+        times = pd.unique(self.dataset["time"].to_numpy().ravel())
+        return np.unique(calendars.seconds(times[pd.notna(times)]))
+
+    def own_step(self) -> Step | None:
+        return Step.of(self.distinct_times, self.calendar) if self.is_grid else None
+
+    def field(self, units: str, calendar: str, step: Step | None) -> Grid | Points:
+        """The variable, with one value for each step at each cell or site."""
+        if units and not self.units:
+            raise self.refusal(f"gives no units for {self.array.name}", "State them as", "units")
+        scale, offset = conversion(self.units, units or self.units)
+        linear = (scale, 0.0 if self.holds_anomalies else offset)
+        field = self._grid(linear, calendar) if self.is_grid else self._points(linear, calendar)
+        if step is None:
+            return field
+        if self.part != "target" and step.is_finer_than(field.times):
+            raise self.refusal(
+                "holds daily or monthly values, which can't be matched with steps of "
+                f"{' '.join(map(str, step.length))}",
+                "Set data.step in the contract to 'day' or 'month'",
+            )
+        if isinstance(field, Grid):
+            return stepped_grid(field, step, self.reading)
+        return stepped_points(field, step, self.reading)
+
+    def _converted(self, values: NDArray[Any], linear: tuple[float, float]) -> Values:
+        values = values.astype(np.result_type(values, np.float32))
+        values[np.isinf(values)] = np.nan
+        for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
+            if np.isclose(extreme, _MISSING_MARKS, rtol=1e-7).any():
+                raise self.refusal(
+                    f"holds {extreme:g} in {self.array.name}, which looks like a mark for no value",
+                    "Declare it as the variable's _FillValue, or leave those cells empty",
+                )
+        return values if linear == (1, 0) else values * linear[0] + linear[1]
+
+    def _grid(self, linear: tuple[float, float], calendar: str) -> Grid:
+        array = self.array if "time" in self.array.dims else self.array.expand_dims("time")
+        if self.reading.without:
+            raise self.refusal("is a grid, which has no rows to drop", "Remove", "without")
+        try:
+            array = array.sel(self.reading.where)
+        except (KeyError, ValueError) as error:
+            raise self.refusal(f"has no {self.reading.where}", "Correct", "where") from error
+        if extra := [dim for dim in array.dims if dim not in ("time", "lat", "lon")]:
+            if many := [dim for dim in extra if array.sizes[dim] > 1]:
+                raise self.refusal(f"has several values of {many[0]}", "Choose one with", "where")
+            array = array.squeeze(extra)
+        times, exists = calendars.in_calendar(
+            calendars.seconds(array["time"].to_numpy()), self.calendar, calendar
+        )
+        times, first = np.unique(times[exists], return_index=True)
+        if len(times) < exists.sum():
+            raise self.refusal("has the same time twice", "Drop the repeated states")
+        positions, variable = np.flatnonzero(exists)[first], array.variable
+        if variable.nbytes <= _LOADED_BYTES:
+            variable = variable.compute()
+
+        def read(rows: Indices) -> Values:
+            wanted, inverse = np.unique(positions[rows], return_inverse=True)
+            is_run = wanted[-1] - wanted[0] < len(wanted)
+            states = variable.isel(time=slice(wanted[0], wanted[-1] + 1) if is_run else wanted)
+            values = states.compute().transpose("time", "lat", "lon").to_numpy()
+            return self._converted(values[inverse], linear)
+
+        return Grid(times, array["lat"].to_numpy(), array["lon"].to_numpy(), read)
+
+    def _points(self, linear: tuple[float, float], calendar: str) -> Points:
+        def column(name: str) -> NDArray[Any]:
+            if name not in self.dataset.variables:
+                known = map(str, self.dataset.variables)
+                raise self.refusal(f"has no column {name!r}", suggest(name, known)[:-1])
+            return self.dataset.variables[name].set_dims(self.array.sizes).to_numpy().ravel()
+
+        kept = pd.notna(column(str(self.array.name)))
+        for conditions, wanted in ((self.reading.where, True), (self.reading.without, False)):
+            for name, listed in conditions.items():
+                kept &= self._holds(name, column(name), listed) == wanted
+        if not kept.any():
+            raise self.refusal(f"has no {self.array.name} left", "Check the file, and", "where")
+        lat, lon = (column(name)[kept].astype(np.float64) for name in ("lat", "lon"))
+        cf.check_positions(lat, lon, public_url(self.url))
+        times, exists = calendars.in_calendar(
+            calendars.seconds(column("time")[kept]), self.calendar, calendar
+        )
+        is_named = self.platform_field != "platform_id" or "platform_id" in self.dataset.variables
+        platforms = _text(column(self.platform_field)[kept] if is_named else np.full(len(lat), ""))
+        values = self._converted(column(str(self.array.name))[kept], linear)
+        points = Points(times, lat, lon, values, platforms)[exists & np.isfinite(values)]
+        rank = pd.factorize(points.platforms, sort=True)[0]
+        return points[np.lexsort([points.values, points.lon % 360, points.lat, rank, points.times])]
+
+    def _holds(self, name: str, column: NDArray[Any], listed: object) -> NDArray[np.bool_]:
+        wanted, held = _text(np.array(listed, object, ndmin=1)), _text(column)
+        if absent := set(wanted) - set(held):
+            value = min(absent)
+            raise self.refusal(f"has no {name} {value!r}", suggest(value, set(held))[:-1])
+        return pd.Index(held).isin(wanted)
+
+
+def _text(values: NDArray[Any]) -> NDArray[np.object_]:
+    """Ids and categories as text, so that 7, 7.0 and b"7" are one."""
+    index, distinct = pd.factorize(values)
+    words = [
+        each.decode()
+        if isinstance(each, bytes)
+        else each
+        if isinstance(each, str)
+        else f"{each:.15g}"
+        for each in distinct
+    ]
+    return np.array([*words, ""], object)[index]

@@ -1,0 +1,73 @@
+"""A small invented ocean, on which every template runs."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+from spectrove.store.root import Root
+from spectrove.tasks.rules import RULES
+
+_TIMES = np.arange("2001-01", "2017-01", dtype="datetime64[M]").astype("datetime64[s]")
+_WAVES = 40
+_MEMORY = 0.8
+_CELSIUS = {"standard_name": "sea_surface_temperature", "units": "degC"}
+
+
+def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
+    """Monthly sea temperature across the date line: two grids, and two networks of points."""
+    random = np.random.RandomState(seed)
+    north, east = random.normal(0, 0.2, (2, _WAVES))
+    phase = random.uniform(0, 2 * np.pi, _WAVES)
+    amplitudes = random.normal(0, np.sqrt(2 / _WAVES), (len(_TIMES), _WAVES))
+    for month in range(1, len(_TIMES)):
+        amplitudes[month] *= np.sqrt(1 - _MEMORY**2)
+        amplitudes[month] += _MEMORY * amplitudes[month - 1]
+
+    def observe(lat: NDArray[Any], lon: NDArray[Any], noise: float) -> NDArray[np.float64]:
+        waves = np.cos(np.multiply.outer(lat, north) + np.multiply.outer(lon, east) + phase)
+        season = np.multiply.outer(np.cos(np.arange(len(_TIMES)) * np.pi / 6), lat / 8)
+        exact = 28 - lat**2 / 40 + season + np.tensordot(amplitudes, waves, (1, -1))
+        return np.asarray(np.round(exact + random.normal(0, noise, exact.shape), 2))
+
+    def grid(step: int, noise: float) -> xr.Dataset:
+        lat, lon = np.arange(-12 + step / 2, 12, step), np.arange(160 + step / 2, 208, step)
+        values = observe(*np.meshgrid(lat, lon, indexing="ij"), noise)
+        values[:, (lat < -8)[:, None] & (lon < 168)] = np.nan  # Land.
+        return xr.Dataset(
+            {"sst": (("time", "lat", "lon"), values, _CELSIUS)},
+            {"time": _TIMES, "lat": lat, "lon": lon},
+        )
+
+    def network(name: str, count: int) -> xr.Dataset:
+        lat, lon = np.round(random.uniform((-8, 162), (10, 206), (count, 2)), 2).T
+        ids = [f"{name}-{number + 1}" for number in range(count)]
+        return xr.Dataset(
+            {"sst": (("time", "station"), observe(lat, lon, 0.2), _CELSIUS)},
+            {"time": _TIMES, "lat": ("station", lat), "lon": ("station", lon), "station": ids},
+        )
+
+    return {
+        "analysis.nc": grid(2, 0.1),
+        "reanalysis.nc": grid(4, 0.05),
+        "moorings.nc": network("mooring", 15),
+        "buoys.nc": network("buoy", 40),
+    }
+
+
+def sample_parts(task: str) -> dict[str, str]:
+    """The sample file for each part of a task's contract."""
+    parts = {"target": "analysis.nc", "reanalysis": "reanalysis.nc", "observations": "moorings.nc"}
+    if task == "discretization":  # Its few cells can't be regridded for another track.
+        return {"target": parts["target"], "observed": "buoys.nc"}
+    return parts | ({"observed": "buoys.nc"} if RULES[task].inputs else {})
+
+
+def write_samples(folder: Root) -> None:
+    """Write the sample files. Other files of the same names are refused, and left as they are."""
+    for name, dataset in sample_files().items():
+        content = bytes(dataset.to_netcdf(engine="scipy"))
+        if not folder.create(name, content) and folder.read(name) != content:
+            raise InputError(f"{folder}/{name} exists, and is not the sample. Move it away.")
