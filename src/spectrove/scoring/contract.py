@@ -1,5 +1,6 @@
 """The frozen, hashed document that defines a benchmark."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -24,7 +25,7 @@ from spectrove.scoring.terms import (
     Task,
     Variant,
 )
-from spectrove.store.root import open_file, public_url
+from spectrove.store.root import StorageOptions, open_file, public_url
 from spectrove.store.schema import Name
 
 FORMAT = 1
@@ -92,6 +93,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
                 raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
         for metric in self.metrics:
             self._check_metric(metric)
+        if self.primary.kind == "spread":
+            raise ValueError(
+                "metrics: the first one ranks entries, and spread can't. Put crps first."
+            )
         if self.data is None and not (self.test and self.targets):
             raise ValueError(
                 "there is nothing to score. Add 'outputs' and 'test', or start from a template "
@@ -110,9 +115,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             raise ValueError(f"metrics: {metric.kind} needs series. Set 'by' under 'resampling'.")
 
     @classmethod
-    def from_yaml(
-        cls, url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
-    ) -> Self:
+    def from_yaml(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
         """Read a YAML or JSON file at any URL."""
         with open_file(url, "rb", storage_options) as file:
             return cls.parse(file.read(documents.MAX_BYTES + 1), public_url(url))
@@ -131,9 +134,13 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
                 document[key] = [{field: one} if isinstance(one, str) else one for one in listed]
         return documents.convert(document, cls, origin)
 
+    def to_dict(self) -> dict[str, Any]:
+        """The contract as JSON values, with defaults left out."""
+        return {"format": FORMAT, **_stated(self)}
+
     def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
         """The contract as YAML, which is also written to `url` if that is given."""
-        document = {"format": FORMAT, **_stated(self)}
+        document = self.to_dict()
         for key, field in SHORTHAND.items():
             if listed := document.get(key):
                 document[key] = [one[field] if len(one) == 1 else one for one in listed]
@@ -158,6 +165,9 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""
         return msgspec.structs.replace(self, **changes)
+
+    def without_credentials(self) -> Self:
+        return self.replace(files={part: public_url(url) for part, url in self.files.items()})
 
     @property
     def is_draft(self) -> bool:
@@ -224,8 +234,21 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         from html import escape
 
         title = f"<b>{escape(self.name)}</b> <code>{self.content_hash()[:12]}</code>"
-        body = f"<pre>{escape(self.to_yaml())}</pre>"
+        body = f"<pre>{escape(self.without_credentials().to_yaml())}</pre>"
         return f"<details open><summary>{title}</summary>{body}</details>"
+
+
+def json_schema() -> dict[str, Any]:
+    """What editors and other languages can check a contract file against."""
+    schema = msgspec.json.schema(BenchmarkContract)
+    types = schema["$defs"]
+    for key, field in SHORTHAND.items():
+        listed = types["BenchmarkContract"]["properties"][key]
+        word = types[listed["items"]["$ref"].rpartition("/")[2]]["properties"][field]
+        listed["items"] = {"anyOf": [word, listed["items"]]}
+    # Python's anchors are not among those of JSON Schema's patterns.
+    text = json.dumps(schema).replace(r"\\A", "^").replace(r"\\Z", "$")
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}
 
 
 def _stated(document: msgspec.Struct) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Finding a contract by name or address, and keeping one beside its datasets."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from spectrove import shipped
 from spectrove.errors import InputError, MissingError, suggest
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.registry import Registry
 from spectrove.store.root import Location, Root, StorageOptions
 from spectrove.store.schema import check_name
 
@@ -34,13 +36,16 @@ def find_contract(
     contract: ContractLike,
     root: Location | Root | None = None,
     storage_options: StorageOptions = None,
+    *,
+    registry: Location | None = None,
 ) -> BenchmarkContract:
-    """The contract in a file, or with this name: shipped, kept in the root, or SPEKTRAN's."""
+    """The contract in a file, or by name: shipped, kept in the root, SPEKTRAN's, or registered."""
     if isinstance(contract, BenchmarkContract):
         return contract
     if is_file(contract):
         return BenchmarkContract.from_yaml(contract, storage_options)
-    name, known = check_name(os.fspath(contract)), shipped_contracts()
+    name, known = os.fspath(contract), shipped_contracts()
+    check_name(name.partition("@")[0])
     if name in known:
         return BenchmarkContract.from_yaml(known[name])
     root = Root.at(root, storage_options)
@@ -49,12 +54,18 @@ def find_contract(
     for each in map(BenchmarkContract.from_yaml, known.values()):
         if name.lower() in map(str.lower, each.aliases):
             return each
+    with suppress(MissingError):
+        return Registry.at(registry, root, storage_options).find(name)
     remedy = suggest(name, [*known, *kept_contracts(root)])
-    raise MissingError(f"No contract is called {name!r}, shipped or in {root}. {remedy}")
+    raise MissingError(
+        f"No contract is called {name!r}, shipped, registered or in {root}. {remedy}"
+    )
 
 
 def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = False) -> None:
     """Put a contract in a root, where its name then finds it. Its addresses are left out."""
+    from spectrove.cataloging.index import refresh_catalog
+
     if contract.name in shipped_contracts():
         raise InputError(f"{contract.name} is a shipped contract. Choose another name.")
     key, content = _key(contract.name), contract.replace(files={}).to_yaml().encode()
@@ -67,6 +78,7 @@ def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = Fa
                 f"{root} keeps another contract called {contract.name}. Choose another name, or "
                 f"remove {key}."
             )
+    refresh_catalog(root)
 
 
 def _key(name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from spectrove.errors import InputError, IntegrityError, first_few
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.metrics import truth_needed
+from spectrove.scoring.metrics.index import formulae
 from spectrove.scoring.terms import Part, Reference
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
@@ -39,7 +39,7 @@ def _inputs_pin(contract: BenchmarkContract, dataset: Pinnable) -> str:
 def _truth_pin(contract: BenchmarkContract, split: str, dataset: Pinnable) -> str:
     used = list(contract.targets)
     if split != "train":
-        used += [name for metric in contract.metrics for name in truth_needed(metric, contract)]
+        used += [name for formula in formulae(contract, split) for name in formula.needs()]
         used += [each.variable for each in contract.breakdowns]
         used += [contract.resampling.by] if contract.resampling.by else []
     held = dataset.description.variables
@@ -54,7 +54,7 @@ def pinned(contract: BenchmarkContract, datasets: Callable[[str], Pinnable]) -> 
 
     def pin(split: str, part: Part) -> Part:
         source = datasets(part.source)
-        if split != "train" and not input_variables(contract, source.description):
+        if contract.by_record and not input_variables(contract, source.description):
             raise InputError(
                 f"{part.source} has none of the inputs of {contract.name}: "
                 f"{first_few(contract.features)}. Choose a dataset of the same kind."
@@ -92,6 +92,21 @@ def open_truth(
     dataset = Split(root, held.dataset)
     _compare(contract, dataset, "labels", held.truth, _truth_pin(contract, split, dataset))
     return dataset
+
+
+def check_fit(contract: BenchmarkContract, split: str, root: Root) -> None:
+    """Refuse a split that lacks what scoring needs."""
+    if split == "train" or not contract.by_record:
+        return
+    description = Split(root, contract.part(split).dataset).description
+    needed = [contract.resampling.by] if contract.resampling.by else []
+    for formula in formulae(contract, split):
+        needed += formula.needs() if formula.is_joint else formula.variables
+    if lacking := sorted(set(needed) - set(description.variables)):
+        raise InputError(
+            f"{description.name} has no {first_few(lacking)}, which {contract.name} scores "
+            f"against. Choose another dataset for {split}."
+        )
 
 
 def _compare(contract: BenchmarkContract, dataset: Split, what: str, pin: str, found: str) -> None:

@@ -1,14 +1,15 @@
 """What scoring gives: documents that are stored, ranked and verified later."""
 
+import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import msgspec
 
 from spectrove import documents
-from spectrove.errors import InputError
-from spectrove.store.root import open_file, public_url
+from spectrove.errors import InputError, MissingError
+from spectrove.store.root import StorageOptions, open_file, public_url
 
 FORMAT = 1
 Interval = tuple[float, float]
@@ -46,6 +47,15 @@ class Curve(msgspec.Struct, frozen=True, kw_only=True):
     """None where the axis is not scored."""
 
 
+class Against(msgspec.Struct, frozen=True, kw_only=True):
+    """The same model's error on another contract, by which `degradation` divides."""
+
+    contract: str
+    value: float
+    interval: Interval | None = None
+    predictions_hash: str = ""
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     """One set of predictions scored under one contract. With a model's hash, it is a submission."""
 
@@ -56,7 +66,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     status: Status = "exploratory"
     split: str
     primary: str
-    higher_is_better: bool = False
+    ideal: float | None = 0
+    """The primary score is the better the nearer it is to this; if None, the higher it is."""
     scores: dict[str, float | list[float] | None]
     """The main track's scores, the primary one first, then counts and the Allan curve."""
     intervals: dict[str, Interval] = {}
@@ -68,6 +79,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     single_track: bool = True
     notes: list[str] = []
     """Known faults, and why a score has no value."""
+    against: Against | None = None
     runtime_s: float | None = None
     """As the entrant declares it."""
     model: str = ""
@@ -82,6 +94,17 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         """The primary score."""
         value = self.scores[self.primary]
         return None if isinstance(value, list) else value
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.ideal != 0
+
+    @property
+    def loss(self) -> float:
+        """What orders entries, from the best up; NaN for a score with no value."""
+        if self.value is None:
+            return math.nan
+        return -self.value if self.ideal is None else abs(self.value - self.ideal)
 
     def figures(self) -> dict[str, float]:
         """Each track's and lead's scores, rounded, as a contract's `baseline_scores` holds them."""
@@ -109,10 +132,19 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
+    def write(self, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> None:
+        """Store it as JSON. Only another report is overwritten."""
+        try:
+            self.from_json(url, storage_options)
+        except MissingError:
+            pass
+        except InputError as error:
+            raise InputError(f"{public_url(url)} is not a report. Choose another name.") from error
+        with open_file(url, "wb", storage_options) as file:
+            file.write(self.to_json())
+
     @classmethod
-    def from_json(
-        cls, url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
-    ) -> Self:
+    def from_json(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
         """Read a stored report at any URL."""
         with open_file(url, "rb", storage_options) as file:
             return cls.parse(file.read(documents.MAX_BYTES + 1), public_url(url))
@@ -161,3 +193,9 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     primary: str
     differences: dict[str, Difference]
     predictions_hashes: tuple[str, str]
+    notes: list[str] = []
+
+    def __str__(self) -> str:
+        from spectrove.scoring.display import comparison_text
+
+        return comparison_text(self)

@@ -1,0 +1,166 @@
+"""`spectrove.score`, `spectrove.load` and `spectrove.compare`."""
+
+import functools
+import os
+from collections.abc import Mapping, Sequence
+
+from spectrove.building import recipes
+from spectrove.building.missing import build_missing, ensure
+from spectrove.errors import InputError
+from spectrove.scoring import comparison, derived, examples, lookup, pins
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.lookup import ContractLike
+from spectrove.scoring.registry import Registry
+from spectrove.scoring.report import Against, Comparison, Report
+from spectrove.scoring.scorer import Submitted, compared_with, evaluate
+from spectrove.scoring.submissions import model_hash
+from spectrove.store.reader import Split
+from spectrove.store.root import Location, Root, StorageOptions
+
+
+def score(
+    contract: ContractLike,
+    predictions: Submitted,
+    split: str = "test",
+    root: Location | Root | None = None,
+    storage_options: StorageOptions = None,
+    *,
+    tracks: Mapping[str, Submitted] | None = None,
+    against: "Report | Against | Submitted | None" = None,
+    model: Location | None = None,
+    runtime: float | None = None,
+    registry: Location | None = None,
+    lines: Sequence[Location] = (),
+) -> Report:
+    """Score predictions under a contract, on every track that it has.
+
+    Args:
+        contract: A name, a file at any URL, or a `BenchmarkContract`.
+        predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset.
+        split: `test`, or `val` to tune on.
+        root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
+        storage_options: Passed to fsspec, for the root and the files.
+        tracks: Predictions for the tracks that have inputs of their own, by name.
+        against: For a degradation, the same model's report or predictions on the other contract.
+        model: The model's file or folder, whose hash makes the report a submission.
+        runtime: The seconds that predicting took, if the file doesn't say.
+        registry: Where contracts are registered; by default `$SPECTROVE_REGISTRY`, else the root.
+        lines: HITRAN files, for datasets that are computed from them.
+    """
+    root = Root.at(root, storage_options)
+    rules = prepare(contract, root, [split, *(tracks or ())], lines, registry=registry)
+    if not isinstance(against, Report | Against | None):
+        against = _other_report(rules, against, split, root, storage_options)
+    report = evaluate(
+        rules,
+        predictions,
+        split,
+        root,
+        tracks=tracks,
+        against=against,
+        storage_options=storage_options,
+    ).report
+    own_hash = model_hash(model, storage_options) if model else ""
+    if isinstance(against, Report) and len({own_hash, against.model_hash} - {""}) > 1:
+        raise InputError(
+            f"The {against.contract} report is of another model than {model}. Enter both "
+            "contracts with the same one."
+        )
+    return report.replace(
+        status=Registry.at(registry, root, storage_options).status(rules),
+        model_hash=own_hash,
+        runtime_s=report.runtime_s if runtime is None else runtime,
+        command="spectrove.score",
+    )
+
+
+def _other_report(
+    contract: BenchmarkContract, source: Submitted, split: str, root: Root, options: StorageOptions
+) -> Report:
+    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".json"):
+        return Report.from_json(source, options)
+    return score(compared_with(contract), source, split, root, options)
+
+
+def compare(
+    contract: ContractLike,
+    a: Submitted,
+    b: Submitted,
+    split: str = "test",
+    root: Location | Root | None = None,
+    storage_options: StorageOptions = None,
+    *,
+    lines: Sequence[Location] = (),
+) -> Comparison:
+    """Each score of `a` less that of `b`, with an interval from the same resamples of both.
+
+    The arguments are as for `score`.
+    """
+    root = Root.at(root, storage_options)
+    rules = prepare(contract, root, [split], lines)
+    first, second = (
+        evaluate(rules, x, split, root, storage_options=storage_options) for x in (a, b)
+    )
+    return comparison.compare(rules, first, second)
+
+
+def load(
+    contract: ContractLike,
+    split: str,
+    root: Location | Root | None = None,
+    storage_options: StorageOptions = None,
+    *,
+    lines: Sequence[Location] = (),
+) -> examples.Examples:
+    """Just what the rules let a model see: `inputs`, `ids` and, but for test, `targets`.
+
+    The arguments are as for `score`.
+    """
+    root = Root.at(root, storage_options)
+    return examples.load(prepare(contract, root, [split], lines), split, root)
+
+
+def prepare(
+    contract: ContractLike,
+    root: Root,
+    splits: Sequence[str] = (),
+    lines: Sequence[Location] = (),
+    *,
+    build: bool = False,
+    registry: Location | None = None,
+) -> BenchmarkContract:
+    """Find a contract, and see to the datasets of some splits, or of all.
+
+    They are built under the default root, and under any other with `build`, which also cuts a
+    draft's datasets from its files. Other `lines` than the pinned give a contract of their own.
+    """
+    found = lookup.find_contract(contract, root, registry=registry)
+    if found.data and not isinstance(contract, BenchmarkContract) and lookup.is_file(contract):
+        if build:
+            from spectrove.baselines.geo import pinning
+
+            return pinning.prepare(contract, root)
+        return found
+    if lines:
+        return _with_lines(found, root, lines)
+    if build:
+        build_missing(found.datasets(*splits), root)
+    else:
+        ensure(found.datasets(*splits), root)
+    return found
+
+
+def _with_lines(
+    contract: BenchmarkContract, root: Root, lines: Sequence[Location]
+) -> BenchmarkContract:
+    names = {
+        name: recipes.source(name, lines).description.name
+        for name in contract.datasets()
+        if recipes.shipped_name(name) == name
+    }
+    build_missing(names.values(), root, lines)
+    if all(old == new for old, new in names.items()):
+        return contract
+    twin = pins.pinned(derived.with_other_lines(contract, names), functools.partial(Split, root))
+    lookup.keep_contract(twin, root)
+    return twin

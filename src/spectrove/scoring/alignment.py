@@ -1,0 +1,208 @@
+"""Matching the dimensions and coordinates of predicted fields to those that a contract asks for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, first_few
+from spectrove.formats import calendars
+from spectrove.formats.predictions.interface import Block, Coordinate, Expected, Predictions
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.regridding import DEGREES
+from spectrove.scoring.resampling import Integers
+from spectrove.scoring.terms import MEMBER
+
+LEAD = "lead_time"
+_SPACE = ("lat", "lon")
+_SECONDS = {"second": 1, "minute": 60, "hour": calendars.HOUR, "day": calendars.DAY}
+_SECONDS |= {"s": 1, "h": calendars.HOUR, "d": calendars.DAY, "week": 7 * calendars.DAY}
+_MOST_SKIPPED = 4
+
+
+class Aligned:
+    """Predictions as (time, lead, member, lat, lon), without the dimensions that they don't have.
+
+    A file may hold further times and leads, and any axis in any order.
+    """
+
+    def __init__(
+        self, predictions: Predictions, expected: Expected, contract: BenchmarkContract
+    ) -> None:
+        self.predictions, self.expected, self._contract = predictions, expected, contract
+        self.origin = predictions.origin
+        self.members = self._members()
+        self._theirs = {dim: dim for dim in [*expected.sizes, MEMBER]}
+        for name in expected.variables:
+            self._check_dims(name)
+        self._places = {
+            dim: self._match(dim)
+            for dim in expected.sizes
+            if self._theirs[dim] in predictions.sizes
+        }
+
+    def read(self, part: Mapping[str, slice]) -> Block:
+        """Parts of the contract's own axes."""
+        places = {dim: each[part.get(dim, slice(None))] for dim, each in self._places.items()}
+        first = self.expected.dim
+        rows = places.get(first)
+        if rows is not None and np.ptp(rows) > _MOST_SKIPPED * len(rows):
+            chosen = range(self.expected.rows)[part[first]]
+            singles = [self.read({**part, first: slice(row, row + 1)}) for row in chosen]
+            return {name: np.concatenate([one[name] for one in singles]) for name in singles[0]}
+        spans = {self._theirs[dim]: slice(p.min(), p.max() + 1) for dim, p in places.items()}
+        block = self.predictions.read(spans)
+        return {name: self._arranged(name, block[name], places) for name in self.expected.variables}
+
+    def _arranged(
+        self, name: str, values: NDArray[Any], places: Mapping[str, Integers]
+    ) -> NDArray[Any]:
+        given, dims = list(self.predictions.variables[name].dims), self._dims(name)
+        for dim in dims:
+            if self._theirs[dim] not in given:
+                values = values[..., None]
+                given.append(dim)
+        values = values.transpose([given.index(self._theirs[dim]) for dim in dims])
+        for axis, dim in enumerate(dims):
+            if dim in places and len(steps := np.diff(places[dim])) and (steps != 1).any():
+                inside = places[dim] - places[dim].min()
+                values = np.flip(values, axis) if (steps == -1).all() else values.take(inside, axis)
+        return values
+
+    def _dims(self, name: str) -> list[str]:
+        dims = self.expected.variables[name].dims
+        ensemble = [MEMBER] if self.members and name in self._contract.targets else []
+        return [d for d in dims if d not in _SPACE] + ensemble + [d for d in dims if d in _SPACE]
+
+    def _members(self) -> int:
+        contract, given = self._contract, self.predictions
+        has_members = any(MEMBER in given.variables[name].dims for name in contract.targets)
+        members = given.sizes[MEMBER] if has_members else 0
+        if contract.variant == "deterministic" and has_members:
+            raise InputError(
+                f"{self.origin} is an ensemble of {members}, and {contract.name} is deterministic. "
+                "Give one prediction, such as the ensemble's mean."
+            )
+        if contract.variant == "probabilistic" and members < 2:
+            raise InputError(
+                f"{self.origin} is a single prediction, and {contract.name} is probabilistic. "
+                f"Give an ensemble of 2 or more, along the dimension {MEMBER!r}."
+            )
+        return members
+
+    def _check_dims(self, name: str) -> None:
+        given, wanted = self.predictions.variables[name].dims, self._dims(name)
+        others = [dim for dim in given if dim != MEMBER]
+        if self.expected.is_flat and len(others) == 1:
+            self._theirs[self.expected.dim] = others[0]
+        lacking = [dim for dim in wanted if self._theirs[dim] not in given]
+        if len(given) + len(lacking) != len(wanted) or any(
+            self.expected.sizes.get(dim) != 1 for dim in lacking
+        ):
+            raise InputError(
+                f"{self.origin} has the wrong dimensions, {name}({', '.join(given)}). Give "
+                f"{self.expected}{f', with {MEMBER}' if self.members else ''}."
+            )
+
+    def _match(self, dim: str) -> Integers:
+        """The file's place for each of the contract's along a dimension."""
+        size, wanted = self.predictions.sizes[self._theirs[dim]], self.expected.coordinates.get(dim)
+        if size != self.expected.sizes[dim] and (wanted is None or dim in _SPACE):
+            raise InputError(
+                f"{self.origin} has {size:,} along {dim}"
+                f"{', so it is on another grid' * (dim in _SPACE)}. Give {self.expected}."
+            )
+        if wanted is None:
+            return self._points(dim) if dim == self.expected.dim else np.arange(size)
+        if dim not in self.predictions.coordinates:
+            raise InputError(f"{self.origin} has no values for its dimension {dim}. Add them.")
+        given, ours = self._comparable(dim, self.predictions.coordinates[dim], wanted)
+        order = given.argsort()
+        tolerance = DEGREES if dim in _SPACE else 0
+        start = np.searchsorted(given[order], ours - tolerance)
+        found = np.searchsorted(given[order], ours + tolerance, "right") - start
+        if (found != 1).any():
+            fault, wrong = ("lacks", found == 0) if (found == 0).any() else ("repeats", found > 1)
+            raise InputError(
+                f"{self.origin} {fault} {wrong.sum():,} of the contract's {len(ours):,} values of "
+                f"{dim} ({first_few(_spelled(wanted, wrong), 3)}). Predict once at each"
+                f"{': it is on another grid' * (dim in _SPACE)}."
+            )
+        return order[start]
+
+    def _points(self, dim: str) -> Integers:
+        """Points are in the dataset's order, unless their positions say otherwise."""
+        ours, theirs = self.expected.coordinates, self.predictions.coordinates
+        names = [n for n in ("platform_id", "lon", "lat", "time") if n in ours and n in theirs]
+        pairs = [self._comparable(name, theirs[name], ours[name]) for name in names]
+        places = np.arange(self.expected.sizes[dim])
+
+        def differing() -> NDArray[np.bool_]:
+            faults = [
+                abs(given[places] - own) > DEGREES if name in _SPACE else given[places] != own
+                for name, (given, own) in zip(names, pairs, strict=True)
+            ]
+            return np.asarray(np.any(faults, axis=0))
+
+        if differing().any():
+            given_order, own_order = (
+                np.lexsort([x.astype(np.float32) if x.dtype.kind == "f" else x for x in side])
+                for side in zip(*pairs, strict=True)
+            )
+            places[own_order] = given_order
+        if (wrong := differing()).any():
+            raise InputError(
+                f"{self.origin} has other values of {', '.join(names)} than the contract at "
+                f"{wrong.sum():,} of its points. Predict at those of: spectrove info CONTRACT "
+                "--template FILE"
+            )
+        return places
+
+    def _comparable(
+        self, name: str, given: Coordinate, wanted: Coordinate
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        values, ours = np.atleast_1d(given.values), wanted.values
+        if ours.dtype.kind in "OU":
+            return values.astype(str), ours.astype(str)
+        if calendar := wanted.attrs.get("calendar"):
+            if values.dtype.kind not in "iuf":
+                own = calendars.calendar_of(values)
+                values = calendars.in_calendar(calendars.seconds(values), own, calendar)[0]
+            return self._steps(values, calendar), self._steps(ours, calendar)
+        if name == LEAD:
+            return self._leads(given, str(wanted.attrs.get("units", ""))), ours
+        if values.dtype.kind not in "iuf":
+            raise InputError(f"{self.origin} holds {name} as {values.dtype}. Give numbers.")
+        values = values.astype(float)
+        if name == "lon":  # Both in the contract's convention.
+            values = values - 360 * np.floor((values - ours.min() + DEGREES) / 360)
+            return values, ours - 360 * np.floor((ours - ours.min()) / 360)
+        return values, ours
+
+    def _steps(self, times: NDArray[Any], calendar: str) -> NDArray[Any]:
+        """A mean over a month or a day may be stamped anywhere within it."""
+        match self._contract.data and self._contract.data.step:
+            case "year":
+                return calendars.months(times, calendar) // 12
+            case "month":
+                return calendars.months(times, calendar)
+            case "day":
+                return times // calendars.DAY
+        return times
+
+    def _leads(self, given: Coordinate, wanted: str) -> NDArray[Any]:
+        values, units = np.atleast_1d(given.values), str(given.attrs.get("units", wanted))
+        if values.dtype.kind == "m":
+            values, units = values / np.timedelta64(1, "s"), "seconds"
+        theirs, ours = (each.lower().removesuffix("s") or "s" for each in (units, wanted))
+        if values.dtype.kind in "iuf" and theirs == ours:
+            return values
+        if values.dtype.kind not in "iuf" or not {theirs, ours} <= _SECONDS.keys():
+            raise InputError(f"{self.origin} gives {LEAD} in {units}. Give whole {wanted}.")
+        return np.asarray(np.round(values.astype(float) * _SECONDS[theirs] / _SECONDS[ours], 6))
+
+
+def _spelled(coordinate: Coordinate, chosen: NDArray[np.bool_]) -> list[object]:
+    values, calendar = coordinate.values[chosen].tolist(), coordinate.attrs.get("calendar")
+    return [calendars.spelled(each, calendar) for each in values] if calendar else values

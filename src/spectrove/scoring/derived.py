@@ -1,0 +1,47 @@
+"""Contracts that keep another's rules, on other data. They come without pins."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.terms import Part
+
+
+def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
+    """The same inputs, outputs and metrics, on the dataset given for each split.
+
+    What was measured on the other data is left out, with the metrics that need it.
+    """
+    metrics = [each for each in contract.metrics if not (each.frozen or each.against)]
+    bare = contract.replace(
+        name=name,
+        version="1.0.0",
+        aliases=(),
+        known_faults="",
+        metrics=tuple(metrics),
+        submission=replace(contract.submission, same_model_as=None),
+        train=None,
+        val=None,
+        held_out={},
+        baseline_scores={},
+    )
+    return bare.with_parts({split: Part(dataset=each) for split, each in datasets.items()})
+
+
+def with_other_lines(contract: BenchmarkContract, names: Mapping[str, str]) -> BenchmarkContract:
+    """The twin whose datasets have these new `names`, which end in the hash of a line list."""
+    suffix = max(new.removeprefix(old) for old, new in names.items())
+    datasets = {
+        split: names.get(part.dataset, part.dataset) for split, part in contract.parts.items()
+    }
+    other = contract.submission.same_model_as
+    return like(contract, contract.name + suffix, datasets).replace(
+        known_faults=contract.known_faults,
+        metrics=tuple(
+            replace(each, against=each.against and each.against + suffix)
+            for each in contract.metrics
+            if not each.frozen
+        ),
+        submission=replace(contract.submission, same_model_as=other and other + suffix),
+    )

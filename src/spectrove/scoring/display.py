@@ -1,0 +1,142 @@
+"""Reports and contracts as text and as HTML, from the same tables."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.report import Comparison, Figures, Interval, Report
+from spectrove.scoring.terms import Field
+
+Table = list[list[str]]
+"""Its first row is the header."""
+
+
+def number(value: float | None) -> str:
+    """
+    >>> number(2.84438788), number(0.0063124), number(None)
+    ('2.8444', '0.0063124', '-')
+    """
+    return "-" if value is None else f"{value:.5g}"
+
+
+def span(interval: Interval | None) -> str:
+    return " to ".join(map(number, interval)) if interval else ""
+
+
+def _title(report: Report) -> str:
+    marks = [report.split, report.status, f"contract {report.contract_hash[:12]}"]
+    marks += ["single track"] * (report.single_track and len(report.tracks) > 1)
+    return f"{report.contract} {report.contract_version}: {', '.join(marks)}"
+
+
+def _scores(heading: str, figures: Figures) -> Table:
+    header = [heading, f"n = {figures.count:,}", "95% interval"]
+    return [header + [f"skill against {name}" for name in figures.skill]] + [
+        [name, number(value), span(figures.intervals.get(name))]
+        + [f"{skill[name]:+.3f}" if name in skill else "" for skill in figures.skill.values()]
+        for name, value in figures.scores.items()
+    ]
+
+
+def _tables(report: Report) -> Iterator[Table]:
+    for name, track in report.tracks.items():
+        if track.status == "scored":
+            yield _scores(name, track)
+    for variable, groups in report.breakdowns.items():
+        if len(groups) > 1:
+            names = [k for k, v in report.tracks[report.track].scores.items() if v is not None]
+            yield [[variable, "n", *names]] + [
+                [label, f"{each.count:,}", *(number(each.scores.get(name)) for name in names)]
+                for label, each in groups.items()
+            ]
+
+
+def _remarks(report: Report) -> Iterator[str]:
+    for name, track in report.tracks.items():
+        if track.status != "scored":
+            yield f"{name}: {track.status}" + f" (add --track {name}=URL)" * (
+                track.status == "not submitted"
+            )
+        elif track.left_out:
+            yield f"{name}: {track.left_out:,} values of the reference count for no entry."
+    if report.runtime_s is not None:
+        yield f"Declared runtime: {number(report.runtime_s)} s."
+    yield from report.notes
+
+
+def _aligned(table: Table) -> str:
+    # Importing tabulate would add a tenth to the time of scoring a table.
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _text(title: str, tables: Sequence[Table], remarks: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, [title, *map(_aligned, tables), "\n".join(remarks)]))
+
+
+def report_text(report: Report) -> str:
+    return _text(_title(report), list(_tables(report)), list(_remarks(report)))
+
+
+def report_html(report: Report) -> str:
+    def html(table: Table) -> str:
+        tags = itertools.chain(["th"], itertools.repeat("td"))
+        rows = (
+            "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+            for tag, row in zip(tags, table, strict=False)
+        )
+        return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+    remarks = "".join(f"<p>{escape(each)}</p>" for each in _remarks(report))
+    return f"<b>{escape(_title(report))}</b>{''.join(map(html, _tables(report)))}{remarks}"
+
+
+def contract_facts(contract: BenchmarkContract, records: Mapping[str, int]) -> dict[str, str]:
+    """What an entrant needs to know. `records` has the sizes of the datasets that are known."""
+
+    def listed(fields: Mapping[str, Field]) -> str:
+        return "\n".join(
+            f"{name}({', '.join(each.dims)}){f' in {each.units}' * (each.units not in ('', '1'))}"
+            for name, each in fields.items()
+        )
+
+    def sized(name: str) -> str:
+        return f"{name} ({records[name]:,})" if name in records else name
+
+    facts = {
+        "contract": f"{contract.name} {contract.version}, {contract.content_hash()}",
+        "title": contract.title,
+        "task": f"{contract.task}, {contract.variant}",
+        **{split: sized(part.dataset) for split, part in contract.parts.items()},
+        "inputs": listed(contract.features),
+        "predictions": listed(contract.predicted),
+        "format": _format(contract),
+        "scores": ", ".join(each.key for each in contract.metrics),
+        "baselines": ", ".join(each.name for each in contract.baselines),
+        "rules": contract.submission.rules,
+        "same model as": contract.submission.same_model_as or "",
+        "known faults": contract.known_faults,
+    }
+    return {key: text for key, text in facts.items() if text}
+
+
+def _format(contract: BenchmarkContract) -> str:
+    if not contract.by_record:
+        members = ", and a dimension 'member'" * (contract.variant == "probabilistic")
+        return f"netCDF or Zarr with the dataset's coordinates{members}"
+    if all(len(each.dims) == 1 for each in contract.predicted.values()):
+        columns = ", ".join(["record_id", *contract.predicted])
+        return f"CSV, Parquet, netCDF or Zarr with the columns {columns}, rows in any order"
+    return "HDF5, Zarr, netCDF or Parquet; --template FILE writes an example"
+
+
+def comparison_text(comparison: Comparison) -> str:
+    verdicts = {"a": "A is better", "b": "B is better", "tie": "a tie"}
+    table = [["score", "A", "B", "A - B", "95% interval", ""]] + [
+        [name, *map(number, (x.a, x.b, x.difference)), span(x.interval), verdicts[x.better]]
+        for name, x in comparison.differences.items()
+        if x.difference is not None
+    ]
+    return _text(f"{comparison.contract}: {comparison.split}", [table], comparison.notes)

@@ -1,0 +1,1 @@
+"""Each metric is pointwise statistics, and a function of their sums."""

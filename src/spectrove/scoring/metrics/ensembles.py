@@ -1,0 +1,54 @@
+"""Metrics of an ensemble of m members x, against the truth y."""
+
+import numpy as np
+
+from spectrove.scoring.metrics.formula import Formula, Pair, Statistics
+from spectrove.scoring.resampling import Floats
+
+
+class Crps(Formula):
+    """The weighted mean of Σ|xᵢ − y|/m − ΣΣ|xᵢ − xⱼ|/(2m²): the empirical distribution's CRPS.
+
+    With the members in order, the double sum is 2 Σ(2i − m − 1)xᵢ.
+    """
+
+    def pairs(self, members: int) -> int:
+        return members**2
+
+    def statistics(self, pair: Pair) -> Statistics:
+        distance, dispersion = pair.ensemble_distances
+        members = pair.prediction.shape[2]
+        return Statistics.of(distance / members - dispersion / self.pairs(members), pair.weight)
+
+
+class FairCrps(Crps):
+    """As `Crps`, with m(m − 1) for m², so that a small ensemble is at no disadvantage."""
+
+    def pairs(self, members: int) -> int:
+        return members * (members - 1)
+
+
+class Spread(Formula):
+    """The root of the weighted mean of the members' variance, Σ(xᵢ − x̄)²/(m − 1)."""
+
+    has_skill = False
+
+    def statistics(self, pair: Pair) -> Statistics:
+        return Statistics.of(self.variance(pair), pair.weight)
+
+    def variance(self, pair: Pair) -> Floats:
+        deviations = pair.prediction - (pair.truth + pair.error)[..., None]
+        return pair.total(np.vecdot(deviations, deviations)) / (deviations.shape[2] - 1)
+
+    def value(self, sums: Floats) -> Floats:
+        return np.asarray(np.sqrt(sums[0] / sums[1]))
+
+
+class SpreadSkill(Spread):
+    """√((m + 1)/m) · spread / RMSE of the ensemble's mean: 1 if the ensemble is calibrated."""
+
+    ideal = 1
+
+    def statistics(self, pair: Pair) -> Statistics:
+        inflation = 1 + 1 / pair.prediction.shape[2]
+        return Statistics.of(inflation * self.variance(pair), pair.total(np.square(pair.error)))

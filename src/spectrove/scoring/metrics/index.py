@@ -1,0 +1,30 @@
+"""The formula behind each kind of metric."""
+
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.metrics import detection, ensembles, errors, retrieval, series
+from spectrove.scoring.metrics.formula import Formula
+from spectrove.scoring.terms import MetricKind
+
+FORMULAE: dict[MetricKind, type[Formula]] = {
+    "mae": errors.MeanAbsoluteError,
+    "rmse": errors.RootMeanSquaredError,
+    "bias": errors.Bias,
+    "mape": errors.MeanAbsolutePercentageError,
+    "peak-rmse": errors.PeakError,
+    "degradation": errors.Degradation,
+    "acc": errors.AnomalyCorrelation,
+    "auroc": detection.Auroc,
+    "allan-shortest": series.ShortestAllan,
+    "allan-longest": series.LongestAllan,
+    "allan-improvement": series.AllanImprovement,
+    "reflectance-mre": retrieval.ReflectanceError,
+    "radiance-mre": retrieval.RadianceError,
+    "crps": ensembles.Crps,
+    "crps-fair": ensembles.FairCrps,
+    "spread": ensembles.Spread,
+    "spread-skill": ensembles.SpreadSkill,
+}
+
+
+def formulae(contract: BenchmarkContract, split: str) -> list[Formula]:
+    return [FORMULAE[metric.kind](metric, contract, split) for metric in contract.metrics]

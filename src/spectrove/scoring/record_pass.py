@@ -1,0 +1,151 @@
+"""One pass over predictions that are matched to their truth by record."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, first_few
+from spectrove.formats.predictions.interface import (
+    BLOCK_BYTES,
+    RECORD,
+    RECORD_ID,
+    Block,
+    Expected,
+    Predictions,
+)
+from spectrove.scoring.metrics.formula import Columns, Formula, Pair
+from spectrove.scoring.passes import (
+    MOST_BLOCK_BYTES,
+    TILE_VALUES,
+    each_block,
+    joint_hash,
+    values_hash,
+)
+from spectrove.scoring.records import Rows, in_order
+from spectrove.scoring.resampling import Mask
+from spectrove.scoring.tally import Grouping, Measured, Tally, joined, measure
+from spectrove.scoring.terms import Breakdown
+from spectrove.store.array import Array
+from spectrove.store.hashing import power_of_two_below
+from spectrove.store.reader import Split
+
+_MOST_GROUPS = 100
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """What some rows gave."""
+
+    measured: Measured
+    hashes: list[bytes]
+    non_finite: list[int]
+
+
+class RecordPass:
+    """Checks and hashes predictions, and measures them too if it has the `truth`."""
+
+    def __init__(
+        self, formulae: Sequence[Formula], expected: Expected, dataset: str, truth: Split | None
+    ) -> None:
+        self.expected, self.dataset, self.truth = expected, dataset, truth
+        needed = {name for each in formulae for name in each.needs() if truth and name in truth}
+        needed |= {name for each in formulae if not each.is_joint for name in each.variables}
+        stored = {name: truth[name] for name in needed} if truth else {}
+        by_row = {name: each for name, each in stored.items() if each.variable.dims[0] == RECORD}
+        constants = {name: each.values for name, each in expected.coordinates.items()}
+        constants |= {name: stored[name].read() for name in stored.keys() - by_row.keys()}
+        self.formulae = [replace(each, constants=constants) for each in formulae]
+        self.columns = {name: each.read() for name, each in by_row.items() if len(each.shape) == 1}
+        self.spectra: dict[str, Array] = {n: by_row[n] for n in by_row.keys() - self.columns.keys()}
+        masks = [each.scored for each in self.formulae]
+        self.due: Mask | bool = True if any(m is None for m in masks) else np.any(masks, axis=0)
+        # The hash is of these runs of rows, so they follow from the shape alone.
+        width = max(math.prod(expected.shape(name)[1:]) for name in expected.variables)
+        self.run = expected.rows if expected.is_flat else power_of_two_below(TILE_VALUES // width)
+
+    def run_over(self, predictions: Predictions) -> tuple[Measured, str]:
+        """The statistics of every record, and the predictions' hash."""
+        step = self._block_rows(predictions)
+        with in_order(predictions, self.expected, self.dataset) as rows:
+            blocks = each_block(
+                lambda start: self._block(rows, start, min(start + step, self.expected.rows)),
+                range(0, self.expected.rows, step),
+            )
+        if wrong := [row for block in blocks for row in block.non_finite]:
+            ids = self.expected.coordinates[RECORD_ID].values[wrong]
+            raise InputError(
+                f"{predictions.origin} has empty, NaN or infinite values in {len(wrong):,} of "
+                f"{self.expected.rows:,} records ({first_few(ids, 3)}). Predict a finite number "
+                "for each: a hard one can't be left out."
+            )
+        hashes = (each for block in blocks for each in block.hashes)
+        return joined([block.measured for block in blocks]), joint_hash(hashes)
+
+    def _block_rows(self, predictions: Predictions) -> int:
+        """Whole runs, and whole chunks of the truth, so that none is decoded twice."""
+        unit = max([self.run, *(each.chunk_rows for each in self.spectra.values())])
+        row_bytes = max(self.expected.row_bytes // 2, 1)
+        rows = np.clip(predictions.block_rows, BLOCK_BYTES // row_bytes, None)
+        return unit * max(1, int(min(rows, MOST_BLOCK_BYTES // row_bytes)) // unit)
+
+    def _block(self, rows: Rows, start: int, stop: int) -> _Finding:
+        predicted = rows(start, stop)
+        true = {name: each.read(start, stop) for name, each in self.spectra.items()}
+        true |= {name: each[start:stop] for name, each in self.columns.items()}
+        measured, hashes, non_finite = [], [], []
+        for first in range(0, stop - start, self.run):
+            part = slice(first, first + self.run)
+            tile = {name: _flat(predicted[name][part]) for name in sorted(self.expected.variables)}
+            hashes += map(values_hash, tile.values())
+            if not all(np.isfinite(each).all() for each in tile.values()):
+                wrong = np.any([(~np.isfinite(v) & self.due).any(1) for v in tile.values()], axis=0)
+                non_finite += (start + first + np.flatnonzero(wrong)).tolist()
+            measured.append(self._measure(tile, {name: each[part] for name, each in true.items()}))
+        return _Finding(joined(measured), hashes, non_finite)
+
+    def _measure(self, predicted: Block, true: Columns) -> Measured:
+        if self.truth is None:
+            return {}
+        others = {**true, **predicted}
+        pairs = {
+            name: Pair(values, _flat(true[name]) if name in true else values, others=others)
+            for name, values in predicted.items()
+        }
+        return measure(self.formulae, pairs)
+
+    def tally(self, track: str, measured: Measured, truth: Split) -> Tally:
+        contract = self.formulae[0].contract
+        by, rows = contract.resampling.by, self.expected.rows
+        units = np.unique(truth[by].read(), return_inverse=True)[1] if by else np.arange(rows)
+        groupings = {
+            each.variable: grouping
+            for each in contract.breakdowns
+            if each.variable in truth and (grouping := _grouping(each, truth[each.variable].read()))
+        }
+        return Tally(track, self.formulae, measured, units, np.ones(rows, int), groupings)
+
+
+def _flat(values: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(values).reshape(len(values), -1)
+
+
+def _grouping(breakdown: Breakdown, values: NDArray[Any]) -> Grouping | None:
+    """None where there are too many groups to list."""
+    if breakdown.by == "decade":
+        with np.errstate(all="ignore"):
+            values = np.where(values > 0, np.floor(np.log10(values)), -np.inf)
+    listed = values.tolist()
+    distinct = sorted(set(listed))
+    if len(distinct) > _MOST_GROUPS:
+        return None
+    code_of = {value: code for code, value in enumerate(distinct)}
+    labels = map(_decade if breakdown.by == "decade" else str, distinct)
+    return Grouping(list(labels), np.array([code_of[each] for each in listed]))
+
+
+def _decade(exponent: float) -> str:
+    return f"{10**exponent:g} to {10 ** (exponent + 1):g}" if exponent > -np.inf else "0 or less"

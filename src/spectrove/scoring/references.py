@@ -1,0 +1,231 @@
+"""A track's reference, a grid or points, against which predicted fields are measured."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.formats.calendars import Seconds
+from spectrove.formats.predictions.interface import Block
+from spectrove.scoring.blocks import Blocks
+from spectrove.scoring.metrics.formula import Formula, Pair, Statistics
+from spectrove.scoring.passes import TILE_VALUES
+from spectrove.scoring.regridding import area_weights, to_grid, to_points
+from spectrove.scoring.resampling import Floats, Integers, Mask
+from spectrove.scoring.tally import Measured, joined, measure
+from spectrove.store.array import Array
+from spectrove.store.reader import Split
+
+# A forecast's leads come back to the same states, which are dear to decode and check.
+_CACHE_BYTES = 160 << 20
+_MEMBERS_IN_CACHE = 4
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Predicted fields of shape (step, lat, lon) or (step, member, lat, lon)."""
+
+    fields: Block
+    times: Seconds
+    """When each is valid."""
+    leads: Integers
+    due: Mask
+    """Where a prediction counts: (1, lat, lon), or (step, lat, lon)."""
+
+    def __getitem__(self, chosen: slice | Integers) -> "Steps":
+        fields = {name: each[chosen] for name, each in self.fields.items()}
+        due = self.due if len(self.due) == 1 else self.due[chosen]
+        return Steps(fields, self.times[chosen], self.leads[chosen], due)
+
+    def masked(self, name: str) -> Floats:
+        """NaN outside `due`, so that every entry is interpolated from the same cells."""
+        values = self.fields[name]
+        return np.where(self.due[:, None] if values.ndim == 4 else self.due, values, np.nan)
+
+    @property
+    def outline(self) -> Floats:
+        return np.where(self.due, 0, np.nan)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows of statistics, each of one block and lead."""
+
+    measured: Measured
+    units: Integers
+    leads: Integers
+    counts: Integers
+    left_out: int = 0
+    """Values of the reference that no entry reaches."""
+    empty: int = 0
+    """Values of the reference that this entry has no number for."""
+
+    @classmethod
+    def merged(cls, parts: Sequence["Cells"]) -> "Cells":
+        """One row for each block and lead that has values."""
+        units, leads, counts = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("units", "leads", "counts")
+        )
+        used, lead_count = counts > 0, leads.max(initial=0) + 1
+        keys, rows = np.unique((units * lead_count + leads)[used], return_inverse=True)
+
+        def summed(values: NDArray[Any]) -> Floats:
+            return np.bincount(rows, values[used], len(keys))
+
+        measured = joined([part.measured for part in parts])
+        return cls(
+            {key: Statistics.of(*map(summed, each.rows)) for key, each in measured.items()},
+            *np.divmod(keys, lead_count),
+            summed(counts).astype(np.intp),
+            sum(part.left_out for part in parts),
+            sum(part.empty for part in parts),
+        )
+
+
+class _Reference:
+    def __init__(self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks) -> None:
+        self.formulae, self.blocks = formulae, blocks
+        self.times, self.lat, self.lon = (dataset[name].read() for name in ("time", "lat", "lon"))
+        self.targets = list(formulae[0].contract.targets)
+        needed = [name for formula in formulae for name in formula.needs()]
+        self.arrays = {name: dataset[name] for name in [*self.targets, *needed]}
+
+    def _cells(
+        self,
+        predicted: Block,
+        true: Block,
+        reached: Mask | None,
+        weights: Floats | None,
+        units: Integers,
+        leads: Integers,
+    ) -> Cells:
+        """From rows of points. An ensemble's members come last."""
+        pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
+        for name, values in predicted.items():
+            unscored = np.isnan(true[name])
+            if reached is not None:
+                left_out += np.count_nonzero(~(unscored | reached))
+                unscored |= ~reached
+            is_whole = not unscored.any()
+            counts += unscored.shape[1] - (0 if is_whole else unscored.sum(axis=1))
+            if not (finite := np.isfinite(values)).all():
+                finite = finite.all(axis=2) if values.ndim == 3 else finite
+                empty += np.count_nonzero(~(finite | unscored))
+            others = {"climatology": true.get(f"{name}_climatology", true[name])}
+            pairs[name] = Pair(values, true[name], weights, None if is_whole else unscored, others)
+        return Cells(measure(self.formulae, pairs), units, leads, counts, left_out, empty)
+
+
+class GridReference(_Reference):
+    def __init__(
+        self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks, lat: Floats, lon: Floats
+    ) -> None:
+        super().__init__(formulae, dataset, blocks)
+        self._regrid = to_grid(lat, lon, self.lat, self.lon)
+        self._weights = area_weights(self.lat, self.lon).ravel()
+        self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
+        self._chunks = {
+            n: _cached(a, _CACHE_BYTES // len(self.arrays)) for n, a in self.arrays.items()
+        }
+        places = blocks.of_places(self.lat[:, None], self.lon).ravel()
+        order = places.argsort(kind="stable")
+        self._boxes = np.split(order, np.flatnonzero(np.diff(places[order])) + 1)
+
+    def has(self, times: Seconds) -> Mask:
+        return np.array([time in self._row_of for time in times.tolist()])
+
+    def states(self, name: str, times: Seconds) -> Floats:
+        """(time, cell)."""
+        size, chunk = self.arrays[name].chunk_rows, self._chunks[name]
+        places = [divmod(self._row_of[time], size) for time in times.tolist()]
+        states = [chunk(number)[row].reshape(1, -1) for number, row in places]
+        return np.concatenate(states) if len(states) > 1 else states[0]
+
+    def measure(self, steps: Steps) -> Iterator[Cells]:
+        shape = steps.fields[self.targets[0]].shape
+        members = shape[1] if len(shape) == 4 else 1
+        tile = max(1, TILE_VALUES * min(members, _MEMBERS_IN_CACHE) // members)
+        present = np.flatnonzero(self.has(steps.times))
+        at_once = max(1, tile * len(self._boxes) // max(len(self._weights), shape[-1] * shape[-2]))
+        for start in range(0, len(present), at_once):
+            chosen = present[start : start + at_once]
+            is_run = chosen[-1] - chosen[0] < len(chosen)
+            yield from self._tiles(
+                steps[slice(chosen[0], chosen[-1] + 1) if is_run else chosen], tile
+            )
+
+    def _tiles(self, steps: Steps, tile: int) -> Iterator[Cells]:
+        fields, reached = {name: steps.fields[name] for name in self.targets}, steps.due
+        if self._regrid.stencils:
+            fields = {name: self._regrid(steps.masked(name)) for name in self.targets}
+            reached = np.isfinite(self._regrid(steps.outline))
+        fields = {n: np.moveaxis(x.reshape(*x.shape[:-2], -1), -1, 1) for n, x in fields.items()}
+        reached, is_whole = reached.reshape(len(reached), -1), reached.all()
+        true = {name: self.states(name, steps.times) for name in self.arrays}
+        for box, cells in enumerate(self._boxes):
+            units = self.blocks.units(steps.times, box)
+            for start in range(0, len(cells), tile):
+                part = slice(start, start + tile)
+                at = cells[part] if len(self._boxes) > 1 else part
+                yield self._cells(
+                    {name: each[:, at] for name, each in fields.items()},
+                    {name: each[:, at] for name, each in true.items()},
+                    None if is_whole else reached[:, at],
+                    self._weights[at],
+                    units,
+                    steps.leads,
+                )
+
+
+class PointReference(_Reference):
+    def __init__(
+        self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks, lat: Floats, lon: Floats
+    ) -> None:
+        super().__init__(formulae, dataset, blocks)
+        self._grid = lat, lon
+        self._values = {name: array.read() for name, array in self.arrays.items()}
+        self._units = blocks.units(self.times, blocks.of_places(self.lat, self.lon))
+        self._by_time = self.times.argsort(kind="stable")
+        self._sorted_times = self.times[self._by_time]
+
+    def measure(self, steps: Steps) -> Iterator[Cells]:
+        starts = np.searchsorted(self._sorted_times, steps.times)
+        counts = np.searchsorted(self._sorted_times, steps.times, "right") - starts
+        fields = np.repeat(np.arange(len(counts)), counts)
+        points = self._by_time[np.arange(len(fields)) + (starts - counts.cumsum() + counts)[fields]]
+        masked = {name: steps.masked(name) for name in self.targets if len(points)}
+        outline = np.broadcast_to(steps.outline, (len(counts), *steps.due.shape[1:]))
+        for start in range(0, len(points), TILE_VALUES):
+            field, point = fields[start : start + TILE_VALUES], points[start : start + TILE_VALUES]
+            sample = to_points(*self._grid, self.lat[point], self.lon[point]).paired
+            predicted = {name: sample(each, field) for name, each in masked.items()}
+            yield self.at(point, predicted, steps.leads[field], np.isfinite(sample(outline, field)))
+
+    def at(
+        self, points: Integers, predicted: Block, leads: Integers, reached: Mask | None = None
+    ) -> Cells:
+        """From predictions of shape (point,) or (point, member)."""
+        return self._cells(
+            {name: each[:, None] for name, each in predicted.items()},
+            {name: each[points, None] for name, each in self._values.items()},
+            None if reached is None else reached[:, None],
+            None,
+            self._units[points],
+            leads,
+        )
+
+
+def _cached(array: Array, most_bytes: int) -> Callable[[int], Floats]:
+    """A reader of whole chunks by number, which keeps the latest."""
+    rows = array.chunk_rows
+    chunk_bytes = rows * array.dtype.itemsize * int(np.prod(array.shape[1:]))
+
+    @functools.lru_cache(max(1, most_bytes // chunk_bytes))
+    def chunk(number: int) -> Floats:
+        return array.read(number * rows, (number + 1) * rows)
+
+    return chunk

@@ -1,0 +1,140 @@
+"""Bringing a field to the grid or the points of a reference.
+
+Axes ascend, and longitudes may follow any convention. A value is NaN where any that it is made of
+is, and off the grid.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrove.scoring.resampling import Floats, Integers
+
+DEGREES = 1e-4
+"""Positions this close are the same: float32 keeps a longitude no better."""
+
+_COARSER = 1.5
+
+
+@dataclass(frozen=True)
+class _Stencil:
+    """Each output along an axis is the sum over terms of `weights` times the values at `places`."""
+
+    places: Integers
+    """(term, output)."""
+    weights: Floats
+
+    @classmethod
+    def of(cls, places: Integers, weights: Floats, size: int) -> "_Stencil":
+        """Terms of no weight repeat the heaviest one, so that a NaN beside it spoils nothing."""
+        heaviest = np.take_along_axis(places, np.nan_to_num(weights).argmax(0)[None], 0)
+        return cls(np.where(weights > 0, places, heaviest) % size, weights)
+
+    def along(self, values: Floats, axis: int) -> Floats:
+        weights = self.weights.reshape(*self.weights.shape, *[1] * (-1 - axis))
+        result = values.take(self.places[0], axis) * weights[0]
+        for places, weight in zip(self.places[1:], weights[1:], strict=True):
+            result += values.take(places, axis) * weight
+        return np.asarray(result)
+
+
+def _spacing(axis: Floats) -> float:
+    return float(np.median(np.diff(axis))) if len(axis) > 1 else 0
+
+
+def _unwrapped(axis: Floats, at: Floats) -> tuple[Floats, Floats]:
+    """Longitudes in the axis's convention. An axis round the globe goes on past both ends."""
+    at = (at - axis[0] + DEGREES) % 360 + axis[0] - DEGREES
+    if axis[0] + 360 - axis[-1] < _COARSER * _spacing(axis):
+        return np.concatenate([axis - 360, axis, axis + 360]), at
+    return axis, at
+
+
+def _linear(axis: Floats, at: Floats, size: int) -> _Stencil:
+    place = np.interp(at, axis, np.arange(len(axis)))
+    place = np.where(abs(axis[np.rint(place).astype(int)] - at) <= DEGREES, np.rint(place), place)
+    below = place.astype(np.intp)
+    share = np.where((at < axis[0] - DEGREES) | (at > axis[-1] + DEGREES), np.nan, place - below)
+    return _Stencil.of(np.array([below, below + 1]), np.array([1 - share, share]), size)
+
+
+def _edges(axis: Floats) -> Floats:
+    middles = (axis[1:] + axis[:-1]) / 2
+    return np.concatenate([[2 * axis[0] - middles[0]], middles, [2 * axis[-1] - middles[-1]]])
+
+
+def _mean(edges: Floats, low: Floats, high: Floats, size: int) -> _Stencil:
+    """Each cell counts by how much of it lies in a box: a plain mean, where the edges agree."""
+    first = np.searchsorted(edges, low + DEGREES, "right") - 1
+    terms = (np.searchsorted(edges, high - DEGREES) - first).max()
+    places = first + np.arange(max(terms, 1))[:, None]
+    starts, stops = edges.take(places, mode="clip"), edges.take(places + 1, mode="clip")
+    overlaps = np.minimum(stops, high) - np.maximum(starts, low)
+    overlaps[overlaps <= DEGREES] = 0
+    is_covered = (low >= edges[0] - DEGREES) & (high <= edges[-1] + DEGREES)
+    return _Stencil.of(places, overlaps / np.where(is_covered, overlaps.sum(0), np.nan), size)
+
+
+def _stencil(axis: Floats, to: Floats, *, is_longitude: bool) -> _Stencil:
+    source, at = _unwrapped(axis, to) if is_longitude else (axis, to)
+    if not 0 < _COARSER * _spacing(axis) <= _spacing(to):
+        return _linear(source, at, len(axis))
+    boxes = _edges(to) if is_longitude else _edges(to).clip(-90, 90)
+    return _mean(_edges(source), boxes[:-1] + at - to, boxes[1:] + at - to, len(axis))
+
+
+@dataclass(frozen=True)
+class ToGrid:
+    stencils: tuple[_Stencil, _Stencil] | None
+    """None between equal grids."""
+
+    def __call__(self, values: Floats) -> Floats:
+        """(..., lat, lon) on the other grid."""
+        if self.stencils is None:
+            return values
+        return self.stencils[1].along(self.stencils[0].along(values, -2), -1)
+
+
+@dataclass(frozen=True)
+class ToPoints:
+    lat: _Stencil
+    lon: _Stencil
+
+    def __call__(self, values: Floats) -> Floats:
+        """(..., lat, lon) at every point."""
+        corners = values[..., self.lat.places[:, None], self.lon.places]
+        return np.asarray((corners * self.lat.weights[:, None] * self.lon.weights).sum((-3, -2)))
+
+    def paired(self, values: Floats, fields: Integers) -> Floats:
+        """Each point in its own field, `values[fields]`. Any axes between come last."""
+        rows, columns = self.lat.places[:, None], self.lon.places
+        weights = self.lat.weights[:, None] * self.lon.weights
+        corners = np.moveaxis(values, (-2, -1), (1, 2))[fields, rows, columns]
+        return np.asarray(np.einsum("abp...,abp->p...", corners, weights))
+
+
+def to_grid(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> ToGrid:
+    """The mean over each cell of a coarser grid, and else bilinear interpolation."""
+    y, x, to_y, to_x = (np.asarray(each, float) for each in (lat, lon, to_lat, to_lon))
+    if (y.shape, x.shape) == (to_y.shape, to_x.shape):
+        apart = max(abs(y - to_y).max(), abs((x - to_x + 180) % 360 - 180).max())
+        if apart <= DEGREES or y.size == x.size == 1:  # One cell is an index of an area.
+            return ToGrid(None)
+    return ToGrid((_stencil(y, to_y, is_longitude=False), _stencil(x, to_x, is_longitude=True)))
+
+
+def to_points(lat: ArrayLike, lon: ArrayLike, at_lat: ArrayLike, at_lon: ArrayLike) -> ToPoints:
+    """Bilinear interpolation."""
+    y, x, at_y, at_x = (np.asarray(each, float) for each in (lat, lon, at_lat, at_lon))
+    return ToPoints(_linear(y, at_y, len(y)), _linear(*_unwrapped(x, at_x), len(x)))
+
+
+def area_weights(lat: Floats, lon: Floats) -> Floats:
+    """cos(latitude) of each cell, times its width and height where those vary."""
+
+    def widths(axis: Floats) -> Floats:
+        is_even = len(axis) < 3 or np.allclose(np.diff(axis), _spacing(axis), rtol=0.01)
+        return np.ones(len(axis)) if is_even else np.diff(_edges(axis))
+
+    return np.outer(np.cos(np.radians(lat)).clip(0) * widths(lat), widths(lon))

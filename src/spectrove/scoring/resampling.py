@@ -1,0 +1,99 @@
+"""The bootstrap. It reweights sums that are already there, so it never reads the data again."""
+
+import hashlib
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import PCG64
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError
+from spectrove.scoring.report import Interval
+from spectrove.scoring.terms import Resampling
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+MAX_BINS = 1024
+_MOST_UNDEFINED = 0.05
+_TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A share of the records, series or blocks, which only the holder of `key` can tell."""
+
+    fraction: float
+    key: bytes
+
+    def chosen(self, count: int) -> Mask:
+        if not 0 < self.fraction <= 1:
+            raise InputError(f"A subset of {self.fraction} is impossible. Use above 0, up to 1.")
+        lots = np.frombuffer(hashlib.shake_256(self.key).digest(8 * count), "<u8")
+        return np.asarray(lots <= np.sort(lots)[math.ceil(self.fraction * count) - 1])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of statistics as they were observed (draw 0), and as each resample has them."""
+
+    bins: Integers
+    """The bin of each row."""
+    weights: Floats
+    """How often each draw holds each bin."""
+    rows: Mask
+    """The rows that are asked about, such as one instrument's."""
+
+    @classmethod
+    def of(cls, units: Integers, settings: Resampling, subset: Subset | None = None) -> "Sample":
+        """Resample the `units` (records, series or blocks) to which the rows belong.
+
+        Many units are dealt at random into `MAX_BINS` bins first. Sums over such bins are as
+        independent as the units, so the interval is the same, at a cost that doesn't grow.
+        """
+        distinct, bins = np.unique(units, return_inverse=True)
+        # NumPy promises that a bit generator's raw stream, unlike its methods, never changes.
+        stream = PCG64(settings.seed)
+        if len(distinct) > MAX_BINS:
+            bins = (stream.random_raw(len(distinct)).argsort() % MAX_BINS)[bins]
+        count = min(len(distinct), MAX_BINS)
+        kept = subset.chosen(count) if subset else np.ones(count, bool)
+        size = int(kept.sum())
+        drawn = stream.random_raw((settings.resamples, size)).view(np.int64)
+        drawn &= 0xFFFFFFFF
+        drawn *= size
+        drawn >>= 32
+        drawn += size * np.arange(settings.resamples)[:, None]
+        weights = np.zeros((1 + settings.resamples, count))
+        weights[0, kept] = 1
+        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        weights[1:, kept if subset else slice(None)] = counts
+        return cls(bins, weights, kept[bins])
+
+    def within(self, rows: Mask) -> "Sample":
+        return replace(self, rows=self.rows & rows)
+
+    @property
+    def varies(self) -> bool:
+        """Whether there is more than one unit to resample."""
+        bins = self.bins[self.rows]
+        return bool(len(bins)) and bool((bins != bins[0]).any())
+
+    def sums(self, statistics: Floats) -> Floats:
+        """Statistics of shape (statistic, row), summed to (statistic, draw)."""
+        bins, count = self.bins[self.rows], self.weights.shape[1]
+        binned = np.stack([np.bincount(bins, each[self.rows], count) for each in statistics])
+        return np.asarray(binned @ self.weights.T)
+
+
+def interval(draws: Floats) -> Interval | None:
+    """The central 95% of resampled scores, unless too many of them have no value."""
+    finite = np.sort(draws[np.isfinite(draws)])
+    if len(finite) < max(1, (1 - _MOST_UNDEFINED) * len(draws)):
+        return None
+    places = np.array([_TAIL, 1 - _TAIL]) * (len(finite) - 1)
+    low, high = np.interp(places, np.arange(len(finite)), finite).tolist()
+    return low, high

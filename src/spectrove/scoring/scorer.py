@@ -1,0 +1,215 @@
+"""The one scorer: predictions and a contract in, a report out."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from spectrove.errors import InputError, suggest
+from spectrove.formats.predictions.interface import Expected, Predictions
+from spectrove.formats.predictions.reading import PredictionsLike, open_predictions
+from spectrove.scoring import examples, pins
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.metrics.formula import Facts, Formula
+from spectrove.scoring.metrics.index import formulae
+from spectrove.scoring.passes import in_expected_units, joint_hash
+from spectrove.scoring.record_pass import RecordPass
+from spectrove.scoring.report import Against, Report, TrackFigures
+from spectrove.scoring.resampling import Floats, Subset
+from spectrove.scoring.tally import Summary, Tally
+from spectrove.scoring.terms import TRACKS
+from spectrove.store.reader import Split
+from spectrove.store.root import Root, StorageOptions
+from spectrove.version import __version__
+
+Submitted: TypeAlias = "PredictionsLike | Predictions"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    report: Report
+    draws: dict[str, Floats]
+    """Each score in each resample. Entries to one contract share their resamples."""
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What one set of predictions gave."""
+
+    hash: str
+    runtime: float | None
+    notes: list[str]
+    tallies: list[Tally] = field(default_factory=list)
+
+
+def evaluate(
+    contract: BenchmarkContract,
+    predictions: Submitted,
+    split: str,
+    root: Root,
+    *,
+    tracks: Mapping[str, Submitted] | None = None,
+    against: Report | Against | None = None,
+    subset: Subset | None = None,
+    storage_options: StorageOptions = None,
+) -> Evaluation:
+    """Score predictions on every track of a split, against data that has the contract's pins.
+
+    Args:
+        tracks: The predictions for each of the contract's `held_out` splits.
+        against: The same model's report on the contract that a `degradation` names.
+        subset: Score only a secret share, and give no breakdowns.
+    """
+    other = _denominator(contract, against) if isinstance(against, Report) else against
+    main = [replace(each, against=other) for each in formulae(contract, split)]
+    readings = [_read(main, predictions, root, storage_options, with_truth=True)]
+    for name, each in sorted((tracks or {}).items()):
+        if name not in contract.held_out or split != "test":
+            remedy = suggest(name, contract.held_out) if contract.held_out else "Leave it out."
+            raise InputError(f"{split} of {contract.name} has no track {name!r} to enter. {remedy}")
+        held_out = formulae(contract, name)
+        readings.append(_read(held_out, each, root, storage_options, with_truth=True))
+    summaries = {each.track: each.summary(subset) for one in readings for each in one.tallies}
+    track = _track(contract, split)
+    if track not in summaries:
+        raise InputError(
+            f"The {track} reference of {contract.name} has no value at the times and places of "
+            f"{split}. Correct the contract's extent or its split."
+        )
+    summary, hashes = summaries[track], [each.hash for each in readings]
+    figures = _listed(contract, split, summaries)
+    report = Report(
+        contract=contract.name,
+        contract_version=contract.version,
+        contract_hash=contract.content_hash(),
+        split=split,
+        primary=contract.primary.key,
+        ideal=main[0].ideal if math.isfinite(main[0].ideal) else None,
+        scores={**summary.figures.scores, **_facts(contract, summary)},
+        intervals=summary.figures.intervals,
+        skill=summary.figures.skill,
+        breakdowns=summary.figures.breakdowns,
+        curves=summary.curves,
+        track=track,
+        tracks=figures,
+        single_track=sum(each.status != "unavailable" for each in figures.values()) == 1,
+        notes=[*_notes(main, summary), *(note for each in readings for note in each.notes)],
+        against=other,
+        runtime_s=readings[0].runtime,
+        predictions_hash=joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0],
+        spectrove_version=__version__,
+    )
+    return Evaluation(report, summary.draws)
+
+
+def check_predictions(
+    contract: BenchmarkContract,
+    predictions: Submitted,
+    split: str,
+    root: Root,
+    storage_options: StorageOptions = None,
+) -> str:
+    """Refuse what `evaluate` would, with no truth at hand, and return the predictions' hash."""
+    wanted = formulae(contract, split)
+    return _read(wanted, predictions, root, storage_options, with_truth=False).hash
+
+
+def _track(contract: BenchmarkContract, split: str) -> str:
+    return split if split in contract.held_out or contract.track == "test" else contract.track
+
+
+def _read(
+    wanted: list[Formula],
+    source: Submitted,
+    root: Root,
+    storage_options: StorageOptions,
+    *,
+    with_truth: bool,
+) -> _Reading:
+    contract, split = wanted[0].contract, wanted[0].split
+    dataset, part = pins.open_inputs(contract, split, root), contract.part(split)
+    if with_truth:
+        dataset = pins.open_truth(contract, split, root)
+    elif part.inputs_dataset:
+        dataset = Split(root, part.dataset)
+    expected, track = examples.expected(contract, dataset), _track(contract, split)
+    with _opened(source, expected, storage_options) as (predictions, notes):
+        if contract.by_record:
+            records = RecordPass(wanted, expected, dataset.name, dataset if with_truth else None)
+            measured, digest = records.run_over(predictions)
+            tallies = [records.tally(track, measured, dataset)] if with_truth else []
+        else:
+            from spectrove.scoring.field_pass import FieldPass
+
+            names = dict.fromkeys([track, *part.references] if with_truth else [])
+            references = {name: pins.open_truth(contract, split, root, name) for name in names}
+            tallies, digest = FieldPass(wanted, expected, dataset, references).run_over(predictions)
+        return _Reading(digest, predictions.runtime, notes, tallies)
+
+
+@contextmanager
+def _opened(
+    source: Submitted, expected: Expected, storage_options: StorageOptions
+) -> Iterator[tuple[Predictions, list[str]]]:
+    with (
+        nullcontext(source)
+        if isinstance(source, Predictions)
+        else open_predictions(source, expected, storage_options)
+    ) as predictions:
+        yield in_expected_units(predictions, expected)
+
+
+def compared_with(contract: BenchmarkContract) -> str:
+    """The contract on which a degradation needs the same model's score."""
+    for metric in contract.metrics:
+        if metric.against:
+            return metric.against
+    raise InputError(f"{contract.name} compares with no other contract. Leave out --against.")
+
+
+def _denominator(contract: BenchmarkContract, report: Report) -> Against:
+    wanted = compared_with(contract)
+    if report.contract != wanted or report.value is None:
+        raise InputError(
+            f"{contract.name} compares with a score on {wanted}, and this report is on "
+            f"{report.contract}. Give the same model's report or predictions for {wanted}."
+        )
+    return Against(
+        contract=wanted,
+        value=report.value,
+        interval=report.intervals.get(report.primary),
+        predictions_hash=report.predictions_hash,
+    )
+
+
+def _listed(
+    contract: BenchmarkContract, split: str, summaries: Mapping[str, Summary]
+) -> dict[str, TrackFigures]:
+    """Every track that a reader would look for, scored or not."""
+    listed = {name: summary.figures for name, summary in summaries.items()}
+    if not contract.by_record:
+        kinds = [*TRACKS, *contract.part(split).references]
+        listed = dict.fromkeys(kinds, TrackFigures(status="unavailable")) | listed
+    for name in contract.held_out if split == "test" else ():
+        listed.setdefault(name, TrackFigures(status="not submitted"))
+    return listed
+
+
+def _facts(contract: BenchmarkContract, summary: Summary) -> Facts:
+    return {
+        "n_records" if contract.by_record else "n_values": summary.figures.count
+    } | summary.facts
+
+
+def _notes(wanted: list[Formula], summary: Summary) -> Iterator[str]:
+    contract, split = wanted[0].contract, wanted[0].split
+    if contract.known_faults:
+        yield f"Known faults: {contract.known_faults}"
+    if other := contract.submission.same_model_as:
+        yield f"{contract.name} must be entered with the model that was entered for {other}."
+    if not contract.part(split).is_pinned:
+        yield "The contract pins no digests, so nothing says that others score on the same data."
+    for formula in wanted:
+        if summary.figures.scores[formula.metric.key] is None:
+            yield f"{formula.metric.key} has no value: {formula.why_undefined()}."
