@@ -33,7 +33,7 @@ class Array:
         self.shape, self.dtype = self.codec.shape, self.codec.dtype
         self.chunk_rows, self.shard_rows = stored.chunk_rows, stored.shard_rows
         self._root, self._key, self._hashes = root, key, stored.shards
-        self._row_bytes = description.row_bytes(name)
+        self.row_bytes = description.row_bytes(name)
         self._headers: dict[int, Header] = {}
 
     def __len__(self) -> int:
@@ -115,7 +115,7 @@ class Array:
         # Over a network, a few unwanted bytes cost less than another request.
         slack = 0 if root.is_local else _BYTES_WORTH_A_REQUEST
         unwanted = self.codec.rows_in(shard) - sum(map(len, rooms.values()))
-        if unwanted * self._row_bytes <= slack:
+        if unwanted * self.row_bytes <= slack:
             self._decode_file(root.read(key), shard, rooms)
             return
         if (header := self._headers.get(shard)) is None:
