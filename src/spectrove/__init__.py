@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from spectrove.api.atmosphere import transfer_functions
     from spectrove.api.catalogs import catalog
     from spectrove.api.datasets import build, open
+    from spectrove.api.mirrors import mirror
     from spectrove.api.scores import load, score
     from spectrove.api.training import batches
     from spectrove.scoring.contract import BenchmarkContract
@@ -23,6 +24,7 @@ __all__ = [
     "build",
     "catalog",
     "load",
+    "mirror",
     "open",
     "score",
     "splits",
@@ -36,6 +38,7 @@ _HOMES = {
     "build": "api.datasets",
     "catalog": "api.catalogs",
     "load": "api.scores",
+    "mirror": "api.mirrors",
     "open": "api.datasets",
     "score": "api.scores",
     "transfer_functions": "api.atmosphere",

@@ -1,5 +1,6 @@
 """Where the recipes, configurations and catalog that travel with the package are."""
 
+import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
@@ -11,3 +12,8 @@ CONFIGS = _TOP / "configs"
 CONTRACTS = CONFIGS / "contracts"
 CATALOG = _TOP / "catalogs" / "catalog.yaml"
 DIGESTS = CATALOG.with_name("digests.json")
+
+
+def cache_folder() -> Path:
+    """Where this user's downloads and staged builds are kept."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spectrove"

@@ -1,21 +1,24 @@
 """Writing a dataset into a root, so that a store opens only once it is complete."""
 
 import secrets
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from spectrove import shipped
 from spectrove.building import execution
-from spectrove.building.job import Claim, Job, OvertakenError, Target
+from spectrove.building.job import Job, Target
 from spectrove.building.plan import Plan
 from spectrove.cataloging.index import refresh_catalog
 from spectrove.documents import content_hash
 from spectrove.errors import InputError
+from spectrove.publishing.mirroring import list_contents, mirror
+from spectrove.store.claims import REMEDY, Claim, OvertakenError
 from spectrove.store.manifest import Manifest, recipe_hash, store_key
 from spectrove.store.metadata import METADATA, publish, read_manifest
 from spectrove.store.root import Root
 from spectrove.store.schema import Description, Source
-
-_UNFINISHED = "_unfinished"
-_REMEDY = "Pass --replace to overwrite it, or use another name or root."
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class _Stores:
             or (len(found) == 2 and found[False].truth_digest != found[True].digest)
         ):
             raise InputError(
-                f"{self.root} has a {self.description.name} from another recipe. {_REMEDY}"
+                f"{self.root} has a {self.description.name} from another recipe. {REMEDY}"
             )
         return found
 
@@ -73,6 +76,11 @@ def build_source(
     With `replace` it is built anew beside what is there, which is swapped out only at the end.
     """
     stores = _Stores(root, source.description)
+    if any(stores.root_of(truth).makes_commits for truth in stores.parts):
+        build = partial(
+            build_source, source, workers=workers, chunk_rows=chunk_rows, shard_rows=shard_rows
+        )
+        return _by_way_of_disk(stores, build, replace)
     if replace or len(stores.complete()) < len(stores.parts):
         plan = Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
         claim = _claim(stores, plan, replace)
@@ -81,32 +89,37 @@ def build_source(
         except OvertakenError:
             if len(stores.complete()) < len(stores.parts):
                 raise
-        if claim.root.read_if_present(claim.owner_key) in (claim.owner, None):
-            claim.root.remove(claim.key)
-            root.remove(claim.key)
+        claim.release()
     refresh_catalog(root)
     return stores.complete()[False]
 
 
-def _claim(stores: _Stores, plan: Plan, replace: bool) -> Claim:
-    # Marks hold hashes of parts, so those of gated data stay in the private root.
-    root, key = stores.root_of(truth=True), f"{_UNFINISHED}/{plan.description.name}"
-    owner = content_hash([recipe_hash(plan.description), plan.layouts, replace]).encode()
-    fresh = Claim(root, key, owner)
-    if root.create(fresh.owner_key, owner):
-        return fresh
-    holder = root.read_if_present(fresh.owner_key)
-    if holder == owner:
-        return Claim(root, key, owner, resumed=True)
-    if holder and not replace:
-        raise InputError(
-            f"{stores.root} has an unfinished build of {plan.description.name} with another "
-            f"recipe or layout. {_REMEDY}"
+def _by_way_of_disk(stores: _Stores, build: Callable[[Root], object], replace: bool) -> Manifest:
+    """Build on disk and mirror that, as the Hub would make a commit of every file."""
+    description = stores.description
+    for truth in stores.parts:
+        stores.root_of(truth).make()
+    if replace or len(stores.complete()) < len(stores.parts):
+        label = content_hash([stores.root.url, description.name, recipe_hash(description)])
+        folder = shipped.cache_folder() / "staging" / label[:16]
+        staging = Root.at(folder / "public", private=folder / "private")
+        build(staging)
+        names = [description.name] + [f"truth/{description.name}"] * (
+            stores.gated and True in stores.parts
         )
-    if holder is not None:
-        root.remove(key)
-        stores.root.remove(key)
-    return _claim(stores, plan, replace)
+        private = stores.root_of(truth=True)
+        mirror(staging, stores.root, names, private=private, replace=replace)
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        list_contents(stores.root)
+    return stores.complete()[False]
+
+
+def _claim(stores: _Stores, plan: Plan, replace: bool) -> Claim:
+    owner = content_hash([recipe_hash(plan.description), plan.layouts, replace]).encode()
+    # Marks hold hashes of parts, so those of gated data stay in the private root.
+    roots = (stores.root_of(truth=True), stores.root)
+    return Claim.take(roots, plan.description.name, owner, replace=replace)
 
 
 def _write(

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.building.plan import Plan, Task
-from spectrove.errors import IntegrityError, SpectroveError, StorageError
+from spectrove.errors import IntegrityError, StorageError
 from spectrove.store.array import Array
+from spectrove.store.claims import Claim
 from spectrove.store.manifest import StoredArray
 from spectrove.store.root import Root
 from spectrove.store.schema import Source
@@ -21,10 +22,6 @@ Hashes = dict[str, list[str]]
 """The hashes of the shards that a task made, by variable."""
 
 
-class OvertakenError(SpectroveError):
-    """Another build of the same name has finished, or has taken over."""
-
-
 @dataclass(frozen=True)
 class Target:
     """A store that is being written."""
@@ -32,27 +29,6 @@ class Target:
     root: Root
     key: str
     variables: list[str]
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A folder that says which build owns a name, and which of its tasks are done."""
-
-    root: Root
-    key: str
-    owner: bytes
-    resumed: bool = False
-
-    @property
-    def owner_key(self) -> str:
-        return f"{self.key}/owner"
-
-    def mark_key(self, task: Task) -> str:
-        return f"{self.key}/{self.owner.decode()[:16]}-{task.dim}-{task.shard}.json"
-
-    def check(self) -> None:
-        if self.root.read_if_present(self.owner_key) != self.owner:
-            raise OvertakenError("Another build of this dataset has taken over. Wait for it.")
 
 
 @dataclass(frozen=True)
@@ -83,7 +59,7 @@ class Job:
         if self.claim and task.dim:
             # A mark only saves work, and a twin build may have just cleared the folder.
             with suppress(StorageError):
-                self.claim.root.write(self.claim.mark_key(task), msgspec.json.encode(hashes))
+                self.claim.root.write(_mark_key(self.claim, task), msgspec.json.encode(hashes))
         return hashes
 
     def _shards(
@@ -98,7 +74,7 @@ class Job:
 
     def _done_before(self, claim: Claim, task: Task) -> Hashes | None:
         """The hashes of an earlier run of this task, if its shards are still sound."""
-        mark = claim.root.read_if_present(claim.mark_key(task))
+        mark = claim.root.read_if_present(_mark_key(claim, task))
         if mark is None:
             return None
         try:
@@ -112,6 +88,10 @@ class Job:
         except (IntegrityError, msgspec.DecodeError):
             return None
         return hashes
+
+
+def _mark_key(claim: Claim, task: Task) -> str:
+    return f"{claim.key}/{claim.owner.decode()[:16]}-{task.dim}-{task.shard}.json"
 
 
 def stored_array(plan: Plan, name: str, shards: list[str]) -> StoredArray:

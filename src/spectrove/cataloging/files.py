@@ -12,6 +12,7 @@ from spectrove import shipped
 from spectrove.cataloging.entries import FACETS, Entry
 from spectrove.errors import IntegrityError
 from spectrove.store.manifest import store_key
+from spectrove.store.schema import Name
 
 FORMAT = 1
 _GATED = " is gated. To be scored against it, send predictions with spectrove challenge submit"
@@ -21,8 +22,9 @@ class _Listed(msgspec.Struct):
     metadata: Entry
 
 
-class _About(msgspec.Struct):
+class _About(msgspec.Struct, omit_defaults=True):
     spectrove_format: int
+    contracts: tuple[Name, ...] = ()
 
 
 class _File(msgspec.Struct):
@@ -32,6 +34,15 @@ class _File(msgspec.Struct):
 
 def parse_catalog(content: bytes, origin: str) -> dict[str, Entry]:
     """The entries by name. Readers and addresses in the file are ignored, so none can be abused."""
+    entries = _parse(content, origin).entries.values()
+    return {listed.metadata.name: listed.metadata for listed in entries}
+
+
+def parse_contract_names(content: bytes, origin: str) -> tuple[str, ...]:
+    return _parse(content, origin).metadata.contracts
+
+
+def _parse(content: bytes, origin: str) -> _File:
     try:
         file = msgspec.json.decode(content, type=_File)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -41,14 +52,14 @@ def parse_catalog(content: bytes, origin: str) -> dict[str, Entry]:
         ) from error
     if file.metadata.spectrove_format > FORMAT:
         raise IntegrityError(f"{origin} is of a newer format. Upgrade spectrove to read it.")
-    return {listed.metadata.name: listed.metadata for listed in file.entries.values()}
+    return file
 
 
 def shipped_entries() -> dict[str, Entry]:
     return parse_catalog(shipped.CATALOG.read_bytes(), str(shipped.CATALOG))
 
 
-def root_catalog(entries: Iterable[Entry]) -> bytes:
+def root_catalog(entries: Iterable[Entry], contracts: Iterable[str] = ()) -> bytes:
     """A catalog that stock Intake, xarray and zarr read, wherever its root is copied."""
     data, readers = {}, {}
     for entry in entries:
@@ -68,7 +79,7 @@ def root_catalog(entries: Iterable[Entry]) -> bytes:
         }
         reader = "intake.readers.readers:XArrayDatasetReader"
         readers[entry.name] = _reader(entry, reader, arguments)
-    return _file(readers, data)
+    return _file(readers, data, tuple(contracts))
 
 
 def shipped_catalog(entries: Iterable[Entry]) -> bytes:
@@ -100,14 +111,15 @@ def _reader(entry: Entry, reader: str, arguments: dict[str, Any]) -> dict[str, A
     }
 
 
-def _file(readers: dict[str, Any], data: dict[str, Any]) -> bytes:
+def _file(readers: dict[str, Any], data: dict[str, Any], contracts: tuple[str, ...] = ()) -> bytes:
     def block(mapping: dict[str, Any]) -> str:
         """An item a line, for short diffs."""
         lines = (f"  {_json(key)}: {_json(value)}" for key, value in mapping.items())
         return "{\n" + ",\n".join(lines) + "\n }"
 
+    about = _json(_About(FORMAT, contracts))
     return (
-        f'{{"version": 2, "metadata": {{"spectrove_format": {FORMAT}}}, "user_parameters": {{}},\n'
+        f'{{"version": 2, "metadata": {about}, "user_parameters": {{}},\n'
         f' "aliases": {block({name: name for name in readers})},\n'
         f' "entries": {block(readers)},\n'
         f' "data": {block(data)}}}\n'

@@ -9,9 +9,8 @@ from spectrove.cataloging.files import shipped_entries
 from spectrove.cataloging.index import listed, store_names
 from spectrove.errors import GatedError, IntegrityError, MissingError
 from spectrove.progress import progress
-from spectrove.store.array import Array
 from spectrove.store.metadata import METADATA, documents
-from spectrove.store.reader import Split, Store
+from spectrove.store.reader import Shard, Split, Store
 from spectrove.store.root import Root, in_parallel
 
 
@@ -72,16 +71,12 @@ def _metadata_faults(store: Store) -> Iterator[str]:
 
 
 def _shard_faults(store: Store) -> list[str]:
-    shards = [(a, shard) for a in store.arrays.values() for shard in range(a.codec.shard_count)]
+    shards = store.shards()
     with progress(store.manifest.key, len(shards), "shard") as advance:
 
-        def fault(place: tuple[Array, int]) -> str | None:
-            try:
-                place[0].shard_file(place[1])
-            except IntegrityError as error:
-                return str(error)
-            finally:
-                advance(1)
-            return None
+        def fault(shard: Shard) -> str | None:
+            found = shard.fault()
+            advance(1)
+            return found
 
         return list(filter(None, in_parallel(fault, shards, store.root)))

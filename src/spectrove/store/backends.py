@@ -1,5 +1,6 @@
 """What is particular to S3 and to HTTP, and the choice of a remote root's class."""
 
+import mimetypes
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,6 +44,11 @@ class S3Root(RemoteRoot):
     def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
         # With more, s3fs would ask for the file's size first.
         return bytes(self.fs.cat_file(path, start=start, end=stop, max_concurrency=1))
+
+    def _about(self, key: str) -> dict[str, str]:
+        """Without its type, a browser would download a page instead of showing it."""
+        kind, encoding = mimetypes.guess_type(key)
+        return {"ContentType": kind if kind and not encoding else "application/octet-stream"}
 
     def is_public(self) -> bool:
         """Whether a file written here can be read without credentials."""

@@ -22,7 +22,7 @@ class NoRepositoryError(StorageError):
 
 
 class HubRoot(RemoteRoot):
-    shares_connection = True
+    makes_commits = shares_connection = True
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         if not (parts := _ADDRESS.fullmatch(url.rstrip("/"))):
@@ -96,7 +96,6 @@ class HubRoot(RemoteRoot):
         return not info.private and info.gated != "manual"
 
     def make(self, *, public: bool = False) -> bool:
-        """Create the repository if need be, and say whether it is new."""
         with suppress(NoRepositoryError):
             self.head()
             return False

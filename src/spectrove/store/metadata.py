@@ -7,7 +7,7 @@ import msgspec
 from spectrove.errors import IntegrityError
 from spectrove.store.hashing import joint_digest
 from spectrove.store.manifest import FORMAT, Manifest
-from spectrove.store.root import Root
+from spectrove.store.root import Root, in_parallel
 from spectrove.store.schema import Dtype, item_bytes
 
 METADATA = "zarr.json"
@@ -99,8 +99,7 @@ def publish(root: Root, key: str, manifest: Manifest) -> Manifest:
     """Write the metadata that makes a store open, and return the manifest of the first to do so."""
     files = documents(manifest)
     group = files.pop(METADATA)
-    for name, content in files.items():
-        root.write(f"{key}/{name}", content)
+    in_parallel(lambda name: root.write(f"{key}/{name}", files[name]), list(files), root)
     if root.create(f"{key}/{METADATA}", group):
         return manifest
     return _parse(root.read(f"{key}/{METADATA}"), f"{root}/{key}", manifest.key)
@@ -134,5 +133,6 @@ def _parse(content: bytes, place: str, key: str) -> Manifest:
 
 def damaged(place: str, finding: str) -> IntegrityError:
     return IntegrityError(
-        f"{place} is damaged: {finding}. Build it again with --replace, or mirror it again."
+        f"{place} is damaged: {finding}. Build it again with --replace, or mirror it again "
+        "with --verify."
     )

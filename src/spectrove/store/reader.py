@@ -1,6 +1,7 @@
 """Opening a dataset: its public store, and its truth store when that is needed."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, suggest
@@ -11,15 +12,43 @@ from spectrove.store.metadata import read_manifest
 from spectrove.store.root import Root
 
 
-class Store:
-    """One complete Zarr store."""
+@dataclass(frozen=True)
+class Shard:
+    """One file of a store."""
 
-    def __init__(self, root: Root, manifest: Manifest) -> None:
+    array: Array
+    number: int
+
+    @property
+    def key(self) -> str:
+        """Its key within the store."""
+        return self.array.codec.key(self.number)
+
+    def read(self) -> bytes:
+        """Its bytes, once all its values have been checked."""
+        return self.array.shard_file(self.number)
+
+    def fault(self) -> str | None:
+        try:
+            self.read()
+        except IntegrityError as error:
+            return str(error)
+        return None
+
+
+class Store:
+    """One Zarr store: where its manifest says, or a copy in the making at `key`."""
+
+    def __init__(self, root: Root, manifest: Manifest, key: str | None = None) -> None:
         self.root, self.manifest = root, manifest
         self.arrays = {
-            name: Array(root, manifest.key, manifest.description, name, stored)
+            name: Array(root, key or manifest.key, manifest.description, name, stored)
             for name, stored in manifest.arrays.items()
         }
+
+    def shards(self) -> list[Shard]:
+        arrays = self.arrays.values()
+        return [Shard(array, n) for array in arrays for n in range(array.codec.shard_count)]
 
 
 class Split:

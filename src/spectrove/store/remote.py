@@ -139,8 +139,12 @@ class RemoteRoot(Root):
             return BytesIO(self.read(key))
         return cast(IO[bytes], _File(self, key, info["size"]))
 
+    def _about(self, key: str) -> dict[str, str]:
+        """What to tell the server of a file that is written."""
+        return {}
+
     def write(self, key: str, data: bytes) -> None:
-        self._change(key, lambda path: self.fs.pipe_file(path, data))
+        self._change(key, lambda path: self.fs.pipe_file(path, data, **self._about(key)))
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
@@ -151,7 +155,7 @@ class RemoteRoot(Root):
             self._upload(key, draft)
 
     def _upload(self, key: str, file: Path) -> None:
-        self._change(key, lambda path: self.fs.put_file(str(file), path))
+        self._change(key, lambda path: self.fs.put_file(str(file), path, **self._about(key)))
 
     def create(self, key: str, data: bytes) -> bool:
         if not data:
@@ -175,6 +179,9 @@ class RemoteRoot(Root):
         with suppress(MissingError):
             return bool(self._look(key, lambda path: self.fs.info(path))["type"] == "file")
         return False
+
+    def modified(self, key: str) -> float:
+        return float(self._look(key, lambda path: self.fs.modified(path)).timestamp())
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         with suppress(MissingError):

@@ -18,7 +18,7 @@ Location = str | os.PathLike[str]
 StorageOptions = Mapping[str, Any] | None
 
 _DEFAULT_ROOT = "data"
-_PARALLEL_REQUESTS = 8
+_PARALLEL_REQUESTS = 12
 
 
 def public_url(url: Location) -> str:
@@ -45,6 +45,8 @@ class Root(ABC):
     """Its address, safe to show."""
     is_default = False
     """Whether it is `./data` because the user named no root."""
+    makes_commits = False
+    """Whether each change is a commit, of which a server allows only so many."""
     cache: "Root | None" = None
     _private: "Root | None" = None
 
@@ -77,6 +79,15 @@ class Root(ABC):
     @property
     def is_local(self) -> bool:
         return isinstance(self, LocalRoot)
+
+    @property
+    def threads(self) -> int:
+        """How many threads suit reading from it."""
+        return min(os.cpu_count() or 1, 16) if self.is_local else _PARALLEL_REQUESTS
+
+    def make(self, *, public: bool = False) -> bool:
+        """Create the repository that a root on the Hub needs. True if it is new."""
+        return False
 
     def is_public(self) -> bool:
         """Whether anyone is known to be able to read what is written here."""
@@ -132,6 +143,10 @@ class Root(ABC):
         """Whether there is such a file."""
 
     @abstractmethod
+    def modified(self, key: str) -> float:
+        """When the store, by its own clock, last wrote a file, in seconds since 1970."""
+
+    @abstractmethod
     def sizes(self, prefix: str = "") -> dict[str, int]:
         """The size of every file below a folder, by key."""
 
@@ -154,7 +169,7 @@ class Root(ABC):
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T], root: Root) -> list[R]:
     """`function` of each item, on as many threads as suit reading from `root`."""
-    threads = min(len(items), (os.cpu_count() or 1) if root.is_local else _PARALLEL_REQUESTS, 16)
+    threads = min(len(items), root.threads)
     if threads < 2:
         return [function(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
@@ -235,6 +250,11 @@ class LocalRoot(Root):
 
     def exists(self, key: str) -> bool:
         return self._path(key).is_file()
+
+    def modified(self, key: str) -> float:
+        with self.open(key) as file:
+            status = os.fstat(file.fileno())
+        return max(status.st_mtime, status.st_ctime)  # Anyone can set the first back.
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         found = {}

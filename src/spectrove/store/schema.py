@@ -33,9 +33,13 @@ def item_bytes(dtype: Dtype) -> int:
     return 1 if dtype == "str" else int(dtype.removeprefix("float").removeprefix("int")) // 8
 
 
+def is_name(name: str) -> bool:
+    return bool(re.match(_NAME, name))
+
+
 def check_name(name: str) -> str:
     """`name`, if it can name a dataset or a contract."""
-    if not re.match(_NAME, name):
+    if not is_name(name):
         raise InputError(
             f"{name!r} is not a valid name. Use up to 128 letters, digits, '.', '_', '+' and '-', "
             "starting with a letter or digit."

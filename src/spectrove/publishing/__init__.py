@@ -1,0 +1,1 @@
+"""Copying datasets between roots, and presenting them on the Hugging Face Hub."""

@@ -1,0 +1,81 @@
+"""What a root lacks of a store, found by looking at the root itself and not at a log."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from spectrove.errors import InputError, IntegrityError
+from spectrove.store.claims import REMEDY
+from spectrove.store.manifest import Manifest, store_key
+from spectrove.store.metadata import documents, read_manifest
+from spectrove.store.reader import Shard, Store
+from spectrove.store.root import Root, in_parallel
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """A store that is to be copied into `root`."""
+
+    store: Store
+    root: Root
+    replacing: bool = False
+    """Whether another store of its name has to make way."""
+
+    @classmethod
+    def needed(cls, store: Store, root: Root, *, replace: bool, verify: bool) -> Self | None:
+        """`None` if `root` has these values already, in whichever layout."""
+        wanted = store.manifest
+        try:
+            found = read_manifest(root, wanted.key)
+        except IntegrityError:
+            if not replace:
+                raise IntegrityError(
+                    f"{root}/{wanted.key} is damaged, or is no store of spectrove's. {REMEDY}"
+                ) from None
+            return cls(store, root, replacing=True)
+        if found is None:
+            return cls(store, root)
+        if (found.digest, found.truth_digest) != (wanted.digest, wanted.truth_digest):
+            if not replace:
+                raise InputError(
+                    f"{root}/{wanted.key} holds other data than {store.root}/{wanted.key}. {REMEDY}"
+                )
+            return cls(store, root, replacing=True)
+        if (found == wanted or not replace) and _is_whole(Store(root, found), verify):
+            return None
+        return cls(store, root, replacing=found != wanted)
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.store.manifest
+
+    @property
+    def outdated(self) -> list[str]:
+        """A replaced public store takes with it a truth store that is no longer its own."""
+        if not self.replacing or self.manifest.truth:
+            return []
+        key = store_key(self.manifest.description.name, truth=True)
+        found = read_manifest(self.root, key)
+        return [key] if found and found.digest != self.manifest.truth_digest else []
+
+    def lacking(self, key: str) -> list[Shard]:
+        """The shards that the unfinished or damaged copy at `key` doesn't have in sound form."""
+        present = self.root.sizes(key)
+        copies = Store(self.root, self.manifest, key).shards()
+
+        def is_there(copy: Shard) -> bool:
+            return f"{key}/{copy.key}" in present and copy.fault() is None
+
+        there = in_parallel(is_there, copies, self.root)
+        return [shard for shard, found in zip(self.store.shards(), there, strict=True) if not found]
+
+
+def _is_whole(store: Store, verify: bool) -> bool:
+    """A listing shows lost and empty files. Reading shows all damage, and is cheap on disk."""
+    key, shards, files = store.manifest.key, store.shards(), documents(store.manifest)
+    sizes = store.root.sizes(key)
+    if not all(sizes.get(f"{key}/{name}") for name in (*files, *(each.key for each in shards))):
+        return False
+    return not (verify or store.root.is_local) or (
+        all(store.root.read(f"{key}/{name}") == content for name, content in files.items())
+        and not any(in_parallel(Shard.fault, shards, store.root))
+    )
