@@ -27,3 +27,22 @@ def assert_signal_matches(name, ours, theirs, adc_bits=None):
 def adc_bits(source, record_parameters):
     parameters = dict(zip(source.definition.parameter_names, record_parameters, strict=True))
     return np.nan_to_num(parameters.get("detector.adc_bits", 0))
+
+
+def uniform(low, high):
+    return {"dist": "uniform", "low": low, "high": high}
+
+
+def normal(mean, sigma):
+    return {"dist": "normal", "mean": mean, "sigma": sigma}
+
+
+def choice(*values):
+    return {"dist": "choice", "values": list(values)}
+
+
+def small_recipe(**changes):
+    gas = {"molecule": "CH4", "concentration_ppm": {"low": 1, "high": 1000}, "path_length_m": 10}
+    recipe = {"dataset_id": "mine", "instrument_config": "vi-da-medium-02", "n_records": 12}
+    recipe |= {"n_points": 200, "master_seed": 7, "gas": gas} | changes
+    return {key: value for key, value in recipe.items() if value is not None}

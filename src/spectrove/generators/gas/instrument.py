@@ -8,9 +8,9 @@ import numpy as np
 
 from spectrove.documents import Document, convert
 from spectrove.errors import InputError, suggest
+from spectrove.formats.gas_records import FILTER_SHAPES
 from spectrove.generators.gas.figures import Distribution, Figure, landmarks
 from spectrove.generators.gas.parameters import (
-    FILTER_SHAPES,
     MODELLED,
     Parameters,
     Technique,

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrove.errors import InputError
+from spectrove.formats.gas_records import DATA_SHEET, FILTER_SHAPES
 from spectrove.generators.gas.drawing import Records
-from spectrove.generators.gas.parameters import FILTER_SHAPES
-from spectrove.generators.gas.variables import DATA_SHEET
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import exp
 from spectrove.generators.numerics.molecules import LIGHT_SPEED, PLANCK, SECOND_RADIATION

@@ -14,7 +14,6 @@ from spectrove.errors import InputError
 Technique = Literal["TDLAS-DA", "TDLAS-WMS", "NDIR"]
 Floats = NDArray[np.float64]
 
-FILTER_SHAPES = ("gaussian", "tophat")
 SAMPLES_A_CYCLE = 50
 MAX_TIME_SAMPLES = 2_000_000
 _MHZ_A_WAVENUMBER = 29979.2458

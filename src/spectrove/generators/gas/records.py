@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from spectrove.formats.gas_records import concentration_name
 from spectrove.generators.gas import direct, modulation, ndir
 from spectrove.generators.gas.absorption import gas_profiles
 from spectrove.generators.gas.definition import Definition
 from spectrove.generators.gas.drawing import Numbers, Records, draw_records, secret_key
 from spectrove.generators.gas.noise import noise_model, skip_noise
 from spectrove.generators.gas.parameters import Floats
-from spectrove.generators.gas.variables import concentration_name
 from spectrove.generators.numerics.permutation import permuted
 from spectrove.store.schema import Columns, Description
 
@@ -80,15 +80,15 @@ def write_records(
 
 
 def _labels(definition: Definition, pool: int, numbers: Numbers, records: Records) -> Columns:
-    absent, count = np.full(len(records), np.nan), len(records)
+    absent = np.full(len(records), np.nan)
     parameters = [records.parameters.values.get(key, absent) for key in definition.parameter_names]
     gases = zip(definition.gases, records.ppm.T, strict=True)
     return {concentration_name(gas.molecule): ppm for gas, ppm in gases} | {
         "concentration_ppm": records.ppm[:, 0],
         "temperature_K": records.temperature,
         "pressure_atm": records.pressure,
-        "ood_label": np.full(count, definition.pools[pool].ood),
-        "instrument": np.full(count, definition.pools[pool].instrument.name, object),
+        "ood_label": np.array([definition.pools[pool].ood]),
+        "instrument": np.array([definition.pools[pool].instrument.name], object),
         "instrument_parameters": np.column_stack(parameters),
         "stream": records.noise.fingerprints(),
         "series": numbers // (definition.series.scans if definition.series else 1),
