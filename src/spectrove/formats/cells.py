@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ Place = Callable[[int], str]
 DecimalMark = Literal[".", ",", ""]
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
-_TIDY = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "’": "'"})
+_TIDY = str.maketrans({"−": "-", "’": "'"})
 _DAY_OR_MONTH_FIRST = r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2}"
 
 
@@ -37,7 +38,7 @@ def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDAr
     if usual_mark == ".":
         with suppress(ValueError):
             return np.array(cells, dtype=np.float64)
-    tidy = [cell.translate(_TIDY).strip().lower() for cell in cells]
+    tidy = [normalize("NFKC", cell).translate(_TIDY).strip().lower() for cell in cells]
     rows = [row for row, cell in enumerate(tidy) if cell not in _MISSING]
     readings, misfits = {}, []
     for mark, pattern in _NUMBER.items():

@@ -47,16 +47,22 @@ class Hdf5File:
         """The first of `names` at the top of the file."""
         return next((name for name in names if self.root.id.links.exists(name.encode())), None)
 
+    def address(self, name: str, group: h5py.Group) -> int:
+        """Where in the file an object's header is."""
+        if not group.id.links.exists(name.encode()):
+            raise InputError(
+                f"{self.origin} has no {name} in {group.name}, which holds "
+                f"{first_few(group) or 'nothing'}. Is it the right file?"
+            )
+        link = group.id.links.get_info(name.encode())
+        if link.type != h5l.TYPE_HARD:
+            raise linked(self.origin, name, "is a soft or external link")
+        return int(link.u)
+
     def member(self, name: str, group: h5py.Group | None = None) -> h5py.HLObject:
         group = self.root if group is None else group
         with readable(self.origin, "HDF5"):
-            if not group.id.links.exists(name.encode()):
-                raise InputError(
-                    f"{self.origin} has no {name} in {group.name}, which holds "
-                    f"{first_few(group) or 'nothing'}. Is it the right file?"
-                )
-            if group.id.links.get_info(name.encode()).type != h5l.TYPE_HARD:
-                raise linked(self.origin, name, "is a soft or external link")
+            self.address(name, group)
             return group[name]
 
     def group(self, name: str, group: h5py.Group | None = None) -> h5py.Group:

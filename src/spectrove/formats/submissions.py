@@ -1,5 +1,6 @@
 """An entry's `metadata.json`, and the prediction files of a challenge folder."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Annotated
@@ -45,7 +46,12 @@ class Metadata(documents.Document, frozen=True, kw_only=True, forbid_unknown_fie
 
 def parse_metadata(content: bytes, origin: str) -> Metadata:
     check_size(len(content), MAX_METADATA_BYTES, origin)
-    return documents.convert(documents.parse(content, origin), Metadata, origin)
+    try:
+        # Written again, so that half of a surrogate pair, which no page can hold, fails here.
+        document = json.loads(json.dumps(json.loads(content), ensure_ascii=False).encode())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{origin} is not JSON: {error}. Correct it there.") from error
+    return documents.convert(document, Metadata, origin)
 
 
 def read_metadata(url: Location, storage_options: StorageOptions = None) -> Metadata:

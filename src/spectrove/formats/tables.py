@@ -31,6 +31,8 @@ Required = Sequence[str | tuple[str, ...]]
 Column = Sequence[str] | NDArray[Any]
 
 _DELIMITERS = ",;\t| "
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 
 
@@ -76,7 +78,8 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         column = self.column(self.index(name))
-        return [unicodedata.normalize("NFC", str(cell).strip()) for cell in column]
+        texts = (str(cell).replace("\N{NO-BREAK SPACE}", " ").strip() for cell in column)
+        return [unicodedata.normalize("NFC", text) for text in texts]
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as float64, with NaN where a cell is empty or says that it is missing."""
@@ -158,9 +161,9 @@ def _text(file: LocalFile, max_bytes: int) -> str:
     ):
         content = stream.read(max_bytes + 1)
     check_size(len(content), max_bytes, file.origin, "expands to")
-    # Mess detection is off, as names and units in any script are no sign of a wrong encoding.
+    # Sampling is cut to one byte, so that the first encoding that fits wins. Numbers are no prose.
     decoded = charset_normalizer.from_bytes(
-        content, threshold=np.inf, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        content, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
     ).best()
     if decoded is None or file.kind != "text":
         raise InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
@@ -191,6 +194,8 @@ def _delimited_table(text: str, origin: str, required: Required, max_rows: int) 
     lines, kept = _aligned(rows, len(names), origin, max_rows)
     if not kept:
         raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
+    if name_key(label := next(filter(None, kept[-1]))) in _SUMMARIES:
+        raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
     mark = _decimal_mark(body, delimiter)
     return Table(origin, names, len(kept), lambda at: [row[at] for row in kept], lines, mark)
 
@@ -228,8 +233,8 @@ def _aligned(
                 else "Is a comma both the decimal mark and the separator? Use decimal points."
             )
             raise InputError(
-                f"{origin}, line {line}: {len(row)} cells where the table has {width} columns, "
-                f"starting {row[0][:40]!r}. {cause}"
+                f"{origin}, line {line}: the table has {width} columns, and this row, which starts "
+                f"{row[0][:40]!r}, has {len(row)}. {cause}"
             )
         lines.append(line)
         kept.append(row)

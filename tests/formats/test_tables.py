@@ -1,0 +1,105 @@
+import bz2
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spectrove.errors import InputError
+from spectrove.formats.tables import read_table
+
+CLEAN = "record_id,concentration_ppm\na,1234.5\nb,-0.25\n"
+AS_PEOPLE_SAVE_IT = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": f"Résumé, 20 °C\r\n{CLEAN}".encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands points": "record_id;concentration_ppm\na;1.234,5\nb;-0,25\n",
+    "thousands commas": 'record_id,concentration_ppm\na,"1,234.5"\nb,−0.25\n',
+    "thousands spaces": "record_id\tconcentration_ppm\na\t1\u00a0234,5\nb\t-2,5E-1\n",
+    "quotes and spaces": '"Record ID" , "Concentration (ppm)"\n" a ", "1234.5"\nb\u00a0, -.25',
+    "aligned": "record_id  concentration_ppm\n        a   1234.5\n        b    -0.25\n",
+    "index and extras": ',note,concentration_ppm,record_id,\n0,"x,\ny",1234.5,a,\n1,,-0.25,b,\n',
+    "title and empty rows": f'sep=,\n"My model, record_id\n\n,,\n{CLEAN}\n  \n,\n',
+}
+
+
+def table_of(folder, content, required=("record_id", "concentration_ppm")):
+    path = folder / "table.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(path, required)
+
+
+@pytest.mark.parametrize("way", AS_PEOPLE_SAVE_IT)
+def test_a_table_as_people_save_it(tmp_path, way):
+    table = table_of(tmp_path, AS_PEOPLE_SAVE_IT[way])
+    assert table.text("record_id") == ["a", "b"]
+    assert table.numbers("concentration_ppm").tolist() == [1234.5, -0.25]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,1.5\nb,2.5\n", "no column record_id, concentration_ppm"),
+        ("record_id,ppm\na,1\n", "no column concentration_ppm; .* 'record_id', 'ppm'"),
+        ("record_id,concentration_ppm\n", "no rows"),
+        (CLEAN + "c,1,5\n", "line 4: .* both the decimal mark and the separator"),
+        (CLEAN + "c", "line 4: .* truncated"),
+        (CLEAN + "c,#DIV/0!\n", "line 4, column concentration_ppm: '#DIV/0!' is not a number"),
+        (CLEAN + "Total,1234.25\n", "'Total' is no data"),
+        ('record_id,concentration_ppm\na,"1,234"\n', "could be 1234 or 1.234"),
+        ("record_id\tconcentration_ppm\na\t1,234\n", "could be 1234 or 1.234"),
+        ("record_id;x;concentration_ppm\na;0,5;1.234\n", "could be 1.234 or 1234"),
+        ("record_id;concentration_ppm\na;1,5\nb;2.5\n", "another decimal mark"),
+        ("record_id,concentration_ppm,Concentration ppm\na,1,2\n", "2 columns named"),
+        (b"PK\x03\x04 a workbook", "Save it as CSV"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        table_of(tmp_path, content).numbers("concentration_ppm")
+
+
+@given(
+    values=st.lists(st.floats(allow_infinity=False), min_size=1, max_size=5),
+    name=st.text(st.characters(categories=["Lo", "So"]) | st.sampled_from("é−,;"), min_size=1),
+    dialect=st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", "."), ("|", ".")]),
+)
+def test_whatever_pandas_writes_is_read_exactly(tmp_path_factory, values, name, dialect):
+    text = pd.DataFrame({"x": values, "name": name}).to_csv(sep=dialect[0], decimal=dialect[1])
+    table = table_of(tmp_path_factory.mktemp("table"), text, ["x", "name"])
+    np.testing.assert_array_equal(table.numbers("x"), values)
+    assert table.text("name")[0] == pd.Series([name]).str.normalize("NFC")[0]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2024-02-01", "2024-02-13"),
+        ("2024-02-01T01:00+01:00", "2024-02-13T00:00Z"),
+        ("01/02/2024", "13/02/2024"),
+        ("2/1/2024 00:00", "2/13/2024 00:00"),
+        ("01.02.2024", "13.02.2024"),
+        ("2024/02/01", "2024/02/13"),
+        ("1 Feb 2024", "13 Feb 2024"),
+    ],
+)
+def test_dates(tmp_path, cells):
+    table = table_of(tmp_path, "time,x\n{},1\nNA,2\n{},3".format(*cells), ["time"])
+    np.testing.assert_array_equal(
+        table.times("time"), np.array(["2024-02-01", "NaT", "2024-02-13"], "M8[s]")
+    )
+
+
+def test_day_and_month_are_not_guessed(tmp_path):
+    table = table_of(tmp_path, "time\n01/01/2024\n01/02/2024\n", ["time"])
+    with pytest.raises(InputError, match=r"line 3.*day or the month first"):
+        table.times("time")
+    assert table.times("time", "%d/%m/%Y")[1] == np.datetime64("2024-02-01")
