@@ -1,6 +1,6 @@
 """Telling the gas tasks apart, by what a contract reads and predicts."""
 
-from spectrove.generators.gas.variables import DATA_SHEET
+from spectrove.formats.gas_records import DATA_SHEET
 from spectrove.scoring.contract import BenchmarkContract
 
 SCAN, HARMONIC, RATIO = "raw_scan", "demod_2f", "ratio"

@@ -1,5 +1,6 @@
 """What is taken as known of the training instruments: their lines, and their nominal settings."""
 
+import statistics
 from dataclasses import dataclass
 
 from spectrove.baselines.interface import Training, UnsuitedError
@@ -32,6 +33,10 @@ class Cell:
         default = MODELLED[self.definition.technique][name].default or 0.0
         figures = (dict(pool.instrument.figures) for pool in self.definition.pools)
         return [landmarks(each.get(name, default)) for each in figures]
+
+    def typical(self, name: str) -> float:
+        """A setting's value in the median instrument."""
+        return statistics.median(map(statistics.mean, self.settings(name)))
 
     def nominal(self, name: str) -> tuple[float, float]:
         """The middle of a setting's range over all instruments, and half that range."""

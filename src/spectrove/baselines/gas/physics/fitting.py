@@ -10,14 +10,17 @@ from functools import cached_property
 import numpy as np
 
 from spectrove.baselines.gas.physics.absorber import AMOUNTS, PRESSURE, TEMPERATURE
-from spectrove.baselines.gas.physics.shapes import GAS, Shape
+from spectrove.baselines.gas.physics.shapes import GAS, LASER, Shape
 from spectrove.generators.numerics.compiling import Floats
 
 FRINGES = 3
 _COSINE, _SINE, _CYCLES = range(3)
-_STEPS = (4, 2, 2, 3)
-"""Before the first fringe is added, and after each."""
-_GUESSES = 256
+_STAGES = ((4, 5.0), (2, 4.0), (2, 2.0), (3, 1.0))
+"""Before the first fringe is added and after each: the steps, and a factor on the noise.
+
+Fringes that are yet to be found mislead a fit more than white noise of the same size would.
+"""
+_GUESSES, _GUESS_CAUTION = 256, 2.0
 _BATCH_VALUES = 16_000
 _LEAST_FRINGE_GAIN = 14.0
 """The fall in χ² that noise alone seldom gives at any frequency."""
@@ -89,13 +92,13 @@ class Fitter:
         mean[:, :lines], spread[:, :lines] = prior.mean, prior.spread
         values = mean.copy()
         values[:, :lines] = self.guess(observed, prior) if start is None else start
-        for fringes, steps in enumerate(_STEPS):
+        for fringes, (steps, caution) in enumerate(_STAGES):
             used = slice(lines + 3 * fringes)
             for _ in range(steps):
                 # A fringe's frequency is free, but moves only a little at each step.
                 mean[:, lines + _CYCLES :: 3] = values[:, lines + _CYCLES :: 3]
                 values[:, used], residual, curvature = self._step(
-                    observed, values[:, used], mean[:, used], spread[:, used], lines
+                    observed, values[:, used], mean[:, used], spread[:, used], lines, caution
                 )
             if fringes < FRINGES:
                 added = slice(used.stop, used.stop + 3)
@@ -121,7 +124,7 @@ class Fitter:
         overlap, energy = data @ curves.T, (curves**2).sum(1) + _LEAST_NOISE**2
         total = (data**2).sum(1, keepdims=True)
         least = (total - overlap**2 / energy).min(1, keepdims=True)
-        variance = np.maximum(least / data.shape[1], _LEAST_NOISE**2)
+        variance = np.maximum(_GUESS_CAUTION**2 * least / data.shape[1], _LEAST_NOISE**2)
         latitude = (prior.spread[GAS][AMOUNTS][0] / prior.mean[GAS][AMOUNTS][0]) ** 2
         scales = (latitude * overlap + variance) / (latitude * energy + variance)
         cost = (scales**2 * energy - 2 * scales * overlap) / variance
@@ -131,17 +134,24 @@ class Fitter:
         return chosen
 
     def _step(
-        self, observed: Floats, values: Floats, mean: Floats, spread: Floats, lines: int
+        self,
+        observed: Floats,
+        values: Floats,
+        mean: Floats,
+        spread: Floats,
+        lines: int,
+        caution: float,
     ) -> tuple[Floats, Floats, Floats]:
         """Better values, the residual that they should leave, and the posterior's curvature."""
         signal, slopes = self.shape.linearised(values[:, :lines])
         tuning = self.shape.tuning(values[:, :lines], self.shape.places)
-        fringes, fringe_slopes = _fringes(values[:, lines:], tuning)
+        fringes, fringe_slopes, by_tuning = _fringes(values[:, lines:], tuning)
+        slopes[:, LASER] += by_tuning[:, None] * self.shape.bends(self.shape.places)
         residual = observed - signal - fringes
         slopes = np.concatenate([slopes, fringe_slopes], 1) * spread[..., None]
         # Misfit counts as noise, so the prior damps the first steps.
         white = self._whitened(residual)
-        noise = _noise(white)[:, None, None]
+        noise = caution * _noise(white)[:, None, None]
         scaled = self._whitened(slopes) / noise
         curvature = scaled @ scaled.swapaxes(1, 2) + np.eye(values.shape[1])
         deviation = np.divide(values - mean, spread, out=np.zeros_like(mean), where=spread > 0)
@@ -178,13 +188,15 @@ def _noise(white: Floats) -> Floats:
     return noise
 
 
-def _fringes(values: Floats, tuning: Floats) -> tuple[Floats, Floats]:
-    """The sum of each record's fringes, and its derivatives by their values."""
+def _fringes(values: Floats, tuning: Floats) -> tuple[Floats, Floats, Floats]:
+    """The sum of each record's fringes, and its derivatives by their values and the tuning."""
     waves = values.reshape(len(values), -1, 3, 1)
     phase = 2 * np.pi * tuning[:, None]
     # Single precision is ample for a fringe, and its sines are several times faster.
     angles = (waves[:, :, _CYCLES] * phase).astype(np.float32)
     cosine, sine = np.cos(angles), np.sin(angles)
     a, b = waves[:, :, _COSINE], waves[:, :, _SINE]
-    slopes = np.stack([cosine, sine, (b * cosine - a * sine) * phase], 2)
-    return (a * cosine + b * sine).sum(1), slopes.reshape(len(values), -1, tuning.shape[1])
+    by_angle = b * cosine - a * sine
+    slopes = np.stack([cosine, sine, by_angle * phase], 2).reshape(len(values), -1, tuning.shape[1])
+    by_tuning = (2 * np.pi * waves[:, :, _CYCLES] * by_angle).sum(1)
+    return (a * cosine + b * sine).sum(1), slopes, by_tuning

@@ -14,7 +14,7 @@ from spectrove.baselines.gas.physics.fitting import Fit, Fitter, Prior
 from spectrove.baselines.gas.physics.learning import learned_prior
 from spectrove.baselines.gas.physics.shapes import GAS, Direct, Modulated, Shape
 from spectrove.baselines.interface import UnsuitedError, View
-from spectrove.generators.gas.variables import concentration_name
+from spectrove.formats.gas_records import concentration_name
 from spectrove.generators.numerics.compiling import Floats
 from spectrove.progress import progress
 from spectrove.store.array import Array
@@ -112,6 +112,8 @@ def _first_beliefs(cell: Cell, signal: str, samples: int) -> tuple[Shape, Prior]
         shape, own, own_spread = Direct(absorber, samples, binning), [0.0, 0.0], [0.03, 0.03]
     else:
         depth, depth_reach = cell.nominal("modulation.depth_cm1")
+        if depth == 0:
+            raise UnsuitedError("modulation.depth_cm1 is 0, so there is no harmonic to fit.")
         cutoffs = zip(
             cell.settings("modulation.lowpass_cutoff_Hz"),
             cell.settings("laser.scan_rate_Hz"),
@@ -120,7 +122,7 @@ def _first_beliefs(cell: Cell, signal: str, samples: int) -> tuple[Shape, Prior]
         cycles = {float(np.mean(cutoff) / np.mean(rate)) for cutoff, rate in cutoffs}
         nodes = math.ceil(4 + 2 * (depth + depth_reach) / width)
         shape = Modulated(absorber, samples, binning, nodes, tuple(sorted(cycles)))
-        own, own_spread = [depth, 0.0], [max(depth_reach / 2, 0.1 * depth), 0.3]
+        own, own_spread = [math.log(depth), 0.0], [max(depth_reach / depth, 0.1), 0.3]
     laser_spread = max(centre_reach, 0.02 * abs(span)), max(span_reach, 0.05 * abs(span))
     mean = np.array([centre, span, *own, *state])
     return shape, Prior(mean, np.array([*laser_spread, *own_spread, *state_spread]), _FIRST_FRINGE)

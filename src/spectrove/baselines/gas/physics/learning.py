@@ -17,6 +17,7 @@ _LATITUDE = 1.5
 _LEAST_RELATIVE_SPREAD = 1e-9
 _REWEIGHTINGS = 12
 _PENALTY = 1e-3
+_RELATIVE_ROOM = 0.01
 _KNOTS = (0.0, 1.0, 3.0)
 
 
@@ -79,15 +80,15 @@ class Correction:
     """
 
     column: int
-    degree: int
     scaling: Scaling
     weights: Floats
+    limits: Floats
+    """The changes that training called for, in units of `_room`. It makes none beyond them."""
 
     @classmethod
-    def learned(cls, fit: Fit, column: int, truth: Floats, degree: int = 1) -> "Correction":
-        """`degree` is that of the polynomial in the nuisance terms which scales the estimate."""
+    def learned(cls, fit: Fit, column: int, truth: Floats) -> "Correction":
         scaling = Scaling.of(_nuisances(fit, column))
-        terms = _terms(fit, column, degree, scaling)
+        terms = _terms(fit, column, scaling)
         needed = truth - fit.parameters[:, column]
         misses = np.abs(needed)
         least = 0.05 * np.median(misses) + np.finfo(float).tiny ** 0.25
@@ -100,12 +101,17 @@ class Correction:
             system[np.diag_indices_from(system)] *= 1 + penalty
             weights = np.linalg.lstsq(system, weighted @ needed, rcond=1e-14)[0]
             misses = np.abs(needed - terms @ weights)
-        return cls(column, degree, scaling, weights)
+        return cls(column, scaling, weights, np.quantile(needed / _room(fit, column), [0.01, 0.99]))
 
     def __call__(self, fit: Fit) -> Floats:
-        change = _terms(fit, self.column, self.degree, self.scaling) @ self.weights
+        change = _terms(fit, self.column, self.scaling) @ self.weights
+        change = change.clip(*np.outer(self.limits, _room(fit, self.column)))
         corrected: Floats = np.maximum(fit.parameters[:, self.column] + change, 0)
         return corrected
+
+
+def _room(fit: Fit, column: int) -> Floats:
+    return fit.errors[:, column] + _RELATIVE_ROOM * np.abs(fit.parameters[:, column])
 
 
 def _nuisances(fit: Fit, column: int) -> Floats:
@@ -114,11 +120,8 @@ def _nuisances(fit: Fit, column: int) -> Floats:
     return np.column_stack([others, fit.background, np.log(fit.noise)])
 
 
-def _terms(fit: Fit, column: int, degree: int, scaling: Scaling) -> Floats:
+def _terms(fit: Fit, column: int, scaling: Scaling) -> Floats:
     estimate, error = fit.parameters[:, column, None], fit.errors[:, column, None]
     factors = scaling(_nuisances(fit, column))
-    if degree == 2:
-        first, second = np.triu_indices(factors.shape[1])
-        factors = np.hstack([factors, factors[:, first] * factors[:, second]])
     shortfalls = np.maximum(error * _KNOTS - estimate, 0)
     return np.hstack([np.ones_like(error), error, shortfalls, estimate, estimate * factors])

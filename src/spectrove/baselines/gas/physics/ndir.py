@@ -34,8 +34,8 @@ class Inversion:
 
     def _solved(self, block: Block, path_m: float) -> Floats:
         molecule, lines = next(iter(self.cell.lines.items()))
-        temperature, _ = self.cell.nominal("environment.temperature_K")
-        pressure, _ = self.cell.nominal("environment.pressure_atm")
+        temperature = self.cell.typical("environment.temperature_K")
+        pressure = self.cell.typical("environment.pressure_atm")
         clear = clean_ratio(block)
 
         def loss(ppm: Floats) -> Floats:

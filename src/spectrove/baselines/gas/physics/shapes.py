@@ -12,7 +12,7 @@ from spectrove.baselines.gas.physics.absorber import Absorber
 from spectrove.generators.numerics.compiling import Floats
 
 CENTRE, SPAN, QUADRATIC, CUBIC = range(4)
-DEPTH, RAM = QUADRATIC, CUBIC
+LOG_DEPTH, RAM = QUADRATIC, CUBIC
 LASER, GAS = slice(4), slice(4, None)
 """A record's parameters are four of its laser, then the state of its gas."""
 
@@ -45,9 +45,13 @@ class Shape(ABC):
         """Stored signals in the form that is fitted."""
         return self.binned(signals)
 
+    def bends(self, places: Floats) -> Floats:
+        """How each of the laser's parameters bends its tuning curve."""
+        return np.zeros((LASER.stop, len(places)))
+
     def tuning(self, parameters: Floats, places: Floats) -> Floats:
         """The laser's offset from its centre, as a share of its span."""
-        return np.broadcast_to(places, (len(parameters), len(places)))
+        return places + parameters[:, LASER] @ self.bends(places)
 
     def wavenumbers(self, parameters: Floats, places: Floats) -> Floats:
         offsets = parameters[:, SPAN, None] * self.tuning(parameters, places)
@@ -76,9 +80,10 @@ class Direct(Shape):
     def observed(self, signals: NDArray[Any]) -> Floats:
         return -self.binned(np.log(np.maximum(signals, _LEAST_INTENSITY)))
 
-    def tuning(self, parameters: Floats, places: Floats) -> Floats:
-        tuned: Floats = places + parameters[:, [QUADRATIC, CUBIC]] @ [places**2, places**3]
-        return tuned
+    def bends(self, places: Floats) -> Floats:
+        bends = super().bends(places)
+        bends[QUADRATIC], bends[CUBIC] = places**2, places**3
+        return bends
 
     def background(self) -> Floats:
         return np.vander(self.places, _BASELINE_DEGREE + 1, increasing=True).T
@@ -92,10 +97,10 @@ class Direct(Shape):
         value, slope, by_state = self.absorber.linearised(
             parameters[:, GAS], self.wavenumbers(parameters, self.places), self._blur(parameters)
         )
-        stretch = slope * parameters[:, SPAN, None]
-        by_span = slope * self.tuning(parameters, self.places)
-        by_laser = [slope, by_span, stretch * self.places**2, stretch * self.places**3]
-        return value, np.concatenate([np.stack(by_laser, 1), by_state], 1)
+        by_laser = (slope * parameters[:, SPAN, None])[:, None] * self.bends(self.places)
+        by_laser[:, CENTRE] = slope
+        by_laser[:, SPAN] = slope * self.tuning(parameters, self.places)
+        return value, np.concatenate([by_laser, by_state], 1)
 
     def absorbance(self, parameters: Floats) -> Floats:
         """At every sample."""
@@ -123,17 +128,18 @@ class Modulated(Shape):
         angles = (np.arange(self.nodes) + 0.5) * np.pi / self.nodes
         swing = np.cos(angles)
         centres = self.wavenumbers(parameters, self.places)
-        swept = centres[:, None] + (parameters[:, DEPTH, None] * swing)[..., None]
-        depth, slope, by_state = self.absorber.linearised(
+        depths = np.exp(parameters[:, LOG_DEPTH, None])
+        swept = centres[:, None] + (depths * swing)[..., None]
+        absorbance, slope, by_state = self.absorber.linearised(
             parameters[:, GAS], swept.reshape(len(swept), -1), self._blur(parameters)
         )
         lock_in = 2 / self.nodes * np.cos(2 * angles)
-        transmitted = np.exp(-depth).reshape(swept.shape)
+        transmitted = np.exp(-absorbance).reshape(swept.shape)
         weighted = transmitted * (lock_in * (1 + parameters[:, RAM, None] * swing))[..., None]
         shifted = weighted * -slope.reshape(swept.shape)
         by_centre = shifted.sum(1)
         by_ram = (lock_in * swing) @ transmitted
-        by_laser = [by_centre, by_centre * self.places, swing @ shifted, by_ram]
+        by_laser = [by_centre, by_centre * self.places, depths * (swing @ shifted), by_ram]
         by_state = by_state.reshape(len(swept), -1, *swept.shape[1:])
         by_gas = -np.einsum("rpnb,rnb->rpb", by_state, weighted)
         return weighted.sum(1), np.concatenate([np.stack(by_laser, 1), by_gas], 1)

@@ -1,0 +1,119 @@
+"""Fitting a baseline under a contract, then scoring or writing its predictions."""
+
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spectrove.baselines import registry
+from spectrove.baselines.interface import Model, Training, View
+from spectrove.formats.predictions.interface import (
+    Block,
+    Expected,
+    Predictions,
+    rows_per_block,
+)
+from spectrove.formats.predictions.writing import write_predictions
+from spectrove.scoring import examples
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.lookup import find_contract
+from spectrove.scoring.report import Report
+from spectrove.scoring.scorer import evaluate
+from spectrove.scoring.terms import MEMBER
+from spectrove.store.reader import Split
+from spectrove.store.root import Location, Root
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Fitted:
+    name: str
+    contract: BenchmarkContract
+    root: Root
+    model: Model
+
+    @contextmanager
+    def predictions(self, split: str = "test") -> Iterator["Predictions | xr.Dataset"]:
+        """A split's predictions, as the scorer takes them. Records wait on disk, not in memory."""
+        started = time.perf_counter()
+        output = self.model.predict(View(self.contract, split, self.root))
+        if isinstance(output, Mapping):
+            yield output
+            return
+        with tempfile.TemporaryDirectory(prefix="spectrove-") as folder:
+            yield _spooled(output, self._expected(split), Path(folder), started)
+
+    def score(self, split: str = "test") -> Report:
+        """With the held-out tracks, and the score on the contract that a degradation names."""
+        against = None
+        if other := next((each.against for each in self.contract.metrics if each.against), None):
+            there = Fitted(self.name, find_contract(other, self.root), self.root, self.model)
+            against = there.score(split)
+        with ExitStack() as stack:
+            names = [split, *(self.contract.held_out if split == "test" else ())]
+            made = {name: stack.enter_context(self.predictions(name)) for name in names}
+            main = made.pop(split)
+            evaluation = evaluate(
+                self.contract, main, split, self.root, tracks=made, against=against
+            )
+        return evaluation.report.replace(model=self.name)
+
+    def write(self, url: Location, split: str = "test", *, replace: bool = False) -> None:
+        """Write a split's predictions, in the format that the address's extension names."""
+        with self.predictions(split) as made:
+            if isinstance(made, Predictions):
+                expected, step, runtime = self._expected(split), made.block_rows, made.runtime
+                blocks: Iterable[Block] = (
+                    made.read({expected.dim: slice(start, start + step)})
+                    for start in range(0, expected.rows, step)
+                )
+            else:
+                expected, runtime = self._expected(split, made.sizes.get(MEMBER)), None
+                quantities = expected.variables.items()
+                blocks = [{name: made[name].transpose(*q.dims).values for name, q in quantities}]
+            write_predictions(url, expected, blocks, runtime=runtime, replace=replace)
+
+    def _expected(self, split: str, members: int | None = None) -> Expected:
+        dataset = Split(self.root, self.contract.part(split).dataset)
+        return examples.expected(self.contract, dataset, members)
+
+
+def fit(name: str, contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) -> Fitted:
+    """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
+    method, other = registry.method(name, contract), contract.submission.same_model_as
+    training = Training(find_contract(other, root) if other else contract, root, lines)
+    return Fitted(name, contract, root, method.fit(training))
+
+
+def _spooled(
+    blocks: Iterable[Block], expected: Expected, folder: Path, started: float
+) -> Predictions:
+    rows = {}
+    for block in blocks:
+        for name, values in block.items():
+            rows[name] = np.dtype((values.dtype, values.shape[1:]))
+            with (folder / name).open("ab") as file:
+                file.write(np.ascontiguousarray(values))
+
+    def read(part: Mapping[str, slice]) -> Block:
+        start, stop, _ = part.get(expected.dim, slice(None)).indices(expected.rows)
+        return {
+            name: np.fromfile(folder / name, row, stop - start, offset=start * row.itemsize)
+            for name, row in rows.items()
+        }
+
+    return Predictions(
+        origin="The baseline's output",
+        variables=expected.variables,
+        sizes=expected.sizes,
+        read=read,
+        block_rows=rows_per_block(expected.row_bytes),
+        runtime=round(time.perf_counter() - started, 3),
+    )
