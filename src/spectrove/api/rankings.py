@@ -7,10 +7,10 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from spectrove.api.scores import score
+from spectrove.cataloging.index import kept_contracts
 from spectrove.errors import InputError
 from spectrove.formats.submissions import list_entries, read_metadata
 from spectrove.scoring import ranking
-from spectrove.scoring.lookup import kept_contracts
 from spectrove.scoring.report import Report
 from spectrove.store.root import Location, Root, file_at, public_url
 

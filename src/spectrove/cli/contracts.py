@@ -8,6 +8,7 @@ import click
 
 from spectrove.cli.command import Outcome, command, table, with_root
 from spectrove.cli.scoring import named_values, registry_option, tracks_option
+from spectrove.cli.tasks import chain_command, new_command
 
 if TYPE_CHECKING:
     from spectrove.scoring.contract import BenchmarkContract
@@ -20,6 +21,10 @@ def contract_command() -> None:
 
     A CONTRACT is a file at any URL, a name, a registered NAME@VERSION, or a registered hash.
     """
+
+
+contract_command.add_command(new_command)
+contract_command.add_command(chain_command)
 
 
 def _identity(contract: "BenchmarkContract") -> dict[str, object]:

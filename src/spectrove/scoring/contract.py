@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -14,6 +15,8 @@ from spectrove.errors import InputError, suggest
 from spectrove.scoring.plan import Plan, Splitter
 from spectrove.scoring.terms import (
     ENSEMBLE_METRICS,
+    FIELD_METRICS,
+    RECORD_METRICS,
     Baseline,
     Breakdown,
     Carrier,
@@ -35,7 +38,7 @@ SHORTHAND = {"metrics": "kind", "baselines": "name"}
 
 _NUMBER = r"(0|[1-9]\d*)"
 _SEMANTIC_VERSION = rf"^{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
-_DERIVED = {"inputs", "outputs", *SPLITS, "track", "chain", "baseline_scores", "draft_hash"}
+DERIVED = {"inputs", "outputs", *SPLITS, "track", "chain", "baseline_scores", "draft_hash"}
 _Scale = Annotated[float, msgspec.Meta(ge=0)]
 
 
@@ -45,6 +48,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     format: int = FORMAT
     name: Name
     version: Annotated[str, msgspec.Meta(pattern=_SEMANTIC_VERSION, max_length=64)]
+    """A semantic version, such as 1.0.0."""
     title: str = ""
     aliases: tuple[Name, ...] = ()
     task: Task
@@ -93,6 +97,8 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
                 raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
         for metric in self.metrics:
             self._check_metric(metric)
+        if self.by_record and self.variant == "probabilistic":
+            raise ValueError("variant: ensembles are scored on fields, not on records. Remove it.")
         if self.primary.kind == "spread":
             raise ValueError(
                 "metrics: the first one ranks entries, and spread can't. Put crps first."
@@ -108,6 +114,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             raise ValueError(
                 f"metrics: {metric.kind} scores an ensemble. Set 'variant: probabilistic'."
             )
+        is_field = self.data is not None or (self.outputs and not self.by_record)
+        if metric.kind in (RECORD_METRICS if is_field else FIELD_METRICS):
+            ours, theirs = ("fields", "records") if is_field else ("records", "fields")
+            raise ValueError(f"metrics: {metric.kind} scores {theirs}, not {ours}. Remove it.")
         for name in metric.variables:
             if self.outputs and name not in self.targets:
                 raise ValueError(f"metrics: {name!r} is no output. {suggest(name, self.targets)}")
@@ -128,6 +138,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             raise InputError(
                 f"{origin} has format {document['format']}, and this release reads format "
                 f"{FORMAT}. Upgrade spectrove."
+            )
+        if not re.match(_SEMANTIC_VERSION, version := str(document.get("version", "1.0.0"))):
+            raise InputError(
+                f"{origin}: version is {version:.80}. Give three numbers, as in 1.0.0."
             )
         for key, field in SHORTHAND.items():
             if isinstance(listed := document.get(key), list):
@@ -156,7 +170,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     def plan_hash(self) -> str:
         """The hash of the keys that a user writes, from which the others are derived."""
-        return self._hash_without({"files", *_DERIVED})
+        return self._hash_without({"files", *DERIVED})
 
     def _hash_without(self, keys: set[str]) -> str:
         stated = _stated(self)

@@ -13,16 +13,9 @@ from spectrove.store.schema import check_name
 
 ContractLike = BenchmarkContract | Location
 
-_FOLDER = "contracts"
-
 
 def shipped_contracts() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped.CONTRACTS.glob("*.yaml"))}
-
-
-def kept_contracts(root: Root) -> list[str]:
-    """The names of the contracts that a root keeps."""
-    return [name.removesuffix(".yaml") for name in root.children(_FOLDER) if name.endswith(".yaml")]
 
 
 def is_file(contract: ContractLike) -> bool:
@@ -48,9 +41,11 @@ def find_contract(
     check_name(name.partition("@")[0])
     if name in known:
         return BenchmarkContract.from_yaml(known[name])
+    from spectrove.cataloging.index import contract_key, kept_contracts
+
     root = Root.at(root, storage_options)
-    if content := root.read_if_present(_key(name)):
-        return BenchmarkContract.parse(content, f"{root}/{_key(name)}")
+    if content := root.read_if_present(contract_key(name)):
+        return BenchmarkContract.parse(content, f"{root}/{contract_key(name)}")
     for each in map(BenchmarkContract.from_yaml, known.values()):
         if name.lower() in map(str.lower, each.aliases):
             return each
@@ -64,11 +59,12 @@ def find_contract(
 
 def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = False) -> None:
     """Put a contract in a root, where its name then finds it. Its addresses are left out."""
-    from spectrove.cataloging.index import refresh_catalog
+    from spectrove.cataloging.index import contract_key
+    from spectrove.publishing.mirroring import list_contents
 
     if contract.name in shipped_contracts():
         raise InputError(f"{contract.name} is a shipped contract. Choose another name.")
-    key, content = _key(contract.name), contract.replace(files={}).to_yaml().encode()
+    key, content = contract_key(contract.name), contract.replace(files={}).to_yaml().encode()
     if replace:
         root.write(key, content)
     elif not root.create(key, content):
@@ -78,8 +74,4 @@ def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = Fa
                 f"{root} keeps another contract called {contract.name}. Choose another name, or "
                 f"remove {key}."
             )
-    refresh_catalog(root)
-
-
-def _key(name: str) -> str:
-    return f"{_FOLDER}/{name}.yaml"
+    list_contents(root)

@@ -1,6 +1,6 @@
 """The parts of a contract: carriers, datasets, metrics, baselines and rules."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -44,6 +44,8 @@ Format = Literal["csv", "parquet", "zarr", "netcdf", "hdf5"]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 ENSEMBLE_METRICS = frozenset({"crps", "crps-fair", "spread", "spread-skill"})
+FIELD_METRICS = ENSEMBLE_METRICS | {"acc"}
+RECORD_METRICS = frozenset(get_args(MetricKind)) - FIELD_METRICS - {"mae", "rmse", "bias", "mape"}
 TRACKS = ("reanalysis", "analysis", "observations")
 MEMBER = "member"
 
