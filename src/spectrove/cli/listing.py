@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 @with_root
 def list_command(root: "Root", **facets: tuple[str, ...]) -> Outcome:
     """List datasets and contracts."""
-    from spectrove.cataloging.index import available, listed
-    from spectrove.scoring.lookup import kept_contracts, shipped_contracts
+    from spectrove.cataloging.index import available, kept_contracts, listed
+    from spectrove.scoring.lookup import shipped_contracts
 
     wanted = {facet: values for facet, values in facets.items() if values}
     entries = [entry for entry in available(root).values() if entry.matches(wanted)]
