@@ -16,8 +16,8 @@ metrics: [$metrics]  # The first is the primary score.
 max_test_evaluations: 1
 
 data:
-  variable: $variable$resolution
+  variable: $variable$spacing
   track: $track  # What the target is: reanalysis, analysis or observations.
-  # To narrow it: start, end, lat: [south, north], lon: [west, east], step: day or month.
+  # To narrow it: start, end, lat: [south, north], lon: [west, east].
   # For each file: variable, units, date_format, where, without, statistic, min_count.
   read:$read

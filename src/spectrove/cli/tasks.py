@@ -1,7 +1,7 @@
 """`spectrove contract new` and `spectrove contract chain`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
@@ -18,10 +18,8 @@ replace_option = click.option("--replace", is_flag=True, help="Overwrite the con
 
 
 @command("new")
-@click.option("--task", type=click.Choice(_TASKS), required=True)
-@click.option(
-    "--variant", type=click.Choice(["deterministic", "probabilistic"]), default="deterministic"
-)
+@click.option("--task", type=click.Choice(_TASKS), help="For gridded or point data.")
+@click.option("--variant", type=click.Choice(["deterministic", "probabilistic"]))
 @click.option("--data", "target", metavar="URL", help="The target: NetCDF, Zarr or CSV [a sample].")
 @click.option("--track", type=click.Choice(_TRACKS), help="What kind of reference the target is.")
 @click.option("--observed", metavar="URL", help="Observations that a model is given.")
@@ -29,68 +27,77 @@ replace_option = click.option("--replace", is_flag=True, help="Overwrite the con
 @click.option("--reanalysis", metavar="URL", help="A further track's reference.")
 @click.option("--analysis", metavar="URL", help="A further track's reference.")
 @click.option("--observations", metavar="URL", help="A further track's reference.")
-@click.option("--variable", default="", help="The target's variable, if it has several.")
-@click.option("--units", default="", help="The units of the files that give none.")
-@click.option("--date-format", default="", help="How tables spell dates, such as %d/%m/%Y.")
-@click.option("--train-end", default="", metavar="DATE", help="The end of training.")
-@click.option("--val-end", default="", metavar="DATE", help="The end of validation.")
+@click.option("--variable", help="The target's variable, if it has several.")
+@click.option("--units", help="The units of the files that give none.")
+@click.option("--date-format", help="How tables spell dates, such as %d/%m/%Y.")
+@click.option("--train-end", metavar="DATE", help="The end of training.")
+@click.option("--val-end", metavar="DATE", help="The end of validation.")
 @click.option("--name", help="The contract's name [that of --out, else my-TASK].")
 @click.option("--out", metavar="URL", help="The contract file to write [NAME.yaml].")
+@click.option(
+    "--like", metavar="CONTRACT", help="In place of a task: its rules, on other datasets."
+)
+@click.option("--train", metavar="NAME", help="With --like, the training dataset.")
+@click.option("--val", metavar="NAME", help="With --like, the validation dataset.")
+@click.option("--test", metavar="NAME", help="With --like, the test dataset.")
 @replace_option
+@with_root
 def new_command(
     *,
-    task: str,
-    variant: str,
-    track: str | None,
-    variable: str,
-    units: str,
-    date_format: str,
-    train_end: str,
-    val_end: str,
+    task: str | None,
+    like: str | None,
     name: str | None,
     out: str | None,
     replace: bool,
-    **files: str | None,
+    root: "Root",
+    **options: str,
 ) -> Outcome:
-    """Write a contract for your own files, or for a small sample."""
+    """Write a contract: for your own files, for a small sample, or like another contract."""
     from spectrove.formats.files import check_free
-    from spectrove.scoring.contract import BenchmarkContract
-    from spectrove.store.root import Root, open_file, public_url
+    from spectrove.store.root import public_url
     from spectrove.store.schema import check_name
+
+    given = {key: value for key, value in options.items() if value}
+    datasets = {split: given.pop(split) for split in ("train", "val", "test") if split in given}
+    name = check_name(name or (Path(public_url(out)).stem if out else f"my-{task or 'contract'}"))
+    out = out or f"{name}.yaml"
+    check_free(out, None, replace=replace)
+    shown = public_url(out)
+    if task and not (like or datasets):
+        _write_draft(name, task, given, out)
+        advice = f"Edit it, then run: spectrove contract check {shown}"
+    elif like and datasets and not (task or given):
+        from spectrove.api.contracts import new_like
+        from spectrove.scoring.lookup import keep_contract
+
+        contract = new_like(like, name, datasets, root)
+        keep_contract(contract, root, replace=replace)
+        contract.to_yaml(out)
+        advice = f"Try: spectrove run {name}"
+    else:
+        raise click.UsageError("Give --task with your files, or --like with --train and --test.")
+    return Outcome({"contract": name, "file": shown}, f"Wrote {shown}. {advice}")
+
+
+def _write_draft(name: str, task: str, options: dict[str, str], out: str) -> None:
+    from spectrove.scoring.contract import BenchmarkContract
+    from spectrove.scoring.plan import Part
+    from spectrove.store.root import Root, open_file
     from spectrove.tasks.contract_file import relative, resolved
     from spectrove.tasks.drafting import Draft
     from spectrove.tasks.rules import checked_plan
     from spectrove.tasks.samples import sample_parts, write_samples
 
-    name = check_name(name or (Path(public_url(out)).stem if out else f"my-{task}"))
-    out = out or f"{name}.yaml"
-    check_free(out, None, replace=replace)
-    addresses = {part: relative(url, out) for part, url in files.items() if url}
-    if not addresses:
+    files = {part: relative(options.pop(part), out) for part in get_args(Part) if part in options}
+    if not files:
         write_samples(Root.at(resolved({_SAMPLES: _SAMPLES}, out)[_SAMPLES]))
-        addresses = {part: f"{_SAMPLES}/{file}" for part, file in sample_parts(task).items()}
-    elif "target" not in addresses:
+        files = {part: f"{_SAMPLES}/{file}" for part, file in sample_parts(task).items()}
+    elif "target" not in files:
         raise click.UsageError("Give the target too, with --data.")
-    text = Draft(
-        name=name,
-        task=task,
-        variant=variant,
-        track=track or "",
-        urls=resolved(addresses, out),
-        variable=variable,
-        units=units,
-        date_format=date_format,
-        train_end=train_end,
-        val_end=val_end,
-    ).text(addresses)
+    text = Draft(resolved(files, out), name=name, task=task, **options).text(files)
     checked_plan(BenchmarkContract.parse(text))
     with open_file(out, "wb") as file:
         file.write(text.encode())
-    shown = public_url(out)
-    return Outcome(
-        {"contract": name, "file": shown},
-        f"Wrote {shown}. Edit it, then run: spectrove contract check {shown}",
-    )
 
 
 @command("chain")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few, suggest
-from spectrove.splits.layout import Data, Layout
+from spectrove.splits.layout import Data, Layout, as_text
 from spectrove.splits.partition import TEST, TRAIN, VAL, Partition
 from spectrove.splits.regions import region_of_points
 from spectrove.splits.splitter import Splitter
@@ -56,7 +56,7 @@ class _LeaveOneOut(Splitter):
 
 
 def _chosen(names: Names, by_name: dict[str, int]) -> list[int]:
-    listed = [str(name) for name in np.atleast_1d(np.asarray(names, object))]
+    listed = [as_text(name) for name in np.atleast_1d(np.asarray(names, object))]
     for name in listed:
         if name not in by_name:
             raise InputError(f"The data has nothing of {name!r}. {suggest(name, by_name)}")

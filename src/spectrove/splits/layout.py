@@ -83,7 +83,7 @@ class Layout:
     def platforms(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each place's index among the sorted platform ids, and those ids."""
         index, ids = pd.factorize(self._by_place("platform_id"), sort=True)
-        names = [each.decode() if isinstance(each, bytes) else str(each) for each in ids]
+        names = list(map(as_text, ids))
         if index.min() < 0 or "" in names:
             raise InputError(f"Some points have no {self._platform_field}. Name them or drop them.")
         return index, names
@@ -112,6 +112,13 @@ class Layout:
             if set(each.dims) <= set(self.sizes)
         }
         return xr.DataArray(table.reshape(tuple(self.sizes.values())), coords, tuple(self.sizes))
+
+
+def as_text(label: object) -> str:
+    """An id or a category as text, so that 7, 7.0 and b"7" are one."""
+    if isinstance(label, float | np.floating):
+        return str(label).removesuffix(".0")
+    return label.decode() if isinstance(label, bytes) else str(label)
 
 
 def _as_dataset(data: Data) -> xr.Dataset:

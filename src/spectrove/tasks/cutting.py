@@ -301,8 +301,8 @@ class Cutter:
         field = Field(dims=dims, units=self._material.units)
         outputs = [Carrier(kind=kind, variables={self.plan.variable: field})]
         if size := self.plan.latent_size:
-            latent = {"latent": Field(dims=("time", "latent"))}
-            outputs.append(Carrier(kind="latent", variables=latent, sizes={"latent": size}))
+            latent = {"latent": Field(dims=("time", "component"))}
+            outputs.append(Carrier(kind="latent", variables=latent, sizes={"component": size}))
         return tuple(outputs)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from string import Template
 from textwrap import indent
 
@@ -27,16 +27,18 @@ _METRICS = {
 }
 _DAYS_FOR_A_MONTH = 20
 _USUAL_KM = 250
+_STEPS = {(1, "days"): "day", (1, "months"): "month", (12, "months"): "year"}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Draft:
+    urls: Mapping[str, str]
+    """Where each part's file can be read now."""
+    _: KW_ONLY
     name: str
     task: str
     variant: str = "deterministic"
     track: str = ""
-    urls: Mapping[str, str] = field(default_factory=dict)
-    """Where each part's file can be read now."""
     variable: str = ""
     units: str = ""
     """For the files that give none."""
@@ -70,7 +72,7 @@ class Draft:
                 metrics=_METRICS[self.variant],
                 variable=_scalar(name),
                 track=self.track or self._usual_track(target),
-                resolution=self._resolution(target, km),
+                spacing=self._spacing(target, km),
                 read=_nested(readings, 2) or " {}",
             )
         )
@@ -99,7 +101,11 @@ class Draft:
             return "observations"
         return "reanalysis" if "analysis" in self.urls else "analysis"
 
-    def _resolution(self, target: File, km: float | None) -> str:
+    def _spacing(self, target: File, km: float | None) -> str:
+        """The line for a grid's time step, or for the cells that points are brought to."""
+        if step := target.own_step():
+            name = _STEPS.get(step.length)
+            return f"\n  step: {name}  # Every file is brought to one value a step." if name else ""
         if target.is_grid or self.task != "discretization":
             return ""
         degrees = float(f"{(km or _USUAL_KM) / KM_PER_DEGREE / 4:.1g}")
@@ -125,5 +131,8 @@ def _scalar(value: object) -> str:
 
 
 def _nested(mapping: Mapping[str, object], depth: int) -> str:
-    lines = "".join(f"\n{key}: {_scalar(value)}" for key, value in mapping.items())
-    return indent(lines, "  " * depth)
+    lines = (
+        to_yaml({key: value}).rstrip() if isinstance(value, dict) else f"{key}: {_scalar(value)}"
+        for key, value in mapping.items()
+    )
+    return indent("".join(f"\n{line}" for line in lines), "  " * depth)

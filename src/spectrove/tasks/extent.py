@@ -64,7 +64,7 @@ def grid_around(points: Points, degrees: float) -> Grid:
     spans = [(points.lat.min(), points.lat.max()), (west, west + np.ptp(east))]
     if np.prod([(high - low) / degrees + 2 for low, high in spans]) > _MAX_CELLS:
         raise InputError(
-            f"data.resolution is {degrees:g}, which makes over {_MAX_CELLS:,} cells. Use a coarser one."
+            f"data.resolution is {degrees:g}, which makes over {_MAX_CELLS:,} cells. Raise it."
         )
 
     def axis(low: float, high: float) -> NDArray[np.float64]:

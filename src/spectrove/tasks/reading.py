@@ -17,6 +17,7 @@ from spectrove.formats.files import is_zarr
 from spectrove.formats.units import conversion
 from spectrove.progress import progress
 from spectrove.scoring.plan import Reading
+from spectrove.splits.layout import as_text
 from spectrove.store.root import Root, file_at, public_url
 from spectrove.tasks.fields import Grid, Indices, Points, Values
 from spectrove.tasks.stepping import stepped_grid, stepped_points
@@ -53,7 +54,7 @@ class File:
 
     url: str
     part: str
-    reading: Reading = Reading()
+    reading: Reading
     usual_name: str = ""
     standard_name: str = ""
     platform_field: str = "platform_id"
@@ -225,14 +226,5 @@ class File:
 
 
 def _text(values: NDArray[Any]) -> NDArray[np.object_]:
-    """Ids and categories as text, so that 7, 7.0 and b"7" are one."""
     index, distinct = pd.factorize(values)
-    words = [
-        each.decode()
-        if isinstance(each, bytes)
-        else each
-        if isinstance(each, str)
-        else f"{each:.15g}"
-        for each in distinct
-    ]
-    return np.array([*words, ""], object)[index]
+    return np.array([*map(as_text, distinct), ""], object)[index]

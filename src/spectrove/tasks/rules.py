@@ -8,28 +8,11 @@ from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.plan import Part, Plan
 from spectrove.scoring.terms import TRACKS, CarrierKind
 
-RESERVED = frozenset(
-    [
-        "time",
-        "lat",
-        "lon",
-        "obs",
-        "member",
-        "domain",
-        "due",
-        "state",
-        "history",
-        "observed",
-        "observation",
-        "prior",
-        "window",
-        "latent",
-        "init_time",
-        "lead_time",
-        "valid_time",
-        "platform_id",
-    ]
-)
+RESERVED = {
+    *("time", "lat", "lon", "obs", "platform_id", "domain", "member", "latent", "component"),
+    *("init_time", "lead_time", "valid_time", "history", "state"),
+    *("observed", "observation", "prior", "window"),
+}
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _CELSIUS = {"standard_name": "sea_surface_temperature", "units": "degC"}
 
 
 def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
-    """Monthly sea temperature across the date line: two grids, and two networks of points."""
+    """Monthly sea temperature across the date line: three grids, and two networks of points."""
     random = np.random.RandomState(seed)
     north, east = random.normal(0, 0.2, (2, _WAVES))
     phase = random.uniform(0, 2 * np.pi, _WAVES)
@@ -51,6 +51,7 @@ def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
 
     return {
         "analysis.nc": grid(2, 0.1),
+        "first-guess.nc": grid(2, 0.3).shift(time=1),
         "reanalysis.nc": grid(4, 0.05),
         "moorings.nc": network("mooring", 15),
         "buoys.nc": network("buoy", 40),
@@ -62,7 +63,8 @@ def sample_parts(task: str) -> dict[str, str]:
     parts = {"target": "analysis.nc", "reanalysis": "reanalysis.nc", "observations": "moorings.nc"}
     if task == "discretization":  # Its few cells can't be regridded for another track.
         return {"target": parts["target"], "observed": "buoys.nc"}
-    return parts | ({"observed": "buoys.nc"} if RULES[task].inputs else {})
+    inputs = {"observed": "buoys.nc", "prior": "first-guess.nc"}
+    return parts | {part: inputs[part] for part in RULES[task].inputs}
 
 
 def write_samples(folder: Root) -> None:

@@ -11,7 +11,6 @@ from spectrove.baselines.geo.scene import Scene, SceneModel, training_scene
 from spectrove.baselines.interface import Method, Model, Training, UnsuitedError
 from spectrove.formats.calendars import months
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.plan import Count
 from spectrove.tasks.fields import Values
 from spectrove.tasks.seasons import Frequency, LeapDay, SeasonalMeans
 
@@ -19,7 +18,8 @@ from spectrove.tasks.seasons import Frequency, LeapDay, SeasonalMeans
 class Seasonal(Method, frozen=True, kw_only=True):
     """The settings of a climatology, which the other baselines also use for anomalies and gaps."""
 
-    years: Count | tuple[int, int] | None = None
+    # A bound on the int would crash msgspec's garbage collection, beside a fixed tuple.
+    years: int | tuple[int, int] | None = None
     """The last so many years of training, or the first and the last year. By default all."""
     frequency: Frequency = "monthly"
     leap_day: LeapDay = "merge"

@@ -47,4 +47,4 @@ def _predict(mean: Values, encode: Values, decode: Values, scene: Scene) -> xr.D
         ]
     )
     predicted = scene.predictions(mean + np.tensordot(code, decode, 1) for code in latent)
-    return predicted.assign(latent=(("time", "latent"), latent))
+    return predicted.assign(latent=(("time", "component"), latent))

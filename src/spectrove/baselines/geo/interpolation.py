@@ -117,7 +117,7 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
         return np.column_stack([cartesian(lat, lon) / (self.length_km or 1), seconds / period])
 
     def _estimate(self, departures: Points, time: int, targets: Floats) -> Floats:
-        from scipy.linalg import solve
+        from scipy.linalg import cho_factor, cho_solve
         from scipy.spatial import KDTree
         from scipy.spatial.distance import cdist
 
@@ -139,7 +139,7 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
                 continue
             among = np.exp(-cdist(places[near], places[near], "sqeuclidean") / 2)
             among[np.diag_indices(count)] += self.noise
-            weights = solve(among, departures.values[near], assume_a="pos")
+            weights = cho_solve(cho_factor(among), departures.values[near])
             found[patch] = np.exp(-cdist(targets[patch], places[near], "sqeuclidean") / 2) @ weights
         return found
 

@@ -50,7 +50,9 @@ def prepare(url: Location, root: Root) -> BenchmarkContract:
 def with_baseline_scores(contract: BenchmarkContract, root: Root) -> BenchmarkContract:
     """`contract` with the scores of its baselines, against which reports give skill."""
     contract = contract.replace(baseline_scores={})
-    fitted = {each.name: fit(each.name, contract, root) for each in contract.baselines}
+    # The scorer refuses empty cells, so a baseline that may leave some sets no mark for skill.
+    whole = [each.name for each in contract.baselines if each.settings.get("gaps") != "nan"]
+    fitted = {name: fit(name, contract, root) for name in whole}
     scores = {
         split: {name: each.score(split).figures() for name, each in fitted.items()}
         for split in ("val", "test")

@@ -92,7 +92,7 @@ class Scene:
             {name: self._coordinate(name) for name in names},
         )
         if size := latent_size(self.contract):
-            predicted["latent"] = ("time", "latent"), np.zeros((shape[0], size))
+            predicted["latent"] = ("time", "component"), np.zeros((shape[0], size))
         return predicted
 
     @property
@@ -108,7 +108,7 @@ class Scene:
 
 
 def latent_size(contract: BenchmarkContract) -> int:
-    return sum(each.sizes.get("latent", 0) for each in contract.outputs)
+    return sum(each.sizes.get("component", 0) for each in contract.outputs)
 
 
 def training_scene(training: Training) -> Scene:

@@ -1,0 +1,58 @@
+"""Contracts for gridded and point data, written and pinned as a user would."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import xarray as xr
+
+import spectrove
+from spectrove.baselines.geo.pinning import prepare
+from spectrove.baselines.running import fit
+from spectrove.documents import to_yaml
+from spectrove.store.root import Root
+
+
+def causal(train_end, val_end):
+    return {"method": "causal", "train_end": train_end, "val_end": val_end}
+
+
+@dataclass
+class Benchmark:
+    contract: spectrove.BenchmarkContract
+    root: Root
+    path: Path
+
+    def predictions(self, baseline, split="test", **settings):
+        contract = self.contract
+        if settings:
+            stated = {"name": baseline, "settings": settings}
+            document = contract.to_dict() | {"baselines": [stated]}
+            contract = spectrove.BenchmarkContract.parse(to_yaml(document))
+            contract = contract.replace(draft_hash=contract.plan_hash())
+        with fit(baseline, contract, self.root).predictions(split) as made:
+            return made
+
+    def score(self, predictions):
+        return spectrove.score(self.contract, predictions, root=self.root)
+
+    def run(self, baseline, **settings):
+        return self.score(self.predictions(baseline, **settings))
+
+    def open(self, split, truth=False):
+        name = self.contract.part(split).dataset
+        return spectrove.open(name, root=self.root, truth=truth).load()
+
+
+def benchmark(folder, task, files, data, splitter, name="case", **keys):
+    """`files` holds addresses, or datasets to save."""
+    folder.mkdir(exist_ok=True)
+    addresses = {}
+    for part, file in files.items():
+        addresses[part] = f"{part}.nc" if isinstance(file, xr.Dataset) else str(file)
+        if isinstance(file, xr.Dataset):
+            file.to_netcdf(folder / addresses[part], engine="h5netcdf")
+    document = {"name": name, "version": "1.0.0", "task": task, "metrics": ["rmse", "bias"]}
+    document |= {"files": addresses, "data": {"variable": "sst", **data}, "splitter": splitter}
+    path, root = folder / f"{name}.yaml", Root.at(folder / "data")
+    path.write_text(to_yaml({"correlation_km": 0, "correlation_days": 0} | document | keys))
+    return Benchmark(prepare(path, root), root, path)
