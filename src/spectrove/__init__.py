@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from spectrove.api.catalogs import catalog
     from spectrove.api.datasets import build, open
     from spectrove.api.mirrors import mirror
-    from spectrove.api.scores import load, score
+    from spectrove.api.pictures import plot
+    from spectrove.api.rankings import rank
+    from spectrove.api.scores import compare, load, score
     from spectrove.api.training import batches
     from spectrove.scoring.contract import BenchmarkContract
 
@@ -23,9 +25,12 @@ __all__ = [
     "batches",
     "build",
     "catalog",
+    "compare",
     "load",
     "mirror",
     "open",
+    "plot",
+    "rank",
     "score",
     "splits",
     "transfer_functions",
@@ -37,9 +42,12 @@ _HOMES = {
     "batches": "api.training",
     "build": "api.datasets",
     "catalog": "api.catalogs",
+    "compare": "api.scores",
     "load": "api.scores",
     "mirror": "api.mirrors",
     "open": "api.datasets",
+    "plot": "api.pictures",
+    "rank": "api.rankings",
     "score": "api.scores",
     "transfer_functions": "api.atmosphere",
 }

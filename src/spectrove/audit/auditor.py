@@ -1,0 +1,94 @@
+"""Running every check that a contract allows."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from spectrove.audit import constants
+from spectrove.audit.duplicates import near_duplicates
+from spectrove.audit.findings import Audit, Finding
+from spectrove.audit.giveaways import giveaways
+from spectrove.audit.sharing import shared
+from spectrove.baselines.running import fit
+from spectrove.errors import InputError
+from spectrove.progress import progress
+from spectrove.scoring import pins
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
+
+# Fewer values than these agree by chance in rounded data.
+_SMALLEST_FIELD = 8
+
+
+def audit(contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) -> Audit:
+    """Check a contract's data, metrics and baselines. It needs the truth of every split."""
+    skipped: list[str] = []
+    splits = {name: _labelled(contract, name, root) for name in contract.parts}
+    checks = [
+        functools.partial(_overlaps, contract, splits[earlier], splits[later], later)
+        for earlier, later in itertools.combinations(splits, 2)
+    ]
+    if contract.by_record:
+        tests = [split for name, split in splits.items() if name not in ("train", "val")]
+        checks += [functools.partial(giveaways, contract, split) for split in tests]
+        if not all("stream" in split for split in splits.values()):
+            skipped.append("shared seeds, as a split does not record its random streams.")
+    elif contract.correlation_km is None and contract.correlation_days is None:
+        skipped.append("closeness, as the contract declares no correlation scale.")
+    if contract.train:
+        checks.append(functools.partial(_against_a_constant, contract, root, lines, skipped))
+    else:
+        skipped.append("baselines and metrics, as there is no training split.")
+    findings: list[Finding] = []
+    with progress(f"Auditing {contract.name}", len(checks), "check") as advance:
+        for check in checks:
+            findings += check()
+            advance(1)
+    return Audit(
+        contract=contract.name,
+        contract_hash=contract.content_hash(),
+        findings=findings,
+        skipped=skipped,
+    )
+
+
+def _labelled(contract: BenchmarkContract, split: str, root: Root) -> Split:
+    return pins.open_truth(contract, split, root, contract.track)
+
+
+def _overlaps(
+    contract: BenchmarkContract, earlier: Split, later: Split, split: str
+) -> Iterator[Finding]:
+    yield from shared(earlier, later)
+    compared = [
+        name
+        for name in (contract.features if contract.by_record else contract.targets)
+        if name in earlier
+        and name in later
+        and earlier[name].dtype.kind == "f"
+        and earlier[name].shape[1:] == later[name].shape[1:]
+        and earlier[name].variable.dims[0] in ("record", "time")
+    ]
+    signals = [name for name in compared if math.prod(earlier[name].shape[1:]) >= _SMALLEST_FIELD]
+    if variables := signals or compared * contract.by_record:
+        yield from near_duplicates(earlier, later, variables)
+    if split == "test" and (contract.correlation_km, contract.correlation_days) != (None, None):
+        from spectrove.audit.closeness import too_close
+
+        yield from too_close(contract, earlier, later)
+
+
+def _against_a_constant(
+    contract: BenchmarkContract, root: Root, lines: Sequence[str], skipped: list[str]
+) -> Iterator[Finding]:
+    try:
+        constant = constants.constant_report(contract, root)
+    except InputError as error:
+        skipped.append(f"baselines and metrics, as a constant can't be scored: {error}")
+        return
+    reports = [fit(each.name, contract, root, lines).score() for each in contract.baselines]
+    if not reports:
+        skipped.append("baselines, as the contract names none.")
+    yield from constants.findings(contract, constant, reports)

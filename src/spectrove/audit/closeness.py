@@ -1,0 +1,40 @@
+"""Training data within the declared correlation scales of test data."""
+
+import math
+from collections.abc import Iterator
+
+import xarray as xr
+
+from spectrove.audit.findings import Finding
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.splits import measure_separation
+from spectrove.store.lazy import as_dataset
+from spectrove.store.reader import Split
+
+_MOST_VALUES = 5_000_000
+
+
+def too_close(contract: BenchmarkContract, earlier: Split, test: Split) -> Iterator[Finding]:
+    targets = [name for name in contract.targets if name in earlier and name in test]
+    if not targets:
+        return
+    km, days = (
+        math.inf if scale is None else scale
+        for scale in (contract.correlation_km, contract.correlation_days)
+    )
+    known, hidden = (_thinned(as_dataset(each, targets)[targets]) for each in (earlier, test))
+    found = measure_separation(known, hidden, km, days)
+    if found.leaking:
+        scales = [f"{km:g} km"] * (km < math.inf) + [f"{days:g} days"] * (days < math.inf)
+        message = (
+            f"{found.leaking:.1%} of the values of {test.name} have one of {earlier.name} within "
+            f"{' and '.join(scales)}, the declared correlation scale."
+        )
+        yield Finding("too-close", found.leaking, "share of test values", message)
+
+
+def _thinned(data: xr.Dataset) -> xr.Dataset:
+    """A large grid with only every nth row and column, which can hide a leak but not invent one."""
+    values = max(each.size for each in data.data_vars.values())
+    step = math.ceil(math.sqrt(values / _MOST_VALUES))
+    return data.isel(dict.fromkeys(("lat", "lon"), slice(None, None, step)), missing_dims="ignore")

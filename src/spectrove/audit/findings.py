@@ -1,0 +1,38 @@
+"""What an audit reports."""
+
+from typing import Literal
+
+import msgspec
+
+Check = Literal[
+    "shared-ids",
+    "shared-seeds",
+    "shared-instruments",
+    "near-duplicates",
+    "too-close",
+    "giveaway",
+    "weak-baseline",
+    "constant-wins",
+]
+
+
+class Finding(msgspec.Struct, frozen=True):
+    check: Check
+    size: float
+    measure: str
+    """What `size` is."""
+    message: str
+
+
+class Audit(msgspec.Struct, frozen=True, kw_only=True):
+    contract: str
+    contract_hash: str
+    findings: list[Finding]
+    skipped: list[str]
+    """The checks that this contract or its data gave no means to make."""
+
+    def __str__(self) -> str:
+        count = len(self.findings)
+        head = f"{self.contract}: {count or 'no'} finding{'s' * (count != 1)}"
+        found = [f"  {each.check}: {each.message}" for each in self.findings]
+        return "\n".join([head, *found, *(f"  not checked: {each}" for each in self.skipped)])

@@ -1,0 +1,106 @@
+"""Incidental properties of a record from which its target can be guessed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from spectrove.audit.findings import Finding
+from spectrove.formats.predictions.interface import RECORD_ID, rows_per_block
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.store.array import Array
+from spectrove.store.reader import Split
+
+Values = NDArray[Any]
+
+_BINS, _MOST_CLASSES = 10, 32
+_SIGNIFICANCE = 1e-4
+_LEAST_SHARE = 0.05
+_FEWEST_GAPS = 20
+
+
+def giveaways(contract: BenchmarkContract, dataset: Split) -> Iterator[Finding]:
+    """Group records by each property, and test whether their targets differ (Kruskal-Wallis)."""
+    labels = [*contract.targets, *(metric.label for metric in contract.metrics if metric.label)]
+    targets = {
+        name: _by_record(dataset[name], lambda rows: rows.mean(axis=1))
+        for name in dict.fromkeys(labels)
+        if name in dataset and dataset[name].variable.dims[0] == "record"
+    }
+    # The records of one series are not independent, so one stands for them all.
+    units: Values | slice = slice(None)
+    if contract.resampling.by:
+        units = np.unique(dataset[contract.resampling.by].read(), return_index=True)[1]
+    for what, values in _properties(contract, dataset):
+        groups = _grouped(values[units])
+        for name, target in targets.items():
+            if finding := _finding(groups, target[units], f"{what} gives {name} away"):
+                yield finding
+
+
+def _properties(contract: BenchmarkContract, dataset: Split) -> Iterator[tuple[str, Values]]:
+    yield f"In {dataset.name}, the row position", np.arange(dataset.description.records)
+    for name, array in dataset.public.arrays.items():
+        if array.variable.dims[0] != "record":
+            continue
+        if name == RECORD_ID:
+            yield f"In {dataset.name}, the order of the ids", np.argsort(np.argsort(array.read()))
+            yield f"In {dataset.name}, an id's length", np.array(list(map(len, array.read())))
+        elif name not in contract.features:
+            means = _by_record(array, lambda rows: rows.mean(axis=1))
+            yield f"In {dataset.name}, the public variable {name}, which is no input,", means
+        elif len(array.shape) > 1 and array.dtype.kind == "f":
+            yield f"In {dataset.name}, the quantisation step of {name}", _by_record(array, _step)
+
+
+def _by_record(array: Array, reduce: Any) -> Values:
+    if len(array.shape) == 1:
+        return array.read()
+    step = rows_per_block(8 * int(np.prod(array.shape[1:])), array.chunk_rows)
+    blocks = (array.read(start, start + step) for start in range(0, len(array), step))
+    return np.concatenate([reduce(block.reshape(len(block), -1)) for block in blocks])
+
+
+def _step(rows: Values) -> Values:
+    """The base-2 logarithm of each row's quantisation step, or -inf if it has none."""
+    gaps = np.diff(np.sort(rows, axis=1), axis=1).astype(float)
+    gaps[~(gaps > 0)] = np.inf
+    step = gaps.min(axis=1, initial=np.inf)
+    with np.errstate(invalid="ignore"):
+        multiples = gaps / step[:, None]
+        small = multiples < 8.5
+        off_grid = small & (np.abs(multiples - np.round(multiples)) > 0.1)
+    # The spacing of floats themselves follows a signal's size, and is no accident.
+    coarse = step > 16 * np.spacing(np.nanmax(np.abs(rows), axis=1))
+    quantised = coarse & (small.sum(axis=1) >= _FEWEST_GAPS) & ~off_grid.any(axis=1)
+    return np.where(quantised, np.round(np.log2(step) + 0.1), -np.inf)
+
+
+def _grouped(values: Values) -> NDArray[np.intp]:
+    distinct, groups = np.unique(values, return_inverse=True)
+    if len(distinct) > min(_MOST_CLASSES, len(values) // 2):
+        bins = min(_BINS, max(len(values) // 5, 1))
+        return np.asarray(np.unique(groups * bins // len(distinct), return_inverse=True)[1])
+    return np.asarray(groups)
+
+
+def _finding(groups: NDArray[np.intp], target: Values, claim: str) -> Finding | None:
+    classes, counts = np.unique(target), np.bincount(groups)
+    if len(counts) < 2 or len(classes) < 2:
+        return None
+    ranks = stats.rankdata(target)
+    guess = (np.bincount(groups, ranks) / counts)[groups]
+    share = float(guess.var() / ranks.var())
+    if (
+        share < _LEAST_SHARE
+        or stats.chi2.sf(share * (len(target) - 1), len(counts) - 1) > _SIGNIFICANCE
+    ):
+        return None
+    if len(classes) > 2:
+        message = f"{claim}: it explains {share:.0%} of the variance of its ranks."
+        return Finding("giveaway", share, "share of variance", message)
+    high, low = guess[target == classes[1]], guess[target == classes[0]]
+    auroc = float(stats.mannwhitneyu(high, low).statistic / (len(high) * len(low)))
+    return Finding("giveaway", auroc, "AUROC", f"{claim}: alone it reaches AUROC {auroc:.2f}.")

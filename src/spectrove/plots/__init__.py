@@ -1,0 +1,1 @@
+"""Pictures of datasets, reports and splits. They need the `plot` extra."""
