@@ -8,7 +8,10 @@ known_faults: The test series repeat the instruments and noise of ten training s
   guess has no Allan deviation.
 metrics:
 - {kind: mae, name: mae_ppm}
-- allan-improvement
+- kind: allan-improvement
+  frozen:
+    test: [0.3633614, 0.263139, 0.2141418, 0.1869656, 0.1691204, 0.1545664, 0.1371284, 0.1200505,
+      0.1082375, 0.09841835, 0.09435453, 0.09533174, 0.1003295, 0.1104565, 0.122815, 0.1420867]
 - {kind: allan-shortest, name: adev_shortest_tau}
 - {kind: allan-longest, name: adev_longest_tau}
 breakdowns:

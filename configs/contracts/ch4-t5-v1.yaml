@@ -4,7 +4,12 @@ version: 1.0.0
 title: Methane concentration through a drifting series of scans
 task: regression
 metrics:
-- allan-improvement
+- kind: allan-improvement
+  frozen:
+    val: [0.5555936, 0.3988137, 0.3185286, 0.2703449, 0.2394475, 0.219678, 0.1964943, 0.1727611, 0.1560212,
+      0.1349265, 0.1152028, 0.1026346, 0.09706802, 0.09448993, 0.09644964, 0.09992819]
+    test: [0.4704193, 0.3298424, 0.2705181, 0.2350075, 0.2084178, 0.1918246, 0.1661841, 0.1423003,
+      0.1253184, 0.1109968, 0.09892541, 0.09181594, 0.09066456, 0.09630538, 0.1077342, 0.1239389]
 - {kind: mae, name: mae_ppm}
 - {kind: allan-shortest, name: adev_shortest_tau}
 - {kind: allan-longest, name: adev_longest_tau}
@@ -12,7 +17,10 @@ breakdowns:
 - {variable: instrument}
 - {variable: concentration_ppm, by: decade}
 resampling: {by: series}
-baselines: [moving-average]
+baselines:
+- name: moving-average
+  settings:
+    windows: [1, 3, 5, 9, 15, 25, 51, 101]
 submission: {rules: Train on train and tune on val. Clean signals and sampled instrument parameters
     are no inputs.}
 inputs:

@@ -11,7 +11,8 @@ metrics:
 - {kind: rmse, name: rmse_ppm}
 - kind: degradation
   frozen:
-    test: [2.8444]
+    val: [2.806271]
+    test: [2.844397]
 breakdowns:
 - {variable: instrument}
 - {variable: concentration_ppm, by: decade}

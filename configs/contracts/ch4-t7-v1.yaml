@@ -7,7 +7,10 @@ metrics:
 - {kind: mae, name: mae_ppm}
 - {kind: mape, name: mape_pct}
 - {kind: rmse, name: rmse_ppm}
-- degradation
+- kind: degradation
+  frozen:
+    val: [2.74926]
+    test: [2.698556]
 breakdowns:
 - {variable: instrument}
 - {variable: concentration_ppm, by: decade}
