@@ -31,6 +31,7 @@ from spectrove.formats.predictions.interface import (
     declared_runtime,
     rows_per_block,
 )
+from spectrove.formats.predictions.runs import in_whole_runs
 
 _WAVELENGTH = "wavelength"
 _USUAL_WAVELENGTHS = {"A": 4205, "B": 2381}
@@ -65,12 +66,14 @@ def from_lut(file: Hdf5File, expected: Expected) -> Predictions:
             name: as_floats(each[:, columns]) for name, each in spectra.read(start, stop).items()
         }
 
+    block_rows = rows_per_block(6 * count * array.dtype.itemsize, spectra.chunk_rows)
+    is_mapped = array.offset is not None and spectra.axes[0] == 0
     return Predictions(
         origin=file.origin,
         variables={name: Quantity(each.dims) for name, each in expected.variables.items()},
         sizes=expected.sizes,
-        read=read,
-        block_rows=rows_per_block(6 * count * array.dtype.itemsize, spectra.chunk_rows),
+        read=read if is_mapped else in_whole_runs(read, block_rows, expected.rows),
+        block_rows=block_rows,
         coordinates=(
             {} if wavelengths is None else {_WAVELENGTH: Coordinate((_WAVELENGTH,), wavelengths)}
         ),

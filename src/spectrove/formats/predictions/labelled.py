@@ -21,6 +21,7 @@ from spectrove.formats.predictions.interface import (
     declared_runtime,
     rows_per_block,
 )
+from spectrove.formats.predictions.runs import in_whole_runs
 from spectrove.formats.tables import name_key
 from spectrove.store.root import Root
 
@@ -87,6 +88,7 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
             }
         return {name: as_floats(each.transpose(*dims[name]).data) for name, each in parts.items()}
 
+    block_rows = _block_rows(list(arrays.values()), expected)
     return Predictions(
         origin=origin,
         variables={
@@ -94,8 +96,10 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
             for name, array in arrays.items()
         },
         sizes={str(dim): size for dim, size in dataset.sizes.items()},
-        read=read,
-        block_rows=_block_rows(list(arrays.values()), expected),
+        read=in_whole_runs(read, block_rows, dataset.sizes[RECORD])
+        if expected.dim == RECORD
+        else read,
+        block_rows=block_rows,
         ids=ids,
         coordinates={
             str(name): Coordinate(tuple(map(str, each.dims)), each.to_numpy(), each.attrs)
