@@ -26,7 +26,7 @@ def assert_signal_matches(name, ours, theirs, adc_bits=None):
 
 def adc_bits(source, record_parameters):
     parameters = dict(zip(source.definition.parameter_names, record_parameters, strict=True))
-    return np.nan_to_num(parameters.get("detector.adc_bits", 0))
+    return round(np.nan_to_num(parameters.get("detector.adc_bits", 0)))
 
 
 def uniform(low, high):

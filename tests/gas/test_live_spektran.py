@@ -32,7 +32,7 @@ DIRECT = {
         "pressure_jitter_atm": 0.001,
     },
     "detector": {
-        "adc_bits": choice(10, 15, 18),
+        "adc_bits": uniform(10, 18),
         "white_noise_rel": choice(0, 3e-4, 1e-3),
         "one_over_f_sigma_rel": choice(2e-4, 0),
         "gain_nonlinearity_rel": normal(0, 0.05),
@@ -125,7 +125,7 @@ def write_recipe(folder, name, case):
 
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):
-    """A folder with each case's recipe and SPEKTRAN's output, from one process, as it starts slowly."""
+    """Each case's recipe and SPEKTRAN's output, made in one process, as it starts slowly."""
     folder = tmp_path_factory.mktemp("spektran")
     recipes = [write_recipe(folder, name, case) for name, case in CASES.items()]
     python = Path(SPEKTRAN).resolve().with_name("python")

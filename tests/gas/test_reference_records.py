@@ -1,6 +1,7 @@
 """Our records against those that SPEKTRAN made."""
 
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,3 +39,7 @@ def check_reference(folder):
 
 def test_every_reference_record_matches(shared):
     check_reference(shared / "gas" / "reference")
+
+
+def test_the_shipped_reference_records_match():
+    check_reference(Path(__file__).with_name("reference"))

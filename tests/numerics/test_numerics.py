@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import voigt_profile
 
-from spectrove.generators.numerics import elementary
+from spectrove.generators.numerics import elementary, fourier
 from spectrove.generators.numerics.lines import partition_sum
 from spectrove.generators.numerics.molecules import molecules
 from spectrove.generators.numerics.permutation import permuted
@@ -76,3 +76,17 @@ def test_a_permutation_holds_each_row_once_however_it_is_cut(count, key):
 def test_any_run_of_permuted_rows_is_a_fair_sample():
     places = permuted(np.arange(3000), 50_000, b"seed")
     assert np.abs(np.bincount(places // 5000) - 300).max() < 70
+
+
+@pytest.mark.parametrize("length", [16, 17, 24, 40, 250, 777, 1024, 2000, 20011])
+def test_the_inverse_transform_agrees_with_numpy(length):
+    spectrum = np.random.default_rng(length).standard_normal((2, length // 2 + 1))
+    expected = length * np.fft.irfft(spectrum[0] + 1j * spectrum[1], length)
+    ours = fourier.inverse_real(spectrum, length, fourier.plan(length))
+    np.testing.assert_allclose(ours, expected, atol=1e-14 * np.abs(expected).max())
+
+
+def test_skipping_ahead_equals_drawing():
+    counts = np.array([5, 0, 1999, 5])
+    ours = Streams.spawned([77]).skipping(counts).uniform()
+    assert ours.tolist() == np.random.default_rng(77).random(2000)[counts].tolist()

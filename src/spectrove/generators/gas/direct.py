@@ -80,7 +80,9 @@ def _scan(
             ramp = 1.0 + sweep[i] * (slope + curvature * sweep[i])
             signal[i] = ramp * (1.0 + signal[i] * sweep[i]) * window * exp(-blurred[i])
         apply_fringes(signal, wavenumbers, fringes[record])
-        _detect(scans[row], signal, draw_noise(noise, record, points), gain, int(bits))
+        _detect(
+            scans[row], signal, draw_noise(noise, record, points), gain, int(nearest_whole(bits))
+        )
 
 
 @inlined

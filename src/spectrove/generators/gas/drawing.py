@@ -75,9 +75,9 @@ def draw(figure: Figure, streams: Streams) -> Floats:
 def draw_records(definition: Definition, pool: int, numbers: Numbers) -> Records:
     """The records of one pool that have these `numbers`, counted from 0 within the pool."""
     instrument = definition.pools[pool].instrument
-    time = np.zeros(len(numbers))
+    time: Floats = np.zeros(len(numbers))
     if series := definition.series:
-        time = numbers % series.scans * series.interval_s
+        time = (numbers % series.scans).astype(float) * series.interval_s
     if definition.seeding == "keyed":
         parameters, level, gas, noise, naming = _start_keyed(definition, pool, numbers, time)
     else:

@@ -56,7 +56,7 @@ def read_instrument(
     entries = dict(_flattened(body, "", origin)) | dict(_flattened(overrides, "", origin))
     harmonics: tuple[int, ...] = ()
     if heading.technique == "TDLAS-WMS":
-        harmonics = convert(entries.pop(_HARMONICS, [1, 2]), Harmonics, f"{origin}: {_HARMONICS}")  # type: ignore[arg-type]
+        harmonics = convert(entries.pop(_HARMONICS, [1, 2]), Harmonics, f"{origin}: {_HARMONICS}")
     for name in entries:
         _check_modelled(name, heading.technique, origin)
     figures = {name: _figure(name, each, f"{origin}: {name}") for name, each in entries.items()}
@@ -118,12 +118,7 @@ def _check_complete(figures: Mapping[str, Figure], technique: Technique, origin:
 def _figure(name: str, value: Any, place: str) -> Figure:
     if name == "filters.shape":
         value = _numbered_shapes(value, place)
-    figure: Figure = convert(value, Figure, place)  # type: ignore[arg-type]
-    if name in ("detector.adc_bits", "filters.shape"):
-        discrete = not isinstance(figure, Distribution) or figure.dist == "choice"
-        if not discrete or not all(each.is_integer() for each in landmarks(figure)):
-            raise InputError(f"{place}: this has no in-between values. Give one, or a `choice`.")
-    return figure
+    return convert(value, Figure, place)  # type: ignore[arg-type]
 
 
 def _numbered_shapes(value: Any, place: str) -> Any:

@@ -59,7 +59,8 @@ def defined_lists(definition: Definition, files: Sequence[str]) -> dict[str, Lin
                 f"Give its own lines with --lines, or build with {options} to get a dataset whose "
                 "name ends in their hash."
             )
-    return {
-        gas.molecule: np.array(gas.lines) if gas.lines else lists[gas.molecule]
-        for gas in definition.gases
-    }
+    return with_own_lines(definition.gases, lists)
+
+
+def with_own_lines(gases: Sequence[Gas], lists: dict[str, Lines]) -> dict[str, Lines]:
+    return {g.molecule: np.array(g.lines) if g.lines else lists[g.molecule] for g in gases}

@@ -29,8 +29,7 @@ def references(parameters: Parameters, harmonics: tuple[int, ...]) -> Floats:
 
 def butterworth(parameters: Parameters) -> Floats:
     """The gain, a₁ and a₂ of both second-order sections, for each record."""
-    rate = SAMPLES_A_CYCLE * parameters["modulation.frequency_Hz"]
-    cutoff = parameters["modulation.lowpass_cutoff_Hz"] / rate
+    cutoff = parameters.relative_cutoff / SAMPLES_A_CYCLE
     k = (sin_turns_each(cutoff / 2) / cos_turns_each(cutoff / 2))[:, None]
     norm = 1 + _DAMPINGS * k + k * k
     first, second = 2 * (k * k - 1) / norm, (1 - _DAMPINGS * k + k * k) / norm

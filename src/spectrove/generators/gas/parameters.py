@@ -65,7 +65,7 @@ MODELLED: dict[Technique, dict[str, Limits]] = {
         "modulation.frequency_Hz": Limits(1e-3, 1e12, None),
         "modulation.depth_cm1": Limits(0, 1e4, None),
         "modulation.lockin_phase_error_rad": _SIGNED,
-        "modulation.lowpass_cutoff_Hz": Limits(1e-6, 1e14, None),
+        "modulation.lowpass_cutoff_Hz": Limits(1e-6, 1e14),
     },
     "NDIR": _SHARED
     | {
@@ -142,6 +142,12 @@ class Parameters:
         rate = SAMPLES_A_CYCLE * self["modulation.frequency_Hz"]
         return np.rint(rate / self["laser.scan_rate_Hz"])
 
+    @property
+    def relative_cutoff(self) -> Floats:
+        """The lock-in's cut-off over the modulation frequency: a tenth, unless it is given."""
+        given = self["modulation.lowpass_cutoff_Hz"]
+        return np.where(given > 0, given / self["modulation.frequency_Hz"], 0.1)
+
     def check(self, origin: str, points: int) -> None:
         """Refuse values that can't be modelled, alone or together, in a scan of `points`."""
         for name, values in self.values.items():
@@ -159,6 +165,5 @@ class Parameters:
             check_range(
                 self.time_samples, points, MAX_TIME_SAMPLES, f"{place} / laser.scan_rate_Hz"
             )
-            ratio = self["modulation.lowpass_cutoff_Hz"] / self["modulation.frequency_Hz"]
             place = f"{origin}: modulation.lowpass_cutoff_Hz / modulation.frequency_Hz"
-            check_range(ratio, 1e-4, 24, place)
+            check_range(self.relative_cutoff, 1e-4, 24, place)

@@ -15,7 +15,12 @@ from spectrove.errors import InputError, MissingError, suggest
 from spectrove.formats.hitran import Lines, lines_hash
 from spectrove.generators.gas.definition import SEED_LIMIT, Definition, Gas, Hitran, Pool, Series
 from spectrove.generators.gas.instrument import Instrument, read_instrument
-from spectrove.generators.gas.line_lists import DEMO_LINES, defined_lists, hitran_lists
+from spectrove.generators.gas.line_lists import (
+    DEMO_LINES,
+    defined_lists,
+    hitran_lists,
+    with_own_lines,
+)
 from spectrove.generators.gas.recipe_file import Instruments, RecipeFile
 from spectrove.generators.gas.variables import variables
 from spectrove.store.root import open_file
@@ -59,7 +64,7 @@ def source(document: dict[str, Any], path: Path, lines: Sequence[str] = ()) -> G
         if pin.sha256 not in ("", sha256):
             name = check_name(f"{name}-{sha256[:8]}")
         definition = replace(definition, hitran=replace(pin, sha256=sha256))
-        lists = defined_lists(definition, lines)
+        lists = with_own_lines(definition.gases, found)
     about = {key: getattr(recipe, key) for key in _ABOUT}
     return GasSource(_described(definition, str(path), name=name, **about), definition, lists)
 

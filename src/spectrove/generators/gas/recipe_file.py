@@ -70,7 +70,9 @@ class Species(Document, frozen=True, kw_only=True):
 
 
 class Mixture(Species, frozen=True, kw_only=True):
-    path_length_m: Annotated[float, Meta(gt=0, le=1e7)]
+    molecule: str = "CH4"
+    concentration_ppm: _Ppm | Concentration = Concentration(low=1, high=1000)
+    path_length_m: Annotated[float, Meta(gt=0, le=1e7)] = 10.0
     matrix_gas: str = ""
     interferents: Annotated[tuple[Species, ...], Meta(max_length=MAX_LIST)] = ()
     oscillations: Annotated[tuple[Oscillation, ...], Meta(max_length=MAX_LIST)] = ()

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -34,31 +34,37 @@ def inlined(function: Function) -> Function:
 
 def _compiled(function: Function, *, forceinline: bool) -> Function:
     # NumPy's error model divides without a test for zero, which would stop vectorisation.
-    dispatcher: Any = numba.njit(
-        nogil=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=forceinline
-    )(function)
+    options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(nogil=True, forceinline=forceinline, **options)(function)
     # Numba tries the package's folder, then the user's cache. It raises if neither is writable.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, dispatcher)
 
 
 class _Cache(caching.FunctionCache):
     """Numba's cache, but stale also when a callee's file changes, and quicker to load from."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _stamp(Path(inspect.getfile(function)))
-
-    def load_overload(self, sig: object, target_context: Any) -> Any:
+    def load_overload(self: Any, sig: object, target_context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy, which loading has no use for.
         rtsys.initialize(target_context)
+        self._choose_file(sig, target_context.codegen())
         with contextlib.suppress(OSError):
             return self._load_overload(sig, target_context)
 
-    def save_overload(self, sig: object, data: object) -> None:
+    def save_overload(self: Any, sig: object, data: Any) -> None:
+        self._choose_file(sig, data.codegen)
         with contextlib.suppress(OSError):
             self._save_overload(sig, data)
+
+    def _choose_file(self, sig: object, codegen: Any) -> None:
+        # With one index for all CPUs, unlike nodes that compile at once can swap their code.
+        target = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        self._cache_file = caching.IndexDataCacheFile(
+            self._cache_path,
+            f"{self._impl.filename_base}-{target}",
+            _stamp(Path(inspect.getfile(self._py_func))),
+        )
 
 
 @functools.cache

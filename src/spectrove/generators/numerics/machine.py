@@ -19,10 +19,10 @@ class _Lanes(types.Type):
 _lanes = _Lanes("Lanes")
 
 
-@register_model(_Lanes)  # type: ignore[untyped-decorator]
+@register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        models.PrimitiveModel.__init__(self, manager, kind, _VECTOR)
 
 
 def _operation(signature: Any, emit: Callable[..., Any]) -> Any:

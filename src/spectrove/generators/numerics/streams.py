@@ -138,8 +138,9 @@ def _hasher(constant: int, multiplier: int) -> Callable[[_Halves], _Halves]:
 
 
 def _mix(into: _Halves, value: _Halves) -> _Halves:
-    mixed = into * np.uint32(0xCA01F9DD) - value * np.uint32(0x4973F715)
-    return mixed ^ mixed >> np.uint32(16)
+    mixed: _Halves = into * np.uint32(0xCA01F9DD) - value * np.uint32(0x4973F715)
+    mixed ^= mixed >> np.uint32(16)
+    return mixed
 
 
 def _seed_sequence(entropy: _Halves, keys: NDArray[np.int64] | None) -> Words:

@@ -1,0 +1,154 @@
+"""Reading recipes and instruments, and refusing bad ones."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+from gas_records import normal, small_recipe, uniform
+
+from spectrove import shipped
+from spectrove.building.recipes import source
+from spectrove.errors import SpectroveError
+
+LASER = {"center_wavenumber_cm1": 6047, "scan_range_cm1": 2}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(instrument=None, **changes):
+        if instrument:
+            heading = {"instrument_config_id": "mine", "technique": "TDLAS-DA", "laser": LASER}
+            (tmp_path / "device.yaml").write_text(yaml.dump(heading | instrument, sort_keys=False))
+            changes["instrument_config"] = "device.yaml"
+        (tmp_path / "mine.yaml").write_text(yaml.dump(small_recipe(**changes)))
+        return source(tmp_path / "mine.yaml")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"n_record": 5}, "n_record: unknown key. Did you mean 'n_records'"),
+        ({"n_records": -5}, "n_records: .*>= 1"),
+        ({"n_records": 10**12}, "n_records: .*<= 100000000"),
+        ({"n_records": None}, "n_records: this key is missing"),
+        ({"n_points": 10**9}, "n_points: .*<= 100000"),
+        ({"n_series": 3}, "n_series: this kind of dataset takes"),
+        ({"master_seed": -1}, "master_seed: out of range"),
+        ({"dataset_id": "../up"}, "dataset_id: .*not a valid name"),
+        (
+            {"gas": {"concentration_ppm": {"low": 9, "high": 2}}},
+            "gas.concentration_ppm: low .*Swap",
+        ),
+        ({"gas": {"concentration_ppm": {"low": 0, "high": 2}}}, "no logarithm"),
+        ({"gas": {"molecule": "ch4"}}, "Did you mean 'CH4'"),
+        ({"gas": {"molecule": "CO2"}}, "no demo lines of CO2"),
+        ({"gas": {"path_length_m": float("nan")}}, "gas.path_length_m"),
+        ({"instrument_config": "vi-da-esay-01"}, "instrument_config: .*'vi-da-easy-01'"),
+        ({"instrument_config": ["vi-da-easy-01", "vi-wms-easy-04"]}, "a dataset for each kind"),
+        ({"line_source": "hitran"}, "wavenumber_range_cm1"),
+        ({"labels": ["concentration"]}, "labels: .*Did you mean 'concentration_ppm'"),
+        (
+            {"mode": "time_series", "n_records": None, "scan_interval_s": 1}
+            | {"n_series": 10**6, "n_scans_per_series": 10**6},
+            "n_series and n_scans_per_series: .*at most",
+        ),
+    ],
+)
+def test_a_bad_recipe_is_refused_with_file_key_and_remedy(read, changes, message):
+    with pytest.raises(SpectroveError, match=f"mine.yaml: .*{message}"):
+        read(**changes)
+
+
+@pytest.mark.parametrize(
+    ("instrument", "message"),
+    [
+        ({"detector": {"white_nose_rel": 1}}, "Did you mean 'detector.white_noise_rel'"),
+        ({"detector": {"white_noise_rel": uniform(2, 1)}}, "white_noise_rel: low .*Swap them"),
+        (
+            {"detector": {"white_noise_rel": {"low": 1, "high": 2}}},
+            "white_noise_rel: dist: .*missing",
+        ),
+        ({"detector": {"white_noise_rel": {"dist": "normal", "low": 1}}}, "just mean and sigma"),
+        ({"detector": {"white_noise_rel": None}}, "white_noise_rel: Expected"),
+        ({"detector": {"white_noise_rel": -1}}, "white_noise_rel: -1 is out of range"),
+        ({"detector": {"adc_bits": [12, 14]}}, "no list"),
+        ({"optics": {"baseline_poly_rel": 0.1}}, "is a list"),
+        ({"optics": {"baseline_poly_rel": [0] * 99}}, "up to 16"),
+        ({"optics": {"beam_wander_sigma_rel": 0.1}}, "doesn't model beam wander"),
+        ({"laser": LASER | {"tuning_model": "thermal_chirp"}}, "doesn't model thermal tuning"),
+        ({"laser": LASER | {"ram_amplitude_rel": 0.1}}, "doesn't model this for TDLAS-DA"),
+        ({"laser": LASER | {"scan_range_cm1": 0}}, "no wider than"),
+        ({"laser": {"scan_range_cm1": 2}}, "laser.center_wavenumber_cm1: this key is missing"),
+        ({"etalons": [{"amplitude_rel": 0.1}]}, r"etalons\[0\].free_spectral_range_cm1: .*missing"),
+        ({"etalons": [{}, {"amplitude_rel": 0.1}]}, r"etalons\[0\].* missing"),
+        ({"technique": "CRDS"}, "technique: 'CRDS' is unknown"),
+        (
+            {"technique": "TDLAS-WMS", "laser": LASER | {"scan_rate_Hz": 0.001}}
+            | {"modulation": {"frequency_Hz": 1e6, "depth_cm1": 0.1}},
+            "the samples in a scan",
+        ),
+    ],
+)
+def test_a_bad_instrument_is_refused_with_file_key_and_remedy(read, instrument, message):
+    with pytest.raises(SpectroveError, match=f"device.yaml: .*{message}"):
+        read(instrument)
+
+
+def test_a_draw_that_cannot_be_modelled_is_refused(read):
+    split = read({"environment": {"pressure_atm": normal(0.1, 5)}})
+    with pytest.raises(SpectroveError, match="environment.pressure_atm: -.* is out of range"):
+        split.rows("record", 0, 12)
+
+
+def test_numbers_that_yaml_reads_as_text_are_numbers(read):
+    assert (
+        read({"detector": {"white_noise_rel": "1e-5"}}).description
+        == read({"detector": {"white_noise_rel": 0.00001}}).description
+    )
+
+
+def test_the_order_of_an_instruments_keys_is_part_of_the_recipe(read):
+    noise, bits = {"white_noise_rel": uniform(0, 1)}, {"adc_bits": uniform(9, 12)}
+    one, other = read({"detector": noise | bits}), read({"detector": bits | noise})
+    assert json.dumps(one.description.recipe, sort_keys=True) != json.dumps(
+        other.description.recipe, sort_keys=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "role"), [("a-test-1", "test"), ("latest_val", "val"), ("contest", "train")]
+)
+def test_the_role_follows_the_name(read, name, role):
+    assert read(dataset_id=name).description.role == role
+
+
+def test_spektrans_spelling_of_a_shipped_recipe_is_that_dataset(tmp_path):
+    name = "ch4-t3-test-heldout-v0"
+    device = (shipped.CONFIGS / "instruments" / "vi-da-heldout-07.yaml").read_text()
+    (tmp_path / "pyproject.toml").touch()
+    (tmp_path / "configs" / "datasets").mkdir(parents=True)
+    (tmp_path / "configs" / "device.yaml").write_text(device + "held_out: true\n")
+    path = tmp_path / "configs" / "datasets" / "any.yaml"
+    recipe = small_recipe(dataset_id=name, instrument_config=["configs/device.yaml"])
+    recipe |= {"n_records": 1000, "n_points": 2000, "master_seed": 103001}
+    path.write_text(yaml.dump(recipe))
+    assert source(path).description == source(name).description
+    path.write_text(yaml.dump(recipe | {"master_seed": 1}))
+    assert source(path).description.tasks == ()
+
+
+def test_the_largest_recipe_gives_its_last_rows_without_the_others(read):
+    rows = read(n_records=100_000_000).rows("record", 99_999_990, 100_000_000)
+    assert len(set(rows["record_id"])) == 10
+
+
+def test_describing_imports_no_numba():
+    code = (
+        "import sys; from spectrove.building.recipes import source;"
+        "source('ch4-t4-test-v0-hitran').description; sys.exit('numba' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
