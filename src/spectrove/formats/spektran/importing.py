@@ -96,6 +96,7 @@ def spektran_source(local: LocalFile, name: str, role: Role | None = None) -> Sp
         columns[_PARAMETERS] = labels.table(variables[_PARAMETERS].attrs["parameters"])
         sizes["parameter"] = columns[_PARAMETERS].shape[1]
     role = role or (exported.role if exported else _role_in(f"{Path(local.origin).name} {name}"))
+    has_truth = any(each.kind in ("label", "oracle") for each in variables.values())
     description = Description(
         name=name,
         role=role,
@@ -103,7 +104,7 @@ def spektran_source(local: LocalFile, name: str, role: Role | None = None) -> Sp
         variables=variables,
         recipe={"importer": "spektran", "sha256": local.sha256()},
         title="Gas spectra imported from a file in SPEKTRAN's layout",
-        truth_access="gated" if role == "test" else "open",
+        truth_access="gated" if role == "test" and has_truth else "open",
         attrs=exported.attrs if exported else labels.attrs,
     )
     return SpektranSource(

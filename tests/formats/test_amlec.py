@@ -1,0 +1,222 @@
+"""The challenge's folder, made here with h5py as its description has it."""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.interpolate import interp1d
+from servers import web  # noqa: F401
+
+import spectrove
+from spectrove.api.exchange import export_datasets, import_source
+from spectrove.store.root import Root
+
+FUNCTIONS = ["Lp0", "Edir0", "Edif0", "S", "tdir", "tdif"]
+GRIDS = {"A": np.linspace(400, 2500, 31), "B": np.linspace(2000, 2100, 13)}
+NAMES = {"A": "O3STR,H2OSTR,VIS,G,ASTMX,SSA,PARM2,OBSZEN,PARM1", "B": "CO2,H2OSTR,VIS,G,SUN,OBSZEN"}
+SUN = {"A": 6, "B": 4}
+NODES = np.arange(390.0, 2520, 10)
+SURFACE = 0.3 + 0.1 * np.sin(NODES / 200)
+
+
+def save(path, data, header=None, scenario="A", *, flip=False, spelling="LUTheader"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        arrays = {"LUTdata": data.astype("f4"), "wvl": GRIDS[scenario][None]}
+        arrays |= {} if header is None else {spelling: header}
+        file.update({name: each.T if flip else each for name, each in arrays.items()})
+        file.attrs.update(RTMname=np.bytes_("MODTRAN6"), sensor=h5py.Empty("f"))
+        file.attrs["outnames"] = np.bytes_(",".join(FUNCTIONS))
+        if header is not None:
+            file[spelling].attrs["varnames"] = np.bytes_(NAMES[scenario])
+    return path
+
+
+def table(scenario, records, seed=0):
+    rng = np.random.default_rng(seed)
+    header = rng.uniform(10, 60, (records, NAMES[scenario].count(",") + 1))
+    return rng.uniform(0.1, 0.9, (records, 6 * len(GRIDS[scenario]))).astype("f4"), header
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Each track has the entry `truth`, which holds the functions behind its radiance."""
+    base = tmp_path_factory.mktemp("challenge")
+    for scenario, grid in GRIDS.items():
+        here = base / f"scenario{scenario}"
+        save(here / "train/train500.h5", *table(scenario, 20), scenario)
+        for number, track in enumerate(["Interp", "Extrap"], 1):
+            data, header = table(scenario, 12, number)
+            lp0, edir0, edif0, albedo, tdir, tdif = np.split(data.astype(float), 6, axis=1)
+            rho = interp1d(NODES, SURFACE, kind="cubic")(grid)
+            down = edir0 * np.cos(np.radians(header[:, [SUN[scenario]]])) + edif0
+            radiance = lp0 + down * (tdir + tdif) * rho / (np.pi * (1 - albedo * rho))
+            save(here / f"reference/ref{track}.h5", radiance, header, scenario)
+            np.savetxt(here / f"reference/ref{track}.csv", header.T, "%.6g", ",")
+            save(here / f"predictions/truth_{scenario}{number}.h5", data, None, scenario)
+    surface = np.column_stack([NODES, SURFACE, 0 * NODES])
+    np.savetxt(base / "scenarioA/reference/refldb.txt", surface, delimiter=",")
+    return base
+
+
+@pytest.fixture(scope="module")
+def root(folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("imported") / "root"
+    import_source(folder, Root.at(path))
+    return path
+
+
+def digests(imported):
+    return {each.description.name: each.digest for each in imported.manifests}
+
+
+def assert_same_values(name, root, other_name, other_root, truth):
+    one = spectrove.open(name, root=root, truth=truth)
+    # The challenge's truth has no place for the functions behind the radiance.
+    one = one.drop_vars(FUNCTIONS if truth else [], errors="ignore")
+    xr.testing.assert_equal(one, spectrove.open(other_name, root=other_root, truth=truth))
+
+
+@pytest.mark.parametrize("track", ["A1", "A2", "B1", "B2"])
+def test_the_truth_scores_zero_under_the_imported_contracts(folder, root, track):
+    file = folder / f"scenario{track[0]}/predictions/truth_{track}.h5"
+    assert spectrove.score(f"amlec-{track.lower()}", file, root=root).scores["mre_pct"] < 1e-3
+
+
+def test_truth_is_gated_and_no_address_is_kept(folder, root):
+    assert "radiance" not in spectrove.open("amlec-a-interp", root=root)
+    assert not (root / "truth").exists()
+    files = [path for base in (root, root.with_suffix(".private")) for path in base.rglob("*")]
+    assert not any(folder.name.encode() in path.read_bytes() for path in files if path.is_file())
+
+
+@settings(max_examples=8)
+@given(
+    flip=st.booleans(),
+    spelling=st.sampled_from(["LUTheader", "LUTHeader"]),
+    records=st.integers(10, 40),
+)
+def test_a_training_file_either_way_round(tmp_path_factory, flip, spelling, records):
+    base, (data, header) = tmp_path_factory.mktemp("train"), table("A", records)
+    file = save(base / "table.h5", data, header, flip=flip, spelling=spelling)
+    import_source(file, Root.at(base / "root"))
+    dataset = spectrove.open(f"amlec-a-train-{records}", root=base / "root")
+    np.testing.assert_array_equal(np.hstack([dataset[name] for name in FUNCTIONS]), data)
+    np.testing.assert_array_equal(dataset[NAMES["A"].split(",")].to_array().T, header)
+    np.testing.assert_array_equal(dataset.wavelength, GRIDS["A"])
+
+
+def test_from_a_web_server_and_file_by_file(folder, root, web, tmp_path):  # noqa: F811
+    local = import_source(folder, Root.at(root))  # A second import changes nothing.
+    shutil.copytree(folder, web.folder / "amlec")
+    assert digests(import_source(f"{web.url}/amlec", Root.at(tmp_path / "web"))) == digests(local)
+    single = import_source(folder / "scenarioB/reference/refExtrap.h5", Root.at(tmp_path / "one"))
+    assert [each.name for each in single.contracts] == ["amlec-b2"]
+    assert_same_values("amlec-b-extrap", root, "amlec-b-extrap", tmp_path / "one", truth=True)
+
+
+def test_a_participant_has_inputs_and_no_contracts(folder, cli, tmp_path):
+    shutil.copytree(folder, tmp_path / "public", ignore=shutil.ignore_patterns("ref*p.h5"))
+    done = cli("import", tmp_path / "public/scenarioA", "--root", tmp_path / "root", "--json")
+    assert [each["records"] for each in done.json["datasets"]] == [20, 12, 12]
+    assert done.json["contracts"] == []
+    inputs = spectrove.open("amlec-a-interp", root=tmp_path / "root")
+    np.testing.assert_allclose(inputs.O3STR, table("A", 12, 1)[1][:, 0], rtol=1e-5)
+
+
+def test_export_leaves_gated_truth_out_unless_it_is_named(root, cli, tmp_path):
+    names = ["amlec-a-train-500", "amlec-a-interp", "amlec-a-extrap"]
+    done = cli("export", *names, "--out", tmp_path / "public", "--root", root, "--json")
+    assert done.json["left_out"] == ["truth/amlec-a-interp", "truth/amlec-a-extrap"]
+    written = {path.name for path in (tmp_path / "public").rglob("*.*")}
+    assert written == {"train20.h5", "refInterp.csv", "refExtrap.csv"}
+    inputs = np.loadtxt(tmp_path / "public/scenarioA/reference/refInterp.csv", delimiter=",")
+    np.testing.assert_array_equal(inputs, table("A", 12, 1)[1].T)
+    assert "exists" in cli("export", names[0], "--out", tmp_path / "public", "--root", root).err
+    assert "truth/" in cli("export", names[1], "--out", tmp_path / "x.h5", "--root", root).err
+    for name in names[1:]:
+        assert not cli("export", f"truth/{name}", "--out", tmp_path / "all", "--root", root).status
+    import_source(tmp_path / "all", Root.at(tmp_path / "again"))
+    for name in names[1:]:
+        assert_same_values(name, root, name, tmp_path / "again", truth=True)
+
+
+def test_import_after_export_changes_no_value_of_our_tables(tmp_path):
+    ranges = {"CO2MX": [380, 480], "H2OSTR": [1, 3], "VIS": [0.1, 0.5], "ASTMX": [0.5, 1.7]}
+    ranges |= {"PARM2": [10, 60], "OBSZEN": [0, 15], "PARM1": [0, 180]}
+    recipe = {"generator": "atmosphere", "scenario": "B", "n_records": 3, "master_seed": 1}
+    test = {"dataset_id": "my-interp", "role": "test", "surface": {"base": 0.2}}
+    for own in ({"dataset_id": "my-train"}, test):
+        text = yaml.safe_dump(recipe | own | {"parameters": ranges}, sort_keys=False)
+        (tmp_path / "recipe.yaml").write_text(text)
+        spectrove.build(tmp_path / "recipe.yaml", root=tmp_path / "root")
+    export_datasets(["my-train", "my-interp"], tmp_path / "out", Root.at(tmp_path / "root"))
+    with h5py.File(tmp_path / "out/scenarioB/train/train3.h5") as file:
+        assert (file["LUTdata"].shape, file["wvl"].shape) == ((3, 6 * 2381), (1, 2381))
+        assert file["LUTheader"].attrs["varnames"].decode().split(",") == list(ranges)
+    import_source(tmp_path / "out", Root.at(tmp_path / "again"))
+    for ours, theirs, truth in [
+        ("my-train", "amlec-b-train-3", False),
+        ("my-interp", "amlec-b-interp", False),
+        ("my-interp", "amlec-b-interp", True),
+    ]:
+        assert_same_values(ours, tmp_path / "root", theirs, tmp_path / "again", truth)
+
+
+def test_shuffled_predictions_are_exported_in_the_order_of_the_test_inputs(root, cli, tmp_path):
+    data, ids = table("A", 12, 1)[0], spectrove.open("amlec-a-interp", root=root).record_id
+    blocks = dict(zip(FUNCTIONS, np.split(data, 6, axis=1), strict=True))
+    arrays = {name: (("record", "wavelength"), each) for name, each in blocks.items()}
+    dataset = xr.Dataset(arrays, {"record_id": ("record", ids.values)}, {"runtime": 2.5})
+    dataset.isel(record=slice(None, None, -1)).to_netcdf(tmp_path / "p.nc")
+    out = tmp_path / "model_A1.h5"
+    cli("export", "amlec-a1", "--predictions", tmp_path / "p.nc", "--out", out, "--root", root)
+    with h5py.File(out) as file:
+        np.testing.assert_array_equal(file["LUTdata"], data)
+        assert file.attrs["runtime"] == 2.5
+
+
+def truncated(base):
+    path = base / "scenarioA/train/train500.h5"
+    path.write_bytes(path.read_bytes()[:-100])
+
+
+def saving(key, data, header, scenario="A"):
+    return lambda base: save(base / key, data, header, scenario)
+
+
+DATA, HEADER = table("A", 20)
+TRAIN = "scenarioA/train/train500.h5"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (truncated, "truncated"),
+        (saving(TRAIN, DATA[:, :-1], HEADER), "wrong shape, (20, 185)"),
+        (saving(TRAIN, DATA[:9], HEADER[:9]), "is square"),
+        (saving(TRAIN, *table("A", 186)), "can't be told apart"),
+        (saving(TRAIN, DATA, None), "no LUTheader"),
+        (saving(TRAIN, *table("B", 20), "B"), "other scenario"),
+        (saving("scenarioA/reference/refInterp.h5", DATA[:, :31], HEADER), "other records"),
+        (lambda base: (base / "scenarioA/reference/refldb.txt").unlink(), "refldb.txt"),
+        (
+            lambda base: (base / "scenarioA/reference/refInterp.csv").write_text("1,2\n3,4"),
+            "a row for each",
+        ),
+        (lambda base: [shutil.rmtree(each) for each in base.iterdir()], "nor a challenge folder"),
+    ],
+)
+def test_a_faulty_folder_is_refused_before_anything_is_written(
+    folder, cli, tmp_path, spoil, message
+):
+    spoil(shutil.copytree(folder, tmp_path / "faulty"))
+    done = cli("import", tmp_path / "faulty", "--root", tmp_path / "root")
+    assert done.status == 1
+    assert message in done.err
+    assert not (tmp_path / "root").exists()
