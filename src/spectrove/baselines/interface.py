@@ -79,6 +79,8 @@ class Training:
 
     @property
     def train(self) -> View:
+        if self.contract.train is None:
+            raise UnsuitedError(f"{self.contract.name} has no training split to learn from.")
         return self._labelled("train")
 
     @property

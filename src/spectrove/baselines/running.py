@@ -6,18 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from spectrove.baselines import registry
 from spectrove.baselines.interface import Model, Training, View
-from spectrove.formats.predictions.interface import (
-    Block,
-    Expected,
-    Predictions,
-    rows_per_block,
-)
+from spectrove.errors import InputError
+from spectrove.formats.predictions.interface import Block, Expected, Predictions, rows_per_block
 from spectrove.formats.predictions.writing import write_predictions
 from spectrove.scoring import examples
 from spectrove.scoring.contract import BenchmarkContract
@@ -43,9 +39,12 @@ class Fitted:
     def predictions(self, split: str = "test") -> Iterator["Predictions | xr.Dataset"]:
         """A split's predictions, as the scorer takes them. Records wait on disk, not in memory."""
         started = time.perf_counter()
-        output = self.model.predict(View(self.contract, split, self.root))
+        view = View(self.contract, split, self.root)
+        if self.contract.by_record and self.contract.train:
+            _check_alike(View(self.contract, "train", self.root), view)
+        output = self.model.predict(view)
         if isinstance(output, Mapping):
-            yield output
+            yield cast("xr.Dataset", output)
             return
         with tempfile.TemporaryDirectory(prefix="spectrove-") as folder:
             yield _spooled(output, self._expected(split), Path(folder), started)
@@ -55,7 +54,10 @@ class Fitted:
         against = None
         if other := next((each.against for each in self.contract.metrics if each.against), None):
             there = Fitted(self.name, find_contract(other, self.root), self.root, self.model)
-            against = there.score(split)
+            against = there._scored(split, None)
+        return self._scored(split, against)
+
+    def _scored(self, split: str, against: Report | None) -> Report:
         with ExitStack() as stack:
             names = [split, *(self.contract.held_out if split == "test" else ())]
             made = {name: stack.enter_context(self.predictions(name)) for name in names}
@@ -88,8 +90,19 @@ class Fitted:
 def fit(name: str, contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) -> Fitted:
     """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
     method, other = registry.method(name, contract), contract.submission.same_model_as
-    training = Training(find_contract(other, root) if other else contract, root, lines)
+    source = find_contract(other, root) if other else contract
+    training = Training(source if source.train == contract.train else contract, root, lines)
     return Fitted(name, contract, root, method.fit(training))
+
+
+def _check_alike(train: View, other: View) -> None:
+    for name in (name for name in other.variables if name in train):
+        known, given = (each[name].shape[1:] for each in (train, other))
+        if known != given:
+            raise InputError(
+                f"A record's {name} has the shape {known} in {train.description.name}, and {given} "
+                f"in {other.description.name}. Build both with the same n_points."
+            )
 
 
 def _spooled(
@@ -100,7 +113,7 @@ def _spooled(
         for name, values in block.items():
             rows[name] = np.dtype((values.dtype, values.shape[1:]))
             with (folder / name).open("ab") as file:
-                file.write(np.ascontiguousarray(values))
+                file.write(np.ascontiguousarray(values).data)
 
     def read(part: Mapping[str, slice]) -> Block:
         start, stop, _ = part.get(expected.dim, slice(None)).indices(expected.rows)

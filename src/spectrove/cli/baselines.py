@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from importlib import import_module
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
@@ -22,6 +21,7 @@ _SHOWN_SCORES = 4
 
 def _prepared(
     contract: str,
+    names: Sequence[str],
     split: str,
     root: "Root",
     lines: Sequence[str],
@@ -31,11 +31,14 @@ def _prepared(
 ) -> "BenchmarkContract":
     """The contract, with its datasets and those of any contract whose model it shares."""
     from spectrove.api.scores import prepare
+    from spectrove.baselines.registry import method
     from spectrove.scoring.lookup import find_contract
 
     found = find_contract(contract, root, registry=registry)
-    if not found.data:
-        found.part(split)  # Refuses an unknown split before anything is built.
+    if not found.data:  # Mistakes are refused before anything is built.
+        found.part(split)
+        for name in names or [each.name for each in found.baselines]:
+            method(name, found)
     for other in {found.submission.same_model_as, *(each.against for each in found.metrics)}:
         if other:
             prepare(other, root, (), lines, build=build)
@@ -66,8 +69,12 @@ def run_command(
     from spectrove.baselines.running import fit
     from spectrove.scoring.registry import Registry
 
-    with import_module("dask").config.set(num_workers=workers) if workers else nullcontext():
-        rules = _prepared(contract, split, root, lines, build=True, registry=registry)
+    with ExitStack() as stack:
+        if workers:
+            import dask.config
+
+            stack.enter_context(dask.config.set(num_workers=workers))
+        rules = _prepared(contract, names, split, root, lines, build=True, registry=registry)
     status = Registry.at(registry, root).status(rules)
     required = names or [each.name for each in rules.baselines]
     reports, seconds, declined = {}, {}, {}
@@ -144,7 +151,7 @@ def baseline_command(
     from spectrove.store.root import public_url
 
     check_free(out, None, replace=replace)
-    rules = _prepared(contract, split, root, lines, build=False)
+    rules = _prepared(contract, [name], split, root, lines, build=False)
     fit(name, rules, root, lines).write(out, split, replace=replace)
     written = public_url(out)
     document = {"baseline": name, "contract": rules.name, "split": split, "out": written}

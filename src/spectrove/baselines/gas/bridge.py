@@ -20,8 +20,9 @@ def _scan_features(scans: Floats) -> Floats:
     count = scans.shape[1]
     places = np.arange(count) / (count - 1)
     start, stop = (round(share * count) for share in _CORE)
-    features: Floats = absorbance(scans, (places < _WING) | (places > 1 - _WING))[:, start:stop]
-    return features.mean(1)
+    wings = (places < _WING) | (places > 1 - _WING)
+    features: Floats = absorbance(scans, wings)[:, start:stop].mean(1)
+    return features
 
 
 def _ndir_features(block: Block) -> Floats:

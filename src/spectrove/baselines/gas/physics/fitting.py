@@ -117,7 +117,7 @@ class Fitter:
     def guess(self, observed: Floats, prior: Prior) -> Floats:
         """For each record, the most probable of a fixed set of draws, with its amounts scaled."""
         draws = np.random.default_rng(0).standard_normal((_GUESSES, len(prior.mean)))
-        draws[0] = draws[:, GAS][:, AMOUNTS] = 0
+        draws[0] = draws[:, GAS][:, AMOUNTS] = 0.0
         guesses = self._possible(prior.mean + prior.spread * draws)
         curves = self._whitened(self.shape.linearised(guesses)[0])
         data = self._whitened(observed)
@@ -129,7 +129,7 @@ class Fitter:
         scales = (latitude * overlap + variance) / (latitude * energy + variance)
         cost = (scales**2 * energy - 2 * scales * overlap) / variance
         best = (cost + (scales - 1) ** 2 / latitude + (draws**2).sum(1)).argmin(1)
-        chosen = guesses[best]
+        chosen: Floats = guesses[best]
         chosen[:, GAS][:, AMOUNTS][:, 0] *= scales[np.arange(len(best)), best]
         return chosen
 

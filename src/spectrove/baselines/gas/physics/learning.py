@@ -1,6 +1,6 @@
 """What `physics` learns from the training split: its prior, and a correction to each estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from spectrove.baselines.gas.physics.absorber import AMOUNTS
 from spectrove.baselines.gas.physics.fitting import Fit, Fitter, Prior
 from spectrove.baselines.gas.physics.shapes import GAS
+from spectrove.baselines.interface import UnsuitedError, View
 from spectrove.generators.numerics.compiling import Floats
 
 _PRIOR_ROUNDS = 3
@@ -53,6 +54,17 @@ def learned_prior(
     return Prior(prior.mean, _LATITUDE * prior.spread, prior.fringe)
 
 
+def check_explained(train: View, pairs: Iterable[tuple[Floats, Floats]]) -> None:
+    """Decline, unless some target's estimates have half the error of a constant on its truth."""
+    for estimates, truth in pairs:
+        if np.abs(estimates - truth).mean() <= np.abs(truth - np.median(truth)).mean() / 2:
+            return
+    raise UnsuitedError(
+        f"The lines of {train.description.name} don't explain its signals: the fit is hardly "
+        "better than a constant. Do they lie inside the scan or filter, above the noise?"
+    )
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Standardises features, and holds them to the range seen in training."""
@@ -69,7 +81,10 @@ class Scaling:
         return cls(low, high, held.mean(0), np.where(high > low, held.std(0), 1.0))
 
     def __call__(self, features: Floats) -> Floats:
-        return (features.clip(self.low, self.high) - self.mean) / self.spread
+        return self.unheld(features.clip(self.low, self.high))
+
+    def unheld(self, features: Floats) -> Floats:
+        return (features - self.mean) / self.spread
 
 
 @dataclass(frozen=True)

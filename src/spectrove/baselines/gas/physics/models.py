@@ -8,7 +8,7 @@ import numpy as np
 from spectrove.baselines.gas import tasks
 from spectrove.baselines.gas.physics.fitting import Fit
 from spectrove.baselines.gas.physics.laser import Retrieval, Sample
-from spectrove.baselines.gas.physics.learning import Correction, Scaling
+from spectrove.baselines.gas.physics.learning import Correction, Scaling, check_explained
 from spectrove.baselines.gas.physics.shapes import LASER, Direct
 from spectrove.baselines.interface import UnsuitedError, View
 from spectrove.errors import first_few
@@ -33,17 +33,12 @@ class Amounts:
     ) -> "Amounts":
         if unknown := [name for name in targets if name not in retrieval.columns]:
             raise UnsuitedError(f"A line's shape gives no {first_few(unknown)}.")
-        fit, corrections, gains = retrieval.fit(sample.observed), {}, []
-        for name in targets:
-            truth = train[name].take(sample.rows)
-            corrections[name] = Correction.learned(fit, retrieval.columns[name], truth)
-            miss = np.abs(corrections[name](fit) - truth).mean()
-            gains.append(miss <= 0.5 * np.abs(truth - np.median(truth)).mean())
-        if not any(gains):
-            raise UnsuitedError(
-                f"The lines of {train.description.name} don't explain its signals: the fit is "
-                "hardly better than a constant. Do they lie inside the scan, above the noise?"
-            )
+        fit, columns = retrieval.fit(sample.observed), retrieval.columns
+        truths = {name: train[name].take(sample.rows) for name in targets}
+        corrections = {
+            name: Correction.learned(fit, columns[name], truths[name]) for name in targets
+        }
+        check_explained(train, ((corrections[name](fit), truths[name]) for name in targets))
         return cls(retrieval, corrections)
 
     def predict(self, split: View) -> Iterator[Block]:
@@ -69,7 +64,9 @@ class Spectra:
         fitted, slopes = shape.linearised(fit.parameters)
         unit = slopes[:, column]
         best = fit.parameters[:, column] + ((truth - fitted) * unit).sum(1) / (unit**2).sum(1)
-        return cls(retrieval, shape, Correction.learned(fit, column, best))
+        correction = Correction.learned(fit, column, best)
+        check_explained(train, [(correction(fit), best)])
+        return cls(retrieval, shape, correction)
 
     def predict(self, split: View) -> Iterator[Block]:
         for fit in self.retrieval.fits(split):
@@ -95,7 +92,7 @@ class Novelty:
 
     def predict(self, split: View) -> Iterator[Block]:
         for fit in self.retrieval.fits(split):
-            traits = (_traits(fit) - self.scaling.mean) / self.scaling.spread
+            traits = self.scaling.unheld(_traits(fit))
             squares = (
                 (traits**2).sum(1)[:, None] + (self.known**2).sum(1) - 2 * traits @ self.known.T
             )

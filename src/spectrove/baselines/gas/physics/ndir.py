@@ -7,6 +7,7 @@ import numpy as np
 
 from spectrove.baselines.gas import tasks
 from spectrove.baselines.gas.physics.cell import Cell
+from spectrove.baselines.gas.physics.learning import check_explained
 from spectrove.baselines.interface import Training, View
 from spectrove.formats.predictions.interface import Block
 from spectrove.generators.gas.absorption import gas_profiles
@@ -14,6 +15,7 @@ from spectrove.generators.gas.ndir import clean_ratio
 from spectrove.generators.numerics.compiling import Floats
 
 _STEPS = 5
+_CHECKED_RECORDS = 512
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,14 @@ class Inversion:
 
     @classmethod
     def learned(cls, cell: Cell, training: Training) -> "Inversion":
-        amounts = training.train[tasks.CONCENTRATION].read()
-        return cls(cell, (amounts.min(), amounts.max()))
+        train = training.train
+        amounts = train[tasks.CONCENTRATION].read()
+        model = cls(cell, (amounts.min(), amounts.max()))
+        if tasks.RATIO in train:
+            block = next(train.blocks(*tasks.NDIR, stop=_CHECKED_RECORDS))
+            estimates = model._solved(block, cell.definition.path_length_m)
+            check_explained(train, [(estimates, amounts[: len(estimates)])])
+        return model
 
     def predict(self, split: View) -> Iterator[Block]:
         path_m = split.description.attrs.get("path_length_m", self.cell.definition.path_length_m)

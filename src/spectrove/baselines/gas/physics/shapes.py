@@ -91,7 +91,8 @@ class Direct(Shape):
     def noise(self) -> Floats:
         bins = np.arange(len(self.places))
         spectrum = 1 + _PINK_CORNER / np.maximum(bins[: len(bins) // 2 + 1], 1)
-        return np.fft.irfft(spectrum, len(bins))[bins - bins[:, None]]
+        covariance: Floats = np.fft.irfft(spectrum, len(bins))[bins - bins[:, None]]
+        return covariance
 
     def linearised(self, parameters: Floats) -> tuple[Floats, Floats]:
         value, slope, by_state = self.absorber.linearised(
