@@ -164,7 +164,7 @@ def test_optimal_interpolation_at_each_withheld_mooring(analysis, tmp_path):
     errors = []
     for site in sites.platform_id.values.tolist():
         splitter = {"method": "platform", "test": [site], "val": [], "buffer": False}
-        case = benchmark(tmp_path, "gap-filling", {"target": "sites.nc"}, {}, splitter)
+        case = benchmark(tmp_path / site, "gap-filling", {"target": "../sites.nc"}, {}, splitter)
         errors.append(case.run("optimal-interpolation", background="zero", **OI).scores["rmse"])
     assert np.sqrt(np.mean(np.square(errors))) == close(0.688624)
 

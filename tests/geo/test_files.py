@@ -1,0 +1,122 @@
+"""A file as people really save it gives the same benchmark as a clean one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from geo_contracts import benchmark, causal
+
+from spectrove.errors import InputError
+from spectrove.formats import cf
+from spectrove.formats.units import conversion
+from spectrove.scoring.plan import Reading
+from spectrove.tasks.reading import File
+from spectrove.tasks.samples import sample_files
+from spectrove.tasks.steps import Step
+
+GREGORIAN = "proleptic_gregorian"
+SEA, MOORINGS = (
+    sample_files()[name].sel(time=slice("2001", "2004")) for name in ("analysis.nc", "moorings.nc")
+)
+TABLE = MOORINGS.to_dataframe().reset_index()
+
+
+def with_attributes_alone(sea):
+    sea = sea.rename(lat="y", lon="x")
+    sea.y.attrs, sea.x.attrs = {"units": "degrees_north"}, {"standard_name": "longitude"}
+    return sea
+
+
+def packed(sea):
+    sea = sea.copy()
+    sea.sst.encoding = {
+        "dtype": "int16",
+        "scale_factor": 0.01,
+        "add_offset": 20,
+        "_FillValue": -32767,
+    }
+    return sea
+
+
+SPELLINGS = {
+    "long names": lambda sea: sea.rename(lat="Latitude", lon="longitude", time="valid_time"),
+    "attributes alone": with_attributes_alone,
+    "descending": lambda sea: sea.isel(lat=slice(None, None, -1), time=slice(None, None, -1)),
+    "from -180": lambda sea: sea.assign_coords(lon=(sea.lon + 180) % 360 - 180).sortby("lon"),
+    "transposed": lambda sea: sea.transpose("lon", "time", "lat").expand_dims("depth"),
+    "packed": packed,
+    "kelvin": lambda sea: sea.assign(sst=(sea.sst + 273.15).assign_attrs(units="Kelvin")),
+    "no-leap": lambda sea: sea.convert_calendar("noleap"),
+    "mid-month": lambda sea: sea.assign_coords(time=sea.time + np.timedelta64(350, "h")),
+}
+
+
+def scores(folder, target, observations, **reading):
+    data = {"leads": [1, 2], "units": "degC", "read": {"observations": reading}}
+    files = {"target": target, "observations": observations}
+    report = benchmark(folder, "forecast", files, data, causal(2002, 2003)).run("persistence")
+    return [report.tracks[track].scores["rmse"] for track in ("analysis", "observations")]
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return pytest.approx(scores(tmp_path_factory.mktemp("clean"), SEA, MOORINGS), abs=1e-9)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_grids(spelling, clean, tmp_path):
+    assert scores(tmp_path, SPELLINGS[spelling](SEA), MOORINGS) == clean
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_zarr_and_a_spreadsheet(clean, tmp_path):
+    SEA.to_zarr(tmp_path / "sea.zarr")
+    table = TABLE.rename(columns={"lat": "Latitude", "time": "Date", "sst": "SST"})
+    text = table.sample(frac=1, random_state=0).to_csv(
+        sep=";", decimal=",", date_format="%d/%m/%Y", index=False
+    )
+    (tmp_path / "moorings.csv").write_text(f"Moorings\n\n{text}", "utf-8-sig", newline="\r\n")
+    with pytest.raises(InputError, match="date_format"):
+        scores(tmp_path, "sea.zarr", "moorings.csv", units="°C")
+    assert scores(tmp_path, "sea.zarr", "moorings.csv", units="°C", date_format="%d/%m/%Y") == clean
+
+
+def test_sites_are_averaged_and_ships_are_not(tmp_path):
+    days = pd.date_range("2001-01-01", periods=4)
+    site = pd.DataFrame({"platform_id": "site", "lon": [179.9, -179.9] * 2, "time": days})
+    ship = pd.DataFrame({"platform_id": "ship", "lon": [0, 5, 10, 15], "time": days})
+    pd.concat([site, ship]).assign(lat=0, sst=range(8)).to_csv(tmp_path / "a.csv", index=False)
+    file = File(str(tmp_path / "a.csv"), "observations", Reading(), "sst")
+    points = file.field("", GREGORIAN, Step.named("month", GREGORIAN))
+    assert points.values.tolist() == [4, 5, 6, 7, 1.5]
+    assert points.lon[-1] % 360 == pytest.approx(180)
+
+
+@pytest.mark.parametrize(
+    ("given", "ascending"),
+    [
+        ([-175, 175, -180], [175, 180, 185]),
+        ([0, 5, 355], [-5, 0, 5]),
+        ([0, 90, 180, 270, 360], [0, 90, 180, 270]),
+        ([90, 0, -90, -180], [-180, -90, 0, 90]),
+    ],
+)
+def test_longitudes_ascend_without_a_jump(given, ascending):
+    data = xr.Dataset({"x": ("lon", np.mod(given, 360))}, {"lat": [0], "lon": given})
+    found = cf.standardise(data)
+    assert found.lon.values.tolist() == ascending
+    assert (found.x == found.lon % 360).all()
+
+
+@pytest.mark.parametrize(
+    ("units", "wanted", "linear"),
+    [("degF", "deg C", (5 / 9, -160 / 9)), ("m s-1", "km/h", (3.6, 0)), ("hPa", "Pa", (100, 0))],
+)
+def test_units(units, wanted, linear):
+    assert conversion(units, wanted) == pytest.approx(linear)
+
+
+def test_a_truncated_file_is_named(tmp_path):
+    (tmp_path / "cut.nc").write_bytes(bytes(SEA.to_netcdf(engine="h5netcdf"))[:3000])
+    with pytest.raises(InputError, match=r"cut\.nc can't be read"):
+        cf.open_dataset(tmp_path / "cut.nc")
