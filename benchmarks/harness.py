@@ -16,6 +16,8 @@ WORK = Path(os.environ.get("SPECTROVE_BENCHMARK_DIR", Path(__file__).parent / ".
 SPECTROVE = Path(sys.executable).with_name("spectrove")
 Command = Sequence[str | int | Path]
 
+# Installed peers have their bytecode, and so should a checkout.
+_WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 # A child inherits its parent's peak memory, so a small process starts the one that is measured.
 _LAUNCHER = """
 import resource, subprocess, sys, time
@@ -55,7 +57,7 @@ def measure(
                 capture_output=True,
                 text=True,
                 cwd=cwd,
-                env=os.environ | dict(env or {}),
+                env=os.environ | _WITH_BYTECODE | dict(env or {}),
             )
             if done.returncode:
                 sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")

@@ -88,7 +88,8 @@ def findings(
             message = f"A constant guess gets the best possible {metric.key}."
             yield Finding("constant-wins", _shown(metric, constant), metric.key, message)
         elif best and metric.kind == contract.primary.kind:
-            if (skill := (guess - theirs) / abs(guess)) < _LEAST_SKILL:
+            skill = (guess - theirs) / abs(guess)
+            if skill < _LEAST_SKILL:
                 message = (
                     f"The best baseline, {best.model}, has {metric.key} {_shown(metric, best):.4g} "
                     f"where a constant guess has {_shown(metric, constant):.4g}: a gain of "

@@ -43,6 +43,11 @@ def _functions(dataset: xr.Dataset, title: str) -> Figure:
 
 
 def _scans(dataset: xr.Dataset, signal: str, title: str) -> Figure:
+    if signal.startswith("demod"):
+        # The lock-in filter's transient at each end would dwarf the signal.
+        samples = dataset.sizes["sample"]
+        dataset = dataset.assign_coords(sample=range(samples))
+        dataset = dataset.isel(sample=slice(samples // 6, -samples // 6))
     groups = list(dataset.groupby("instrument")) if "instrument" in dataset else [("", dataset)]
     figure, axes = panels(title, len(groups[:_MOST_PANELS]), sharey=True)
     shade = next((name for name in ("concentration_ppm", "ch4_ppm") if name in dataset), None)
@@ -53,7 +58,7 @@ def _scans(dataset: xr.Dataset, signal: str, title: str) -> Figure:
         spread = np.unique(np.linspace(0, records.sizes["record"] - 1, _DRAWN).astype(int))
         for row in spread:
             colour = colours.to_rgba(float(records[shade][row])) if colours else None
-            axis.plot(records[signal][row], linewidth=0.9, color=colour)
+            axis.plot(records.sample, records[signal][row], linewidth=0.9, color=colour)
         axis.set(title=plain(str(instrument)), xlabel="sample")
     axes[0].set_ylabel(label(dataset[signal]))
     return figure

@@ -19,7 +19,8 @@ def report_figure(report: Report) -> Figure:
         partial(_curve, name, curve) for name, curve in report.curves.items()
     ]
     for variable, groups in report.breakdowns.items():
-        drawings.append(partial(_scores, key, variable, groups))
+        if len(groups) > 1:
+            drawings.append(partial(_scores, key, variable, groups))
         if variable == _LEAD and any(each.skill for each in groups.values()):
             drawings.append(partial(_skill, key, groups))
     scored = {name: each for name, each in report.tracks.items() if each.status == "scored"}

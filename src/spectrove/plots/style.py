@@ -33,5 +33,5 @@ def plain(text: str) -> str:
 
 
 def label(values: xr.DataArray) -> str:
-    units = values.attrs.get("units", "1")
-    return plain(str(values.name) if units == "1" else f"{values.name} ({units})")
+    name, units = str(values.name), values.attrs.get("units", "1")
+    return plain(name if units == "1" else f"{name.removesuffix(f'_{units}')} ({units})")
