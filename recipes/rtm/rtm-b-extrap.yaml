@@ -1,0 +1,30 @@
+generator: atmosphere
+dataset_id: rtm-b-extrap
+title: CO2 retrieval, 2000 to 2100 nm, extrapolation test
+tasks: [B2]
+licence: CC-BY-4.0
+credit: After the AMLEC challenge (Vicent et al., 2025), with LOWTRAN 7, AFGL and ASTM G173 tables
+
+scenario: B
+role: test
+extrapolate: true
+n_records: 2000
+master_seed: 520004
+parameters:
+  CO2MX: [380, 480]
+  H2OSTR: [0.7, 3.5]
+  VIS: [0.1, 0.5]
+  ASTMX: [0.5, 1.7]
+  PARM2: [10, 60]
+  OBSZEN: [0, 15]
+  PARM1: [0, 180]
+surface:  # Like vegetation: a green peak, the red edge, and leaf water.
+  base: 0.04
+  features:
+    - {shape: peak, centre_nm: 550, width_nm: 30, height: 0.06}
+    - {shape: edge, centre_nm: 720, width_nm: 12, height: 0.44}
+    - {shape: peak, centre_nm: 1200, width_nm: 45, height: -0.04}
+    - {shape: edge, centre_nm: 1370, width_nm: 35, height: -0.19}
+    - {shape: peak, centre_nm: 1450, width_nm: 55, height: -0.15}
+    - {shape: edge, centre_nm: 1860, width_nm: 25, height: -0.23}
+    - {shape: peak, centre_nm: 2210, width_nm: 130, height: 0.09}

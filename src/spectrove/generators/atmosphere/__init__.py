@@ -1,0 +1,1 @@
+"""Look-up tables of the atmosphere's six transfer functions, from a radiative-transfer model."""

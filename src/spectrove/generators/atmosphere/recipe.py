@@ -1,0 +1,95 @@
+"""From a look-up table's recipe to its dataset. Numba is imported only when values are computed."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.documents import convert
+from spectrove.errors import InputError
+from spectrove.formats import lookup_tables as layout
+from spectrove.generators.atmosphere.definition import Definition, RecipeFile
+from spectrove.generators.atmosphere.scenarios import SCENARIOS, LineLists, read_line_lists
+from spectrove.store.schema import Columns, Description, check_name
+
+
+@dataclass(frozen=True)
+class TableSource:
+    description: Description
+    definition: Definition
+    lines: LineLists
+
+    def constants(self) -> Columns:
+        from spectrove.generators.atmosphere.sampling import reflectance
+
+        wavelength = SCENARIOS[self.definition.scenario].wavelengths
+        if not self.definition.surface:
+            return {"wavelength": wavelength}
+        surface = reflectance(self.definition.surface, wavelength)
+        if not 0 < surface.min() <= surface.max() <= 1:
+            raise InputError(
+                f"{self.description.name}: surface: its reflectance runs from {surface.min():.3g} "
+                f"to {surface.max():.3g}. Change it to stay above 0, and at most 1."
+            )
+        return {"wavelength": wavelength, "reflectance": surface}
+
+    @functools.cached_property
+    def _samples(self) -> Columns:
+        from spectrove.generators.atmosphere.sampling import latin_hypercube
+
+        return latin_hypercube(self.definition)
+
+    def rows(self, dim: str, start: int, stop: int) -> Columns:
+        from spectrove.generators.atmosphere.model import model
+
+        parameters = {name: values[start:stop] for name, values in self._samples.items()}
+        ids = [f"{self.definition.dataset_id}-{row:05d}" for row in range(start, stop)]
+        columns: Columns = {"record_id": np.array(ids, str), **parameters}
+        columns |= model(self.definition.scenario, self.lines).functions(parameters)
+        if self.definition.surface:
+            columns["radiance"] = _radiance(columns, self.constants()["reflectance"])
+        return columns
+
+
+def _radiance(columns: Columns, surface: NDArray[np.float64]) -> NDArray[np.float32]:
+    """From the functions as they are stored, so that the truth itself scores zero."""
+    from spectrove.generators.numerics.elementary import cos_turns_each
+
+    radiance = np.empty_like(columns["Lp0"])
+    for row, sun in enumerate(cos_turns_each(columns[layout.SOLAR_ZENITH] / 360)):
+        path, beam, sky, albedo, direct, diffuse = (
+            columns[name][row].astype(np.float64) for name in layout.FUNCTIONS
+        )
+        reflected = (beam * sun + sky) * (direct + diffuse) * surface
+        radiance[row] = path + reflected / (math.pi * (1 - albedo * surface))
+    return radiance
+
+
+def source(document: dict[str, Any], path: Path, lines: Sequence[str] = ()) -> TableSource:
+    """The dataset of the recipe at `path`. `lines` are HITRAN files, which scenario B uses."""
+    keys = msgspec.structs.asdict(convert(document, RecipeFile, str(path)))
+    definition = Definition(**{key: keys.pop(key) for key in Definition.__struct_fields__})
+    scenario = SCENARIOS[definition.scenario]
+    lists = read_line_lists(lines if definition.scenario == "B" else ())
+    pin = {"lines_sha256": lists.sha256} if lists.sha256 else {}
+    variables = {"record_id": layout.RECORD_ID, "wavelength": layout.WAVELENGTH}
+    variables |= {name: layout.PARAMETERS[name] for name in scenario.parameters} | layout.FUNCTIONS
+    if definition.surface:
+        variables |= {"radiance": layout.RADIANCE, "reflectance": layout.REFLECTANCE}
+    description = Description(
+        name=check_name("-".join(filter(None, [definition.dataset_id, lists.sha256[:8]]))),
+        role=definition.role,
+        sizes={"record": definition.n_records, "wavelength": len(scenario.wavenumbers)},
+        variables=variables,
+        recipe={"generator": "atmosphere", **msgspec.json.decode(msgspec.json.encode(definition))}
+        | pin,
+        attrs={"scenario": definition.scenario, "solar_zenith": layout.SOLAR_ZENITH} | pin,
+        **keys,
+    )
+    return TableSource(description, definition, lists)
