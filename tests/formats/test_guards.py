@@ -168,6 +168,12 @@ def edit_json(path, change):
     path.write_text(json.dumps(document))
 
 
+def test_a_lost_zarr_chunk_is_not_read_as_zeros(tmp_path):
+    store = save_zarr(tmp_path / "p.zarr", {"chunks": (12,), "fill_value": 0.0})
+    (store / "ch4_ppm/c/1").unlink()
+    assert_refused(store, SCALARS, "would read as zeros")
+
+
 def test_zarr_with_links_or_paths_that_lead_out(tmp_path):
     secret, store = save_zarr(tmp_path / "secret.zarr"), save_zarr(tmp_path / "link.zarr")
     (store / "ch4_ppm/c/0").unlink()

@@ -141,6 +141,7 @@ def replacing(key, value):
         (lambda file: file["records/id-1"].attrs.pop("meta"), "meta of /records/id-1"),
         (lambda file: file["records/id-1"].attrs.update(meta="{}"), "differs from the first"),
         (lambda file: file.attrs.update(record_order='["id-0"]'), "record_order differs"),
+        (lambda file: file.move("records/id-0", "records/=1+1"), "has the id '=1+1'"),
         (lambda file: file.move("records", "other"), "neither a SPEKTRAN dataset"),
     ],
 )

@@ -40,7 +40,9 @@ def import_command(
         for each, digest in described
     ]
     contracts = [{"name": each.name, "hash": each.content_hash()} for each in imported.contracts]
-    rows = [(each.name, each.role, f"{each.records:,} records", at[:12]) for each, at in described]
+    rows: list[tuple[str, ...]] = [
+        (each.name, each.role, f"{each.records:,} records", at[:12]) for each, at in described
+    ]
     rows += [(each["name"], "contract", "", each["hash"][:12]) for each in contracts]
     is_gated = any(each.truth_access == "gated" for each, _ in described)
     note = f"\nTest truth is gated, and is kept in {root.private}." if is_gated else ""

@@ -41,9 +41,11 @@ class _Chunking:
     """In a chunk."""
     item_bytes: int
     codecs: list[str]
-    per_shard: int = 1
-    index_bytes: int = 0
-    index_first: bool = False
+    per_shard: int
+    index_bytes: int
+    index_first: bool
+    fills_zeros: bool
+    """Whether a lost chunk would read as numbers that a model may have predicted."""
 
     @property
     def decoded_bytes(self) -> int:
@@ -153,17 +155,15 @@ class ScreenedStore(Store):
         if item_bytes > _TEXT_BYTES:
             raise self._refusal(f"{name} holds neither numbers nor short texts. Remove it.")
         values, per_shard = math.prod(array.chunks), self._per_shard(array)
-        return _Chunking(values, item_bytes, codecs, per_shard, index_bytes, index_first)
-
-    def _read(self, key: str, start: int, stop: int) -> bytes | None:
-        try:
-            return self._root.read(key, start, stop)
-        except MissingError:
-            return None
+        zeros = array.dtype.kind == "f" and not array.fill_value
+        return _Chunking(values, item_bytes, codecs, per_shard, index_bytes, index_first, zeros)
 
     def _read_whole(self, key: str, limit: int) -> bytes | None:
-        content = self._read(key, 0, limit + 1)
-        if content is not None and len(content) > limit:
+        try:
+            content = self._root.read(key, 0, limit + 1)
+        except MissingError:
+            return None
+        if len(content) > limit:
             raise self._refusal(f"{key} is too large, at over {limit:,} bytes. Write it again.")
         return content
 
@@ -181,10 +181,14 @@ class ScreenedStore(Store):
         if chunking is None:
             raise self._refusal(f"{key} belongs to none of its arrays.")
         if part is not None:
-            return self._read_part(key, part, chunking)
-        content = self._read_whole(key, chunking.stored_bytes)
-        if content is not None:
+            content = self._read_part(key, part, chunking)
+        elif (content := self._read_whole(key, chunking.stored_bytes)) is not None:
             self._check_chunks(key, chunking, content, 0, content)
+        if content is None and chunking.fills_zeros:
+            raise self._refusal(
+                f"{key} is missing, and would read as zeros. Is the store truncated? If not, write "
+                "it with NaN as its fill value."
+            )
         return content
 
     def _read_part(self, key: str, part: ByteRequest, chunking: _Chunking) -> bytes | None:

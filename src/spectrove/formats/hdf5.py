@@ -134,6 +134,8 @@ class Hdf5File:
                 )
             for array in arrays:
                 array.check_expansion()
+                if len(array.shape) > 1 and "_FillValue" not in array.dataset.attrs:
+                    array.check_written()
 
 
 @contextmanager

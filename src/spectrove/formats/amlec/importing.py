@@ -130,7 +130,7 @@ def _test_source(
     known: Grid | None,
 ) -> TableSource:
     files = [each for each in (inputs, truth, surface) if each]
-    table = truth and read_table_file(truth, is_truth=True, known=known)
+    table = read_table_file(truth, is_truth=True, known=known) if truth else None
     grid = table.grid if table else known
     header = table.header if table else None
     if grid is None or not grid.parameters or (header is None and inputs is None):

@@ -1,6 +1,6 @@
 """Where each file stands in a challenge folder, and what we call its dataset."""
 
-SCENARIOS = ("A", "B")
+SCENARIOS: tuple[str, ...] = ("A", "B")
 TRACKS = {"interp": 1, "extrap": 2}
 USUAL_TRAINING_SIZES = (500, 2000, 10000)
 OUR_MODEL = "spectrove"

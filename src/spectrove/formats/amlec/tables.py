@@ -55,10 +55,8 @@ class TableFile:
             return Spectra(file.array(LUT_DATA), self.names, self.axes).read(start, stop)
 
 
-def read_table_file(
-    local: LocalFile, *, is_truth: bool, known: Grid | None = None, records: int | None = None
-) -> TableFile:
-    """A truth file may leave its grid and its size to the other files, as `known` and `records`."""
+def read_table_file(local: LocalFile, *, is_truth: bool, known: Grid | None = None) -> TableFile:
+    """A truth file may leave its grid to the training table's, which is `known`."""
     with open_hdf5(local) as file:
         data = file.array(LUT_DATA)
         wavelengths = known.wavelengths if known and not file.find("wvl") else wavelengths_of(file)
@@ -67,12 +65,12 @@ def read_table_file(
         header, parameters = None, known.parameters if known else ()
         if stored := file.find(*HEADERS):
             header, parameters = _header(file, file.array(stored), parameters)
-            records = len(header)
         elif not is_truth:
             raise InputError(
                 f"{file.origin} has no LUTheader, so it is no training table. If it holds "
                 "predictions, use `spectrove score`."
             )
+        records = None if header is None else len(header)
         names = [RADIANCE] if is_truth else function_order(file)
         readings = Spectra.fitting(data, names, len(wavelengths), records)
         if not readings:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import xarray as xr
 
@@ -36,7 +37,7 @@ def from_zarr(root: Root, expected: Expected) -> Predictions:
     with readable(root.url, "Zarr that xarray wrote"):
         store.screen(expected.max_values, expected.max_rows + expected.values // _VALUES_A_CHUNK)
         dataset = xr.open_dataset(
-            store,
+            store,  # type: ignore[arg-type]
             engine="zarr",
             cache=False,
             decode_timedelta=False,
@@ -48,7 +49,7 @@ def from_zarr(root: Root, expected: Expected) -> Predictions:
 @contextmanager
 def from_netcdf(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
     """An HDF5 file must have been screened."""
-    options = (
+    options: dict[str, Any] = (
         {"engine": "h5netcdf", "phony_dims": "sort"} if file.kind == "hdf5" else {"engine": "scipy"}
     )
     with readable(file.origin, "netCDF"):
@@ -142,7 +143,7 @@ def _by_record(
             or (each.dims == (key,) and each.dtype.kind in "OSUT")
         )
     ]
-    known = {dim: str(dim) for dim in first.dims if dim in quantity.dims}
+    known: dict[Hashable, str] = {dim: str(dim) for dim in first.dims if dim in quantity.dims}
     if holders:
         expected.check_values(holders[0].size, origin)
         texts = holders[0].to_numpy().tolist()

@@ -22,7 +22,7 @@ from spectrove.formats.predictions.interface import (
     Quantity,
     rows_per_block,
 )
-from spectrove.formats.tables import Table, file_table, frame_table
+from spectrove.formats.tables import Required, Table, file_table, frame_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ def from_table_file(file: LocalFile, expected: Expected) -> Iterator[Predictions
             f"{file.origin} is neither HDF5, netCDF nor Zarr, one of which is needed for "
             f"{expected}. `spectrove info CONTRACT --template FILE.nc` writes an example."
         )
-    required = [*([_ID_NAMES] if by_record else []), *expected.variables]
+    required: Required = [*([_ID_NAMES] if by_record else []), *expected.variables]
     table = file_table(file, required, expected.max_bytes, expected.max_rows)
     if expected.is_flat:
         yield _from_table(table, expected)

@@ -205,7 +205,7 @@ def _write_netcdf(
 ) -> None:
     import h5netcdf
 
-    _frame(expected, runtime).to_netcdf(stream, engine="h5netcdf")
+    stream.write(_frame(expected, runtime).to_netcdf(engine="h5netcdf"))
     with h5netcdf.File(stream, "r+") as file:
 
         def create(name: str, dtype: np.dtype[Any]) -> h5netcdf.Variable:

@@ -148,6 +148,11 @@ def _record_ids(file: Hdf5File) -> list[str]:
             f"{file.origin} has {len(ids)} records, and says that it has {declared}. Generate it "
             "again."
         )
+    # Ids go into CSV templates, where a spreadsheet would run one that starts like a formula.
+    if odd_ids := [each for each in ids if not each[0].isalnum() or each != each.strip()]:
+        raise InputError(
+            f"{file.origin} has the id {odd_ids[0]!r:.60}. Start each with a letter or a digit."
+        )
     if (order := file.attribute("record_order")) is None:
         return ids
     ordered = msgspec.json.decode(str(order), type=list[str])
