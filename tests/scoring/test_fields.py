@@ -13,6 +13,7 @@ import spectrove
 from spectrove.errors import InputError
 from spectrove.scoring import field_pass
 from spectrove.scoring.regridding import to_grid, to_points
+from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import check_predictions
 from spectrove.store.root import Root
 
@@ -126,11 +127,13 @@ def test_one_prediction_is_scored_on_every_track(sea):
         np.isnan(errors).sum(),
     )
     assert not report.single_track
+    assert Report.parse(report.to_json()) == report
     assert sea.score(wet, more=THREE).tracks == report.tracks
 
 
-def test_crps_and_spread_follow_their_definitions(sea):
-    noise = np.random.default_rng(6).normal(0, 2, (5, *sea.guess.shape))
+@pytest.mark.parametrize("members", [5, 33])
+def test_crps_and_spread_follow_their_definitions(sea, members):
+    noise = np.random.default_rng(6).normal(0, 2, (members, *sea.guess.shape))
     ensemble = xr.DataArray(noise, dims=("number", *sea.guess.dims)) + sea.guess
     scores = sea.score(
         ensemble,
@@ -138,16 +141,16 @@ def test_crps_and_spread_follow_their_definitions(sea):
         more=f"variant: probabilistic\n{THREE}",
     ).scores
     errors = ensemble - sea.at_leads(sea.truth)
-    pairs = mean(abs(errors - errors.rename(number="other")))
+    pairs = mean(sum(abs(errors - member) for member in errors)) / members
     spread = np.sqrt(mean(errors.var("number", ddof=1, skipna=False)))
     rmse = np.sqrt(mean(errors.mean("number") ** 2))
     distance = mean(abs(errors))
     assert list(scores.values())[:5] == pytest.approx(
         [
             distance - pairs / 2,
-            distance - pairs * 5 / 8,
+            distance - pairs * members / (members - 1) / 2,
             spread,
-            np.sqrt(1.2) * spread / rmse,
+            np.sqrt(1 + 1 / members) * spread / rmse,
             rmse,
         ],
         rel=1e-12,

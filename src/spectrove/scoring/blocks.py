@@ -1,5 +1,6 @@
 """The blocks of time and space that the bootstrap keeps whole, as neighbours share their luck."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -50,6 +51,18 @@ class Blocks:
         boxes = np.maximum(360 * np.cos(middle) // self.degrees, 1)
         cells = band * math.ceil(360 / self.degrees) + (lon % 360) * boxes // 360
         return np.unique(cells, return_inverse=True)[1].reshape(cells.shape)
+
+    def boxes(self, lat: Floats, lon: Floats) -> list[tuple[range, slice | Integers]]:
+        """The rows and the columns of each box of a grid."""
+        if self.degrees is None:
+            return [(range(len(lat)), slice(None))]
+        places = self.of_places(lat[:, None], lon)
+        starts = [0, *np.flatnonzero(np.diff(places[:, 0])) + 1, len(lat)]
+        return [
+            (range(start, stop), np.flatnonzero(places[start] == box))
+            for start, stop in itertools.pairwise(starts)
+            for box in np.unique(places[start])
+        ]
 
     def units(self, times: Seconds, places: Integers | int) -> Integers:
         return np.asarray((self.of_times(times) << 24) + places)

@@ -99,7 +99,7 @@ class FieldPass:
     def _points(self, aligned: Aligned) -> _Finding:
         block, points = aligned.read({self.expected.dim: slice(None)}), np.arange(len(self.valid))
         cells = {
-            track: each.at(points, block, np.zeros_like(points))
+            track: each.at(points, {name: x.T for name, x in block.items()}, np.zeros_like(points))
             for track, each in self.references.items()
             if isinstance(each, PointReference)
         }

@@ -19,7 +19,7 @@ from spectrove.scoring.resampling import Floats
 T = TypeVar("T")
 R = TypeVar("R")
 
-TILE_VALUES = 1 << 16
+TILE_VALUES = 1 << 17
 """How many values are computed on at a time, so that the temporaries stay in the CPU's cache."""
 MOST_BLOCK_BYTES = 64 << 20
 

@@ -112,8 +112,8 @@ class RecordPass:
             return {}
         others = {**true, **predicted}
         pairs = {
-            name: Pair(values, _flat(true[name]) if name in true else values, others=others)
-            for name, values in predicted.items()
+            name: Pair(x, _flat(true[name]).astype(float) if name in true else x, others=others)
+            for name, x in predicted.items()
         }
         return measure(self.formulae, pairs)
 

@@ -1,6 +1,7 @@
 """A track's reference, a grid or points, against which predicted fields are measured."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,6 @@ from spectrove.store.reader import Split
 
 # A forecast's leads come back to the same states, which are dear to decode and check.
 _CACHE_BYTES = 160 << 20
-_MEMBERS_IN_CACHE = 4
 
 
 @dataclass(frozen=True)
@@ -99,58 +99,55 @@ class _Reference:
         predicted: Block,
         true: Block,
         reached: Mask | None,
-        weights: Floats | None,
         units: Integers,
         leads: Integers,
+        weights: tuple[Floats, Floats] | None = None,
     ) -> Cells:
-        """From rows of points. An ensemble's members come last."""
+        """From rows of points, with any members first, and the weights of rows and of points."""
         pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
         for name, values in predicted.items():
-            unscored = np.isnan(true[name])
-            if reached is not None:
-                left_out += np.count_nonzero(~(unscored | reached))
-                unscored |= ~reached
-            is_whole = not unscored.any()
-            counts += unscored.shape[1] - (0 if is_whole else unscored.sum(axis=1))
-            if not (finite := np.isfinite(values)).all():
-                finite = finite.all(axis=2) if values.ndim == 3 else finite
-                empty += np.count_nonzero(~(finite | unscored))
             others = {"climatology": true.get(f"{name}_climatology", true[name])}
-            pairs[name] = Pair(values, true[name], weights, None if is_whole else unscored, others)
-        return Cells(measure(self.formulae, pairs), units, leads, counts, left_out, empty)
+            unscored: Mask | None = np.isnan(true[name])
+            if reached is not None:
+                left_out += int(np.count_nonzero(~(unscored | reached)))
+                unscored |= ~reached
+            unscored = unscored if unscored.any() else None
+            counts += values.shape[-1] - (0 if unscored is None else unscored.sum(axis=1))
+            pair = Pair(values, true[name], weights[1] if weights else None, unscored, others)
+            if not np.isfinite(pair.total(pair.errors)).all():
+                empty += int(np.count_nonzero(~np.isfinite(pair.error)))
+            pairs[name] = pair
+        measured = measure(self.formulae, pairs)
+        if weights:
+            measured = {key: Statistics(each.rows * weights[0]) for key, each in measured.items()}
+        return Cells(measured, units, leads, counts, left_out, empty)
 
 
 class GridReference(_Reference):
+    """Each latitude of each field is a row."""
+
     def __init__(
         self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks, lat: Floats, lon: Floats
     ) -> None:
         super().__init__(formulae, dataset, blocks)
         self._regrid = to_grid(lat, lon, self.lat, self.lon)
-        self._weights = area_weights(self.lat, self.lon).ravel()
+        self._by_lat, self._by_lon = area_weights(self.lat, self.lon)
         self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
-        self._chunks = {
-            n: _cached(a, _CACHE_BYTES // len(self.arrays)) for n, a in self.arrays.items()
-        }
-        places = blocks.of_places(self.lat[:, None], self.lon).ravel()
-        order = places.argsort(kind="stable")
-        self._boxes = np.split(order, np.flatnonzero(np.diff(places[order])) + 1)
-
-    def has(self, times: Seconds) -> Mask:
-        return np.array([time in self._row_of for time in times.tolist()])
+        share = _CACHE_BYTES // len(self.arrays)
+        self._chunks = {name: _cached(array, share) for name, array in self.arrays.items()}
+        self._boxes = blocks.boxes(self.lat, self.lon)
 
     def states(self, name: str, times: Seconds) -> Floats:
-        """(time, cell)."""
         size, chunk = self.arrays[name].chunk_rows, self._chunks[name]
         places = [divmod(self._row_of[time], size) for time in times.tolist()]
-        states = [chunk(number)[row].reshape(1, -1) for number, row in places]
+        states = [chunk(number)[row, None] for number, row in places]
         return np.concatenate(states) if len(states) > 1 else states[0]
 
     def measure(self, steps: Steps) -> Iterator[Cells]:
-        shape = steps.fields[self.targets[0]].shape
-        members = shape[1] if len(shape) == 4 else 1
-        tile = max(1, TILE_VALUES * min(members, _MEMBERS_IN_CACHE) // members)
-        present = np.flatnonzero(self.has(steps.times))
-        at_once = max(1, tile * len(self._boxes) // max(len(self._weights), shape[-1] * shape[-2]))
+        present = np.flatnonzero([time in self._row_of for time in steps.times.tolist()])
+        *members, lats, lons = steps.fields[self.targets[0]].shape[1:]
+        tile = max(1, TILE_VALUES // math.prod(members))
+        at_once = max(1, tile * len(self._boxes) // max(self.lat.size * self.lon.size, lats * lons))
         for start in range(0, len(present), at_once):
             chosen = present[start : start + at_once]
             is_run = chosen[-1] - chosen[0] < len(chosen)
@@ -163,22 +160,29 @@ class GridReference(_Reference):
         if self._regrid.stencils:
             fields = {name: self._regrid(steps.masked(name)) for name in self.targets}
             reached = np.isfinite(self._regrid(steps.outline))
-        fields = {n: np.moveaxis(x.reshape(*x.shape[:-2], -1), -1, 1) for n, x in fields.items()}
-        reached, is_whole = reached.reshape(len(reached), -1), reached.all()
+        fields = {name: each.swapaxes(0, -3) for name, each in fields.items()}
         true = {name: self.states(name, steps.times) for name in self.arrays}
-        for box, cells in enumerate(self._boxes):
-            units = self.blocks.units(steps.times, box)
-            for start in range(0, len(cells), tile):
-                part = slice(start, start + tile)
-                at = cells[part] if len(self._boxes) > 1 else part
+        is_whole = reached.all()
+        reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
+        for box, (band, columns) in enumerate(self._boxes):
+            units, by_lon = self.blocks.units(steps.times, box), self._by_lon[columns]
+            height = math.ceil(len(band) / math.ceil(len(band) * len(by_lon) / tile))
+            for start in band[::height]:
+                lats = slice(start, min(start + height, band.stop))
+                rows, by_lat = functools.partial(_rows, lats, columns), self._by_lat[lats]
                 yield self._cells(
-                    {name: each[:, at] for name, each in fields.items()},
-                    {name: each[:, at] for name, each in true.items()},
-                    None if is_whole else reached[:, at],
-                    self._weights[at],
-                    units,
-                    steps.leads,
+                    {name: rows(each) for name, each in fields.items()},
+                    {name: rows(each) for name, each in true.items()},
+                    None if is_whole else rows(reached),
+                    units.repeat(len(by_lat)),
+                    steps.leads.repeat(len(by_lat)),
+                    (np.concatenate([by_lat] * len(units)), by_lon),
                 )
+
+
+def _rows(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArray[Any]:
+    part = values[..., lats, columns]
+    return part.reshape(*part.shape[:-3], -1, part.shape[-1])
 
 
 class PointReference(_Reference):
@@ -208,12 +212,11 @@ class PointReference(_Reference):
     def at(
         self, points: Integers, predicted: Block, leads: Integers, reached: Mask | None = None
     ) -> Cells:
-        """From predictions of shape (point,) or (point, member)."""
+        """From predictions of shape (point,) or (member, point)."""
         return self._cells(
-            {name: each[:, None] for name, each in predicted.items()},
+            {name: each[..., None] for name, each in predicted.items()},
             {name: each[points, None] for name, each in self._values.items()},
             None if reached is None else reached[:, None],
-            None,
             self._units[points],
             leads,
         )
@@ -222,7 +225,7 @@ class PointReference(_Reference):
 def _cached(array: Array, most_bytes: int) -> Callable[[int], Floats]:
     """A reader of whole chunks by number, which keeps the latest."""
     rows = array.chunk_rows
-    chunk_bytes = rows * array.dtype.itemsize * int(np.prod(array.shape[1:]))
+    chunk_bytes = rows * array.dtype.itemsize * math.prod(array.shape[1:])
 
     @functools.lru_cache(max(1, most_bytes // chunk_bytes))
     def chunk(number: int) -> Floats:

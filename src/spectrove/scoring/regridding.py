@@ -107,11 +107,11 @@ class ToPoints:
         return np.asarray((corners * self.lat.weights[:, None] * self.lon.weights).sum((-3, -2)))
 
     def paired(self, values: Floats, fields: Integers) -> Floats:
-        """Each point in its own field, `values[fields]`. Any axes between come last."""
+        """Each point in its own field, `values[fields]`. Any axes between come first."""
         rows, columns = self.lat.places[:, None], self.lon.places
         weights = self.lat.weights[:, None] * self.lon.weights
         corners = np.moveaxis(values, (-2, -1), (1, 2))[fields, rows, columns]
-        return np.asarray(np.einsum("abp...,abp->p...", corners, weights))
+        return np.asarray(np.einsum("abp...,abp->...p", corners, weights))
 
 
 def to_grid(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> ToGrid:
@@ -130,11 +130,11 @@ def to_points(lat: ArrayLike, lon: ArrayLike, at_lat: ArrayLike, at_lon: ArrayLi
     return ToPoints(_linear(y, at_y, len(y)), _linear(*_unwrapped(x, at_x), len(x)))
 
 
-def area_weights(lat: Floats, lon: Floats) -> Floats:
-    """cos(latitude) of each cell, times its width and height where those vary."""
+def area_weights(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
+    """The factors of a cell's area along each axis: cos(latitude), and spacings that vary."""
 
     def widths(axis: Floats) -> Floats:
         is_even = len(axis) < 3 or np.allclose(np.diff(axis), _spacing(axis), rtol=0.01)
         return np.ones(len(axis)) if is_even else np.diff(_edges(axis))
 
-    return np.outer(np.cos(np.radians(lat)).clip(0) * widths(lat), widths(lon))
+    return np.cos(np.radians(lat)).clip(0) * widths(lat), widths(lon)

@@ -62,15 +62,12 @@ class Sample:
         count = min(len(distinct), MAX_BINS)
         kept = subset.chosen(count) if subset else np.ones(count, bool)
         size = int(kept.sum())
-        drawn = stream.random_raw((settings.resamples, size)).view(np.int64)
-        drawn &= 0xFFFFFFFF
-        drawn *= size
-        drawn >>= 32
-        drawn += size * np.arange(settings.resamples)[:, None]
-        weights = np.zeros((1 + settings.resamples, count))
-        weights[0, kept] = 1
-        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        weights[1:, kept if subset else slice(None)] = counts
+        weights = np.ones((1 + settings.resamples, size))
+        for counts in weights[1:]:
+            drawn = (stream.random_raw(size) >> 32) * size >> 32
+            counts[:] = np.bincount(drawn.view(np.int64), minlength=size)
+        if subset:
+            weights = np.where(kept, weights[:, kept.cumsum() - 1], 0)
         return cls(bins, weights, kept[bins])
 
     def within(self, rows: Mask) -> "Sample":

@@ -7,18 +7,15 @@ from spectrove.scoring.resampling import Floats
 
 
 class Crps(Formula):
-    """The weighted mean of Σ|xᵢ − y|/m − ΣΣ|xᵢ − xⱼ|/(2m²): the empirical distribution's CRPS.
-
-    With the members in order, the double sum is 2 Σ(2i − m − 1)xᵢ.
-    """
+    """The weighted mean of Σ|xᵢ − y|/m − ΣΣ|xᵢ − xⱼ|/(2m²): the CRPS of the members as they are."""
 
     def pairs(self, members: int) -> int:
         return members**2
 
     def statistics(self, pair: Pair) -> Statistics:
-        distance, dispersion = pair.ensemble_distances
-        members = pair.prediction.shape[2]
-        return Statistics.of(distance / members - dispersion / self.pairs(members), pair.weight)
+        members = len(pair.prediction)
+        distance = pair.total(np.abs(pair.errors)) / members
+        return Statistics.of(distance - pair.dispersion / self.pairs(members), pair.weight)
 
 
 class FairCrps(Crps):
@@ -37,8 +34,8 @@ class Spread(Formula):
         return Statistics.of(self.variance(pair), pair.weight)
 
     def variance(self, pair: Pair) -> Floats:
-        deviations = pair.prediction - (pair.truth + pair.error)[..., None]
-        return pair.total(np.vecdot(deviations, deviations)) / (deviations.shape[2] - 1)
+        deviations = pair.errors - pair.error
+        return pair.total(np.square(deviations, out=deviations)) / (len(deviations) - 1)
 
     def value(self, sums: Floats) -> Floats:
         return np.asarray(np.sqrt(sums[0] / sums[1]))
@@ -50,5 +47,5 @@ class SpreadSkill(Spread):
     ideal = 1
 
     def statistics(self, pair: Pair) -> Statistics:
-        inflation = 1 + 1 / pair.prediction.shape[2]
+        inflation = 1 + 1 / len(pair.prediction)
         return Statistics.of(inflation * self.variance(pair), pair.total(np.square(pair.error)))

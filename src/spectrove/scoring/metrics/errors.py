@@ -41,7 +41,8 @@ class MeanAbsolutePercentageError(Formula):
     """100 Σ w|e/y| / Σ w."""
 
     def statistics(self, pair: Pair) -> Statistics:
-        return Statistics.of(100 * pair.total(np.abs(pair.error / pair.truth)), pair.weight)
+        shares = pair.scored(np.abs(pair.error / pair.truth))
+        return Statistics.of(100 * pair.total(shares), pair.weight)
 
     def why_undefined(self) -> str:
         return "a true value is zero"
@@ -96,8 +97,9 @@ class AnomalyCorrelation(Formula):
     def statistics(self, pair: Pair) -> Statistics:
         true = np.subtract(pair.truth, pair.others["climatology"], dtype=float)
         predicted = true + pair.error
+        is_known = pair.scored(np.isfinite(true)) != 0
         products = (predicted * true, predicted**2, true**2)
-        return Statistics.of(*(pair.total(np.where(np.isnan(true), 0, x)) for x in products))
+        return Statistics.of(*(pair.total(np.where(is_known, each, 0)) for each in products))
 
     def value(self, sums: Floats) -> Floats:
         # Rounding leaves a forecast of the climatology itself with anomalies that mean nothing.

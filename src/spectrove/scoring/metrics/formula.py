@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,12 +18,19 @@ Columns = Mapping[str, NDArray[Any]]
 Facts = dict[str, float | list[float] | None]
 
 
+# Up to this many members, comparing every pair is quicker than sorting them at each point.
+_FEW_MEMBERS = 32
+
+
 @dataclass
 class Pair:
-    """Predictions of one variable beside their truth, in rows of points."""
+    """Predictions of one variable beside their truth, in rows of points.
+
+    A row is computed in the finer of their two precisions, and rows are summed in float64.
+    """
 
     prediction: Floats
-    """(row, point), or (row, point, member) for an ensemble."""
+    """(row, point), or (member, row, point) for an ensemble."""
     truth: Floats
     weights: Floats | None = None
     """Of each point."""
@@ -31,50 +39,55 @@ class Pair:
     others: Columns = field(default_factory=dict)
     """The same rows of what `Formula.needs` names, and of the other predicted variables."""
     # Kept by hand: before Python 3.12, `cached_property` makes all threads wait on one lock.
-    _error: Floats | None = None
-    _distances: tuple[Floats, Floats] | None = None
+    _errors: Floats | None = None
+    _dispersion: Floats | None = None
+
+    @property
+    def errors(self) -> Floats:
+        """Prediction less truth, member by member, and 0 where it is not scored."""
+        if self._errors is None:
+            self._errors = np.subtract(self.prediction, self.truth, order="C")
+            if self.unscored is not None:
+                np.copyto(self._errors, 0, where=self.unscored)
+        return self._errors
 
     @property
     def error(self) -> Floats:
-        """Prediction less truth, in float64; for an ensemble, of its mean."""
-        if self._error is None:
-            prediction = self.prediction
-            if prediction.ndim == 3:
-                prediction = np.einsum("rpm->rp", prediction, dtype=float) / prediction.shape[2]
-            self._error = prediction.astype(float)
-            self._error -= self.truth
-        return self._error
+        """For an ensemble, that of its mean."""
+        return self.errors.mean(axis=0) if self.errors.ndim == 3 else self.errors
 
     @property
-    def ensemble_distances(self) -> tuple[Floats, Floats]:
-        """The totals of the members' distances to the truth, and to each other (a pair once)."""
-        if self._distances is None:
-            errors = np.subtract(self.prediction, self.truth[..., None], order="C")
-            errors.sort(axis=2)
-            members = errors.shape[2]
-            dispersion = errors @ np.arange(1 - members, members, 2, errors.dtype)
-            distance = np.abs(errors, out=errors) @ np.ones(members, errors.dtype)
-            self._distances = (
-                self.total(distance.astype(float)),
-                self.total(dispersion.astype(float)),
-            )
-        return self._distances
+    def dispersion(self) -> Floats:
+        """Each row's total of |xᵢ − xⱼ| over the pairs of members, each pair once."""
+        if self._dispersion is None:
+            errors, members = self.errors, len(self.errors)
+            if members > _FEW_MEMBERS:
+                ranks = np.arange(1 - members, members, 2, errors.dtype)
+                self._dispersion = self.total(np.vecdot(np.sort(errors.T, axis=2), ranks).T)
+            else:  # |a − b| = 2 max(a, b) − a − b
+                larger = (np.maximum(errors[gap:], errors[:-gap]) for gap in range(1, members))
+                twice = 2 * np.sum([self.total(each) for each in larger], axis=0)
+                self._dispersion = twice - (members - 1) * self.total(errors)
+        return self._dispersion
 
     def total(self, values: Floats) -> Floats:
-        """Each row's weighted sum over its scored points. `values` may be overwritten."""
-        if self.unscored is not None:
-            np.copyto(values, 0, where=self.unscored)
+        """Each row's weighted sum, over any members too. Unscored values must be 0."""
         if self.weights is None:
-            return np.asarray(values.sum(axis=1))
-        return np.asarray(np.vecdot(values, self.weights))
+            totals = values.sum(axis=-1)
+        else:
+            totals = np.vecdot(values, self.weights.astype(values.dtype))
+        return np.asarray(totals.sum(axis=0, dtype=float) if values.ndim == 3 else totals, float)
+
+    def scored(self, values: Floats) -> Floats:
+        """`values`, with 0 in place of the unscored ones."""
+        return values if self.unscored is None else np.where(self.unscored, 0, values)
 
     @property
     def weight(self) -> Floats:
         """Each row's `total` of ones."""
         if self.unscored is not None:
-            return self.total(np.ones(self.truth.shape))
-        rows, points = self.truth.shape
-        return np.full(rows, points if self.weights is None else self.weights.sum(), float)
+            return self.total((~self.unscored).astype(self.errors.dtype))
+        return self.total(np.ones((1, self.truth.shape[1]))).repeat(len(self.truth))
 
 
 @dataclass(frozen=True)
@@ -128,7 +141,7 @@ class Formula:
         """The stored variables that it reads, where they exist, beside the truth."""
         return []
 
-    @property
+    @cached_property
     def scored(self) -> Mask | None:
         """The points of a row at which a prediction is due, if not all."""
         return None

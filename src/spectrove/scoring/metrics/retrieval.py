@@ -6,10 +6,11 @@ which gives a spectrum, and then over the scored wavelengths.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from spectrove.scoring.metrics.formula import Formula, Pair, Statistics, numbers
+from spectrove.scoring.metrics.formula import Columns, Formula, Pair, Statistics, numbers
 from spectrove.scoring.report import Curve
 from spectrove.scoring.resampling import Floats, Mask, Sample
 
@@ -20,7 +21,7 @@ class MeanRelativeError(Formula):
     def needs(self) -> list[str]:
         return ["radiance", "reflectance", "wavelength", self.metric.solar_zenith or ""]
 
-    @property
+    @cached_property
     def scored(self) -> Mask:
         """The wavelengths outside the left-out intervals."""
         wavelength = self.constants["wavelength"]
@@ -29,30 +30,30 @@ class MeanRelativeError(Formula):
             scored &= (wavelength <= low) | (wavelength >= (math.inf if high is None else high))
         return scored
 
-    def ratio(self, pair: Pair, reaching: Floats) -> Floats:
-        """Estimate over truth. `reaching` is E·T/π, and may be overwritten."""
+    def ratio(self, values: Columns, reaching: Floats) -> Floats:
+        """Estimate over truth. `reaching` is E·T, and may be overwritten."""
         raise NotImplementedError
 
-    def undefined(self, pair: Pair) -> Mask:
+    def undefined(self, radiance: Floats) -> Mask:
         """Where the truth gives no finite error, whatever is predicted."""
         raise NotImplementedError
 
     def statistics(self, pair: Pair) -> Statistics:
+        """In the predictions' own precision: the stored radiance has no more than float32's."""
         values = pair.others
         cosine = np.cos(np.radians(values[self.metric.solar_zenith or ""], dtype=float))
-        reaching = values["Edir0"].astype(float)
-        reaching *= cosine[:, None]
+        reaching = values["Edir0"] * cosine[:, None].astype(values["Edir0"].dtype)
         reaching += values["Edif0"]
         reaching *= values["tdir"] + values["tdif"]
-        reaching *= 1 / np.pi
-        errors = self.ratio(pair, reaching)
+        errors = self.ratio(values, reaching)
         errors -= 1
         np.abs(errors, out=errors)
-        left_out = self.undefined(pair) | ~self.scored
+        left_out = self.undefined(values["radiance"]) | ~self.scored
         np.copyto(errors, 0, where=left_out)
-        counted = np.broadcast_to(~left_out, errors.shape)
-        profile = np.array([100 * errors.sum(axis=0), counted.sum(axis=0)])
-        return Statistics.of(100 * errors.sum(axis=1), counted.sum(axis=1), profile=profile)
+        counted, repeats = np.atleast_2d(~left_out), len(errors) if left_out.ndim == 1 else 1
+        by_point = 100 * errors.sum(axis=0).astype(float), repeats * counted.sum(axis=0)
+        by_row = 100 * errors.sum(axis=1).astype(float), counted.sum(axis=1).repeat(repeats)
+        return Statistics.of(*by_row, profile=np.array(by_point))
 
     def scores(self, statistics: Statistics, sample: Sample) -> Floats:
         pooled = super().scores(statistics, sample)
@@ -77,28 +78,32 @@ class MeanRelativeError(Formula):
 class ReflectanceError(MeanRelativeError):
     """Scenario A: |ρ̂/ρ − 1|, with ρ̂ = π(L − Lp0) / (E·T + π(L − Lp0)·S)."""
 
-    def ratio(self, pair: Pair, reaching: Floats) -> Floats:
-        from_ground = pair.others["radiance"] - pair.others["Lp0"]
-        reaching += from_ground * pair.others["S"]
-        reaching *= self.constants["reflectance"]
+    def ratio(self, values: Columns, reaching: Floats) -> Floats:
+        surface, from_ground = self.constants["reflectance"], values["radiance"] - values["Lp0"]
+        reaching *= (surface / np.pi).astype(reaching.dtype)
+        reflected = from_ground * surface.astype(reaching.dtype)
+        reflected *= values["S"]
+        reaching += reflected
         return np.asarray(np.divide(from_ground, reaching, out=reaching))
 
-    def undefined(self, pair: Pair) -> Mask:
-        by_surface = ~np.isfinite(1 / self.constants["reflectance"])
-        finite = np.isfinite(pair.others["radiance"])
+    def undefined(self, radiance: Floats) -> Mask:
+        surface, finite = self.constants["reflectance"], np.isfinite(radiance)
+        by_surface = ~np.isfinite(surface) | (surface == 0)
         return np.asarray(by_surface if finite.all() else by_surface | ~finite)
 
 
 class RadianceError(MeanRelativeError):
     """Scenario B: |L̂/L − 1|, with L̂ = Lp0 + E·T·ρ / (π(1 − S·ρ))."""
 
-    def ratio(self, pair: Pair, reaching: Floats) -> Floats:
-        reaching /= 1 / self.constants["reflectance"] - pair.others["S"]
-        reaching += pair.others["Lp0"]
-        reaching /= pair.others["radiance"]
+    def ratio(self, values: Columns, reaching: Floats) -> Floats:
+        surface = self.constants["reflectance"]
+        reaching *= (surface / np.pi).astype(reaching.dtype)
+        reaching /= 1 - values["S"] * surface.astype(reaching.dtype)
+        reaching += values["Lp0"]
+        reaching /= values["radiance"]
         return reaching
 
-    def undefined(self, pair: Pair) -> Mask:
-        by_surface, radiance = ~np.isfinite(self.constants["reflectance"]), pair.others["radiance"]
+    def undefined(self, radiance: Floats) -> Mask:
+        by_surface = ~np.isfinite(self.constants["reflectance"])
         usable = np.isfinite(radiance) & (radiance != 0)
         return np.asarray(by_surface if usable.all() else by_surface | ~usable)
