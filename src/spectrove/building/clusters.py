@@ -1,16 +1,142 @@
 """Connecting to a dask scheduler, or starting a cluster through dask-jobqueue."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any
 
-from spectrove.errors import require
+import msgspec
+
+from spectrove import shipped
+from spectrove.documents import MAX_BYTES, Document, convert, parse
+from spectrove.errors import InputError, SpectroveError, require, suggest
+from spectrove.store.root import open_file, public_url
+
+_CLASSES = {
+    "slurm": "SLURMCluster",
+    "pbs": "PBSCluster",
+    "lsf": "LSFCluster",
+    "sge": "SGECluster",
+    "htcondor": "HTCondorCluster",
+    "moab": "MoabCluster",
+    "oar": "OARCluster",
+}
+
+
+class ClusterFile(Document, frozen=True, kw_only=True):
+    """Dask's own configuration file, as computing centres hand it out, and two keys of ours."""
+
+    jobqueue: dict[str, dict[str, Any]]
+    distributed: dict[str, Any] = {}
+    jobs: Annotated[int, msgspec.Meta(ge=1)] = 1
+    tls: bool = True
+    """Without it, anyone who can reach the scheduler's port can run code as its owner."""
+
+    def __post_init__(self) -> None:
+        if len(self.jobqueue) != 1:
+            raise ValueError(f"jobqueue: it names {len(self.jobqueue)} systems. Keep just one.")
+        if self.kind not in _CLASSES:
+            raise ValueError(f"jobqueue: {self.kind!r} is unknown. {suggest(self.kind, _CLASSES)}")
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.jobqueue))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key.replace("_", "-"): each for key, each in self.jobqueue[self.kind].items()}
+
+
+def read_cluster_file(url: str) -> ClusterFile:
+    require("dask_jobqueue", "cluster")  # It gives dask's configuration the known keys.
+    import dask.config
+
+    origin = public_url(url)
+    with open_file(url) as content:
+        file = convert(parse(content.read(MAX_BYTES + 1), origin), ClusterFile, origin)
+    place, known = f"{origin}: jobqueue.{file.kind}", dask.config.get(f"jobqueue.{file.kind}")
+    for key in file.settings.keys() - known.keys():
+        raise InputError(f"{place}.{key}: unknown key. {suggest(key, known)}")
+    if isinstance(walltime := file.settings.get("walltime"), int | float):
+        raise InputError(
+            f"{place}.walltime: YAML reads it as the number {walltime}. Put it in quotes, as in "
+            "'1:30:00'."
+        )
+    for key in ("cores", "memory"):
+        if not file.settings.get(key, known[key]):
+            raise InputError(f"{place}.{key}: this key is missing. Add what one job asks for.")
+    return file
 
 
 @contextmanager
 def connected(scheduler: str | None, cluster: str | None, workers: int | None) -> Iterator[None]:
     """Within the block, builds run on what the arguments name."""
-    if scheduler is None:
+    if scheduler and cluster:
+        raise InputError("--scheduler and --cluster each name a place to build. Pass just one.")
+    with ExitStack() as stack:
+        if cluster:
+            stack.enter_context(_client(stack.enter_context(_started(cluster, workers))))
+        elif scheduler:
+            stack.enter_context(_client(scheduler))
         yield
-        return
-    with require("distributed", "cluster").Client(scheduler):
-        yield
+
+
+def _client(place: Any) -> Any:
+    client = require("distributed", "cluster").Client
+    try:
+        return client(scheduler_file=place) if str(place).endswith(".json") else client(place)
+    except (OSError, ValueError) as error:
+        raise SpectroveError(
+            f"Can't reach a dask scheduler at {place}: {error}. Check the address, as in "
+            "tcp://HOST:8786."
+        ) from error
+
+
+@contextmanager
+def unstarted(file: ClusterFile) -> Iterator[Any]:
+    """The cluster with its scheduler running, and no job submitted."""
+    import dask.config
+    import dask_jobqueue
+
+    keys = shipped.cache_folder() / "cluster"
+    keys.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings = {"jobqueue": {file.kind: file.settings}, "distributed": file.distributed}
+    with dask.config.set(dask.config.merge(dask.config.config, settings)):
+        known = dask.config.get(f"jobqueue.{file.kind}")
+        scheduler = known["scheduler-options"]
+        # Dask serves pages without a password even with no dashboard, so by default just here.
+        pages = {"dashboard": "dashboard_address" in scheduler, "dashboard_address": "127.0.0.1:0"}
+        with getattr(dask_jobqueue, _CLASSES[file.kind])(
+            security=True if file.tls else None,
+            shared_temp_directory=known["shared-temp-directory"] or str(keys),
+            scheduler_options=pages | scheduler,
+        ) as cluster:
+            yield cluster
+
+
+async def _submit(cluster: Any, jobs: int) -> None:
+    """`scale` would only log that the queue refuses a job, and the build would wait for ever."""
+    from distributed import Status
+
+    for _ in range(jobs):
+        cluster.worker_spec.update(cluster.new_worker_spec())
+    try:
+        await cluster
+    finally:
+        for job in cluster.workers.values():
+            if job.status == Status.created:  # Closing the cluster would trip over it.
+                job.status = Status.failed
+
+
+@contextmanager
+def _started(url: str, jobs: int | None) -> Iterator[Any]:
+    file = read_cluster_file(url)
+    with ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(unstarted(file))
+            cluster.sync(_submit, cluster, jobs or file.jobs)
+        except (OSError, RuntimeError, ValueError, TypeError) as error:
+            raise SpectroveError(
+                f"Can't start {file.kind} jobs from {public_url(url)}: {str(error).strip()}\n"
+                "Check the file, and run this on a node that can submit jobs."
+            ) from error
+        yield cluster

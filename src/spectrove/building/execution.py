@@ -1,80 +1,148 @@
 """Running a job's tasks with dask: on the current client if there is one, else on this machine."""
 
+import itertools
+import logging
+import queue
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from spectrove.building.job import Hashes, Job, stored_array
 from spectrove.building.plan import Task
+from spectrove.errors import SpectroveError, StorageError
 from spectrove.progress import progress
+from spectrove.store.claims import OvertakenError
 from spectrove.store.manifest import StoredArray
+from spectrove.version import __version__
 
-Finished = Callable[[Task], object]
+Batch = Sequence[Task]
+Finished = Callable[[Batch], object]
+
+MOST_DASK_TASKS = 2048
+_PATIENCE_SECONDS = 10
+_INSTALL = f"Install spectrove {__version__} for the scheduler and every worker."
+
+
+@dataclass(frozen=True)
+class _Work:
+    job: Job = field(repr=False)  # Dask logs failed calls, and a gated recipe is a secret.
+    version: str = __version__
+
+    def __call__(self, batch: Batch) -> list[Hashes]:
+        if self.version != __version__:
+            raise SpectroveError(
+                f"A worker has spectrove {__version__}, and this process has {self.version}. "
+                "Install one version everywhere."
+            )
+        return [self.job(task) for task in batch]
 
 
 def run(job: Job, workers: int | None = None) -> dict[str, StoredArray]:
     """Run every task, and gather each variable's shard hashes."""
     description = job.plan.description
     tasks = list(job.plan.tasks())
-    with progress(description.name, sum(task.stop - task.start for task in tasks)) as advance:
-
-        def finished(task: Task) -> None:
-            advance(task.stop - task.start)
-
-        if client := _current_client():
-            results = _on_cluster(client, job, tasks, finished)
-        else:
-            results = _on_this_machine(workers, job, tasks, finished)
+    step = -(-len(tasks) // MOST_DASK_TASKS) or 1
+    batches = [tasks[start : start + step] for start in range(0, len(tasks), step)]
+    with progress(description.name, _rows(tasks)) as advance:
+        client = _current_client()
+        execute = partial(_on_cluster, client) if client else partial(_on_this_machine, workers)
+        try:
+            results = execute(_Work(job), batches, lambda batch: advance(_rows(batch)))
+        except OvertakenError:
+            if job.claim and job.claim.is_held:
+                raise StorageError(
+                    f"The workers don't see {job.claim.root} as this process does. Build to a "
+                    "shared file system, or to an object store that they have the settings for."
+                ) from None
+            raise
     shards: Hashes = {name: [] for name in description.variables}
-    for hashes in results:
+    for hashes in itertools.chain.from_iterable(results):
         for name, each in hashes.items():
             shards[name] += each
     return {name: stored_array(job.plan, name, each) for name, each in shards.items()}
 
 
+def _rows(tasks: Batch) -> int:
+    return sum(task.stop - task.start for task in tasks)
+
+
 def _current_client() -> Any:
-    if "distributed" not in sys.modules:
-        return None
-    try:
-        return sys.modules["distributed"].get_client()
-    except ValueError:
-        return None
+    if "distributed" in sys.modules:
+        with suppress(ValueError):
+            return sys.modules["distributed"].get_client()
+    return None
 
 
 def _on_this_machine(
-    workers: int | None, job: Job, tasks: Sequence[Task], finished: Finished
-) -> Sequence[Hashes]:
+    workers: int | None, work: _Work, batches: Sequence[Batch], finished: Finished
+) -> Sequence[list[Hashes]]:
     """Threads, unless dask's configuration names another local scheduler."""
     import dask.base
     import dask.callbacks
     import dask.threaded
 
     scheduler = dask.base.get_scheduler() or dask.threaded.get
-    graph = {("shard", n): (partial(job, task),) for n, task in enumerate(tasks)}
-    with dask.callbacks.Callback(posttask=lambda key, *_: finished(tasks[key[1]])):
-        results: Sequence[Hashes] = scheduler(graph, list(graph), num_workers=workers, chunksize=1)
+    graph = {("shards", n): (partial(work, batch),) for n, batch in enumerate(batches)}
+    with dask.callbacks.Callback(posttask=lambda key, *_: finished(batches[key[1]])):
+        results: Sequence[list[Hashes]] = scheduler(
+            graph, list(graph), num_workers=workers, chunksize=1
+        )
     return results
 
 
 def _on_cluster(
-    client: Any, job: Job, tasks: Sequence[Task], finished: Finished
-) -> Sequence[Hashes]:
-    import dask.delayed
-    from distributed import as_completed
+    client: Any, work: _Work, batches: Sequence[Batch], finished: Finished
+) -> Sequence[list[Hashes]]:
+    from concurrent.futures import CancelledError
 
-    # One node that every task refers to keeps the graph small, and outlives any worker.
-    shared = client.compute(dask.delayed(partial(partial, job))())
-    futures = [client.submit(_call, shared, task, pure=False) for task in tasks]
-    task_of = dict(zip(futures, tasks, strict=True))
+    from distributed import KilledWorker
+
+    # One node that every task refers to keeps the graph small. Unlike scattered data, it is made
+    # again if its worker dies.
+    shared = client.submit(partial(partial, work), pure=False)
+    futures = client.map(_write_shards, range(len(batches)), batches, work=shared, pure=False)
+    results: dict[int, list[Hashes]] = {}
     try:
-        for future, _ in as_completed(futures, with_results=True):
-            finished(task_of[future])
-        results: Sequence[Hashes] = client.gather(futures)
+        for future in _as_completed(client, futures):
+            number, results[number] = future.result()
+            future.release()  # Or dask would write these shards again if their worker died.
+            finished(batches[number])
+    except KilledWorker as error:
+        raise SpectroveError(
+            "Workers keep dying, perhaps for lack of memory. Look at their logs, and run the "
+            "build again: it goes on where it stopped."
+        ) from error
+    except (ImportError, CancelledError) as error:
+        raise SpectroveError(
+            f"The cluster dropped the build: {error}. {_INSTALL} A new build goes on where this "
+            "one stopped."
+        ) from error
     finally:
         client.cancel([*futures, shared])
-    return results
+    return [results[number] for number in range(len(batches))]
 
 
-def _call(job: Callable[[Task], Hashes], task: Task) -> Hashes:
-    return job(task)
+def _write_shards(number: int, batch: Batch, work: _Work) -> tuple[int, list[Hashes]]:
+    return number, work(batch)
+
+
+def _as_completed(client: Any, futures: Sequence[Any]) -> Iterator[Any]:
+    """As dask's own, but it says so when there is no worker to wait for."""
+    done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    left, warned = len(futures), False
+    while left:
+        try:
+            yield done.get(timeout=_PATIENCE_SECONDS)
+            left, warned = left - 1, False
+        except queue.Empty:
+            if not warned and not client.nthreads():
+                warned = True
+                logging.getLogger("spectrove").warning(
+                    "Waiting for workers. If their jobs have ended, look at their logs, interrupt "
+                    "the build and run it again: it goes on where it stopped."
+                )

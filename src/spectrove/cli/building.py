@@ -15,7 +15,7 @@ _SHOWN_FAULTS = 20
 @command("build")
 @click.argument("recipes", nargs=-1, required=True, metavar="NAME|RECIPE.yaml ...")
 @lines_option
-@click.option("--workers", type=click.IntRange(1), help="Threads, or a cluster's workers.")
+@click.option("--workers", type=click.IntRange(1), help="Threads, or a cluster's jobs.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this dask scheduler.")
 @click.option("--cluster", metavar="FILE", help="Run on a dask-jobqueue cluster.")
 @click.option("--replace", is_flag=True, help="Build anew, over a dataset of the same name.")
