@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 
 class S3Root(RemoteRoot):
+    has_folders = False
     _CONNECTIONS = 32
 
     def _options(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from spectrove.store.schema import Description, VariableName, check_name
 Hash = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 FORMAT = 1
 MAX_SHARD_ROWS = 1 << 20
+_BLOSC_LIMIT = 1 << 31
 
 
 def store_key(name: str, *, truth: bool = False) -> str:
@@ -64,6 +65,8 @@ class Manifest(Document, frozen=True, kw_only=True):
                 raise ValueError(f"The shards of {name} don't cover its {rows} rows.")
             if array.chunk_rows < hashing.run_rows(self.description, name):
                 raise ValueError(f"The chunks of {name} are smaller than its hashed runs.")
+            if array.chunk_rows * self.description.row_bytes(name) >= _BLOSC_LIMIT:
+                raise ValueError(f"A chunk of {name} is larger than the codec allows.")
 
     @classmethod
     def of(

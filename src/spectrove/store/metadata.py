@@ -80,6 +80,8 @@ def _array(manifest: Manifest, name: str) -> dict[str, Any]:
 
 def documents(manifest: Manifest) -> dict[str, bytes]:
     """Every metadata file of a store, by its key in the store. The one that opens it is last."""
+    # msgspec leaves out a default only if it is the very object, which pickling undoes.
+    manifest = msgspec.json.decode(msgspec.json.encode(manifest), type=Manifest)
     arrays = {name: _array(manifest, name) for name in manifest.arrays}
     group = {
         "zarr_format": 3,

@@ -38,6 +38,8 @@ class _Connection:
 class RemoteRoot(Root):
     """Any fsspec URL. Subclasses know what is particular to S3, HTTP and the Hub."""
 
+    has_folders = True
+    """Whether folders may have to be made and removed, apart from their files."""
     shares_connection = False
     """Whether threads may make requests at once, though fsspec doesn't call it asynchronous."""
 
@@ -110,9 +112,13 @@ class RemoteRoot(Root):
 
     def _change(self, key: str, call: Callable[[str], object]) -> None:
         def in_its_folder(path: str) -> None:
-            if not self.fs.async_impl:  # Object stores have no folders.
+            try:
+                call(path)
+            except FileNotFoundError:
+                if not self.has_folders:
+                    raise
                 self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
-            call(path)
+                call(path)
 
         self._request(key, in_its_folder)
 
@@ -205,11 +211,12 @@ class RemoteRoot(Root):
             with suppress(MissingError):
                 self._request(each, lambda path: self.fs.rm_file(path))
 
-        if self.fs.async_impl:
-            in_parallel(remove_file, self.keys(key), self)
-        else:
-            with suppress(MissingError):
-                self._request(key, lambda path: self.fs.rm(path, recursive=True))
+        # One by one, as `rm` would take brackets in a path for a pattern.
+        in_parallel(remove_file, self.keys(key), self)
+        if self.has_folders:
+            with suppress(OSError):
+                for folder in sorted(self.fs.find(self._path(key), withdirs=True), reverse=True):
+                    self.fs.rmdir(folder)
 
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
         def copy(name: str) -> None:

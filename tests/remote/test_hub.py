@@ -1,0 +1,148 @@
+"""Publishing on a stand-in for the Hugging Face Hub, through the real clients."""
+
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import markdown
+import msgspec
+import pytest
+import yaml
+from samples import Ramps
+
+import spectrove
+from spectrove.building.builder import build_source
+from spectrove.cataloging.index import listed
+from spectrove.cataloging.verification import verify
+from spectrove.errors import InputError, StorageError
+from spectrove.publishing import commits
+from spectrove.store.root import Root
+
+URL = "hf://datasets/me/ramps"
+TITLE = "a | b\n---\n<script>alert(1)</script> [link](http://example.org) `code` <!-- **"
+
+
+@dataclass(frozen=True)
+class Titled(Ramps):
+    @property
+    def description(self):
+        texts = {"title": TITLE, "credit": f"Made by {TITLE}", "licence": "CC-BY-4.0"}
+        return msgspec.structs.replace(super().description, **texts)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    build_source(Titled("train"), Root.at(folder), shard_rows=16)
+    build_source(Ramps("test", "test", records=40), Root.at(folder))
+    return folder
+
+
+def is_sound():
+    return all(verdict.ok for verdict in verify(Root.at(URL)))
+
+
+def card_of(hub):
+    _, front, body = (
+        (hub.repositories["me/ramps"].folder / "README.md").read_text().split("---\n", 2)
+    )
+    return yaml.safe_load(front), body
+
+
+def test_few_commits_with_the_catalog_last_and_a_card_that_works(source, hub):
+    assert "private until" in spectrove.mirror(source, URL).notes[0]
+    repository = hub.repositories["me/ramps"]
+    assert repository.private
+    files = sum(map(len, repository.commits[:-1]))
+    assert [len(each) for each in repository.commits] == [99, files - 99, 2]
+    assert repository.commits[-1] == ["README.md", "catalog.yaml"]
+    about, body = card_of(hub)
+    assert about["license"] == ["cc-by-4.0", "unknown"]
+    page = markdown.markdown(body, extensions=["tables", "fenced_code"])
+    assert not re.search("<script|<a |<strong|<hr", page)
+    assert page.count("<td>") == 2 * 8
+    assert page.count("[link](http://example.org) `code` &lt;!-- **") == 2
+    checks = """
+assert dataset.sizes["record"] == 300
+assert labels["train"][:]["slope"] == dataset.slope.values.tolist()
+assert labels["train"][7]["record_id"] == "é7"
+assert datasets.load_dataset("me/ramps", "test")["test"].column_names == ["record_id"]
+"""
+    snippet = re.search("```python\n(.*?)```", body, re.DOTALL)[1]
+    subprocess.run([sys.executable, "-c", snippet + checks], check=True)
+
+
+def test_what_the_owner_wrote_in_the_card_is_kept(source, hub):
+    card = hub.repository("me/ramps").folder / "README.md"
+    card.write_bytes(b"\xef\xbb\xbf---\r\ntags: [methane]\r\nlicense: mit\r\n---\r\n# Mine\r\n")
+    spectrove.mirror(source, URL, "test")
+    card.write_text(card.read_text() + "\nMy last word.\n")
+    spectrove.mirror(source, URL, "train")
+    about, body = card_of(hub)
+    assert (about["tags"][0], about["license"][0]) == ("methane", "mit")
+    assert [each["config_name"] for each in about["configs"]] == ["train", "test"]
+    assert body.strip().startswith("# Mine")
+    assert body.strip().endswith("My last word.")
+    assert body.count("## Datasets") == 1
+
+
+def test_mirrors_at_once_keep_each_others_entries(source, hub):
+    hub.repository("me/ramps")
+    waiting = [lambda: spectrove.mirror(source, URL, "train")]
+
+    def overtake(request):
+        if "/commit/" in request.path and b"List the" in request.body and waiting:
+            with ThreadPoolExecutor() as pool:
+                pool.submit(waiting.pop()).result()
+
+    hub.fault = overtake
+    spectrove.mirror(source, URL, "test")
+    assert not waiting
+    assert listed(Root.at(URL)) == listed(Root.at(source))
+
+
+def test_an_interrupted_upload_resumes(source, hub):
+    repository = hub.repository("me/ramps")
+    hub.fault = lambda request: 403 if "/commit/" in request.path and repository.commits else None
+    with pytest.raises(StorageError, match="refused"):
+        spectrove.mirror(source, URL)
+    assert not (repository.folder / "catalog.yaml").exists()
+    hub.fault = lambda request: None
+    spectrove.mirror(source, URL)
+    shards = [key for commit in repository.commits for key in commit if "/c." in key]
+    assert len(shards) == len(set(shards))
+    assert is_sound()
+
+
+def test_a_build_goes_up_in_two_commits_and_can_be_replaced(hub, tmp_path):
+    expected = build_source(Ramps(), Root.at(tmp_path / "local"))
+    assert build_source(Ramps(), Root.at(URL)) == expected == build_source(Ramps(), Root.at(URL))
+    assert len(hub.repositories["me/ramps"].commits) == 2
+    with pytest.raises(InputError, match="--replace"):
+        build_source(Ramps(seed=1), Root.at(URL))
+    root = Root.at(URL, private=tmp_path / "private")
+    build_source(Ramps(records=20, truth_access="gated"), root, replace=True)
+    assert len(root.keys("ramps.zarr/signal")) == 2
+    assert not root.keys("truth")
+    assert verify(root)[0].truth_checked
+    assert is_sound()
+
+
+def test_too_many_files_are_refused_before_any_upload(source, hub, monkeypatch):
+    monkeypatch.setattr(commits, "FILES_A_FOLDER", 10)
+    with pytest.raises(InputError, match="larger --shard-rows"):
+        spectrove.mirror(source, URL)
+    assert not hub.repositories["me/ramps"].commits
+
+
+def test_a_folder_of_a_public_repository_is_read_without_a_token(source, hub, monkeypatch):
+    spectrove.mirror(source, f"{URL}@main/some/folder", "test", public=True)
+    monkeypatch.delenv("HF_TOKEN")
+    hub.requests.clear()
+    assert len(next(spectrove.batches("test", 8, root=f"{URL}/some/folder"))["signal"]) == 8
+    assert len(hub.requests) == 3
+    hub.repositories["me/ramps"].private = True
+    with pytest.raises(StorageError, match="does not exist, or is private"):
+        spectrove.open("test", URL)
