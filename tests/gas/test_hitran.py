@@ -53,10 +53,11 @@ def hitran_stand_in(monkeypatch, tmp_path):
     [
         TEXT.encode(),
         TEXT.replace("\n", "\r\n").encode(),
+        TEXT.replace("\n", "\r").encode(),
         TEXT.replace("\n", ",0.1,#\n\n").encode("utf-8-sig"),
         gzip.compress(TEXT.rstrip().encode()),
     ],
-    ids=["plain", "crlf", "marked-with-more-columns", "gzip"],
+    ids=["plain", "crlf", "cr", "marked-with-more-columns", "gzip"],
 )
 def test_a_file_gives_its_main_isotopologue_in_range(content, tmp_path):
     (tmp_path / "lines").write_bytes(content)

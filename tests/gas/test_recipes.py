@@ -100,7 +100,7 @@ def test_a_bad_instrument_is_refused_with_file_key_and_remedy(read, instrument, 
 
 def test_a_draw_that_cannot_be_modelled_is_refused(read):
     split = read({"environment": {"pressure_atm": normal(0.1, 5)}})
-    with pytest.raises(SpectroveError, match="environment.pressure_atm: -.* is out of range"):
+    with pytest.raises(SpectroveError, match=r"environment.pressure_atm: -.* is out of range"):
         split.rows("record", 0, 12)
 
 

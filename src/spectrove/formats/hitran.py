@@ -40,7 +40,7 @@ def read_lines(urls: Sequence[str], molecule: int, low: float, high: float) -> L
 
     Files may be gzipped, and hold other molecules. A record that several hold counts once.
     """
-    found: Counter[tuple[bytes, tuple[float, ...]]] = Counter()
+    found: Counter[tuple[str, tuple[float, ...]]] = Counter()
     for url in urls:
         found |= Counter(_selected(url, molecule, low, high))
     rows = sorted(values for _, values in found.elements())
@@ -91,12 +91,12 @@ def fetch(molecule: int, low: float, high: float) -> Path:
 
 def _selected(
     url: str, molecule: int, low: float, high: float
-) -> Iterator[tuple[bytes, tuple[float, ...]]]:
+) -> Iterator[tuple[str, tuple[float, ...]]]:
     for number, record in _records(url):
         try:
             if len(record) < _RECORD_LENGTH:
                 raise ValueError(f"it has {len(record)} characters")
-            wanted = int(record[:2]) == molecule and record[2:3] == b"1"
+            wanted = int(record[:2]) == molecule and record[2:3] == "1"
             if wanted and low <= float(record[COLUMNS["position_cm1"]]) <= high:
                 values = tuple(float(record[columns]) for columns in COLUMNS.values())
                 if not all(map(math.isfinite, values)) or min(values[:4]) < 0:
@@ -109,19 +109,21 @@ def _selected(
             ) from error
 
 
-def _records(url: str) -> Iterator[tuple[int, bytes]]:
+def _records(url: str) -> Iterator[tuple[int, str]]:
     with open_file(url) as file:
         packed = file.read(2) == b"\x1f\x8b"
         file.seek(0)
-        text = gzip.GzipFile(fileobj=file) if packed else file
+        text = io.TextIOWrapper(
+            gzip.GzipFile(fileobj=file) if packed else file, "utf-8-sig", "replace"
+        )
         try:
-            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), b""), 1):
+            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
                 if number > MAX_RECORDS:
                     raise InputError(
                         f"{public_url(url)} has over {MAX_RECORDS:,} lines. Cut it to your range."
                     )
                 if line.strip():
-                    yield number, line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
+                    yield number, line.rstrip("\n")
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(
                 f"{public_url(url)} is a damaged gzip file ({error}). Download it again."
