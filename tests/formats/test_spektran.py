@@ -1,9 +1,8 @@
-"""SPEKTRAN's dataset files. Tests that run SPEKTRAN itself need its command on the PATH."""
+"""SPEKTRAN's dataset files."""
 
 import json
-import shutil
+import os
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -18,8 +17,10 @@ from spectrove import shipped
 from spectrove.api.exchange import export_datasets, import_source
 from spectrove.store.root import Root
 
-SPEKTRAN = shutil.which("spektran")
-needs_spektran = pytest.mark.skipif(not SPEKTRAN, reason="needs SPEKTRAN 0.5.0 on the PATH")
+SPEKTRAN = os.environ.get("SPECTROVE_TEST_SPEKTRAN")
+needs_spektran = pytest.mark.skipif(
+    not SPEKTRAN, reason="set SPECTROVE_TEST_SPEKTRAN to a Python that has SPEKTRAN 0.5.0"
+)
 
 # A shipped recipe of each kind, and what makes it small.
 KINDS = {
@@ -152,8 +153,7 @@ def test_a_faulty_file_is_refused(tmp_path, cli, spoil, message):
 
 
 def run_spektran(*arguments):
-    python = Path(SPEKTRAN).with_name("python")
-    command = [python, "-m", "spektran.benchmark.evaluate", *map(str, arguments)]
+    command = [SPEKTRAN, "-m", "spektran.benchmark.evaluate", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["scores"]
 
 

@@ -17,7 +17,9 @@ METADATA = {
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("layout", [{}, {"indent": "\t", "ensure_ascii": False}])
 def test_metadata_as_it_is_saved(encoding, layout):
-    content = json.dumps(METADATA | {"doi": "", "other": 1}, **layout).encode(encoding)
+    content = json.dumps(
+        METADATA | {"name": " Net\u00a0🚀\0", "doi": "", "other": 1}, **layout
+    ).encode(encoding)
     metadata = parse_metadata(content, "metadata.json")
     assert (metadata.name, metadata.authors) == ("Net 🚀", ("A. One", "B. Two"))
 
@@ -27,7 +29,7 @@ def test_metadata_as_it_is_saved(encoding, layout):
     [
         ({"email": "one"}, "email is no address"),
         ({"email": None}, "email"),
-        ({"name": " "}, "name is blank"),
+        ({"name": " "}, "name"),
         ({"authors": []}, "authors"),
         ({"url": "javascript:alert(1)"}, "https://"),
         ({"doi": "soon"}, "doi is 'soon'"),

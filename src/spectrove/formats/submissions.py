@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -34,11 +35,9 @@ class Metadata(documents.Document, frozen=True, kw_only=True, forbid_unknown_fie
     """For one prediction."""
 
     def __post_init__(self) -> None:
-        if not self.name.strip():
-            raise ValueError("name is blank. Give the model's name.")
-        if not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", self.email.strip()):
+        if not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", self.email):
             raise ValueError("email is no address. Give one such as name@example.org.")
-        if self.url and not re.fullmatch(r"https?://\S+", self.url.strip()):
+        if self.url and not re.fullmatch(r"https?://\S+", self.url):
             raise ValueError(f"url is {self.url!r:.80}. Give an address that starts with https://.")
         if self.doi and not re.search(r"\b10\.\d{4,9}/\S", self.doi):
             raise ValueError(f"doi is {self.doi!r:.80}. Give one such as 10.5281/zenodo.1234.")
@@ -47,11 +46,22 @@ class Metadata(documents.Document, frozen=True, kw_only=True, forbid_unknown_fie
 def parse_metadata(content: bytes, origin: str) -> Metadata:
     check_size(len(content), MAX_METADATA_BYTES, origin)
     try:
-        # Written again, so that half of a surrogate pair, which no page can hold, fails here.
-        document = json.loads(json.dumps(json.loads(content), ensure_ascii=False).encode())
+        document = _tidied(json.loads(content))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{origin} is not JSON: {error}. Correct it there.") from error
     return documents.convert(document, Metadata, origin)
+
+
+def _tidied(value: object) -> object:
+    """Text in one spelling, without control codes or half characters, which no page can show."""
+    if isinstance(value, dict):
+        return {key: _tidied(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_tidied(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    shown = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", value)
+    return unicodedata.normalize("NFC", shown.replace("\N{NO-BREAK SPACE}", " ").strip())
 
 
 def read_metadata(url: Location, storage_options: StorageOptions = None) -> Metadata:

@@ -142,6 +142,8 @@ def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     if not rows:
         raise InputError(f"{file.origin} is empty. Write or copy it again.")
     width = _filled_width(rows[0][1])
+    if re.search(r"[^\W\d_]{2}", first.lower().replace("nan", "")):
+        raise InputError(f"{file.origin} starts with {first[:40]!r}. Leave just rows of numbers.")
     lines, kept = _aligned(rows, width, file.origin, MAX_ROWS)
     values = cells.numbers(
         [cell for row in kept for cell in row[:width]],

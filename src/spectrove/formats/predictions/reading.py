@@ -83,6 +83,7 @@ def _in_file(file: LocalFile, expected: Expected) -> AbstractContextManager[Pred
 def _in_hdf5(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
     from spectrove.formats.hdf5 import open_hdf5
     from spectrove.formats.predictions.challenge import from_lut
+    from spectrove.formats.predictions.netcdf import from_plain_netcdf
     from spectrove.formats.predictions.spektran import from_spectra
 
     with open_hdf5(file) as hdf5:
@@ -97,6 +98,9 @@ def _in_hdf5(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
                 f"{file.origin} is a SPEKTRAN dataset, not predictions. Use `spectrove import`."
             )
         hdf5.screen(expected.max_values)
+        if plain := from_plain_netcdf(hdf5, expected):
+            yield plain
+            return
     from spectrove.formats.predictions.labelled import from_netcdf
 
     with from_netcdf(file, expected) as predictions:

@@ -1,0 +1,87 @@
+"""Fields in netCDF-4 that need no decoding or renaming, such as those written on our template.
+
+xarray reads them too, but takes a second to import and reads under the HDF5 library's one lock.
+"""
+
+import math
+from collections.abc import Mapping
+
+from spectrove.errors import InputError
+from spectrove.formats.hdf5 import Hdf5Array, Hdf5File
+from spectrove.formats.predictions.interface import (
+    BLOCK_BYTES,
+    Block,
+    Coordinate,
+    Expected,
+    Predictions,
+    Quantity,
+    as_floats,
+    declared_runtime,
+    rows_per_block,
+)
+
+_ENCODINGS = ("scale_factor", "add_offset", "missing_value", "_Unsigned")
+
+
+def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
+    """None for any file that is not that simple. It must have been screened."""
+    (name, wanted), *others = expected.variables.items()
+    if others or "lat" not in wanted.dims or not (array := _plain(file, name)):
+        return None
+    dims = tuple(each[0].name.lstrip("/") if len(each) else "" for each in array.dataset.dims)
+    sizes = dict(zip(dims, array.shape, strict=True))
+    row_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
+    chunk_rows = array.chunks[0] if array.chunks else 1
+    if (
+        [dim for dim in dims if dim != "member"] != list(wanted.dims)
+        or dims[0] != expected.dim
+        or any(sizes[dim] != expected.sizes[dim] for dim in ("lat", "lon"))
+        or (array.chunks and chunk_rows * row_bytes > 4 * BLOCK_BYTES)
+    ):
+        return None
+    coordinates = {dim: found for dim in wanted.dims if (found := _coordinate(file, dim))}
+    if len(coordinates) < len(wanted.dims):
+        return None
+
+    def read(part: Mapping[str, slice]) -> Block:
+        rows, *within = (part.get(dim, slice(None)) for dim in dims)
+        return {name: as_floats(array.read(0, rows.start or 0, rows.stop)[:, *within])}
+
+    return Predictions(
+        origin=file.origin,
+        variables={name: Quantity(dims, str(file.attribute("units", array.dataset) or ""))},
+        sizes=sizes,
+        read=read,
+        block_rows=rows_per_block(row_bytes, chunk_rows),
+        coordinates=coordinates,
+        runtime=declared_runtime(file.attribute("runtime"), file.origin),
+    )
+
+
+def _plain(file: Hdf5File, name: str) -> Hdf5Array | None:
+    """The array, if it was written and its stored numbers are its values."""
+    if not file.find(name) or (found := file.member(name)).dtype.kind not in "fiu":
+        return None
+    fill = file.attribute("_FillValue", found)
+    has_no_fill = fill is None or (isinstance(fill, float) and math.isnan(fill))
+    if not has_no_fill or any(key in found.attrs for key in _ENCODINGS):
+        return None
+    try:
+        return file.array(name)
+    except InputError:
+        return None
+
+
+def _coordinate(file: Hdf5File, dim: str) -> Coordinate | None:
+    if not (array := _plain(file, dim)) or len(array.shape) != 1:
+        return None
+    values, units = array.read(), file.attribute("units", array.dataset)
+    if " since " in str(units):
+        try:
+            import cftime
+
+            calendar = file.attribute("calendar", array.dataset) or "standard"
+            values = cftime.num2date(values, units, calendar)
+        except (ImportError, ValueError, OverflowError):
+            return None
+    return Coordinate((dim,), values, {"units": units} if units else {})
