@@ -173,6 +173,24 @@ def test_the_same_forecast_in_another_layout_gives_the_same_report(sea, spelling
     assert sea.score(SAME[spelling](sea.guess)) == sea.score(sea.guess)
 
 
+@pytest.mark.parametrize(
+    "encoding",
+    [{}, {"zlib": True, "chunksizes": (3, 1, 16, 16)}, {"_FillValue": -9.0}, {"add_offset": 256}],
+)
+def test_a_netcdf_file_gives_the_same_report_however_it_is_stored(sea, tmp_path, encoding):
+    guess, path = (
+        sea.guess.sortby("lat", ascending=False).assign_attrs(units="K"),
+        tmp_path / "f.nc",
+    )
+    days = {"units": "days since 1999-12-31 12:00", "calendar": "noleap", "dtype": "float64"}
+    noleap = guess.convert_calendar("noleap", dim="init_time")
+    noleap.to_netcdf(path, engine="h5netcdf", encoding={"t": encoding, "init_time": days})
+    assert sea.score(path) == sea.score(sea.guess)
+    guess.where(guess < 288).to_netcdf(path, engine="h5netcdf", encoding={"t": encoding})
+    with pytest.raises(InputError, match="hard cell"):
+        sea.score(path)
+
+
 @pytest.mark.parametrize("most_bytes", [1, 30_000])
 def test_the_size_of_blocks_changes_nothing(sea, monkeypatch, most_bytes):
     whole, shuffled = sea.score(sea.guess, more=THREE), SAME["shuffled"](sea.guess)

@@ -25,6 +25,7 @@ MOST_BLOCK_BYTES = 64 << 20
 
 # Each holds a block of predictions, so more threads would trade memory for little time.
 _MOST_THREADS = 4
+_KEPT_BYTES = 24 << 20
 
 
 def each_block(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
@@ -32,6 +33,8 @@ def each_block(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
     quietly = np.errstate(all="ignore")(work)
     if len(blocks) == 1:
         return [quietly(blocks[0])]
+    # glibc hands freed memory back, to be faulted in again, until it has freed a block this large.
+    np.empty(_KEPT_BYTES, np.uint8)
     with ExitStack() as stack:
         advance = stack.enter_context(progress("scoring", len(blocks), "block"))
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))

@@ -73,7 +73,7 @@ def rank(reports: Sequence[Report], weights: Mapping[str, float] | None = None) 
     """Rank the models that the reports name, by each contract's primary score."""
     entries = _by_model(reports)
     contracts = sorted({report.contract for report in reports})
-    shares = _checked(weights, contracts) if weights else default_weights(contracts)
+    shares = checked_weights(weights, contracts) if weights else default_weights(contracts)
     losses = np.array(
         [[own[name].loss if name in own else np.nan for name in shares] for own in entries.values()]
     )
@@ -97,7 +97,7 @@ def rank(reports: Sequence[Report], weights: Mapping[str, float] | None = None) 
     return Ranking(weights=shares, standings=standings, notes=sorted(faults))
 
 
-def _checked(weights: Mapping[str, float], contracts: Sequence[str]) -> dict[str, float]:
+def checked_weights(weights: Mapping[str, float], contracts: Sequence[str]) -> dict[str, float]:
     for name, weight in weights.items():
         if name not in contracts:
             raise InputError(f"No report is of {name!r}. {suggest(name, contracts)}")
