@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from spectrove.errors import InputError, suggest
 from spectrove.scoring.report import Report
 from spectrove.scoring.resampling import Floats, Integers
+from spectrove.store.root import Location, public_url
 
 # The emulation challenge's, by its tracks: interpolation counts for more than extrapolation.
 _TRACK_WEIGHTS = {"a1": 0.325, "a2": 0.175, "b1": 0.325, "b2": 0.175}
@@ -32,6 +34,16 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
     weights: dict[str, float]
     standings: list[Standing]
     notes: list[str] = []
+
+
+def model_name(url: Location) -> str:
+    """A file's name without its extension and track.
+
+    >>> model_name("scenarioA/predictions/my_net_A1.h5"), model_name("s3://b/ridge-t3.csv.gz")
+    ('my_net', 'ridge')
+    """
+    stem = PurePath(public_url(url).removesuffix(".gz")).stem
+    return re.sub(r"(?i)(?<=.)[_.-]([ab][12]|t\d)$", "", stem)
 
 
 def default_weights(contracts: Iterable[str]) -> dict[str, float]:

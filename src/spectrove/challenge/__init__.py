@@ -1,0 +1,1 @@
+"""Blind challenges on storage alone: a public root, an inbox and a private root."""

@@ -1,0 +1,151 @@
+"""Making contracts blind: by a test split from the secret seed, or by truth that is gated."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from spectrove.building import recipes
+from spectrove.building.builder import build_source
+from spectrove.building.missing import build_missing, is_built
+from spectrove.challenge.marking import blind_splits
+from spectrove.challenge.rules import Draw
+from spectrove.challenge.seeds import Seed
+from spectrove.errors import InputError
+from spectrove.formats.amlec.layout import OUR_MODEL
+from spectrove.publishing.mirroring import copy_stores, mirror
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.pins import open_inputs, open_truth, pinned
+from spectrove.scoring.terms import Part
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
+from spectrove.store.schema import Description, check_name
+
+_SECONDS = {"months": 31 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an organiser's datasets come from: a root, or else the shipped recipes."""
+
+    root: Root
+    lines: Sequence[str] = ()
+
+    def description(self, name: str) -> Description:
+        """With the recipe, which a gated dataset's public store leaves out."""
+        if not is_built(name, self.root) and (recipe := recipes.shipped_name(name)):
+            return recipes.source(recipe, self.lines).description
+        split = Split(self.root, name)
+        gated = split.description.truth_access == "gated" and split.public.manifest.truth_digest
+        return split.truth.manifest.description if gated else split.description
+
+    def draw(self, name: str) -> Draw | None:
+        """How to draw a dataset anew, if it is generated from an open gas recipe."""
+        description = self.description(name)
+        if description.recipe.get("generator") == "gas" and description.truth_access == "open":
+            return Draw(like=name, recipe=description.recipe)
+        return None
+
+    def place(self, name: str, public: Root) -> None:
+        """Put a dataset in the public root, and its truth in the private one if that is gated."""
+        if not is_built(name, self.root):
+            build_missing([name], public, self.lines)
+        elif self.root.url != public.url:
+            mirror(self.root, public, [name])
+        split = Split(self.root if is_built(name, self.root) else public, name)
+        if split.description.truth_access == "gated" and split.public.manifest.truth_digest:
+            copy_stores([split.truth], public.private)
+
+
+def renamed(prefix: str, name: str) -> str:
+    return check_name(f"{prefix}-{name}")
+
+
+def redrawn(
+    contract: BenchmarkContract, prefix: str, splits: Iterable[str], fellows: Iterable[str] = ()
+) -> BenchmarkContract:
+    """`contract` under a new name, with new datasets for `splits`, which are yet to be pinned.
+
+    `fellows` are renamed with it, so its references to them follow.
+    """
+    names: dict[str | None, str] = {name: renamed(prefix, name) for name in fellows}
+    replace, same = msgspec.structs.replace, contract.submission.same_model_as
+    parts = {split: Part(dataset=renamed(prefix, contract.part(split).dataset)) for split in splits}
+    return contract.with_parts(parts).replace(
+        name=renamed(prefix, contract.name),
+        aliases=(),
+        metrics=tuple(
+            replace(m, against=names.get(m.against, m.against)) for m in contract.metrics
+        ),
+        submission=replace(contract.submission, same_model_as=names.get(same, same)),
+    )
+
+
+def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[str, Draw]:
+    """The test splits to draw, by their new names. Refuses a contract that can't be blind."""
+    names = contract.datasets(*blind_splits(contract))
+    found = {renamed(prefix, name): draw for name in names if (draw := origin.draw(name))}
+    if len(found) == len(names):
+        return found
+    if contract.task == "representation":
+        raise _refusal(contract, "its inputs are its targets", "Score it in the open")
+    for name in names:
+        _check_hidden(contract, origin, name)
+    for split in blind_splits(contract):
+        _check_forecast(contract, open_inputs(contract, split, origin.root))
+    return {}
+
+
+def _check_hidden(contract: BenchmarkContract, origin: Origin, name: str) -> None:
+    description = origin.description(name)
+    is_ours = description.attrs.get("RTMname") == OUR_MODEL
+    if is_ours or description.recipe.get("generator") == "atmosphere":
+        raise _refusal(
+            contract,
+            f"anyone can compute the truth of {name} from its inputs, with spectrove's own model",
+            "Import tables of a model that entrants can't run",
+        )
+    labels = [key for key, each in description.variables.items() if each.kind == "label"]
+    if description.role != "test" or (labels and description.truth_access != "gated"):
+        remedy = "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
+        raise _refusal(contract, f"the truth of {name} is open", remedy)
+    if labels and Split(origin.root, name).truth.root is origin.root:
+        raise _refusal(contract, f"{origin.root} shows the truth of {name}", "Use other data")
+
+
+def _check_forecast(contract: BenchmarkContract, inputs: Split) -> None:
+    if "valid_time" not in inputs:
+        return
+    starts, valid = np.sort(inputs["init_time"].read()), inputs["valid_time"].read()
+    reach = 0
+    if "history" in inputs:
+        reach = -inputs["history"].read().min() * _SECONDS[inputs["history"].variable.units]
+    valid = valid[valid <= starts[-1]]
+    if shown := int((starts[np.searchsorted(starts, valid)] - reach <= valid).sum()):
+        raise _refusal(
+            contract,
+            f"the inputs of later forecasts reveal {shown} of its targets",
+            "Start forecasts further apart than the longest lead and the history, with data.every",
+        )
+
+
+def _refusal(contract: BenchmarkContract, why: str, remedy: str) -> InputError:
+    return InputError(f"{contract.name} can't be blind: {why}. {remedy}.")
+
+
+def furnish(
+    contract: BenchmarkContract, draws: dict[str, Draw], seed: Seed, origin: Origin, public: Root
+) -> BenchmarkContract:
+    """Put a contract's datasets in the challenge's roots, and return it with all of them pinned."""
+    for name in contract.datasets():
+        if name in draws:
+            build_source(seed.source(name, draws[name], "gated", origin.lines), public)
+        else:
+            origin.place(name, public)
+    for split in contract.parts:
+        open_inputs(contract, split, public)
+        for track in (None, *contract.part(split).references):
+            open_truth(contract, split, public, track)
+    return pinned(contract, partial(Split, public)).replace(files={})

@@ -1,0 +1,164 @@
+"""Starting a challenge. It opens with the last write, so an unfinished start can be redone."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spectrove.baselines.running import fit
+from spectrove.cataloging.index import contract_key
+from spectrove.challenge import blinding, stored
+from spectrove.challenge.blinding import Origin
+from spectrove.challenge.entries import Model, receipt_of
+from spectrove.challenge.evaluating import admit
+from spectrove.challenge.leaderboard import publish
+from spectrove.challenge.ledger import LEDGER, Ledger, Record, Verdict
+from spectrove.challenge.marking import blind_splits, handiest_format
+from spectrove.challenge.rules import Challenge, Contest, Draw, Terms, now, shown
+from spectrove.challenge.seeds import Seed
+from spectrove.challenge.submitting import claim_of
+from spectrove.challenge.venue import RULES, SEED, Venue
+from spectrove.errors import GatedError, InputError
+from spectrove.publishing.mirroring import list_contents
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.lookup import find_contract, keep_contract
+from spectrove.scoring.ranking import checked_weights, default_weights
+from spectrove.scoring.registry import Registry
+from spectrove.store.root import Root
+
+
+def create(
+    terms: Terms,
+    contracts: Sequence[BenchmarkContract],
+    public: Root,
+    origin: Origin,
+    registry: Registry,
+    *,
+    weights: Mapping[str, float] | None = None,
+    tries: int | None = None,
+) -> Venue:
+    """Register the contracts, hide their truth, score their baselines, and open the challenge."""
+    names = [each.name for each in contracts]
+    if public.exists(RULES):
+        raise InputError(f"{public} holds a challenge already. Give each its own roots.")
+    if content := public.private.read_if_present(RULES):
+        return _resumed(terms, public, content)
+    _check_terms(terms, contracts, tries)
+    shares = checked_weights(weights, names) if weights else default_weights(names)
+    draws = {each.name: blinding.draws_of(each, origin, terms.name) for each in contracts}
+    _check_places(public, Root.at(terms.inbox))
+    for each in contracts:
+        if each.is_pinned:
+            registry.register(each)
+
+    public.private.create(SEED, Seed.fresh().digits.encode())
+    seed, drawn = Seed(public.private.read(SEED).decode()), [n for n in names if draws[n]]
+    blind = {}
+    for each in contracts:
+        made = each
+        if draws[each.name]:
+            made = blinding.redrawn(each, terms.name, blind_splits(each), drawn)
+        blind[each.name] = blinding.furnish(made, draws[each.name], seed, origin, public)
+        registry.register(blind[each.name])
+        keep_contract(blind[each.name], public)
+    entered = {each.name for each in blind.values()}
+    contests = tuple(
+        Contest(
+            contract=each.name,
+            hash=each.content_hash(),
+            based_on=name,
+            tries=tries or each.max_test_evaluations,
+            weight=shares[name],
+            same_model_as=other if (other := each.submission.same_model_as) in entered else None,
+        )
+        for name, each in blind.items()
+    )
+    every: dict[str, Draw] = {name: one for each in draws.values() for name, one in each.items()}
+    content = stored.encode(
+        Challenge(format=1, terms=terms, contests=contests, draws=every, commitment=seed.commitment)
+    )
+    _enter_baselines(Venue.of(public, content), origin)
+    public.private.create(RULES, content)
+    return _resumed(terms, public, public.private.read(RULES))
+
+
+def _resumed(terms: Terms, public: Root, content: bytes) -> Venue:
+    """Open a challenge whose private part is complete."""
+    venue = Venue.of(public, content)
+    first = contract_key(venue.challenge.contests[0].contract)
+    if venue.challenge.terms.name != terms.name or not public.exists(first):
+        raise InputError(
+            f"{public.private} belongs to the challenge {venue.challenge.terms.name}. Give each "
+            "its own roots."
+        )
+    publish(venue, Ledger(public.private))
+    list_contents(public)
+    public.create(RULES, content)
+    return venue
+
+
+def _check_terms(terms: Terms, contracts: Sequence[BenchmarkContract], tries: int | None) -> None:
+    if terms.deadline <= now():
+        raise InputError(f"The deadline, {shown(terms.deadline)}, has passed. Give a later one.")
+    if terms.end < terms.deadline:
+        raise InputError(f"Corrections would end before the deadline, at {shown(terms.end)}.")
+    if len({each.name for each in contracts}) < len(contracts):
+        raise InputError("A contract is named twice. Name each once.")
+    for each in contracts:
+        if (allowed := tries or each.max_test_evaluations) < terms.models:
+            raise InputError(
+                f"{each.name} allows a team {allowed} scored entries, too few for {terms.models} "
+                f"models. Pass --tries {terms.models}, or more."
+            )
+
+
+def _check_places(public: Root, inbox: Root) -> None:
+    places = {"public root": public, "inbox": inbox, "private root": public.private}
+    paths = {
+        name: (os.path.realpath(root.url) if root.is_local else root.url).rstrip("/") + "/"
+        for name, root in places.items()
+    }
+    for inner, outer in itertools.permutations(paths, 2):
+        if paths[inner].startswith(paths[outer]):
+            raise InputError(f"The {inner} lies in the {outer}, {places[outer]}. Keep them apart.")
+    for name in ("private root", "inbox"):
+        places[name].make()
+        if places[name].makes_commits:
+            raise InputError(f"The {name} needs exclusive writes. Use a folder or s3://.")
+        if places[name].is_public():
+            raise GatedError(f"Anyone can read the {name}, {places[name]}. Name a private place.")
+    # A team may be unable to write to a folder that it would have to create.
+    inbox.write("README.txt", b"Entries are sent here with: spectrove challenge submit\n")
+
+
+def _enter_baselines(venue: Venue, origin: Origin) -> None:
+    """Each mandatory baseline is an entry of no team, so it is ranked and verified as any other."""
+    venue.private.remove(LEDGER)  # Only an unfinished start can have left one.
+    ledger = Ledger(venue.private)
+    for contract in venue.contracts.values():
+        if (other := contract.submission.same_model_as) and other not in venue.contracts:
+            teacher = find_contract(other, origin.root)
+            for name in teacher.datasets(*(teacher.parts.keys() & {"train", "val"})):
+                origin.place(name, venue.public)
+        for baseline in contract.baselines:
+            fitted = fit(baseline.name, contract, venue.public, origin.lines)
+            ending = handiest_format(contract, venue.public)
+            names = {split: split + ending for split in blind_splits(contract)}
+            with TemporaryDirectory(prefix="spectrove-") as scratch:
+                for split, name in names.items():
+                    fitted.write(Path(scratch, "files", name), split)
+                staged, model = Root.at(scratch), Model(name=baseline.name)
+                claim = claim_of(venue, "", contract.name, model, names, staged)
+                content = stored.encode(claim)
+                scored = admit(venue, claim, content, receipt_of(content), staged)
+            verdict = Verdict(
+                format=1,
+                receipt=receipt_of(content),
+                team="",
+                received=now(),
+                status="scored",
+                claim=claim,
+                mark=scored.mark,
+            )
+            ledger.append(Record(format=1, verdict=verdict, draws=scored.draws))
