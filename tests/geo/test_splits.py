@@ -54,7 +54,7 @@ def grid(box="date line"):
 
 
 def splitter_for(kind, box, seed=0, **scales):
-    (south, north), (west, east) = BOXES[box]
+    (south, north), (west, _) = BOXES[box]
     corner = [(west, south), (west + 20, south), (west + 20, north - 9), (west, north - 9)]
     return {
         "blocks": lambda: SpatioTemporalBlockSplit(900, 60, seed=seed, **scales),

@@ -78,7 +78,7 @@ class SpatioTemporalBlockSplit(Splitter):
         count = self.get_n_splits()
         lots, map_of_time = self._lots(layout, [1 / count] * count)
         for fold in range(count):
-            yield Partition(np.where(lots == fold, np.int8(TEST), np.int8(TRAIN)), map_of_time)
+            yield Partition((lots == fold) * np.int8(TEST), map_of_time)
 
     def _lots(self, layout: Layout, shares: list[float]) -> tuple[NDArray[np.int32], Indices]:
         """Deal the shuffled blocks into lots with these shares: the lot of each map and place."""

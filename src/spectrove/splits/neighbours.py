@@ -1,79 +1,143 @@
-"""Which points have a neighbour within both a distance and a time.
+"""Which points have a marked neighbour within both a distance and a time.
 
-The region is a ball times an interval, which is no metric of SciPy's trees, hence this small one.
+That region is a ball times an interval, which is no metric of SciPy's trees, hence this small one.
 """
-
-import math
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.splits.sphere import Floats, chord_km
+from spectrove.splits.sphere import KM_PER_DEGREE, Floats, cartesian, chord_km
 
-_LEAF = 16
-_ROUNDING = 1 + 1e-9
+Mask = NDArray[np.bool_]
 
-
-def has_neighbour(points: Floats, others: Floats, km: float, seconds: float) -> NDArray[np.bool_]:
-    """For each row (x, y, z, time) of `points`, whether one of `others` is within both limits."""
-    if not len(others):
-        return np.zeros(len(points), bool)
-    chord = chord_km(km) * _ROUNDING + 1e-6
-    leaves = _leaves(others, np.array([chord, chord, chord, seconds + 1]))
-    # Boxes in heap order: node n has the children 2n and 2n + 1, and the leaves come last.
-    low, high = [leaves.min(axis=2)], [leaves.max(axis=2)]
-    while len(low[0]) > 1:
-        low.insert(0, np.minimum(low[0][::2], low[0][1::2]))
-        high.insert(0, np.maximum(high[0][::2], high[0][1::2]))
-    boxes = np.hstack([np.vstack([low[0], *low]), np.vstack([high[0], *high])])
-    found: NDArray[np.bool_] = _search(
-        np.ascontiguousarray(points), boxes, leaves, chord**2, float(seconds)
-    )
-    return found
+_RUN = 16
+_ROUNDING_KM = 1e-6
 
 
-def _leaves(points: Floats, reach: Floats) -> Floats:
-    """The points as (leaves, 4, points), halved again and again along the widest axis."""
-    depth = max(math.ceil(math.log2(len(points) / _LEAF)), 0)
-    padded = math.ceil(len(points) / 2**depth) << depth
-    nodes = np.resize(points, (padded, 4)).T.copy()[:, None]
-    for _ in range(depth):
-        _, count, size = nodes.shape
-        sample = nodes[:, :, :: max(size // 16, 1)]
-        widest = (np.ptp(sample, axis=2) / reach[:, None]).argmax(axis=0)
-        order = np.argpartition(nodes[widest, np.arange(count)], size // 2)
-        order += size * np.arange(count)[:, None]
-        nodes = nodes.reshape(4, -1).take(order.ravel(), axis=1).reshape(4, 2 * count, -1)
-    return np.ascontiguousarray(nodes.transpose(1, 0, 2))
+class Neighbourhood:
+    """Points, sorted once along a Z-curve so that any run of them is a small box."""
+
+    def __init__(
+        self, lat: Floats, lon: Floats, times: NDArray[np.int64], km: float, seconds: float
+    ) -> None:
+        self._limits = (chord_km(km) + _ROUNDING_KM) ** 2, float(seconds)
+        axes = lat, lon, times.astype(np.float64)
+        low, high = np.array([(each.min(), each.max()) for each in axes]).T
+        per_reach = 1 / np.array(
+            [km / KM_PER_DEGREE + 1e-9, km / KM_PER_DEGREE + 1e-9, seconds + 1]
+        )
+        # Sorting keys that end in the row number is several times faster than an argsort.
+        row_bits = len(lat).bit_length()
+        cells = 2 ** min((63 - row_bits) // 3, 16) - 1
+        scale = per_reach * cells / max(((high - low) * per_reach).max(), 1e-9)
+        keys = _keys(*axes, low, scale, row_bits)
+        keys.sort()
+        self._order = keys & ((1 << row_bits) - 1)
+        lat, lon, time = (each[self._order] for each in axes)
+        self._points = np.column_stack([cartesian(lat, lon), time])
+
+    def near(self, marked: Mask) -> Mask:
+        """The marked points, and all within both limits of one."""
+        near = marked.copy()
+        if marked.any():
+            _spread(self._points, self._order, near, *self._limits)
+        return near
+
+
+@numba.njit(cache=True)
+def _keys(
+    lat: Floats, lon: Floats, time: Floats, low: Floats, scale: Floats, row_bits: int
+) -> NDArray[np.int64]:
+    keys = np.empty(len(lat), np.int64)
+    for row in range(len(lat)):
+        key = 0
+        for axis, value in enumerate((lat[row], lon[row], time[row])):
+            bits = int((value - low[axis]) * scale[axis])
+            bits = (bits | bits << 16) & 0xFF0000FF
+            bits = (bits | bits << 8) & 0xF00F00F00F
+            bits = (bits | bits << 4) & 0xC30C30C30C3
+            bits = (bits | bits << 2) & 0x249249249249
+            key |= bits << axis
+        keys[row] = key << row_bits | row
+    return keys
+
+
+@numba.njit(cache=True, inline="always")
+def _enclose(boxes: Floats, box: int, other: Floats, row: int) -> None:
+    for axis in range(4):
+        boxes[box, axis] = min(boxes[box, axis], other[row, axis])
+        boxes[box, axis + 4] = max(boxes[box, axis + 4], other[row, other.shape[1] - 4 + axis])
+
+
+@numba.njit(cache=True, inline="always")
+def _reaches(
+    one: Floats, i: int, other: Floats, j: int, squared_chord: float, seconds: float
+) -> bool:
+    """Whether two rows are in reach. Each is a point, or a box's low and then high corner."""
+    top, other_top = one.shape[1] - 4, other.shape[1] - 4
+    squares = 0.0
+    for axis in range(3):
+        gap = max(one[i, axis] - other[j, other_top + axis], other[j, axis] - one[i, top + axis], 0)
+        squares += gap * gap
+    wait = max(one[i, 3] - other[j, other_top + 3], other[j, 3] - one[i, top + 3])
+    return bool((squares <= squared_chord) & (wait <= seconds))
 
 
 @numba.njit(cache=True, nogil=True)
-def _search(
-    points: Floats, boxes: Floats, leaves: Floats, squared_chord: float, seconds: float
-) -> NDArray[np.bool_]:
-    found = np.zeros(len(points), np.bool_)
-    for row in range(len(points)):
-        x, y, z, time = points[row, 0], points[row, 1], points[row, 2], points[row, 3]
+def _spread(
+    points: Floats, order: NDArray[np.int64], near: Mask, squared_chord: float, seconds: float
+) -> None:
+    marked, targets, count = np.empty(len(order), np.bool_), np.empty_like(points), 0
+    for row in range(len(order)):
+        marked[row] = near[order[row]]
+        if marked[row]:
+            for axis in range(4):
+                targets[count, axis] = points[row, axis]
+            count += 1
+
+    # Node n of the tree has the children 2n and 2n + 1. Row 0 is the box of the run at hand.
+    leaves = 1
+    while leaves * _RUN < count:
+        leaves *= 2
+    boxes = np.empty((2 * leaves, 8))
+    boxes[:, :4], boxes[:, 4:] = np.inf, -np.inf
+    for target in range(count):
+        _enclose(boxes, leaves + target // _RUN, targets, target)
+    for node in range(2 * leaves - 1, 1, -1):
+        _enclose(boxes, node // 2, boxes, node)
+
+    waiting, witness = np.empty(_RUN, np.int64), 0
+    for start in range(0, len(order), _RUN):
+        # The marked point that was in reach of the last point is most often in reach of the next.
+        left = 0
+        boxes[0, :4], boxes[0, 4:] = np.inf, -np.inf
+        for row in range(start, min(start + _RUN, len(order))):
+            if marked[row]:
+                continue
+            if _reaches(points, row, targets, witness, squared_chord, seconds):
+                near[order[row]] = True
+            else:
+                _enclose(boxes, 0, points, row)
+                waiting[left] = row
+                left += 1
         node = 1
-        while node and not found[row]:
-            dx = max(boxes[node, 0] - x, x - boxes[node, 4], 0.0)
-            dy = max(boxes[node, 1] - y, y - boxes[node, 5], 0.0)
-            dz = max(boxes[node, 2] - z, z - boxes[node, 6], 0.0)
-            dt = max(boxes[node, 3] - time, time - boxes[node, 7])
-            if (dx * dx + dy * dy + dz * dz <= squared_chord) & (dt <= seconds):
-                if node < len(leaves):
+        while node and left:
+            if _reaches(boxes, 0, boxes, node, squared_chord, seconds):
+                if node < leaves:
                     node *= 2
                     continue
-                leaf = node - len(leaves)
-                for each in range(leaves.shape[2]):
-                    dx = leaves[leaf, 0, each] - x
-                    dy = leaves[leaf, 1, each] - y
-                    dz = leaves[leaf, 2, each] - z
-                    dt = abs(leaves[leaf, 3, each] - time)
-                    found[row] |= (dx * dx + dy * dy + dz * dz <= squared_chord) & (dt <= seconds)
+                first = (node - leaves) * _RUN
+                for place in range(left - 1, -1, -1):
+                    row = waiting[place]
+                    if not _reaches(points, row, boxes, node, squared_chord, seconds):
+                        continue
+                    for target in range(first, min(first + _RUN, count)):
+                        if _reaches(points, row, targets, target, squared_chord, seconds):
+                            near[order[row]], witness = True, target
+                            left -= 1
+                            waiting[place] = waiting[left]
+                            break
             while node & 1:
                 node >>= 1
-            if node:
-                node += 1
-    return found
+            node += node > 0

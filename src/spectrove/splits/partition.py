@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.formats.calendars import DAY, Seconds
 from spectrove.splits.layout import Layout
-from spectrove.splits.sphere import cartesian
+
+if TYPE_CHECKING:
+    from spectrove.splits.neighbours import Neighbourhood
 
 Mask = NDArray[np.bool_]
 
@@ -27,7 +31,7 @@ class Partition:
 
     def mask(self, *codes: int) -> Mask:
         """(times, places): where the role is one of `codes`."""
-        held = np.isin(self.maps, codes, kind="sort")
+        held: Mask = np.logical_or.reduce([self.maps == code for code in codes])
         if len(self.map_of_time) > 1 and (held == held[:, :1]).all():
             shape = (len(self.map_of_time), held.shape[1])
             return np.broadcast_to(held[self.map_of_time, :1], shape)
@@ -37,30 +41,50 @@ class Partition:
         return bool((self.maps == code).any())
 
 
-def buffered(partition: Partition, layout: Layout, km: float, days: float) -> Partition:
-    """Drop the other values that lie within both `km` and `days` of a test value."""
-    is_test = partition.maps == TEST
-    if not layout.has_time_axis:
-        times = layout.times if math.isfinite(days) else np.zeros(layout.places, np.int64)
-        near = _near(layout, times, is_test[0], km, days)
-        return Partition(_dropping(partition.maps, near), partition.map_of_time)
+class Buffer:
+    """Drops the other values that lie within both `km` and `days` of a test value."""
 
-    # A step's buffer is the union of those of the maps that hold within `days` of it.
-    at_once = np.zeros(layout.places, np.int64)
-    tested = np.flatnonzero(is_test.any(axis=1))
-    halos = np.array([_near(layout, at_once, is_test[each], km, 0) for each in tested])
-    in_reach = [
-        time_gaps(layout.times, layout.times[partition.map_of_time == each]) <= days * DAY
-        for each in tested
-    ]
-    cases, case_of_time = np.unique(
-        np.column_stack([partition.map_of_time, *in_reach]), axis=0, return_inverse=True
-    )
-    maps = [
-        _dropping(partition.maps[own], halos[np.flatnonzero(reach)].any(axis=0))
-        for own, *reach in cases
-    ]
-    return Partition(np.array(maps), case_of_time.ravel())
+    def __init__(self, layout: Layout, km: float, days: float) -> None:
+        self._layout, self._km, self._seconds = layout, km, days * DAY
+        is_timed = math.isfinite(days) and not layout.has_time_axis
+        self._times = layout.times if is_timed else np.zeros(layout.places, np.int64)
+
+    def __str__(self) -> str:
+        reach = [(self._km, "km"), (self._seconds / DAY, "days")]
+        return " and ".join(f"{size:g} {unit}" for size, unit in reach if size < math.inf)
+
+    def around_test(self, partition: Partition) -> Partition:
+        is_test = partition.maps == TEST
+        if not self._layout.has_time_axis:
+            return Partition(
+                _dropping(partition.maps, self._near(is_test[0])), partition.map_of_time
+            )
+
+        # A step's buffer is the union of those of the maps that hold within `days` of it.
+        times, tested = self._layout.times, np.flatnonzero(is_test.any(axis=1))
+        halos = np.array([self._near(is_test[each]) for each in tested])
+        in_reach = [
+            time_gaps(times, times[partition.map_of_time == each]) <= self._seconds
+            for each in tested
+        ]
+        cases, case_of_time = np.unique(
+            np.column_stack([partition.map_of_time, *in_reach]), axis=0, return_inverse=True
+        )
+        maps = [
+            _dropping(partition.maps[case[0]], halos[case[1:] > 0].any(axis=0)) for case in cases
+        ]
+        return Partition(np.array(maps), case_of_time.ravel())
+
+    def _near(self, is_test: Mask) -> Mask:
+        if math.isinf(self._km):
+            return time_gaps(self._times, self._times[is_test]) <= self._seconds
+        return self._neighbourhood.near(is_test)
+
+    @cached_property
+    def _neighbourhood(self) -> "Neighbourhood":
+        from spectrove.splits.neighbours import Neighbourhood
+
+        return Neighbourhood(*self._layout.positions, self._times, self._km, self._seconds)
 
 
 def time_gaps(times: Seconds, others: Seconds) -> Seconds:
@@ -71,16 +95,5 @@ def time_gaps(times: Seconds, others: Seconds) -> Seconds:
     return gaps
 
 
-def _near(layout: Layout, times: Seconds, is_test: Mask, km: float, days: float) -> Mask:
-    if math.isinf(km) or is_test.all():
-        return time_gaps(times, times[is_test]) <= days * DAY
-    from spectrove.splits.neighbours import has_neighbour
-
-    points = np.column_stack([cartesian(*layout.positions), times])
-    near = is_test.copy()
-    near[~is_test] = has_neighbour(points[~is_test], points[is_test], km, days * DAY)
-    return near
-
-
 def _dropping(roles: NDArray[np.int8], near: Mask) -> NDArray[np.int8]:
-    return np.where(near & (roles != TEST), np.int8(DROPPED), roles)
+    return np.maximum(roles, (near & (roles != TEST)) * np.int8(DROPPED))

@@ -15,8 +15,11 @@ from spectrove.splits.sphere import Floats, arc_km, cartesian
 
 _PLACES = 600
 _VALUES = 20_000_000
+_LOOSE_POINTS = 30_000
+_PARTNERS = 40
 _BINS = 40
 _FEWEST_STEPS = 8
+_FEWEST_PAIRS = 30
 
 
 class Scales(NamedTuple):
@@ -84,10 +87,11 @@ def _series_of_points(
     kept = np.isin(site, _drawn(is_long, _PLACES))
     # Platforms that report at their own minutes are brought to their usual interval.
     times = layout.times[kept]
-    by_site = pd.Series(times).sort_values().groupby(site[kept][np.argsort(times)]).diff()
-    if not (by_site > 0).any():
+    gaps = pd.Series(times).sort_values().groupby(pd.Series(site[kept])).diff()
+    if not (gaps > 0).any():
         return None
-    if len(np.unique(times)) > 2 * np.ptp(times) / (interval := int(by_site[by_site > 0].median())):
+    interval = int(gaps[gaps > 0].quantile(0.1))
+    if len(np.unique(times)) > 2 * np.ptp(times) / interval:
         times = times - times % interval
     values = (
         pd.Series(layout.table(variable)[0, kept]).groupby([times, site[kept]]).mean().unstack()
@@ -97,23 +101,31 @@ def _series_of_points(
 
 
 def _of_loose_points(layout: Layout, variable: Hashable) -> Scales:
-    """Each scale from the pairs that are closest along the other axis."""
+    """The distance from pairs that are close in time, and the time from pairs that are close."""
+    from scipy.spatial import KDTree
+
     values = layout.table(variable)[0]
-    drawn = _drawn(np.isfinite(values), 4 * _PLACES)
-    anomalies = values[drawn] - values[drawn].mean()
-    one, other = np.triu_indices(len(drawn), 1)
-    positions = cartesian(*layout.positions)[drawn]
-    km = arc_km(np.linalg.norm(positions[one] - positions[other], axis=1))
-    times = layout.times[drawn] if layout.has("time") else np.zeros(len(drawn))
-    days = abs(times[one] - times[other]) / calendars.DAY
-    products = anomalies[one] * anomalies[other]
-    squares = (anomalies[one] ** 2 + anomalies[other] ** 2) / 2
+    drawn = _drawn(np.isfinite(values), _LOOSE_POINTS)
+    anomalies, positions = values[drawn] - values[drawn].mean(), cartesian(*layout.positions)[drawn]
+    days = layout.times[drawn] / calendars.DAY if layout.has("time") else np.zeros(len(drawn))
+    partners = np.arange(1, min(_PARTNERS, len(drawn)))
 
-    def along(axis: Floats, other_axis: Floats, share: float) -> float | None:
-        close = other_axis <= np.quantile(other_axis, share) if len(axis) else slice(0)
-        return _e_folding(axis[close], products[close], squares[close])
+    def scale(one: NDArray[np.intp], other: NDArray[np.intp], separations: Floats) -> float | None:
+        ours, theirs = anomalies[one], anomalies[other]
+        return _e_folding(
+            separations.ravel(), (ours * theirs).ravel(), (ours**2 + theirs**2).ravel() / 2
+        )
 
-    return Scales(along(km, days, 0.02), along(days, km, 0.005))
+    by_time = np.lexsort([np.random.RandomState(0).permutation(len(days)), days])
+    one, later = (
+        by_time[:, None],
+        by_time.take(np.arange(len(days))[:, None] + partners, mode="wrap"),
+    )
+    km = scale(one, later, arc_km(np.linalg.norm(positions[one] - positions[later], axis=2)))
+    if not np.ptp(days):
+        return Scales(km, None)
+    _, nearest = KDTree(positions).query(positions[by_time], partners + 1)
+    return Scales(km, scale(one, nearest, abs(days[one] - days[nearest])))
 
 
 def _drawn(eligible: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
@@ -158,7 +170,8 @@ def _e_folding(separations: Floats, products: Floats, squares: Floats) -> float 
     """The scale of pairs that are pooled in bins, narrow ones first."""
     if not separations.any():
         return None
-    edges = np.quantile(separations, np.geomspace(min(30 / len(separations), 1), 1, _BINS))
+    first = np.clip(_FEWEST_PAIRS / len(separations), 0.001, 1)
+    edges = np.quantile(separations, np.geomspace(first, 1, _BINS))
     bins = np.searchsorted(edges, separations)
     count, separation, product, square = (
         np.bincount(bins, each) for each in (None, separations, products, squares)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spectrove.formats.calendars import DAY
 from spectrove.splits.layout import Data, Layout
 from spectrove.splits.partition import time_gaps
-from spectrove.splits.sphere import Floats, arc_km, cartesian
+from spectrove.splits.sphere import arc_km, cartesian
 
 
 @dataclass(frozen=True)
@@ -32,30 +32,30 @@ def measure_separation(
     """
     from scipy.spatial import KDTree
 
-    from spectrove.splits.neighbours import has_neighbour
+    from spectrove.splits.neighbours import Neighbourhood
 
-    (train_places, train_points), (test_places, test_points) = _held(train), _held(test)
-    if not (len(train_points) and len(test_points)):
+    known, tested = _held(train), _held(test)
+    if known.empty or tested.empty:
         return Separation(math.inf, math.inf, 0.0)
-    chords, _ = KDTree(train_places).query(test_places)
-    times = (pd.unique(each[:, 3].astype(np.int64)) for each in (test_points, train_points))
-    near = has_neighbour(test_points, train_points, correlation_km, correlation_days * DAY)
-    return Separation(
-        float(arc_km(np.min(chords))), float(time_gaps(*times).min() / DAY), float(near.mean())
-    )
+    places = [
+        cartesian(*each[["lat", "lon"]].drop_duplicates().T.values) for each in (known, tested)
+    ]
+    chords, _ = KDTree(places[0]).query(places[1])
+    gaps = time_gaps(tested["time"].unique(), known["time"].unique())
+    lat, lon, times = (np.concatenate([known[name], tested[name]]) for name in known)
+    neighbourhood = Neighbourhood(lat, lon, times, correlation_km, correlation_days * DAY)
+    near = neighbourhood.near(np.arange(len(times)) < len(known))[len(known) :]
+    return Separation(float(arc_km(np.min(chords))), float(gaps.min() / DAY), float(near.mean()))
 
 
-def _held(data: Data) -> tuple[Floats, Floats]:
-    """The distinct places that hold a value, and the (x, y, z, time) of each value."""
+def _held(data: Data) -> pd.DataFrame:
+    """Where and when each value is."""
     layout = Layout(data)
     steps = len(layout.times) if layout.has_time_axis else 1
     held: NDArray[np.bool_] = np.full((steps, layout.places), not layout.measured)
     for name in layout.measured:
         held |= np.isfinite(layout.table(name))
     step, place = np.nonzero(held)
-    positions = cartesian(*layout.positions)
-    times = (
-        layout.times[step if layout.has_time_axis else place] if layout.has("time") else 0 * step
-    )
-    distinct = pd.DataFrame(positions[held.any(axis=0)]).drop_duplicates().to_numpy()
-    return distinct, np.column_stack([positions[place], times])
+    lat, lon = layout.positions
+    times = layout.times[step if layout.has_time_axis else place] if layout.has("time") else 0
+    return pd.DataFrame({"lat": lat[place], "lon": lon[place], "time": times})

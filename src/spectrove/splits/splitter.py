@@ -1,8 +1,7 @@
 """What the splitters share: correlation scales, the buffer, masks and scikit-learn's protocol."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError
 from spectrove.splits.layout import Data, Layout
-from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Mask, Partition, buffered
+from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Buffer, Mask, Partition
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
@@ -59,11 +58,11 @@ class Splitter(ABC):
 
     def partition(self, layout: Layout) -> Partition:
         """The one split into training, validation and test."""
-        return self._buffered(self._roles(layout), layout)
+        return next(self._buffered([self._roles(layout)], layout))
 
     def partitions(self, layout: Layout) -> Iterator[Partition]:
         """The folds of cross-validation."""
-        return (self._buffered(fold, layout) for fold in self._folds(layout))
+        return self._buffered(self._folds(layout), layout)
 
     @abstractmethod
     def _roles(self, layout: Layout) -> Partition:
@@ -77,18 +76,15 @@ class Splitter(ABC):
     def _reach(self, layout: Layout) -> tuple[float, float]:
         """The buffer in km and days; infinite along an axis that the split doesn't cut."""
 
-    def _buffered(self, partition: Partition, layout: Layout) -> Partition:
-        if not self.buffer:
-            return partition
-        km, days = self._reach(layout)
-        partition = buffered(partition, layout, km, days)
-        if not partition.has(TRAIN):
-            reach = [f"{n:g} {unit}" for n, unit in [(km, "km"), (days, "days")] if n < math.inf]
-            raise InputError(
-                f"A buffer of {' and '.join(reach)} around the test data leaves nothing to train "
-                "on. Hold out less, or bring data from a wider domain."
-            )
-        return partition
+    def _buffered(self, partitions: Iterable[Partition], layout: Layout) -> Iterator[Partition]:
+        buffer = Buffer(layout, *self._reach(layout)) if self.buffer else None
+        for partition in partitions:
+            if buffer and not (partition := buffer.around_test(partition)).has(TRAIN):
+                raise InputError(
+                    f"A buffer of {buffer} around the test data leaves nothing to train on. Hold "
+                    "out less, or bring data from a wider domain."
+                )
+            yield partition
 
     def _scale(self, name: str, layout: Layout, default: float | None = None) -> float:
         """A correlation scale, from the arguments or else from the dataset."""
