@@ -36,11 +36,11 @@ PEER = """
 import json, sys
 import numpy as np, xarray as xr
 library, metric, first = sys.argv[1:]
-forecast = xr.open_dataset("forecast.nc", chunks={"init_time": CHUNK}, decode_timedelta=True).t
+forecast = xr.open_dataset("forecast.nc", chunks={"init_time": 2}, decode_timedelta=True).t
 valid = forecast.init_time + forecast.lead_time
 truth = xr.open_dataset("truth.nc").t.load()
 truth = truth.where(truth.time >= np.datetime64(first)).reindex(time=np.unique(valid))
-truth = truth.chunk(time=CHUNK * 10).sel(time=valid).drop_vars("time").chunk(init_time=CHUNK)
+truth = truth.chunk(time=20).sel(time=valid).drop_vars("time").chunk(init_time=2)
 weights, over = np.cos(np.radians(forecast.lat)), ["init_time", "lat", "lon"]
 if library == "scores":
     import scores
@@ -116,7 +116,7 @@ def rows(job: Job, gigabytes: float) -> list[Row]:
     name = f"{job.metric} of {size:.1f} GB" + f", {job.members} members" * bool(job.members)
     found = []
     for peer in ("scores", "xskillscore"):
-        theirs = run([python, "-c", PEER.replace("CHUNK", "2"), peer, job.metric, "2000-01-21"])
+        theirs = run([python, "-c", PEER, peer, job.metric, "2000-01-21"])
         expected = json.loads(theirs.output)
         np.testing.assert_allclose([x["scores"][job.metric] for x in by_lead], expected, rtol=1e-5)
         found += [

@@ -188,6 +188,7 @@ def test_a_contract_without_pins_says_so_until_it_is_checked(own, cli):
     assert "pins no digests" in cli("score", "own.yaml", "guess.csv").out
     assert cli("contract", "check", "own.yaml").status == 0
     assert BenchmarkContract.from_yaml("own.yaml") == own
+    assert Path("own.yaml").read_text().startswith("# Mine.")
 
 
 def test_a_contract_like_another_scores_a_users_own_splits(own, cli):

@@ -6,8 +6,11 @@ import pandas as pd
 import pytest
 
 import spectrove
+from spectrove.api.scores import prepare
 from spectrove.errors import InputError
+from spectrove.scoring.derived import like
 from spectrove.scoring.lookup import find_contract
+from spectrove.store.root import Root
 
 
 @pytest.fixture
@@ -96,3 +99,14 @@ def test_info_describes_a_contract_and_writes_its_template(root_of, cli, tmp_pat
     )
     assert "empty" in cli("score", "ch4-t1-v0", template, "--root", root).err
     assert spectrove.score("ch4-t1-v0", pd.read_csv(template).fillna(1), root=root).value > 100
+
+
+def test_other_lines_give_a_contract_of_another_name(shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small = like(find_contract("ch4-t3-v0-hitran"), "small", {"test": "ch4-t1-val-v0-hitran"})
+    twin = prepare(small, Root.at(None), lines=[shared / "lines/ch4_6042-6079.par"])
+    suffix = twin.test.dataset.removeprefix("ch4-t1-val-v0-hitran")
+    assert (len(suffix), twin.name, twin.is_pinned) == (9, f"small{suffix}", True)
+    assert find_contract(twin.name) == twin
+    same = prepare(small, Root.at(None), lines=[shared / "lines/ch4_6042-6052_76.data"])
+    assert same == small

@@ -142,7 +142,7 @@ def test_other_units_are_converted_or_refused(tmp_path):
     contract = record_contract(tmp_path, truth, "[mae]")
     report = spectrove.score(contract, (truth.y - 273.15).assign_attrs(units="degC"), root=tmp_path)
     assert report.value == pytest.approx(0, abs=1e-12)
-    assert report.notes == ["y was converted from degC to K."]
+    assert "y was converted from degC to K." in report.notes
     with pytest.raises(InputError, match="gives y in 'm'"):
         spectrove.score(contract, truth.y.assign_attrs(units="m"), root=tmp_path)
 
@@ -189,7 +189,8 @@ def test_allan_deviations_agree_with_allantools_at_any_interval(tmp_path):
 
     constant = spectrove.score(contract, xr.full_like(truth.y, 0.3), root=tmp_path)
     assert constant.value is None
-    assert "constant in each series" in constant.notes[0]
+    assert "constant in each series" in constant.notes[1]
+    assert "only 4 to draw from" in constant.notes[0]
 
 
 @pytest.fixture(scope="module")

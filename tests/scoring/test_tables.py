@@ -169,6 +169,17 @@ def test_reports_under_different_rules_are_not_ranked_together():
         rank([first, second.replace(model="x")])
 
 
+def test_models_are_named_after_their_files_less_the_track(root, tmp_path, cli):
+    for model, functions in {"exact": TRUE, "near": GUESS}.items():
+        for track in ("A1", "B1"):
+            out, contract = tmp_path / f"{model}_{track}.json", f"amlec-{track.lower()}"
+            cli(
+                "score", contract, write(tmp_path / "p.h5", functions), "--root", root, "--out", out
+            )
+    ranked = cli("rank", *tmp_path.glob("*.json"), "--json").json["standings"]
+    assert [(each["model"], each["score"]) for each in ranked] == [("exact", 1), ("near", 2)]
+
+
 def test_a_folder_is_ranked_though_some_of_its_entries_are_faulty(root, tmp_path, cli):
     folder = tmp_path / "scenarioA" / "predictions"
     for model, functions in {"exact": TRUE, "near": GUESS, "holes": GUESS * np.nan}.items():

@@ -60,7 +60,9 @@ def check(
     if not found.is_pinned:
         found = _pinned(found, root)
         if not isinstance(contract, BenchmarkContract) and lookup.is_file(contract):
-            found.to_yaml(contract)
+            from spectrove.tasks.contract_file import write_pins
+
+            write_pins(contract, found)
     return found
 
 

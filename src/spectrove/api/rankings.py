@@ -31,16 +31,12 @@ def rank(
         family: A folder's track A1 is scored under `<family>-a1`: by default `amlec` if the root
             has those contracts, and else `rtm`.
     """
-    reports: list[Report] = []
+    urls = [each for each in sources if not isinstance(each, Report)]
+    files = list(filter(_is_file, urls))
+    reports = [each for each in sources if isinstance(each, Report)] + _named(files)
     refusals: list[str] = []
-    for source in sources:
-        if isinstance(source, Report):
-            reports.append(source)
-        elif _is_file(source):
-            report = Report.from_json(source)
-            reports.append(report.replace(model=report.model or PurePath(public_url(source)).stem))
-        else:
-            reports += _scored(source, Root.at(root), family, refusals)
+    for folder in (each for each in urls if each not in files):
+        reports += _scored(folder, Root.at(root), family, refusals)
     if not reports:
         raise InputError(f"No entry could be scored. {' '.join(refusals[:3])}")
     ranked = ranking.rank(reports, weights)
@@ -50,6 +46,20 @@ def rank(
 def _is_file(url: Location) -> bool:
     folder, key = file_at(url)
     return os.fspath(url).lower().endswith(".json") or folder.exists(key)
+
+
+def _named(files: Sequence[Location]) -> list[Report]:
+    """Where the reports' own names don't tell the models apart, their files' or folders' may."""
+    reports = [Report.from_json(each) for each in files]
+    contracts = [each.contract for each in reports]
+    for names in (
+        [each.model for each in reports],
+        [ranking.model_name(each) for each in files],
+        [PurePath(public_url(each)).parent.name for each in files],
+    ):
+        if all(names) and len(set(zip(names, contracts, strict=True))) == len(files):
+            return [each.replace(model=name) for each, name in zip(reports, names, strict=True)]
+    return reports
 
 
 def _scored(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from spectrove.building import recipes
-from spectrove.building.missing import build_missing, ensure
+from spectrove.building.missing import build_missing
 from spectrove.errors import InputError
 from spectrove.scoring import comparison, derived, examples, lookup, pins
 from spectrove.scoring.contract import BenchmarkContract
@@ -136,31 +136,33 @@ def prepare(
     """
     found = lookup.find_contract(contract, root, registry=registry)
     if found.data and not isinstance(contract, BenchmarkContract) and lookup.is_file(contract):
-        if build:
-            from spectrove.baselines.geo import pinning
+        if not build:
+            return found
+        from spectrove.baselines.geo import pinning
 
-            return pinning.prepare(contract, root)
-        return found
+        return pinning.prepare(contract, root)
+    is_writable = build or root.is_default
     if lines:
-        return _with_lines(found, root, lines)
-    if build:
-        build_missing(found.datasets(*splits), root)
-    else:
-        ensure(found.datasets(*splits), root)
+        return _with_lines(found, root, lines, is_writable)
+    if is_writable:
+        names = found.datasets(*splits)
+        build_missing([each for each in names if recipes.shipped_name(each) == each], root)
     return found
 
 
 def _with_lines(
-    contract: BenchmarkContract, root: Root, lines: Sequence[Location]
+    contract: BenchmarkContract, root: Root, lines: Sequence[Location], is_writable: bool
 ) -> BenchmarkContract:
     names = {
         name: recipes.source(name, lines).description.name
         for name in contract.datasets()
         if recipes.shipped_name(name) == name
     }
-    build_missing(names.values(), root, lines)
+    if is_writable:
+        build_missing(names.values(), root, lines)
     if all(old == new for old, new in names.items()):
         return contract
     twin = pins.pinned(derived.with_other_lines(contract, names), functools.partial(Split, root))
-    lookup.keep_contract(twin, root)
+    if is_writable:
+        lookup.keep_contract(twin, root)
     return twin

@@ -59,7 +59,9 @@ def hash_command(contract: str, registry: str | None, root: "Root") -> Outcome:
     from spectrove.scoring.lookup import find_contract
 
     found = find_contract(contract, root, registry=registry)
-    return Outcome(_identity(found), found.content_hash())
+    if not found.is_pinned:
+        click.echo("This hash will change when `contract check` pins the data.", err=True)
+    return Outcome(_identity(found) | {"pinned": found.is_pinned}, found.content_hash())
 
 
 @command("register", contract_command)

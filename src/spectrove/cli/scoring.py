@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import click
@@ -78,7 +77,7 @@ def score_command(
 ) -> Outcome:
     """Score predictions under a contract."""
     from spectrove.api.scores import score
-    from spectrove.store.root import public_url
+    from spectrove.scoring.ranking import model_name
 
     report = score(
         contract,
@@ -91,7 +90,7 @@ def score_command(
         runtime=runtime,
         registry=registry,
         lines=lines,
-    ).replace(model=name or PurePath(public_url(predictions)).stem, command=command_line())
+    ).replace(model=name or model_name(predictions), command=command_line())
     if out:
         report.write(out)
     return Outcome(report, report.__str__)

@@ -129,7 +129,7 @@ class Aligned:
                 f"{dim} ({first_few(_spelled(wanted, wrong), 3)}). Predict once at each"
                 f"{': it is on another grid' * (dim in _SPACE)}."
             )
-        return order[start]
+        return np.asarray(order[start])
 
     def _points(self, dim: str) -> Integers:
         """Points are in the dataset's order, unless their positions say otherwise."""
@@ -197,7 +197,7 @@ class Aligned:
             values, units = values / np.timedelta64(1, "s"), "seconds"
         theirs, ours = (each.lower().removesuffix("s") or "s" for each in (units, wanted))
         if values.dtype.kind in "iuf" and theirs == ours:
-            return values
+            return np.asarray(values)
         if values.dtype.kind not in "iuf" or not {theirs, ours} <= _SECONDS.keys():
             raise InputError(f"{self.origin} gives {LEAD} in {units}. Give whole {wanted}.")
         return np.asarray(np.round(values.astype(float) * _SECONDS[theirs] / _SECONDS[ours], 6))

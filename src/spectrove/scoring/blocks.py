@@ -8,10 +8,9 @@ import numpy as np
 
 from spectrove.formats.calendars import DAY, Seconds
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.resampling import Floats, Integers
+from spectrove.scoring.resampling import FEW_UNITS, Floats, Integers
 
 _KM_A_DEGREE = 111.195
-_ENOUGH_TIME_BLOCKS = 8
 _BOXES_ACROSS = 5
 _MOST_BOXES_ACROSS = 64
 
@@ -32,9 +31,10 @@ class Blocks:
         else:
             seconds = (np.ptp(distinct) + 1) / math.ceil(math.sqrt(len(distinct)))
         in_time = cls(int(distinct[0]), max(seconds, 1), None)
-        if len(np.unique(in_time.of_times(distinct))) >= _ENOUGH_TIME_BLOCKS:
+        if len(np.unique(in_time.of_times(distinct))) >= FEW_UNITS:
             return in_time
-        extent = max(np.ptp(lat), min(np.ptp(lon % 360), np.ptp((lon + 180) % 360)), 1e-3)
+        width = min(float(np.ptp((lon + seam) % 360)) for seam in (0, 180))
+        extent = max(float(np.ptp(lat)), width, 1e-3)
         km = settings.block_km or 2 * (contract.correlation_km or 0)
         degrees = km / _KM_A_DEGREE or extent / _BOXES_ACROSS
         return cls(in_time.start, in_time.seconds, max(degrees, extent / _MOST_BOXES_ACROSS))

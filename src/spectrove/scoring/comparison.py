@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.metrics.index import FORMULAE
-from spectrove.scoring.report import Comparison, Difference
+from spectrove.scoring.report import Comparison, Difference, Verdict
 from spectrove.scoring.resampling import interval
 from spectrove.scoring.scorer import Evaluation
 from spectrove.scoring.terms import Metric
@@ -22,7 +22,7 @@ def difference(
     with np.errstate(invalid="ignore"):
         span, behind = interval(first - second), interval(loss(first) - loss(second))
     low, high = behind if behind and metric.kind != "spread" else (0, 0)
-    better = "a" if high < 0 else "b" if low > 0 else "tie"
+    better: Verdict = "a" if high < 0 else "b" if low > 0 else "tie"
     return Difference(a=a, b=b, difference=a - b, interval=span, better=better)
 
 

@@ -121,8 +121,8 @@ class FieldPass:
         if not self.references and not self.is_sparse:
             scored = np.isin(steps.times, self.scored_times)
             for values in fields.values():
-                finite = np.isfinite(values).reshape(valid.size, -1, *due.shape[1:]).all(axis=1)
-                empty += int((due & ~finite[scored]).sum())
+                members = values[scored].reshape(-1, values[0].size // due.size, *due.shape[1:])
+                empty += int((due & ~np.isfinite(members).all(axis=1)).sum())
         cells = {
             track: Cells.merged(parts)
             for track, reference in self.references.items()

@@ -26,7 +26,6 @@ from spectrove.scoring.passes import (
     values_hash,
 )
 from spectrove.scoring.records import Rows, in_order
-from spectrove.scoring.resampling import Mask
 from spectrove.scoring.tally import Grouping, Measured, Tally, joined, measure
 from spectrove.scoring.terms import Breakdown
 from spectrove.store.array import Array
@@ -61,8 +60,8 @@ class RecordPass:
         self.formulae = [replace(each, constants=constants) for each in formulae]
         self.columns = {name: each.read() for name, each in by_row.items() if len(each.shape) == 1}
         self.spectra: dict[str, Array] = {n: by_row[n] for n in by_row.keys() - self.columns.keys()}
-        masks = [each.scored for each in self.formulae]
-        self.due: Mask | bool = True if any(m is None for m in masks) else np.any(masks, axis=0)
+        masks = [each.scored for each in self.formulae if each.scored is not None]
+        self.due = np.any(masks, axis=0) if len(masks) == len(formulae) else True
         # The hash is of these runs of rows, so they follow from the shape alone.
         width = max(math.prod(expected.shape(name)[1:]) for name in expected.variables)
         self.run = expected.rows if expected.is_flat else power_of_two_below(TILE_VALUES // width)
@@ -96,7 +95,8 @@ class RecordPass:
         predicted = rows(start, stop)
         true = {name: each.read(start, stop) for name, each in self.spectra.items()}
         true |= {name: each[start:stop] for name, each in self.columns.items()}
-        measured, hashes, non_finite = [], [], []
+        hashes: list[bytes] = []
+        measured, non_finite = [], []
         for first in range(0, stop - start, self.run):
             part = slice(first, first + self.run)
             tile = {name: _flat(predicted[name][part]) for name in sorted(self.expected.variables)}

@@ -73,7 +73,7 @@ class Cells:
         used, lead_count = counts > 0, leads.max(initial=0) + 1
         keys, rows = np.unique((units * lead_count + leads)[used], return_inverse=True)
 
-        def summed(values: NDArray[Any]) -> Floats:
+        def summed(values: NDArray[Any]) -> NDArray[Any]:
             return np.bincount(rows, values[used], len(keys))
 
         measured = joined([part.measured for part in parts])
@@ -107,13 +107,13 @@ class _Reference:
         pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
         for name, values in predicted.items():
             others = {"climatology": true.get(f"{name}_climatology", true[name])}
-            unscored: Mask | None = np.isnan(true[name])
+            unscored = np.isnan(true[name])
             if reached is not None:
                 left_out += int(np.count_nonzero(~(unscored | reached)))
                 unscored |= ~reached
-            unscored = unscored if unscored.any() else None
-            counts += values.shape[-1] - (0 if unscored is None else unscored.sum(axis=1))
-            pair = Pair(values, true[name], weights[1] if weights else None, unscored, others)
+            mask = unscored if unscored.any() else None
+            counts += values.shape[-1] - (0 if mask is None else mask.sum(axis=1))
+            pair = Pair(values, true[name], weights[1] if weights else None, mask, others)
             if not np.isfinite(pair.total(pair.errors)).all():
                 empty += int(np.count_nonzero(~np.isfinite(pair.error)))
             pairs[name] = pair

@@ -8,7 +8,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from spectrove.errors import InputError, IntegrityError, MissingError, first_few
+from spectrove.errors import InputError, IntegrityError, MissingError, StorageError, first_few
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.report import Status
 from spectrove.store.root import Location, Root, StorageOptions
@@ -55,7 +55,12 @@ class Registry:
         return digest
 
     def status(self, contract: BenchmarkContract) -> Status:
-        held = self._hash_at(self._name_key(contract.name, contract.version))
+        try:
+            held = self._hash_at(self._name_key(contract.name, contract.version))
+        except StorageError:
+            if not self.prefix:
+                raise
+            held = None  # A bucket that can't be listed denies access to what it doesn't have.
         return "pre-registered" if held == contract.content_hash() else "exploratory"
 
     def find(self, wanted: str) -> BenchmarkContract:

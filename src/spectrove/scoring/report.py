@@ -14,6 +14,7 @@ from spectrove.store.root import StorageOptions, open_file, public_url
 FORMAT = 1
 Interval = tuple[float, float]
 Status = Literal["pre-registered", "exploratory"]
+Verdict = Literal["a", "b", "tie"]
 _FROZEN_DIGITS = 7
 
 
@@ -182,7 +183,7 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     b: float | None
     difference: float | None
     interval: Interval | None
-    better: Literal["a", "b", "tie"]
+    better: Verdict
     """A tie, unless the interval leaves out zero."""
 
 

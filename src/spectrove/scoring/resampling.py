@@ -18,6 +18,9 @@ Integers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 MAX_BINS = 1024
+FEW_UNITS = 8
+"""With fewer, a bootstrap interval is much too narrow."""
+
 _MOST_UNDEFINED = 0.05
 _TAIL = 0.025
 
@@ -74,10 +77,9 @@ class Sample:
         return replace(self, rows=self.rows & rows)
 
     @property
-    def varies(self) -> bool:
-        """Whether there is more than one unit to resample."""
-        bins = self.bins[self.rows]
-        return bool(len(bins)) and bool((bins != bins[0]).any())
+    def size(self) -> int:
+        """How many bins the rows fill."""
+        return int(np.count_nonzero(np.bincount(self.bins[self.rows])))
 
     def sums(self, statistics: Floats) -> Floats:
         """Statistics of shape (statistic, row), summed to (statistic, draw)."""

@@ -16,7 +16,7 @@ from spectrove.scoring.metrics.index import formulae
 from spectrove.scoring.passes import in_expected_units, joint_hash
 from spectrove.scoring.record_pass import RecordPass
 from spectrove.scoring.report import Against, Report, TrackFigures
-from spectrove.scoring.resampling import Floats, Subset
+from spectrove.scoring.resampling import FEW_UNITS, Floats, Subset
 from spectrove.scoring.tally import Summary, Tally
 from spectrove.scoring.terms import TRACKS
 from spectrove.store.reader import Split
@@ -210,6 +210,11 @@ def _notes(wanted: list[Formula], summary: Summary) -> Iterator[str]:
         yield f"{contract.name} must be entered with the model that was entered for {other}."
     if not contract.part(split).is_pinned:
         yield "The contract pins no digests, so nothing says that others score on the same data."
+    if summary.resampled < FEW_UNITS:
+        yield (
+            f"The bootstrap has only {summary.resampled} to draw from (records, series or blocks), "
+            "so the scores are less sure than any interval says."
+        )
     for formula in wanted:
         if summary.figures.scores[formula.metric.key] is None:
             yield f"{formula.metric.key} has no value: {formula.why_undefined()}."

@@ -3,6 +3,8 @@
 import hashlib
 import math
 from collections.abc import Iterator
+from io import BufferedReader
+from typing import cast
 
 from spectrove.documents import content_hash
 from spectrove.scoring.report import Report
@@ -18,7 +20,7 @@ def model_hash(url: Location, storage_options: StorageOptions = None) -> str:
 
     def file_hash(folder: Root, key: str) -> str:
         with folder.open(key) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
     folder, key = file_at(url, storage_options)
     if folder.exists(key) or not (keys := folder.keys(key)):

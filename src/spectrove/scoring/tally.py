@@ -27,6 +27,8 @@ class Summary:
     draws: dict[str, Floats]
     facts: Facts
     curves: dict[str, Curve]
+    resampled: int
+    """How many units, or bins of them, the intervals rest on."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ class Tally:
             left_out=left_out,
             breakdowns={} if subset else {v: self._breakdown(v, sample) for v in self.groupings},
         )
-        return Summary(figures, {name: each[1:] for name, each in scores.items()}, facts, curves)
+        draws = {name: each[1:] for name, each in scores.items()}
+        return Summary(figures, draws, facts, curves, sample.size)
 
     def _breakdown(self, variable: str, sample: Sample) -> dict[str, Figures]:
         grouping = self.groupings[variable]
@@ -90,7 +93,8 @@ class Tally:
 
     def _figures(self, scores: Mapping[str, Floats], sample: Sample, where: str) -> Figures:
         values = {name: numbers(draws[:1])[0] for name, draws in scores.items()}
-        intervals = {name: interval(draws[1:]) for name, draws in scores.items() if sample.varies}
+        varies = sample.size > 1
+        intervals = {name: interval(draws[1:]) for name, draws in scores.items() if varies}
         return Figures(
             scores=values,
             intervals={k: each for k, each in intervals.items() if each and values[k] is not None},

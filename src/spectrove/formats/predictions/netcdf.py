@@ -5,6 +5,7 @@ xarray reads them too, but takes a second to import and reads under the HDF5 lib
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from spectrove.errors import InputError
 from spectrove.formats.hdf5 import Hdf5Array, Hdf5File
@@ -80,8 +81,8 @@ def _coordinate(file: Hdf5File, dim: str) -> Coordinate | None:
         try:
             import cftime
 
-            calendar = file.attribute("calendar", array.dataset) or "standard"
-            values = cftime.num2date(values, units, calendar)
+            calendar: Any = file.attribute("calendar", array.dataset) or "standard"
+            values = cftime.num2date(values, str(units), calendar)
         except (ImportError, ValueError, OverflowError):
             return None
     return Coordinate((dim,), values, {"units": units} if units else {})

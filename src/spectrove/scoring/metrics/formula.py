@@ -62,7 +62,7 @@ class Pair:
         if self._dispersion is None:
             errors, members = self.errors, len(self.errors)
             if members > _FEW_MEMBERS:
-                ranks = np.arange(1 - members, members, 2, errors.dtype)
+                ranks = np.arange(1 - members, members, 2, dtype=errors.dtype)
                 self._dispersion = self.total(np.vecdot(np.sort(errors.T, axis=2), ranks).T)
             else:  # |a − b| = 2 max(a, b) − a − b
                 larger = (np.maximum(errors[gap:], errors[:-gap]) for gap in range(1, members))
@@ -151,7 +151,7 @@ class Formula:
 
     def value(self, sums: Floats) -> Floats:
         """The score for each draw, from sums of shape (statistic, draw)."""
-        return sums[0] / sums[1]
+        return np.asarray(sums[0] / sums[1])
 
     def scores(self, statistics: Statistics, sample: Sample) -> Floats:
         return self.value(sample.sums(statistics.rows))

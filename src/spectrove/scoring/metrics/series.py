@@ -54,7 +54,7 @@ class _Allan(Formula):
 
     def curves(self, statistics: Statistics, sample: Sample) -> dict[str, Curve]:
         sums = sample.sums(statistics.rows)[:, 0]
-        taus = np.ravel(statistics.profile).tolist()
+        taus = np.asarray(statistics.profile)[0].tolist()
         return {"adev": Curve(over="tau", units="s", at=taus, values=numbers(sums[:-1] / sums[-1]))}
 
     def facts(self, statistics: Statistics, sample: Sample) -> Facts:
@@ -71,14 +71,14 @@ class ShortestAllan(_Allan):
     """D at the shortest averaging length."""
 
     def value(self, sums: Floats) -> Floats:
-        return sums[0] / sums[-1]
+        return np.asarray(sums[0] / sums[-1])
 
 
 class LongestAllan(_Allan):
     """D at the longest averaging length."""
 
     def value(self, sums: Floats) -> Floats:
-        return sums[-2] / sums[-1]
+        return np.asarray(sums[-2] / sums[-1])
 
 
 class AllanImprovement(_Allan):
@@ -90,7 +90,7 @@ class AllanImprovement(_Allan):
     def value(self, sums: Floats) -> Floats:
         frozen = np.array(self.metric.frozen.get(self.split, ()))
         if len(frozen) != len(sums) - 1:
-            return sums[0] * np.nan
+            return np.full(sums.shape[1], np.nan)
         return np.asarray(np.exp(2 * np.log(frozen[:, None] * sums[-1] / sums[:-1]).mean(axis=0)))
 
     def why_undefined(self) -> str:
