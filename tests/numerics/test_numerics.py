@@ -27,7 +27,7 @@ def test_sine_and_cosine_agree_with_numpy():
     angles = 2 * np.pi * turns
     np.testing.assert_allclose(elementary.sin_turns_each(turns), np.sin(angles), atol=2e-15)
     np.testing.assert_allclose(elementary.cos_turns_each(turns), np.cos(angles), atol=2e-15)
-    np.testing.assert_allclose([elementary.cos(x) for x in angles], np.cos(angles), atol=2e-15)
+    np.testing.assert_allclose([elementary.cos_turns(x) for x in turns], np.cos(angles), atol=2e-15)
 
 
 @pytest.mark.parametrize("gamma", [1e-5, 1e-3, 0.01, 0.03, 0.06, 0.08, 0.1, 0.5])

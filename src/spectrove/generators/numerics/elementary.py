@@ -87,16 +87,6 @@ def sin_turns(turns: float) -> float:
     return angle * _series(_SINE_SERIES, angle * angle)
 
 
-@inlined
-def cos(radians: float) -> float:
-    return cos_turns(radians / math.tau)
-
-
-@inlined
-def sin(radians: float) -> float:
-    return sin_turns(radians / math.tau)
-
-
 @kernel
 def _exp_in_place(values: Floats) -> None:
     for i in range(values.size):
