@@ -1,3 +1,3 @@
-from spectrove.cli.main import main
+from spectrove.cli.main import console
 
-raise SystemExit(main())
+raise SystemExit(console())

@@ -84,7 +84,9 @@ def _on_this_machine(
     import dask.callbacks
     import dask.threaded
 
-    scheduler = dask.base.get_scheduler() or dask.threaded.get
+    # Asked only if need be: `get_scheduler` takes a fifth of a second to import `distributed`.
+    is_named = dask.config.get("scheduler", None)
+    scheduler = (is_named and dask.base.get_scheduler()) or dask.threaded.get
     graph = {("shards", n): (partial(work, batch),) for n, batch in enumerate(batches)}
     with dask.callbacks.Callback(posttask=lambda key, *_: finished(batches[key[1]])):
         results: Sequence[list[Hashes]] = scheduler(

@@ -1,5 +1,6 @@
 """The `spectrove` command: finds a subcommand, and turns refusals into messages."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ _MODULES = {
     "plot": "plotting",
 }
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _LazyGroup(click.Group):
@@ -72,4 +74,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print_json({"error": message})
     else:
         click.echo(f"Error: {message}", err=True)
+    return status
+
+
+def console() -> int:
+    """`main` for a process of its own, where most objects come from imports and never die."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # Or leaving would walk them all once more.
     return status
