@@ -15,14 +15,14 @@ from spectrove.generators.numerics.elementary import log_each
 from spectrove.generators.numerics.lines import line_profiles
 from spectrove.generators.numerics.voigt import add_profiles
 
-# 0.005 cm⁻¹ apart in scenario B, where the narrowest line is 0.008 cm⁻¹ wide.
-_POINTS_PER_BIN = 20
+# 0.0025 cm⁻¹ apart in scenario B, where the narrowest line is 0.008 cm⁻¹ wide.
+_POINTS_PER_BIN = 40
 # Points of a bin form a group where log(1 + depth) agrees to this for each gas.
-_GROUP_STEP = 0.35
+_GROUP_STEP = 0.25
 # Water may be some times its standard amount, so its groups are finer.
 _WATER_RANGE = 3.0
 # No light passes deeper gas; and a group whose depths spread by less needs just one term.
-_OPAQUE, _UNIFORM = 40.0, 0.01
+_OPAQUE, _UNIFORM = 40.0, 0.005
 
 
 class Terms(NamedTuple):

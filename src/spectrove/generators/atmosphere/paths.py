@@ -89,6 +89,10 @@ def _band_paths(scene: Scene, families: Floats, gases: Absorption, lowness: Floa
                 above = gases.amounts[band, level]
                 path = families[f, _ABOVE] * above + families[f, _BELOW] * (whole - above)
                 paths[band, f, level] = _raised(before + path, exponent) - start
+            if families[f, _FUNCTION] == SPHERICAL:
+                # Depth rises steeply from the ground. This line has its mean in the lowest layer.
+                slant = (1 - exponent) / (1 + exponent)
+                paths[band, f, LAYERS] = slant * paths[band, f, LAYERS - 1]
         rows = paths[band, _FAMILIES]
         rows[0] = _raised(whole / scene.sun, exponent)
         rows[1] = _raised(whole * both, exponent) - rows[0]
