@@ -1,5 +1,6 @@
 """Mirrors between all kinds of root, and what stock readers make of them."""
 
+import itertools
 import json
 import shutil
 import signal
@@ -52,7 +53,7 @@ def test_a_root_comes_through_http_s3_memory_and_the_hub_unchanged(
 ):
     web.folder = source
     stops = [web.url, f"{bucket}/a b", "memory://mirror", "hf://datasets/me/all", tmp_path / "end"]
-    for origin, destination in zip(stops, stops[1:], strict=False):
+    for origin, destination in itertools.pairwise(stops):
         assert spectrove.mirror(origin, destination).copied_shards
         again = spectrove.mirror(origin, destination)
         assert (again.copied_shards, any(each.copied for each in again.datasets)) == (0, False)

@@ -1,5 +1,6 @@
 """What every kind of root promises, and how it stands up to a faulty server."""
 
+import itertools
 import pickle
 import time
 import traceback
@@ -111,15 +112,23 @@ def test_a_build_and_its_replacement_work_anywhere(place):
     assert [verdict.faults for verdict in verify(place[0])] == [[]]
 
 
-@on("http", "s3", "hf")
-@pytest.mark.parametrize("fault", [500, 429, "cut", "whole"])
+@pytest.mark.parametrize(
+    ("place", "fault"),
+    # S3 signs the Range header, so no server before it can drop that.
+    [
+        *itertools.product(("http", "s3", "hf"), (500, 429, "cut")),
+        ("http", "whole"),
+        ("hf", "whole"),
+    ],
+    indirect=["place"],
+)
 def test_a_faulty_server_gives_the_right_values(place, fault, source):
     root, server = place
     if root.url.startswith(("s3", "hf")):
         spectrove.mirror(source, root)
-    if fault == "whole" and root.url.startswith("s3"):
-        pytest.skip("S3 signs the Range header, so it can't be dropped on the way")
     server.fail_once_each(fault)
+    if fault == "whole":
+        server.fault = lambda request: fault
     signal = Split(root, "ramps")["signal"]
     assert np.array_equal(signal.take([300, 5]), SIGNAL[[300, 5]])
     assert np.array_equal(signal.read(), SIGNAL)

@@ -78,7 +78,7 @@ def _sections(url: str, manifests: Sequence[Manifest], tabled: Sequence[Manifest
     described = [each.description for each in manifests]
     yield "## Datasets"
     yield "Each split is one Zarr v3 store. `catalog.yaml` lists them all for Intake."
-    rows = [
+    rows: list[tuple[str, ...]] = [
         ("dataset", "title", "tasks", "split", "records", "truth", "licence", "digest"),
         ("---",) * 8,
     ]

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/\w+/\w+|[^/]+))?(?:/(.*))?")
 _TIMEOUT_SECONDS = 60
+_MOST_COLLISIONS = 10
 
 
 class NoRepositoryError(StorageError):
@@ -60,15 +61,14 @@ class HubRoot(RemoteRoot):
 
     def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
         """One request. `HfFileSystem` would first list the folder, and then read ahead."""
-        from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status
-
+        utils = require("huggingface_hub.utils", "hub")
         address = f"{self.fs.endpoint}/datasets/{self.repository}/resolve"
         address += f"/{quote(self.revision, safe='')}/{quote(self._in_repository(path))}"
-        headers = build_hf_headers(token=self.fs.token)
+        headers = utils.build_hf_headers(token=self.fs.token)
         if stop is not None:
             headers |= {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
-        response = get_session().get(address, headers=headers, timeout=_TIMEOUT_SECONDS)
-        hf_raise_for_status(response)
+        response = utils.get_session().get(address, headers=headers, timeout=_TIMEOUT_SECONDS)
+        utils.hf_raise_for_status(response)
         return bytes(response.content)
 
     def exists(self, key: str) -> bool:
@@ -131,14 +131,13 @@ class HubRoot(RemoteRoot):
                 parent_commit=parent,
             )
 
-        while True:
-            try:
+        for _ in range(_MOST_COLLISIONS):
+            with suppress(FileExistsError):  # Someone else has just committed.
                 self._request("", send)
-            except FileExistsError:  # Someone else has just committed.
-                if parent:
-                    return False
-            else:
                 return True
+            if parent:
+                return False
+        raise StorageError(f"Others keep committing to {self.url}. Try again later.")
 
     def write(self, key: str, data: bytes) -> None:
         self.commit(f"Write {key}", {key: data})

@@ -12,6 +12,8 @@ from spectrove.store.schema import Dtype, item_bytes
 
 METADATA = "zarr.json"
 COMPRESSOR, COMPRESSION_LEVEL = "zstd", 1
+BLOCK_BYTES = 512 << 10
+"""Blosc would choose 32 kB, which makes scans slower to pack and unpack, and spectra larger."""
 _ATTRIBUTE = "spectrove_manifest"
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 _CHECKSUM = {"name": "crc32c"}
@@ -40,7 +42,7 @@ def _array(manifest: Manifest, name: str) -> dict[str, Any]:
         "clevel": COMPRESSION_LEVEL,
         "shuffle": "bitshuffle" if variable.shuffle == "bit" else "shuffle",
         "typesize": item_bytes(variable.dtype),
-        "blocksize": 0,
+        "blocksize": BLOCK_BYTES,
     }
     is_text = variable.dtype == "str"
     serialiser = {"name": "vlen-utf8", "configuration": {}} if is_text else _LITTLE_ENDIAN

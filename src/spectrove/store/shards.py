@@ -114,6 +114,7 @@ class ShardCodec:
             metadata.COMPRESSOR.encode(),
             metadata.COMPRESSION_LEVEL,
             blosc.BITSHUFFLE if self.variable.shuffle == "bit" else blosc.SHUFFLE,
+            metadata.BLOCK_BYTES,
         )
         return compressed
 
