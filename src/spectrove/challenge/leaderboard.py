@@ -1,5 +1,6 @@
 """Places and statistical ties from entries' scores, and the leaderboard's three files."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -95,7 +96,7 @@ def _rows(losses: Floats, is_tie: Callable[[int, int], bool]) -> list[tuple[int,
     """From the best down: each one's index, its place, and the places that it is tied with."""
     place = places(np.nan_to_num(losses, nan=np.inf)).tolist()
     tied: list[set[int]] = [set() for _ in place]
-    for a, b in zip(*np.triu_indices(len(place), 1), strict=True):
+    for a, b in itertools.combinations(range(len(place)), 2):
         if np.isfinite(losses[[a, b]]).all() and (place[a] == place[b] or is_tie(a, b)):
             tied[a].add(place[b])
             tied[b].add(place[a])

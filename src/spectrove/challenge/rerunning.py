@@ -25,6 +25,7 @@ from spectrove.scoring.report import Interval
 from spectrove.scoring.scorer import Evaluation, evaluate
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
+from spectrove.store.schema import Access
 
 _PREFIX = "rerun"
 _DEVIATIONS = 2.58 * math.sqrt(2)
@@ -100,7 +101,7 @@ def _redrawn(
                     "rerun for gas contracts."
                 )
             name = blinding.renamed(_PREFIX, part.dataset)
-            access = "open" if split in ("train", "val") else "gated"
+            access: Access = "open" if split in ("train", "val") else "gated"
             build_source(seed.source(name, draw, access, origin.lines), root)
         made = blinding.redrawn(each, _PREFIX, each.parts, [one.name for one in group])
         keep_contract(fresh := pinned(made, lambda name: Split(root, name)), root)

@@ -34,7 +34,7 @@ class Sent:
 
 def model_of(metadata: Metadata, model_hash: str | None) -> Model:
     """What may be published of `metadata`."""
-    stated = msgspec.structs.asdict(metadata) | {"code": public_url((metadata.url or "").strip())}
+    stated = msgspec.structs.asdict(metadata) | {"code": public_url(metadata.url or "")}
     fields = {
         key: ", ".join(value) if isinstance(value, tuple) else value
         for key, value in stated.items()
@@ -58,7 +58,7 @@ def submit(
     if venue.public.exists(RESULTS):
         raise InputError(f"{venue.challenge.terms.name} is closed. Use: spectrove score")
     contract = venue.contracts[venue.challenge.contest(contract_name).contract]
-    limits, email = size_limits(contract, predictions, venue.public), metadata.email.strip()
+    limits, email = size_limits(contract, predictions, venue.public), metadata.email
     model = model_of(metadata, model_hash)
     for split, url in predictions.items():
         check_predictions(contract, url, split, venue.public)

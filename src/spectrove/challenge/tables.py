@@ -115,7 +115,8 @@ def heading(table: Table) -> str:
 def caption(table: Table) -> str:
     if not table.contract:
         return "The weighted mean of each model's ranks. A missing entry takes the last rank."
-    better = {None: "Higher", 0: "Lower"}.get(table.ideal) or f"Nearer to {table.ideal:g}"
+    ideal = table.ideal
+    better = "Higher" if ideal is None else f"Nearer to {ideal:g}" if ideal else "Lower"
     faults = f" Known faults: {inert(table.known_faults)}" if table.known_faults else ""
     return f"{better} is better.{faults}"
 
