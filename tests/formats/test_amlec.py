@@ -88,6 +88,13 @@ def test_the_truth_scores_zero_under_the_imported_contracts(folder, root, track)
     assert spectrove.score(f"amlec-{track.lower()}", file, root=root).scores["mre_pct"] < 1e-3
 
 
+def test_a_folder_is_ranked_as_it_stands(folder, root, cli, tmp_path):
+    shutil.copytree(folder, tmp_path / "entries")
+    save(tmp_path / "entries/scenarioA/predictions/guess_A1.h5", table("A", 12, 9)[0])
+    standings = cli("rank", tmp_path / "entries", "--root", root, "--json").json["standings"]
+    assert [(each["model"], each["rank"]) for each in standings] == [("truth", 1), ("guess", 2)]
+
+
 def test_truth_is_gated_and_no_address_is_kept(folder, root):
     assert "radiance" not in spectrove.open("amlec-a-interp", root=root)
     assert not (root / "truth").exists()

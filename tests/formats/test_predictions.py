@@ -113,6 +113,13 @@ def test_parquet_from_pandas_with_ids_as_its_index(tmp_path):
     assert_holds(tmp_path / "p.parquet", SCALARS, values)
 
 
+def test_a_table_of_points_brings_their_places(tmp_path):
+    (tmp_path / "p.csv").write_text("Latitude;lon;time;SST\n1,5;2;2024-01-31;290,5\n")
+    found, values = read_all(tmp_path / "p.csv", Expected({"sst": Quantity(("obs",))}, {"obs": 1}))
+    assert (values["sst"], found.coordinates["lat"].values) == (290.5, 1.5)
+    assert found.coordinates["time"].values == np.datetime64("2024-01-31")
+
+
 def test_xarray_objects_in_any_order_and_under_other_names():
     values = values_for(SPECTRA)
     dataset = dataset_of(SPECTRA, values)

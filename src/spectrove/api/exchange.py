@@ -47,7 +47,7 @@ from spectrove.store.schema import Description, Role, Source, check_name
 
 _HDF5 = (".h5", ".hdf5")
 _TRUTH = "truth/"
-_MOST_THREADS = 4  # Each holds about 100 MB.
+_THREADS = 2  # Each holds about 100 MB.
 _TRAINING_SIZE = 2000
 
 
@@ -71,19 +71,20 @@ def import_source(
     The challenge's truth also gives its contracts. `name` and `role` are for a SPEKTRAN file.
     """
     path = local_path(url)
+    build = functools.partial(build_source, root=root, replace=replace, workers=_THREADS)
     with ExitStack() as stack:
         sources: Sequence[Source]
         if path.is_file() if path else suffix(url) in _HDF5:
             file = stack.enter_context(local_file(url, storage_options))
             if _is_spektran(file):
                 source = spektran_source(file, _name_for(file, name), role)
-                return Imported([_build(source, root, replace)], [])
+                return Imported([build(source)], [])
             sources = [amlec.file_source(file, url, storage_options, stack)]
         else:
             sources = amlec.folder_sources(url, storage_options, stack)
         if name or role:
             raise InputError("The challenge's tables have fixed names and roles. Leave those out.")
-        manifests = [_build(source, root, replace) for source in sources]
+        manifests = [build(source) for source in sources]
     scenarios = sorted({each.description.attrs["scenario"] for each in manifests})
     contracts = [
         contract
@@ -94,11 +95,6 @@ def import_source(
     for contract in contracts:
         lookup.keep_contract(contract, root, replace=replace)
     return Imported(manifests, contracts)
-
-
-def _build(source: Source, root: Root, replace: bool) -> Manifest:
-    workers = min(os.cpu_count() or 1, _MOST_THREADS)
-    return build_source(source, root, replace=replace, workers=workers)
 
 
 def _is_spektran(file: LocalFile) -> bool:

@@ -22,7 +22,7 @@ MAX_OBJECTS = 1000
 
 _MAX_TEXTS_IN_ATTRIBUTE = 64
 _MAX_TEXT_BYTES = 1024
-_MAP_BYTES = 16 << 20
+_SPARE_CHUNK_BYTES = 16 << 20
 _TEXT_REFERENCE = np.dtype([("length", "<u4"), ("place", "V12")])
 _HARMLESS = {h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32}
 _COMPRESSORS = {h5z.FILTER_DEFLATE, h5z.FILTER_LZF}
@@ -181,7 +181,7 @@ class Hdf5Array:
         ):
             raise self._refusal("holds neither numbers nor short texts. Remove it.")
         nbytes = math.prod(self.shape) * self.dtype.itemsize
-        if self._chunk_bytes > 2 * nbytes + _MAP_BYTES:
+        if self._chunk_bytes > 2 * nbytes + _SPARE_CHUNK_BYTES:
             raise self._refusal("has chunks far larger than itself. Use smaller chunks.")
         if self.offset is not None and self.offset + nbytes > self._file.size:
             raise self._refusal("is truncated. Write or copy the file again.")
@@ -235,10 +235,10 @@ class Hdf5Array:
 
     def _stored(self, axis: int, start: int, stop: int) -> NDArray[Any]:
         if self.offset is not None and axis == 0:
-            return self._mapped(start, stop)
+            return self._mapped(self.offset, start, stop)
         out = np.empty((*self.shape[:axis], stop - start, *self.shape[axis + 1 :]), self.dtype)
         if self.offset is not None:
-            self._gather(axis, start, stop, out)
+            self._gather(self.offset, axis, start, out)
             return out
         first = [start if each == axis else 0 for each in range(out.ndim)]
         for corner in self._corners(axis, start, stop):
@@ -251,27 +251,24 @@ class Hdf5Array:
             out[tuple(target)] = chunk[tuple(source)]
         return out
 
-    def _mapped(self, start: int, stop: int, axis: int = 0) -> NDArray[Any]:
-        """Rows of `axis`, counted through all axes before it. They leave memory with the array."""
-        assert self.offset is not None
-        inner = self.shape[axis + 1 :]
-        row_bytes = math.prod(inner) * self.dtype.itemsize
-        offset = self.offset + start * row_bytes
+    def _mapped(self, offset: int, start: int, stop: int) -> NDArray[Any]:
+        """Rows with no copy. They leave memory with the array."""
+        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        offset += start * row_bytes
         lead = offset % mmap.ALLOCATIONGRANULARITY
         with self._file.path.open("rb") as file:
             length = lead + (stop - start) * row_bytes
             pages = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=offset - lead)
-        return np.frombuffer(pages, self.dtype, offset=lead).reshape(-1, *inner)
+        return np.frombuffer(pages, self.dtype, offset=lead).reshape(-1, *self.shape[1:])
 
-    def _gather(self, axis: int, start: int, stop: int, out: NDArray[Any]) -> None:
-        """Copy rows of an inner axis a strip at a time, as mapped pages count as memory."""
-        length, inner = self.shape[axis], self.shape[axis + 1 :]
-        flat = out.reshape(-1, stop - start, *inner)
-        step = max(1, _MAP_BYTES // (length * math.prod(inner) * self.dtype.itemsize))
-        for at in range(0, len(flat), step):
-            end = min(at + step, len(flat))
-            strip = self._mapped(at * length, end * length, axis)
-            flat[at:end] = strip.reshape(-1, length, *inner)[:, start:stop]
+    def _gather(self, offset: int, axis: int, start: int, out: NDArray[Any]) -> None:
+        """Rows of an inner axis lie in many short runs, all through the array."""
+        row_bytes = math.prod(self.shape[axis + 1 :]) * self.dtype.itemsize
+        runs = out.reshape(math.prod(self.shape[:axis]), -1)
+        with self._file.path.open("rb", buffering=0) as file:
+            for at, run in enumerate(runs):
+                file.seek(offset + (at * self.shape[axis] + start) * row_bytes)
+                file.readinto(run.data)
 
     def _corners(self, axis: int, start: int, stop: int) -> Iterator[tuple[int, ...]]:
         if self.chunks is None:

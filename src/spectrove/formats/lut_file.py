@@ -16,6 +16,9 @@ from spectrove.formats.lookup_tables import FUNCTIONS
 LUT_DATA = "LUTdata"
 
 _MAX_WAVELENGTHS = 1_000_000
+# Where records don't come first, each run of them takes a pass over the file. A power of two would
+# put a whole spectrum in one set of the CPU's cache.
+_RECORDS_A_PASS = 496
 
 
 def scenario_of(wavelengths: NDArray[np.float64]) -> str | None:
@@ -91,8 +94,7 @@ class Spectra:
         """Runs of this many records are read with no waste."""
         if self.array.chunks:
             return self.array.chunks[self.axes[0]]
-        # Otherwise each run takes a pass over the whole file, unless records come first.
-        return 1 if self.axes[0] == 0 else 512
+        return 1 if self.axes[0] == 0 else _RECORDS_A_PASS
 
     def read(self, start: int, stop: int) -> dict[str, NDArray[Any]]:
         stored = self.array.read(self.axes[0], start, stop).transpose(self.axes)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
@@ -115,12 +116,13 @@ def _header(
 
 def _ids(file: Hdf5File, records: int) -> list[str] | None:
     """The ids that our own export adds."""
-    if not file.find("record_id"):
+    found = file.member("record_id") if file.find("record_id") else None
+    if not isinstance(found, h5py.Dataset) or found.shape != (records,) or found.dtype.kind != "S":
         return None
-    array = Hdf5Array(file, file.member("record_id"))
-    if array.shape != (records,) or array.dtype.kind != "S":
-        return None
-    return [each.decode(errors="replace") for each in array.read().tolist()]
+    ids = [each.decode(errors="replace") for each in Hdf5Array(file, found).read().tolist()]
+    if len(set(ids)) < records:
+        raise InputError(f"{file.origin} has a record_id twice. Remove that array, or correct it.")
+    return ids
 
 
 @dataclass(frozen=True)

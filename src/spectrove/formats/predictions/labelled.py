@@ -22,7 +22,7 @@ from spectrove.formats.predictions.interface import (
     declared_runtime,
     rows_per_block,
 )
-from spectrove.formats.predictions.runs import in_whole_runs
+from spectrove.formats.predictions.runs import Read, in_whole_runs
 from spectrove.formats.tables import name_key
 from spectrove.store.root import Root
 
@@ -90,6 +90,11 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
         return {name: as_floats(each.transpose(*dims[name]).data) for name, each in parts.items()}
 
     block_rows = _block_rows(list(arrays.values()), expected)
+    read_part: Read = read
+    if expected.dim == RECORD:
+        # Zarr decodes a run on its own threads, so readers can share one, which saves memory.
+        read_part = in_whole_runs(read, block_rows, dataset.sizes[RECORD])
+        block_rows = rows_per_block(expected.row_bytes)
     return Predictions(
         origin=origin,
         variables={
@@ -97,9 +102,7 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
             for name, array in arrays.items()
         },
         sizes={str(dim): size for dim, size in dataset.sizes.items()},
-        read=in_whole_runs(read, block_rows, dataset.sizes[RECORD])
-        if expected.dim == RECORD
-        else read,
+        read=read_part,
         block_rows=block_rows,
         ids=ids,
         coordinates={

@@ -9,7 +9,7 @@ from h5py import h5, h5l
 from spectrove.errors import InputError
 from spectrove.formats.files import readable
 from spectrove.formats.hdf5 import Hdf5File, linked
-from spectrove.formats.hdf5_rows import Rows, check_length
+from spectrove.formats.hdf5_rows import Rows, check_length, write_row
 from spectrove.formats.predictions.interface import (
     RECORD,
     RECORD_ID,
@@ -90,6 +90,6 @@ def write_spectra(
     with h5py.File(stream, "w") as file:
         group = file.create_group(_GROUP)
         for record, spectrum in zip(expected.coordinates[RECORD_ID].values, spectra, strict=True):
-            group[record] = spectrum
+            write_row(group.id, record, spectrum)
         if runtime is not None:
             file.attrs["runtime"] = runtime

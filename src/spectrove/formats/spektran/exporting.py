@@ -7,7 +7,9 @@ from typing import IO
 import h5py
 import msgspec
 import numpy as np
+from h5py import h5a, h5g, h5s, h5t
 
+from spectrove.formats.hdf5_rows import write_row
 from spectrove.formats.spektran.importing import OUR_ATTRIBUTE, RECORDS, Exported
 from spectrove.formats.spektran.meta import meta_of
 from spectrove.progress import progress
@@ -15,6 +17,7 @@ from spectrove.store.array import Array
 from spectrove.store.schema import Description
 
 _LAYOUT_VERSION = "0.5.0"
+_TEXT = h5py.string_dtype()
 _SINGLE_SIGNALS = {"ratio", "ratio_clean", "active_channel", "reference_channel"}
 
 
@@ -30,6 +33,7 @@ def write_dataset(stream: IO[bytes], description: Description, arrays: Mapping[s
     step = arrays["record_id"].shard_rows
     with h5py.File(stream, "w") as file, progress("export", description.records) as advance:
         records = file.create_group(RECORDS)
+        text_type, single = h5t.py_create(_TEXT, logical=True), h5s.create(h5s.SCALAR)
         for start in range(0, description.records, step):
             block = {name: each.read(start, start + step) for name, each in arrays.items()}
             values = {name: block.pop(name) for name in signals}
@@ -40,10 +44,11 @@ def write_dataset(stream: IO[bytes], description: Description, arrays: Mapping[s
                     parameter_names, scalars.get("instrument_parameters", ()), strict=True
                 )
                 meta = meta_of(scalars, dict(parameters), description.attrs)
-                record = records.create_group(record_id)
-                record.attrs["meta"] = msgspec.json.encode(meta).decode()
+                record = h5g.create(records.id, record_id.encode())
+                text = np.array(msgspec.json.encode(meta), _TEXT)
+                h5a.create(record, b"meta", text_type, single).write(text)
                 for name, each in values.items():
-                    record[name] = each[row].astype(np.float64)
+                    write_row(record, name, each[row])
                 advance(1)
         variables = {name: each.variable for name, each in arrays.items()}
         ours = Exported(description.role, variables, description.attrs)

@@ -1,5 +1,6 @@
 """A record's `meta` attribute, to and from our variables."""
 
+import functools
 import hashlib
 import math
 import re
@@ -149,14 +150,18 @@ def _nested(parameters: Mapping[str, float | str]) -> dict[str, Any]:
     """The inverse of `_flattened`."""
     tree: dict[Any, Any] = {}
     for name, value in parameters.items():
-        *path, last = (
-            int(step[1:]) if step[0] == "[" else step for step in re.findall(r"\[?[^.\[\]]+", name)
-        )
+        *path, last = _steps(name)
         branch = tree
         for step in path:
             branch = branch.setdefault(step, {})
         branch[last] = value
     return {key: _with_lists(each) for key, each in tree.items()}
+
+
+@functools.cache
+def _steps(name: str) -> list[int | str]:
+    steps = re.findall(r"\[?[^.\[\]]+", name)
+    return [int(step[1:]) if step[0] == "[" else step for step in steps]
 
 
 def _with_lists(tree: object) -> object:
