@@ -15,9 +15,8 @@ correlation_days: $days
 metrics: [$metrics]  # The first is the primary score.
 max_test_evaluations: 1
 
-data:
-  variable: $variable$spacing
+data:$data
   track: $track  # What the target is: reanalysis, analysis or observations.
-  # To narrow it: start, end, lat: [south, north], lon: [west, east].
+  # Also: units, step (hour, day, month or year), start, end, lat: [south, north], lon: [west, east].
   # For each file: variable, units, date_format, where, without, statistic, min_count.
   read:$read

@@ -76,7 +76,7 @@ def test_zarr_and_a_spreadsheet(clean, tmp_path):
         sep=";", decimal=",", date_format="%d/%m/%Y", index=False
     )
     (tmp_path / "moorings.csv").write_text(f"Moorings\n\n{text}", "utf-8-sig", newline="\r\n")
-    with pytest.raises(InputError, match="date.format"):
+    with pytest.raises(InputError, match=r"date.format"):
         scores(tmp_path, "sea.zarr", "moorings.csv", units="°C")
     assert scores(tmp_path, "sea.zarr", "moorings.csv", units="°C", date_format="%d/%m/%Y") == clean
 

@@ -132,7 +132,8 @@ def test_pins_follow_contents_and_not_addresses(tmp_path):
     case = benchmark(tmp_path / "a", "forecast", {"target": SEA}, {"leads": [1]}, CAUSAL)
     moved = {"target": (tmp_path / "a/target.nc").rename(tmp_path / "moved.nc")}
     assert prepare(case.path, case.root) == case.contract
-    other = benchmark(tmp_path / "b", "forecast", moved, {"leads": [1]}, CAUSAL)
+    defaults = {"leads": [1.0], "history": 1, "track": "analysis"}
+    other = benchmark(tmp_path / "b", "forecast", moved, defaults, CAUSAL | {"buffer": True})
     assert other.contract.content_hash() == case.contract.content_hash()
     assert not any(b"moved" in other.root.read(key) for key in other.root.keys())
 

@@ -54,11 +54,12 @@ def new_command(
 ) -> Outcome:
     """Write a contract: for your own files, for a small sample, or like another contract."""
     from spectrove.formats.files import check_free
+    from spectrove.scoring.contract import SPLITS
     from spectrove.store.root import public_url
     from spectrove.store.schema import check_name
 
     given = {key: value for key, value in options.items() if value}
-    datasets = {split: given.pop(split) for split in ("train", "val", "test") if split in given}
+    datasets = {split: given.pop(split) for split in SPLITS if split in given}
     name = check_name(name or (Path(public_url(out)).stem if out else f"my-{task or 'contract'}"))
     out = out or f"{name}.yaml"
     check_free(out, None, replace=replace)

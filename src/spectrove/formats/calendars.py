@@ -30,7 +30,7 @@ def seconds(times: ArrayLike) -> Seconds:
     values = np.asarray(times)
     first = next(values.flat, None)
     if hasattr(first, "calendar"):
-        return np.rint(require("cftime", "geo").date2num(values, UNITS)).astype(np.int64)
+        return np.asarray(np.rint(require("cftime", "geo").date2num(values, UNITS)), np.int64)
     if values.dtype.kind != "M":
         import pandas as pd
 

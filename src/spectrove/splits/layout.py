@@ -1,7 +1,7 @@
 """Where and when the values of a dataset are, whether it is a grid, stations or loose points."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -60,7 +60,7 @@ class Layout:
         return self.dataset.variables[self._names[name]]
 
     def _by_place(self, name: str) -> NDArray[Any]:
-        return self._variable(name).set_dims(self._place_sizes).to_numpy().ravel()
+        return flattened(self._variable(name), self._place_sizes)
 
     @cached_property
     def positions(self) -> tuple[Floats, Floats]:
@@ -112,6 +112,11 @@ class Layout:
             if set(each.dims) <= set(self.sizes)
         }
         return xr.DataArray(table.reshape(tuple(self.sizes.values())), coords, tuple(self.sizes))
+
+
+def flattened(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> NDArray[Any]:
+    """A variable, repeated along the dimensions of `sizes` that it lacks, as one row."""
+    return np.ravel(variable.set_dims(sizes))  # type: ignore[no-untyped-call]
 
 
 def as_text(label: object) -> str:

@@ -96,4 +96,4 @@ def time_gaps(times: Seconds, others: Seconds) -> Seconds:
 
 
 def _dropping(roles: NDArray[np.int8], near: Mask) -> NDArray[np.int8]:
-    return np.maximum(roles, (near & (roles != TEST)) * np.int8(DROPPED))
+    return np.asarray(np.maximum(roles, (near & (roles != TEST)) * np.int8(DROPPED)))

@@ -70,7 +70,7 @@ def _polygons(shapely: Any, region: Any) -> list[Any]:
 
 def _unwrapped(shapely: Any, polygon: Any) -> Any:
     """The polygon with no jump at the date line. One that circles a pole is closed over it."""
-    rings = []
+    rings: list[list[tuple[float, float]]] = []
     for ring in shapely.get_rings(polygon):
         lon, lat = shapely.get_coordinates(ring).T
         # An edge takes the short way, unless it is drawn to the side of the map.

@@ -140,7 +140,8 @@ def _anomalies(values: Floats, times: calendars.Seconds, calendar: str) -> Float
     hour = (
         times % calendars.DAY // calendars.HOUR * (days > _FEWEST_STEPS and len(times) > 2 * days)
     )
-    return values - pd.DataFrame(values).groupby(month * 24 + hour).transform("mean").to_numpy()
+    means = pd.DataFrame(values).groupby(month * 24 + hour).transform("mean")
+    return np.asarray(values - means.to_numpy())
 
 
 def _in_space(anomalies: Floats, positions: Floats) -> float | None:

@@ -38,4 +38,4 @@ def eastings(lon: Floats) -> Floats:
     """
     degrees = np.flatnonzero(np.bincount(np.floor(lon).astype(np.int64) % 360))
     west = float(degrees[np.diff(degrees, prepend=degrees[-1] - 360).argmax()])
-    return lon - west - 360 * np.floor((lon - west) / 360)
+    return np.asarray(lon - west - 360 * np.floor((lon - west) / 360))

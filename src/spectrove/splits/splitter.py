@@ -30,7 +30,7 @@ class Splitter(ABC):
     buffer: bool = True
 
     @overload
-    def split(self, X: xr.Dataset | xr.DataArray) -> dict[str, xr.DataArray]: ...
+    def split(self, X: xr.Dataset | xr.DataArray) -> dict[str, xr.DataArray]: ...  # type: ignore[overload-overlap]
     @overload
     def split(self, X: object, y: object = ..., groups: Data | None = ...) -> "Folds": ...
     def split(self, X: Any, y: object = ..., groups: Data | None = None) -> object:

@@ -37,6 +37,7 @@ def write_pins(url: Location, contract: BenchmarkContract) -> None:
         content = file.read()
     text = content.decode(json.detect_encoding(content))
     stated, top = documents.parse(contract.to_yaml(), contract.name), yaml.compose(text)
+    assert isinstance(top, yaml.MappingNode)
     if top.flow_style:
         text = json.dumps(stated, indent=2, ensure_ascii=False) + "\n"
     else:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import cast
 
-import msgspec
 import numpy as np
 
 from spectrove.documents import content_hash
@@ -24,6 +23,7 @@ from spectrove.tasks.rules import RULES, checked_plan
 from spectrove.tasks.source import GRID, Cut
 
 FORMAT = 1
+_SETTLING = ("task", "data", "splitter", "correlation_km", "correlation_days")
 # What the states that start a forecast may show: never the labels of a later split.
 _KNOWN = {TRAIN: (TRAIN,), VAL: (TRAIN, VAL), TEST: (TRAIN, VAL, TEST, DROPPED)}
 
@@ -34,18 +34,13 @@ class Cutter:
     def __init__(self, contract: BenchmarkContract, urls: Mapping[str, str]) -> None:
         self.contract, self.plan, self._urls = contract, checked_plan(contract), urls
         self._rule = RULES[contract.task]
-        self._recipe = msgspec.to_builtins(
-            {
-                "importer": "fields",
-                "format": FORMAT,
-                "task": contract.task,
-                "data": self.plan,
-                "splitter": contract.splitter,
-                "scales": [contract.correlation_km, contract.correlation_days],
-                "climatology": any(metric.kind == "acc" for metric in contract.metrics),
-                "files": {part: file_hash(url) for part, url in urls.items()},
-            }
-        )
+        self._recipe = {
+            "importer": "fields",
+            "format": FORMAT,
+            **{key: value for key, value in contract.to_dict().items() if key in _SETTLING},
+            "climatology": any(metric.kind == "acc" for metric in contract.metrics),
+            "files": {part: file_hash(url) for part, url in urls.items()},
+        }
         self.prefix = f"{contract.name[:90]}-{content_hash(self._recipe)[:10]}"
         """The start of the datasets' names, which changes whenever their values may."""
 

@@ -138,9 +138,8 @@ class Material:
         """The times at which the target has values of a role."""
         if isinstance(self.target, Points):
             return np.unique(self.points_of(self.target, code).times)
-        return self.target.times[
-            (self.partition.maps == code).any(axis=1)[self.partition.map_of_time]
-        ]
+        has_role = np.any(self.partition.maps == code, axis=1)
+        return self.target.times.compress(has_role[self.partition.map_of_time])
 
     def roles_at(self, times: Seconds) -> NDArray[np.intp]:
         """Which of the partition's maps holds at some of the target grid's times."""

@@ -17,7 +17,7 @@ from spectrove.formats.files import is_zarr
 from spectrove.formats.units import conversion
 from spectrove.progress import progress
 from spectrove.scoring.plan import Reading
-from spectrove.splits.layout import as_text
+from spectrove.splits.layout import as_text, flattened
 from spectrove.store.root import Root, file_at, public_url
 from spectrove.tasks.fields import Grid, Indices, Points, Values
 from spectrove.tasks.stepping import stepped_grid, stepped_points
@@ -61,6 +61,7 @@ class File:
 
     def refusal(self, problem: str, remedy: str, setting: str = "") -> InputError:
         place = f" data.read.{self.part}.{setting} in the contract" if setting else ""
+        place += ", or give --variable" * (setting == "variable" and self.part == "target")
         return InputError(f"{public_url(self.url)} {problem}. {remedy}{place}.")
 
     @cached_property
@@ -153,12 +154,11 @@ class File:
     def _converted(self, values: NDArray[Any], linear: tuple[float, float]) -> Values:
         values = values.astype(np.result_type(values, np.float32))
         values[np.isinf(values)] = np.nan
-        for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
-            if np.isclose(extreme, _MISSING_MARKS, rtol=1e-7).any():
-                raise self.refusal(
-                    f"holds {extreme:g} in {self.array.name}, which looks like a mark for no value",
-                    "Declare it as the variable's _FillValue, or leave those cells empty",
-                )
+        if mark := _missing_mark(values):
+            raise self.refusal(
+                f"holds {mark:g} in {self.array.name}, which looks like a mark for no value",
+                "Declare it as the variable's _FillValue, or leave those cells empty",
+            )
         return values if linear == (1, 0) else values * linear[0] + linear[1]
 
     def _grid(self, linear: tuple[float, float], calendar: str) -> Grid:
@@ -197,7 +197,7 @@ class File:
             if name not in self.dataset.variables:
                 known = map(str, self.dataset.variables)
                 raise self.refusal(f"has no column {name!r}", suggest(name, known)[:-1])
-            return self.dataset.variables[name].set_dims(self.array.sizes).to_numpy().ravel()
+            return flattened(self.dataset.variables[name], self.array.sizes)
 
         kept = pd.notna(column(str(self.array.name)))
         for conditions, wanted in ((self.reading.where, True), (self.reading.without, False)):
@@ -223,6 +223,16 @@ class File:
             value = min(absent)
             raise self.refusal(f"has no {name} {value!r}", suggest(value, set(held))[:-1])
         return pd.Index(held).isin(wanted)
+
+
+def _missing_mark(values: Values) -> float | None:
+    """A usual mark for no value, if it lies far outside the other values."""
+    for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
+        if np.isclose(extreme, _MISSING_MARKS, rtol=1e-6).any():
+            shares = values / extreme
+            if not ((shares > 0.5) & (shares < 1)).any():
+                return float(extreme)
+    return None
 
 
 def _text(values: NDArray[Any]) -> NDArray[np.object_]:

@@ -34,7 +34,7 @@ def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
 
     def grid(step: int, noise: float) -> xr.Dataset:
         lat, lon = np.arange(-12 + step / 2, 12, step), np.arange(160 + step / 2, 208, step)
-        values = observe(*np.meshgrid(lat, lon, indexing="ij"), noise)
+        values = observe(lat[:, None], lon, noise)
         values[:, (lat < -8)[:, None] & (lon < 168)] = np.nan  # Land.
         return xr.Dataset(
             {"sst": (("time", "lat", "lon"), values, _CELSIUS)},

@@ -61,7 +61,7 @@ class SeasonalMeans:
         """The times of the series that fall in a season."""
         if season == _LEAP_DAY and season not in self._seasons:
             season = _DAYS_BEFORE[2] - 1
-        return self.series.times[self._seasons == season]
+        return self.series.times.compress(self._seasons == season)
 
     def at(self, times: Seconds) -> Values:
         """The mean state for each time."""

@@ -29,13 +29,13 @@ def stepped_grid(grid: Grid, step: Step, reading: Reading) -> Grid:
     combine = {"max": np.fmax, "min": np.fmin}.get(reading.statistic, np.add)
 
     def state(row: int) -> Values:
-        parts, count = [], np.zeros(grid.shape)
+        parts, count = list[Values](), np.zeros(grid.shape)
         for _, states in grid.during(grid.times[starts[row] :][: counts[row]]).blocks():
             count += np.isfinite(states).sum(axis=0)
             held = np.nan_to_num(states) if combine is np.add else states
             parts = [combine.reduce([*parts, combine.reduce(held, dtype=np.float64)])]
         divisor = count if reading.statistic == "mean" else 1
-        return parts[0] / np.where(count >= reading.min_count, divisor, np.nan)
+        return np.asarray(parts[0] / np.where(count >= reading.min_count, divisor, np.nan))
 
     return replace(grid, times=times, read=lambda rows: np.array([state(row) for row in rows]))
 

@@ -77,7 +77,7 @@ class Climatology(Seasonal, frozen=True, kw_only=True):
             by_season = {season: members(season) for season in pools}
             return scene.predictions((by_season[each] for each in seasons.tolist()), count)
         rows = (
-            np.array([members(each) for each in row.ravel()])
+            np.array([members(each) for each in row.tolist()])
             for row in seasons.reshape(len(seasons), -1)
         )
         return scene.predictions(rows, count)

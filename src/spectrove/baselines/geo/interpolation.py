@@ -74,7 +74,7 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
         if self.background == "zero":
             return np.zeros((len(times), 1, 1))
         if self.background == "mean":
-            return means.at(times).mean(axis=(1, 2), keepdims=True)
+            return np.asarray(means.at(times).mean(axis=(1, 2), keepdims=True))
         if self.background == "climatology":
             return means.at(times)
         prior = scene.series("prior")
@@ -109,8 +109,8 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
         times = scene.times[abs(scene.times - time) <= _REACH * (self.time_days or 0) * DAY]
         if "window" in scene.view:
             window = partial(np.searchsorted, scene.view["window"].read(), side="right")
-            return times[window(times) == window(time)]
-        return times[times <= time] if scene.contract.task == "analysis" else times
+            return times.compress(window(times) == window(time))
+        return times.compress(times <= time) if scene.contract.task == "analysis" else times
 
     def _scaled(self, lat: Floats, lon: Floats, seconds: Seconds | Floats) -> Floats:
         period = max((self.time_days or 0) * DAY, _INSTANT_SECONDS)
