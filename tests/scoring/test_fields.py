@@ -254,6 +254,18 @@ def test_skill_is_against_the_frozen_figures_of_each_track_and_lead(sea):
     assert "+0.750" in str(report)
 
 
+def test_uneven_cells_count_by_their_area(tmp_path):
+    lat, lon = np.array([0.0, 10, 30]), np.array([0.0, 1, 2, 6])
+    truth = field(np.random.default_rng(0), lat, lon).astype("float32")
+    store(tmp_path, "uneven", xr.Dataset({"t": truth}))
+    outputs = "outputs: [{kind: dense-grid, variables: {t: {dims: [time, lat, lon]}}}]"
+    text = CONTRACT.partition("inputs")[0] + outputs
+    text += "\nmetrics: [bias, rmse]\ntest: {dataset: uneven}"
+    report = spectrove.score(pin(tmp_path, text), truth + (truth.lon == 6), root=tmp_path)
+    share = 4 / (1 + 1 + 2.5 + 4)
+    assert (report.value, report.scores["rmse"] ** 2) == pytest.approx((share, share), rel=1e-5)
+
+
 @given(west=st.sampled_from([0, -180, 20.5]), seed=st.integers(0, 99))
 def test_interpolation_goes_round_the_globe(west, seed):
     rng, lat, lon = (

@@ -1,5 +1,6 @@
 """The frozen, hashed document that defines a benchmark."""
 
+import functools
 import json
 import os
 import re
@@ -265,11 +266,14 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}
 
 
+_fields = functools.cache(msgspec.structs.fields)
+
+
 def _stated(document: msgspec.Struct) -> dict[str, Any]:
     """The fields that differ from their defaults, so that a new optional one changes no hash."""
     config = document.__struct_config__
     stated = {config.tag_field: config.tag} if config.tag_field else {}
-    for field in msgspec.structs.fields(document):
+    for field in _fields(type(document)):
         value = getattr(document, field.name)
         factory = field.default_factory
         if value != (field.default if factory is msgspec.NODEFAULT else factory()):

@@ -30,19 +30,20 @@ def _title(report: Report) -> str:
     return f"{report.contract} {report.contract_version}: {', '.join(marks)}"
 
 
-def _scores(heading: str, figures: Figures) -> Table:
-    header = [heading, f"n = {figures.count:,}", "95% interval"]
-    return [header + [f"skill against {name}" for name in figures.skill]] + [
-        [name, number(value), span(figures.intervals.get(name))]
-        + [f"{skill[name]:+.3f}" if name in skill else "" for skill in figures.skill.values()]
-        for name, value in figures.scores.items()
+def _track_tables(name: str, figures: Figures) -> Iterator[Table]:
+    yield [[name, f"n = {figures.count:,}", "95% interval"]] + [
+        [score, number(value), span(figures.intervals.get(score))]
+        for score, value in figures.scores.items()
     ]
+    if scores := [x for x in figures.scores if any(x in each for each in figures.skill.values())]:
+        yield [["skill against", *scores]] + [
+            [baseline, *(f"{skill[x]:+.3f}" if x in skill else "-" for x in scores)]
+            for baseline, skill in figures.skill.items()
+        ]
 
 
 def _tables(report: Report) -> Iterator[Table]:
-    for name, track in report.tracks.items():
-        if track.status == "scored":
-            yield _scores(name, track)
+    yield from _track_tables(report.track, report.tracks[report.track])
     for variable, groups in report.breakdowns.items():
         if len(groups) > 1:
             names = [k for k, v in report.tracks[report.track].scores.items() if v is not None]
@@ -50,16 +51,19 @@ def _tables(report: Report) -> Iterator[Table]:
                 [label, f"{each.count:,}", *(number(each.scores.get(name)) for name in names)]
                 for label, each in groups.items()
             ]
+    for name, track in report.tracks.items():
+        if track.status == "scored" and name != report.track:
+            yield from _track_tables(name, track)
 
 
 def _remarks(report: Report) -> Iterator[str]:
     for name, track in report.tracks.items():
-        if track.status != "scored":
-            yield f"{name}: {track.status}" + f" (add --track {name}=URL)" * (
-                track.status == "not submitted"
-            )
+        if track.status == "not submitted":
+            yield f"{name}: not submitted. Add --track {name}=FILE."
+        elif track.status == "unavailable":
+            yield f"{name}: unavailable, as the contract has no such reference."
         elif track.left_out:
-            yield f"{name}: {track.left_out:,} values of the reference count for no entry."
+            yield f"{name}: {track.left_out:,} reference values can't be scored, for any entry."
     if report.runtime_s is not None:
         yield f"Declared runtime: {number(report.runtime_s)} s."
     yield from report.notes

@@ -98,8 +98,9 @@ class FieldPass:
     @np.errstate(all="ignore")
     def _points(self, aligned: Aligned) -> _Finding:
         block, points = aligned.read({self.expected.dim: slice(None)}), np.arange(len(self.valid))
+        members_first = {name: each.T for name, each in block.items()}
         cells = {
-            track: each.at(points, {name: x.T for name, x in block.items()}, np.zeros_like(points))
+            track: each.at(points, members_first, np.zeros_like(points), np.ones(len(points), bool))
             for track, each in self.references.items()
             if isinstance(each, PointReference)
         }
@@ -134,7 +135,7 @@ class FieldPass:
         """The domain; of a sparse grid, the cells that the main reference has."""
         own = self.references.get(self.contract.track)
         if self.is_sparse and isinstance(own, GridReference):
-            return np.isfinite(own.states(own.targets[0], times)).reshape(-1, *shape)
+            return np.isfinite(own.states(times)[0][own.targets[0]])
         return np.ones((1, *shape), bool) if self.domain is None else self.domain[None]
 
     def _tally(self, track: str, cells: Cells) -> Tally:

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ from spectrove.store.reader import Split
 
 # A forecast's leads come back to the same states, which are dear to decode and check.
 _CACHE_BYTES = 160 << 20
+_LOCKS = 64
 
 
 @dataclass(frozen=True)
@@ -101,23 +103,27 @@ class _Reference:
         reached: Mask | None,
         units: Integers,
         leads: Integers,
-        weights: tuple[Floats, Floats] | None = None,
+        weights: tuple[Floats, Floats | None] | None = None,
     ) -> Cells:
-        """From rows of points, with any members first, and the weights of rows and of points."""
+        """From rows of points, with any members first, and the weights of rows and of points.
+
+        `reached` is where a prediction can be made; None, if also the truth has no gaps.
+        """
+        by_point = weights[1] if weights else None
         pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
         for name, values in predicted.items():
-            others = {"climatology": true.get(f"{name}_climatology", true[name])}
-            unscored = np.isnan(true[name])
+            unscored = None
+            counts += values.shape[-1]
             if reached is not None:
-                left_out += int(np.count_nonzero(~(unscored | reached)))
-                unscored |= ~reached
-            mask = unscored if unscored.any() else None
-            counts += values.shape[-1] - (0 if mask is None else mask.sum(axis=1))
-            pair = Pair(values, true[name], weights[1] if weights else None, mask, others)
-            if not np.isfinite(pair.total(pair.errors)).all():
-                empty += int(np.count_nonzero(~np.isfinite(pair.error)))
-            pairs[name] = pair
+                gaps = np.isnan(true[name])
+                unscored = gaps | ~reached
+                left_out += int(np.count_nonzero(unscored) - np.count_nonzero(gaps))
+                counts -= unscored.sum(axis=1, dtype=np.int32)
+            others = {"climatology": true.get(f"{name}_climatology", true[name])}
+            pairs[name] = Pair(values, true[name], by_point, unscored, others)
         measured = measure(self.formulae, pairs)
+        if not all(np.isfinite(each.rows).all() for each in measured.values()):
+            empty = sum(int((~np.isfinite(pair.error)).sum()) for pair in pairs.values())
         if weights:
             measured = {key: Statistics(each.rows * weights[0]) for key, each in measured.items()}
         return Cells(measured, units, leads, counts, left_out, empty)
@@ -134,14 +140,14 @@ class GridReference(_Reference):
         self._by_lat, self._by_lon = area_weights(self.lat, self.lon)
         self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
         share = _CACHE_BYTES // len(self.arrays)
-        self._chunks = {name: _cached(array, share) for name, array in self.arrays.items()}
+        self._states = {name: _States(array, share) for name, array in self.arrays.items()}
         self._boxes = blocks.boxes(self.lat, self.lon)
 
-    def states(self, name: str, times: Seconds) -> Floats:
-        size, chunk = self.arrays[name].chunk_rows, self._chunks[name]
-        places = [divmod(self._row_of[time], size) for time in times.tolist()]
-        states = [chunk(number)[row, None] for number, row in places]
-        return np.concatenate(states) if len(states) > 1 else states[0]
+    def states(self, times: Seconds) -> tuple[Block, bool]:
+        """The reference's variables at some of its times, and whether they may have gaps."""
+        rows = [self._row_of[time] for time in times.tolist()]
+        read = {name: each.at(rows) for name, each in self._states.items()}
+        return {name: each for name, (each, _) in read.items()}, any(x for _, x in read.values())
 
     def measure(self, steps: Steps) -> Iterator[Cells]:
         present = np.flatnonzero([time in self._row_of for time in steps.times.tolist()])
@@ -161,11 +167,12 @@ class GridReference(_Reference):
             fields = {name: self._regrid(steps.masked(name)) for name in self.targets}
             reached = np.isfinite(self._regrid(steps.outline))
         fields = {name: each.swapaxes(0, -3) for name, each in fields.items()}
-        true = {name: self.states(name, steps.times) for name in self.arrays}
-        is_whole = reached.all()
+        true, has_gaps = self.states(steps.times)
+        is_whole = not has_gaps and reached.all()
         reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
         for box, (band, columns) in enumerate(self._boxes):
             units, by_lon = self.blocks.units(steps.times, box), self._by_lon[columns]
+            is_even = (by_lon == 1).all()
             height = math.ceil(len(band) / math.ceil(len(band) * len(by_lon) / tile))
             for start in band[::height]:
                 lats = slice(start, min(start + height, band.stop))
@@ -176,7 +183,7 @@ class GridReference(_Reference):
                     None if is_whole else rows(reached),
                     units.repeat(len(by_lat)),
                     steps.leads.repeat(len(by_lat)),
-                    (np.concatenate([by_lat] * len(units)), by_lon),
+                    (np.concatenate([by_lat] * len(units)), None if is_even else by_lon),
                 )
 
 
@@ -209,26 +216,37 @@ class PointReference(_Reference):
             predicted = {name: sample(each, field) for name, each in masked.items()}
             yield self.at(point, predicted, steps.leads[field], np.isfinite(sample(outline, field)))
 
-    def at(
-        self, points: Integers, predicted: Block, leads: Integers, reached: Mask | None = None
-    ) -> Cells:
+    def at(self, points: Integers, predicted: Block, leads: Integers, reached: Mask) -> Cells:
         """From predictions of shape (point,) or (member, point)."""
         return self._cells(
             {name: each[..., None] for name, each in predicted.items()},
             {name: each[points, None] for name, each in self._values.items()},
-            None if reached is None else reached[:, None],
+            reached[:, None],
             self._units[points],
             leads,
         )
 
 
-def _cached(array: Array, most_bytes: int) -> Callable[[int], Floats]:
-    """A reader of whole chunks by number, which keeps the latest."""
-    rows = array.chunk_rows
-    chunk_bytes = rows * array.dtype.itemsize * math.prod(array.shape[1:])
+class _States:
+    """Reads a reference's states by row, and keeps the latest chunks."""
 
-    @functools.lru_cache(max(1, most_bytes // chunk_bytes))
-    def chunk(number: int) -> Floats:
-        return array.read(number * rows, (number + 1) * rows)
+    def __init__(self, array: Array, most_bytes: int) -> None:
+        self._array, self._rows = array, array.chunk_rows
+        chunk_bytes = self._rows * array.dtype.itemsize * math.prod(array.shape[1:])
+        self._chunk = functools.lru_cache(max(1, most_bytes // chunk_bytes))(self._read)
+        # Threads on neighbouring times want the same chunk at once, and only one should decode it.
+        self._locks = [threading.Lock() for _ in range(_LOCKS)]
 
-    return chunk
+    def _read(self, number: int) -> tuple[Floats, bool]:
+        values = self._array.read(number * self._rows, (number + 1) * self._rows)
+        return values, bool(np.isnan(values.min()))
+
+    def at(self, rows: Sequence[int]) -> tuple[Floats, bool]:
+        """The states, and whether they may have gaps."""
+        states, has_gaps = [], False
+        for number, row in (divmod(each, self._rows) for each in rows):
+            with self._locks[number % _LOCKS]:
+                values, gaps = self._chunk(number)
+            states.append(values[row, None])
+            has_gaps |= gaps
+        return np.concatenate(states) if len(states) > 1 else states[0], has_gaps

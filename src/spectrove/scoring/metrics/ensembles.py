@@ -48,4 +48,4 @@ class SpreadSkill(Spread):
 
     def statistics(self, pair: Pair) -> Statistics:
         inflation = 1 + 1 / len(pair.prediction)
-        return Statistics.of(inflation * self.variance(pair), pair.total(np.square(pair.error)))
+        return Statistics.of(inflation * self.variance(pair), pair.squared_error)

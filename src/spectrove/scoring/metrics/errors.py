@@ -22,7 +22,7 @@ class RootMeanSquaredError(Formula):
     """√(Σ we² / Σ w), pooled over all rows before the root, as in WeatherBench 2."""
 
     def statistics(self, pair: Pair) -> Statistics:
-        return Statistics.of(pair.total(np.square(pair.error)), pair.weight)
+        return Statistics.of(pair.squared_error, pair.weight)
 
     def value(self, sums: Floats) -> Floats:
         return np.asarray(np.sqrt(sums[0] / sums[1]))

@@ -72,11 +72,17 @@ class Pair:
 
     def total(self, values: Floats) -> Floats:
         """Each row's weighted sum, over any members too. Unscored values must be 0."""
-        if self.weights is None:
-            totals = values.sum(axis=-1)
-        else:
-            totals = np.vecdot(values, self.weights.astype(values.dtype))
+        weights = np.ones(values.shape[-1]) if self.weights is None else self.weights
+        totals = np.vecdot(values, weights.astype(values.dtype))
         return np.asarray(totals.sum(axis=0, dtype=float) if values.ndim == 3 else totals, float)
+
+    @property
+    def squared_error(self) -> Floats:
+        """Each row's `total` of it."""
+        error = self.error
+        return np.vecdot(error, error if self.weights is None else error * self.weights).astype(
+            float
+        )
 
     def scored(self, values: Floats) -> Floats:
         """`values`, with 0 in place of the unscored ones."""
