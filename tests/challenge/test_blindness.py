@@ -108,13 +108,14 @@ def edited(path, old, new):
     path.write_bytes(content)
 
 
-def test_anyone_notices_a_change_after_the_close(host):
+def test_anyone_notices_a_change_after_the_close(host, web):
+    host.public = str(web.folder)
     host.create()
     receipt = host.submit("owls", host.table(5)).json["receipt"]
     board = host.ok("close", "--early")
     shutil.rmtree(host.private)
     shutil.rmtree(host.inbox)
-    assert host.visit("verify", receipt).json["faults"] == []
+    assert host.cli("challenge", "verify", receipt, "--root", web.url, "--json").json["ok"]
     assert "No published entry" in host.visit("verify", "0" * 32).json["faults"][0]
     entry = f"challenge/entries/{receipt}"
     report = spectrove.score("cup-small", f"{host.public}/{entry}/test.csv", root=host.public)

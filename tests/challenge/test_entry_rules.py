@@ -1,6 +1,5 @@
 """Tries, models, deadlines and replays, and rounds that are cut short."""
 
-import itertools
 import os
 import shutil
 from datetime import timedelta
@@ -174,12 +173,11 @@ def test_stopping_at_each_write_in_turn_loses_and_repeats_nothing(host, monkeypa
         return draft(root, key)
 
     def until_done(*command):
-        for attempt in itertools.count():
-            try:
-                host.ok(*command)
-            except Killed:
-                continue
-            return attempt
+        try:
+            host.ok(*command)
+        except Killed:
+            return 1 + until_done(*command)
+        return 0
 
     monkeypatch.setattr(LocalRoot, "_draft", dying)
     assert until_done("evaluate") >= 9

@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 # ruff: noqa: F811
 MARKUP = "<img src=x onerror=\"document.title='taken'\"></td></table>"
 FORMULA = '=HYPERLINK("http://example.org")'
-MARKDOWN = "a | **b** [c](http://d) $e$ `f` \\"
+MARKDOWN = "a | **b** [c](http://d) $e$ `f` _g_ &amp; \\"
 PROBE = """<!DOCTYPE html><pre></pre><iframe src="leaderboard.html"></iframe><script>
 onload = () => {
   const page = frames[0].document;

@@ -107,15 +107,17 @@ def signature(key: str, receipt: str, email: str) -> str:
 def without_addresses(text: str) -> str:
     """
     >>> without_addresses("A. Author <a.author@example.org>")
-    'A. Author <[e-mail]>'
+    'A. Author'
     """
-    return _ADDRESS.sub("[e-mail]", text)
+    return re.sub(rf" ?[<(]?{_ADDRESS.pattern}[>)]?", "", text)
 
 
 def pieces(root: Root, key: str, size: int) -> Iterator[bytes]:
     """The first `size` bytes of a file, however long it is."""
     for start in range(0, size, _PIECE_BYTES):
-        yield root.read(key, start, min(start + _PIECE_BYTES, size))
+        yield (piece := root.read(key, start, min(start + _PIECE_BYTES, size)))
+        if len(piece) < _PIECE_BYTES:
+            return
 
 
 def measured(root: Root, key: str, size: int) -> File:
@@ -129,7 +131,6 @@ def copy_files(
     files: Mapping[str, File], source: Root, folder: str, target: Root, to_folder: str
 ) -> None:
     """Copy an entry's files. One that differs from the claim is refused, and never appears."""
-    sizes = source.sizes(folder)
 
     def copy(path: str) -> None:
         key, hasher = f"{folder}/{path}", hashlib.sha256()
@@ -140,11 +141,16 @@ def copy_files(
             if hasher.hexdigest() != files[path].sha256:
                 raise _differs(path)
 
+    with progress("copy", sum(file.size for file in files.values()), "B") as advance:
+        in_parallel(copy, list(files), target if source.is_local else source)
+
+
+def check_sizes(files: Mapping[str, File], root: Root, folder: str) -> None:
+    """Refuse files that are absent or of another size than claimed, without opening any."""
+    sizes = root.sizes(folder)
     for path, file in files.items():
         if sizes.get(f"{folder}/{path}") != file.size:
             raise _differs(path)
-    with progress("copy", sum(file.size for file in files.values()), "B") as advance:
-        in_parallel(copy, list(files), target if source.is_local else source)
 
 
 def _differs(path: str) -> InputError:

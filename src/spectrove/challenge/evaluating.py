@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from spectrove.challenge import inbox, marking, stored
-from spectrove.challenge.entries import CLAIM, Claim, copy_files
+from spectrove.challenge.entries import CLAIM, Claim, check_sizes, copy_files
 from spectrove.challenge.inbox import Signed
 from spectrove.challenge.judging import judge
 from spectrove.challenge.leaderboard import publish
@@ -21,7 +21,7 @@ from spectrove.challenge.rules import now
 from spectrove.challenge.screening import screen
 from spectrove.challenge.teams import Team, invited
 from spectrove.challenge.venue import Venue, entry_key
-from spectrove.errors import InputError, SpectroveError
+from spectrove.errors import InputError
 from spectrove.formats.files import check_size
 from spectrove.progress import progress
 from spectrove.store.root import Root, in_parallel
@@ -121,8 +121,8 @@ def _decide_all(
             if verdict := _decide(venue, ledger, team_id, arrival):
                 done.verdicts.append(verdict)
             left.remove(arrival.receipt)
-    except (SpectroveError, OSError) as error:
-        # The team's later entries wait too, as their verdicts depend on this one's.
+    except Exception as error:
+        # Whatever it is, other teams go on. This one's later verdicts depend on the missing one.
         done.undecided |= dict.fromkeys(left, str(error))
 
 
@@ -163,9 +163,10 @@ def _taken(venue: Venue, signed: Signed, receipt: str) -> marking.Marked:
     limits = marking.size_limits(contract, claim.predictions, venue.public)
     for split, name in claim.predictions.items():
         check_size(claim.size(split), limits[split], name)
+    check_sizes(claim.files, venue.inbox, sent := inbox.folder(claim.team, receipt))
     with TemporaryDirectory(prefix="spectrove-") as scratch:
         staged, folder = Root.at(scratch), Path(scratch, "files")
-        copy_files(claim.files, venue.inbox, inbox.folder(claim.team, receipt), staged, "files")
+        copy_files(claim.files, venue.inbox, sent, staged, "files")
         files = {split: folder / name for split, name in claim.predictions.items()}
         try:
             screen(contract, files, venue.public, sum(limits.values()))

@@ -1,4 +1,4 @@
-"""The first reading of a stranger's files, in a process of its own that is given no truth.
+"""The first reading of a stranger's files, in a process of its own that reads no truth.
 
 A file that crashes or stalls a reading library then costs its own entry, and no other.
 """
@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from spectrove.errors import InputError, MissingError, SpectroveError, StorageError
+from spectrove.errors import InputError, SpectroveError, StorageError
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.scorer import check_predictions
 from spectrove.store.root import Root
@@ -55,9 +55,7 @@ def _main() -> int:
             check_predictions(contract, path, split, public)
     except SpectroveError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
-        is_its_own = isinstance(error, InputError) or (
-            isinstance(error, MissingError) and str(path) in str(error)
-        )
+        is_its_own = isinstance(error, InputError) or str(path) in str(error)
         return _REFUSED if is_its_own else _UNDECIDED
     return 0
 

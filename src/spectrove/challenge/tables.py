@@ -4,7 +4,6 @@ import base64
 import hashlib
 import math
 import re
-import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,8 +14,11 @@ from spectrove.challenge.board import Leaderboard, Row, Table
 from spectrove.challenge.rules import shown
 from spectrove.scoring.display import number, span
 
+_PREFIXES = ("", "k", "M", "G", "T", "P")
 _PAGE = Path(__file__).with_name("page")
 _WORD_JOINER = "\u2060"
+# Emphasis, code, links, tags, cells, entities, formulae, templates and bare addresses.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#{}@:]|(?<![^\W_])_|_(?![^\W_])|(?<=[wW]{3})\.")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,14 @@ def _figure(value: float | None) -> Cell:
 
 
 def _stated(value: float | None) -> Cell:
-    return Cell("") if value is None else _figure(value)
+    """
+    >>> _stated(1_250_000).text
+    '1.25 M'
+    """
+    if value is None:
+        return Cell("")
+    power = min(int(math.log10(max(value, 1))) // 3, len(_PREFIXES) - 1)
+    return Cell(f"{value / 1000**power:.4g} {_PREFIXES[power]}".strip(), value)
 
 
 def _interval(row: Row) -> Cell:
@@ -128,7 +137,7 @@ def markdown(board: Leaderboard) -> str:
     from tabulate import tabulate
 
     def escaped(text: str) -> str:
-        return re.sub(f"([{re.escape(string.punctuation)}])", r"\\\1", text)
+        return _MARKDOWN.sub(r"\\\g<0>", text)
 
     def cell_text(column: Column, cell: Cell) -> str:
         is_ours = column.is_numeric or column.key == "ties"
