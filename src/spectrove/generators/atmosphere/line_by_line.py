@@ -18,7 +18,7 @@ from spectrove.generators.numerics.voigt import add_profiles
 # 0.0025 cm⁻¹ apart in scenario B, where the narrowest line is 0.008 cm⁻¹ wide.
 _POINTS_PER_BIN = 40
 # Points of a bin form a group where log(1 + depth) agrees to this for each gas.
-_GROUP_STEP = 0.25
+_GROUP_STEP = 0.2
 # Water may be some times its standard amount, so its groups are finer.
 _WATER_RANGE = 3.0
 # No light passes deeper gas; and a group whose depths spread by less needs just one term.
