@@ -8,11 +8,11 @@ metrics:
   name: mre_pct
   solar_zenith: PARM2
   left_out:
-  - [931, 945]
-  - [1100, 1160]
-  - [1300, 1500]
-  - [1750, 1980]
-  - [2420, null]
+  - [931.0, 945.0]
+  - [1100.0, 1160.0]
+  - [1300.0, 1500.0]
+  - [1750.0, 1980.0]
+  - [2420.0, null]
 baselines: [polynomial]
 submission:
   formats: [hdf5, zarr]
@@ -68,5 +68,7 @@ outputs:
     tdif:
       dims: [record, wavelength]
       units: '1'
-train: {dataset: rtm-a-train-2000}
-test: {dataset: rtm-a-interp}
+train: {dataset: rtm-a-train-2000, inputs: fcacb64c21e7bdb859e2dc6f5949b4a793d13559f72003da1becf565289462b5,
+  truth: 3b236d326ff702cd7a44f69ea2eaf107387b50331023a7e1f1808fd1874fb32b}
+test: {dataset: rtm-a-interp, inputs: 4d82d990e693d3b18d225031f3aa41d6dc33c057ead6336401ce7917a5a79dd4,
+  truth: 83496d6367c774eb6f4303bbfe2bb23eba5bb9d6fcd02b71df1f52a10fe6eb38}
