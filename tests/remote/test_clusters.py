@@ -171,7 +171,9 @@ def on_loopback(example, folder, **settings):
     ("example", "directive"), [("slurm", "#SBATCH --cpus-per-task=8"), ("pbs", "ncpus=8")]
 )
 def test_the_examples_make_job_scripts(example, directive, tmp_path):
-    with clusters.unstarted(clusters.read_cluster_file(on_loopback(example, tmp_path))) as cluster:
+    with clusters.unstarted(
+        clusters.read_cluster_file(on_loopback(example, tmp_path, cores="8"))
+    ) as cluster:
         script = cluster.job_script()
     assert directive in script
     assert "01:00:00" in script
@@ -186,6 +188,7 @@ def test_the_examples_make_job_scripts(example, directive, tmp_path):
         ("jobqueue: {slurm: {cores: 1, memroy: 1GB}}", "Did you mean 'memory'"),
         ("jobqueue: {slurm: {cores: 1}}", "memory: this key is missing"),
         ("jobqueue: {slurm: {cores: 1, memory: 1GB, walltime: 1:30:00}}", "in quotes"),
+        ("jobqueue: {slurm: {cores: many, memory: 1GB}}", "cores: Expected `int`"),
         ("jobqueue: {slurm: {}, pbs: {}}", "Keep just one"),
     ],
 )

@@ -11,6 +11,7 @@ from spectrove.documents import MAX_BYTES, Document, convert, parse
 from spectrove.errors import InputError, SpectroveError, require, suggest
 from spectrove.store.root import open_file, public_url
 
+_Count = Annotated[int, msgspec.Meta(ge=1)]
 _CLASSES = {
     "slurm": "SLURMCluster",
     "pbs": "PBSCluster",
@@ -27,7 +28,7 @@ class ClusterFile(Document, frozen=True, kw_only=True):
 
     jobqueue: dict[str, dict[str, Any]]
     distributed: dict[str, Any] = {}
-    jobs: Annotated[int, msgspec.Meta(ge=1)] = 1
+    jobs: _Count = 1
     tls: bool = True
     """Without it, anyone who can reach the scheduler's port can run code as its owner."""
 
@@ -43,7 +44,13 @@ class ClusterFile(Document, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {key.replace("_", "-"): each for key, each in self.jobqueue[self.kind].items()}
+        given = {
+            k.replace("_", "-"): v for k, v in self.jobqueue[self.kind].items() if v is not None
+        }
+        counts = given.keys() & {"cores", "processes"}
+        return given | {
+            key: convert(given[key], _Count, f"jobqueue.{self.kind}.{key}") for key in counts
+        }
 
 
 def read_cluster_file(url: str) -> ClusterFile:
@@ -54,8 +61,8 @@ def read_cluster_file(url: str) -> ClusterFile:
     with open_file(url) as content:
         file = convert(parse(content.read(MAX_BYTES + 1), origin), ClusterFile, origin)
     place, known = f"{origin}: jobqueue.{file.kind}", dask.config.get(f"jobqueue.{file.kind}")
-    for key in file.settings.keys() - known.keys():
-        raise InputError(f"{place}.{key}: unknown key. {suggest(key, known)}")
+    if unknown := min(file.settings.keys() - known.keys(), default=None):
+        raise InputError(f"{place}.{unknown}: unknown key. {suggest(unknown, known)}")
     if isinstance(walltime := file.settings.get("walltime"), int | float):
         raise InputError(
             f"{place}.walltime: YAML reads it as the number {walltime}. Put it in quotes, as in "

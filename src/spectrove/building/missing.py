@@ -14,6 +14,7 @@ def is_built(name: str, root: Root) -> bool:
 
 def build_missing(names: Iterable[str], root: Root, lines: Sequence[Location] = ()) -> None:
     """Build those of `names` that have a shipped recipe and are not in `root`."""
+    root.make()
     for name in names:
         if not is_built(name, root) and (recipe := recipes.shipped_name(name)):
             from spectrove.building.builder import build_source

@@ -60,7 +60,8 @@ class Array:
         if rows.size and (rows.min() < 0 or rows.max() >= len(self)):
             raise IndexError(f"{self.name} has rows 0 to {len(self) - 1}.")
         chunks, places = np.unique(rows // self.chunk_rows, return_inverse=True)
-        return self._read_chunks(chunks.tolist())[places * self.chunk_rows + rows % self.chunk_rows]
+        within: NDArray[np.int64] = places * self.chunk_rows + rows % self.chunk_rows
+        return self._read_chunks(chunks.tolist())[within]
 
     def shard_file(self, shard: int) -> bytes:
         """The bytes of a shard as the root has them now, once all of it has been checked."""
