@@ -1,5 +1,6 @@
 """YAML and JSON documents: reading them strictly, checking their fields, and hashing them."""
 
+import functools
 import hashlib
 import json
 import re
@@ -154,9 +155,31 @@ def _keys(kind: type, path: str) -> set[str]:
     return allowed(types.type_info(kind), _steps(path))
 
 
+_fields = functools.cache(msgspec.structs.fields)
+
+
+def stated(value: object) -> Any:
+    """`value` with each `Document` as a dict of the fields that differ from their defaults.
+
+    msgspec itself leaves out only the very object that is the default, and not an equal one.
+    """
+    if isinstance(value, dict):
+        return {key: stated(each) for key, each in value.items()}
+    if not isinstance(value, Document):
+        return [stated(each) for each in value] if isinstance(value, list | tuple) else value
+    config = value.__struct_config__
+    fields = {config.tag_field: config.tag} if config.tag_field else {}
+    for field in _fields(type(value)):
+        own, factory = getattr(value, field.name), field.default_factory
+        default = field.default if factory is msgspec.NODEFAULT else factory()
+        if own != default or not config.omit_defaults:
+            fields[field.encode_name] = stated(own)
+    return fields
+
+
 def to_yaml(document: object) -> str:
     """YAML that `parse` reads back as the same values, with defaults left out."""
-    plain = msgspec.json.decode(msgspec.json.encode(document))
+    plain = msgspec.json.decode(msgspec.json.encode(stated(document)))
     return yaml.dump(
         plain,
         Dumper=_Dumper,
@@ -173,7 +196,7 @@ def content_hash(document: object) -> str:
     >>> content_hash({"a": 1.0, "b": 2}) == content_hash({"b": 2, "a": 1})
     True
     """
-    canonical = _with_whole_numbers(msgspec.to_builtins(document))
+    canonical = _with_whole_numbers(msgspec.to_builtins(stated(document)))
     text = json.dumps(canonical, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
 

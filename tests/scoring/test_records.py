@@ -137,6 +137,12 @@ def test_data_that_differs_from_the_pins_is_refused(tmp_path, changed):
         spectrove.score(contract, truth[["y"]], root=tmp_path)
 
 
+def test_a_contract_that_misdescribes_its_dataset_is_refused(tmp_path):
+    truth = records(5, y=(("record", "sample"), np.ones((5, 3))))
+    with pytest.raises(InputError, match="Correct the contract's outputs"):
+        spectrove.score(record_contract(tmp_path, truth, "[mae]"), truth.y[:, 0], root=tmp_path)
+
+
 def test_other_units_are_converted_or_refused(tmp_path):
     truth = records(5, y=("record", np.full(5, 280.0)))
     contract = record_contract(tmp_path, truth, "[mae]")

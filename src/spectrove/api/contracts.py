@@ -37,8 +37,8 @@ def new_like(
 
 def _pinned(contract: BenchmarkContract, root: Root) -> BenchmarkContract:
     pinned = pins.pinned(contract, functools.partial(Split, root))
-    for split in pinned.parts:
-        pins.check_fit(pinned, split, root)
+    for split, part in pinned.parts.items():
+        pins.check_fit(pinned, split, Split(root, part.dataset).description)
     return pinned
 
 
@@ -53,10 +53,10 @@ def check(
     found = prepare(contract, root, build=found.data is not None, registry=registry)
     for split, part in found.parts.items():
         pins.open_inputs(found, split, root)
+        pins.check_fit(found, split, Split(root, part.dataset).description)
         with suppress(GatedError):
             for track in (None, *part.references):
                 pins.open_truth(found, split, root, track)
-            pins.check_fit(found, split, root)
     if not found.is_pinned:
         found = _pinned(found, root)
         if not isinstance(contract, BenchmarkContract) and lookup.is_file(contract):

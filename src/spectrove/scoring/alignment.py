@@ -188,7 +188,7 @@ class Aligned:
             case "month":
                 return calendars.months(times, calendar)
             case "day":
-                return times // calendars.DAY
+                return np.asarray(times // calendars.DAY)
         return times
 
     def _leads(self, given: Coordinate, wanted: str) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """The frozen, hashed document that defines a benchmark."""
 
-import functools
 import json
 import os
 import re
@@ -13,6 +12,7 @@ import msgspec
 from spectrove import documents
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest
+from spectrove.formats.lookup_tables import FUNCTIONS
 from spectrove.scoring.plan import Plan, Splitter
 from spectrove.scoring.terms import (
     ENSEMBLE_METRICS,
@@ -29,7 +29,7 @@ from spectrove.scoring.terms import (
     Task,
     Variant,
 )
-from spectrove.store.root import StorageOptions, open_file, public_url
+from spectrove.store.root import StorageOptions, open_file, public_url, read_document
 from spectrove.store.schema import Name
 
 FORMAT = 1
@@ -122,20 +122,24 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         for name in metric.variables:
             if self.outputs and name not in self.targets:
                 raise ValueError(f"metrics: {name!r} is no output. {suggest(name, self.targets)}")
+        is_flat = all(len(each.dims) == 1 for each in self.targets.values())
+        if metric.kind.startswith(("allan", "auroc")) and not is_flat:
+            raise ValueError(f"metrics: {metric.kind} needs one number a record. Remove it.")
+        if metric.kind.endswith("-mre") and (lacking := FUNCTIONS.keys() - self.targets.keys()):
+            raise ValueError(f"metrics: {metric.kind} needs the output {min(lacking)}. Add it.")
         if metric.kind.startswith("allan") and not self.resampling.by:
             raise ValueError(f"metrics: {metric.kind} needs series. Set 'by' under 'resampling'.")
 
     @classmethod
     def from_yaml(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
         """Read a YAML or JSON file at any URL."""
-        with open_file(url, "rb", storage_options) as file:
-            return cls.parse(file.read(documents.MAX_BYTES + 1), public_url(url))
+        return cls.parse(read_document(url, storage_options), public_url(url))
 
     @classmethod
     def parse(cls, content: bytes | str, origin: str = "the contract") -> Self:
         """The contract in a YAML or JSON text."""
         document = documents.parse(content, origin)
-        if document.get("format", FORMAT) != FORMAT:
+        if str(document.get("format", FORMAT)) not in (f"{FORMAT}", f"{FORMAT}.0"):
             raise InputError(
                 f"{origin} has format {document['format']}, and this release reads format "
                 f"{FORMAT}. Upgrade spectrove."
@@ -151,7 +155,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         """The contract as JSON values, with defaults left out."""
-        return {"format": FORMAT, **_stated(self)}
+        return {"format": FORMAT, **documents.stated(self)}
 
     def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
         """The contract as YAML, which is also written to `url` if that is given."""
@@ -174,7 +178,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return self._hash_without({"files", *DERIVED})
 
     def _hash_without(self, keys: set[str]) -> str:
-        stated = _stated(self)
+        stated = documents.stated(self)
         return documents.content_hash({key: stated[key] for key in stated.keys() - keys})
 
     def replace(self, **changes: object) -> Self:
@@ -264,26 +268,3 @@ def json_schema() -> dict[str, Any]:
     # Python's anchors are not among those of JSON Schema's patterns.
     text = json.dumps(schema).replace(r"\\A", "^").replace(r"\\Z", "$")
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}
-
-
-_fields = functools.cache(msgspec.structs.fields)
-
-
-def _stated(document: msgspec.Struct) -> dict[str, Any]:
-    """The fields that differ from their defaults, so that a new optional one changes no hash."""
-    config = document.__struct_config__
-    stated = {config.tag_field: config.tag} if config.tag_field else {}
-    for field in _fields(type(document)):
-        value = getattr(document, field.name)
-        factory = field.default_factory
-        if value != (field.default if factory is msgspec.NODEFAULT else factory()):
-            stated[field.encode_name] = _plain(value)
-    return stated
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, msgspec.Struct):
-        return _stated(value)
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

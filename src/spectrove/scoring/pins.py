@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from spectrove.errors import InputError, IntegrityError, first_few
+from spectrove.formats.predictions.interface import RECORD_ID
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.metrics.index import formulae
 from spectrove.scoring.terms import Part, Reference
@@ -94,19 +95,28 @@ def open_truth(
     return dataset
 
 
-def check_fit(contract: BenchmarkContract, split: str, root: Root) -> None:
-    """Refuse a split that lacks what scoring needs."""
-    if split == "train" or not contract.by_record:
-        return
-    description = Split(root, contract.part(split).dataset).description
-    needed = [contract.resampling.by] if contract.resampling.by else []
-    for formula in formulae(contract, split):
-        needed += formula.needs() if formula.is_joint else formula.variables
-    if lacking := sorted(set(needed) - set(description.variables)):
+def check_fit(contract: BenchmarkContract, split: str, description: Description) -> None:
+    """Refuse a split's dataset that lacks what the contract says of it."""
+    held, wanted = description.variables, formulae(contract, split)
+    if contract.by_record:
+        needed = [RECORD_ID, *(x for each in wanted if not each.is_joint for x in each.variables)]
+        if split != "train":
+            needed += [name for each in wanted if each.is_joint for name in each.needs()]
+            needed += [contract.resampling.by] if contract.resampling.by else []
+    else:
+        is_forecast = any("lead_time" in each.dims for each in contract.targets.values())
+        needed = [] if split == "train" else ["time", "lat", "lon", *["valid_time"] * is_forecast]
+    if lacking := sorted(set(needed) - set(held)):
         raise InputError(
-            f"{description.name} has no {first_few(lacking)}, which {contract.name} scores "
-            f"against. Choose another dataset for {split}."
+            f"{description.name} has no {first_few(lacking)}, which {contract.name} needs. "
+            f"Choose another dataset for {split}."
         )
+    for name, field in contract.targets.items() if contract.by_record else ():
+        if name in held and held[name].dims != field.dims:
+            raise InputError(
+                f"{description.name} has {name}{held[name].dims}, and {contract.name} gives it the "
+                f"dimensions {field.dims}. Correct the contract's outputs."
+            )
 
 
 def _compare(contract: BenchmarkContract, dataset: Split, what: str, pin: str, found: str) -> None:

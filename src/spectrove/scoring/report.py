@@ -9,7 +9,7 @@ import msgspec
 
 from spectrove import documents
 from spectrove.errors import InputError, MissingError
-from spectrove.store.root import StorageOptions, open_file, public_url
+from spectrove.store.root import StorageOptions, open_file, public_url, read_document
 
 FORMAT = 1
 Interval = tuple[float, float]
@@ -90,6 +90,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     spectrove_version: str = ""
     command: str = ""
 
+    def __post_init__(self) -> None:
+        if self.primary not in self.scores:
+            raise ValueError(f"its scores lack the primary one, {self.primary!r}. Score again.")
+
     @property
     def value(self) -> float | None:
         """The primary score."""
@@ -147,8 +151,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def from_json(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
         """Read a stored report at any URL."""
-        with open_file(url, "rb", storage_options) as file:
-            return cls.parse(file.read(documents.MAX_BYTES + 1), public_url(url))
+        return cls.parse(read_document(url, storage_options), public_url(url))
 
     @classmethod
     def parse(cls, content: bytes | str, origin: str = "the report") -> Self:

@@ -133,6 +133,7 @@ def _read(
         dataset = pins.open_truth(contract, split, root)
     elif part.inputs_dataset:
         dataset = Split(root, part.dataset)
+    pins.check_fit(contract, split, dataset.description)
     expected, track = examples.expected(contract, dataset), _track(contract, split)
     with _opened(source, expected, storage_options) as (predictions, notes):
         if contract.by_record:

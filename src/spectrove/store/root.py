@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Literal, TypeVar
 
+from spectrove.documents import MAX_BYTES
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
 
 T = TypeVar("T")
@@ -315,3 +316,9 @@ def open_file(
     """One file at any URL, seekable. A written file appears whole or not at all."""
     folder, key = file_at(url, storage_options)
     return folder.open(key) if mode == "rb" else folder.writing(key)
+
+
+def read_document(url: Location, storage_options: StorageOptions = None) -> bytes:
+    """A YAML or JSON file; of one that is too large, just enough for `parse` to refuse it."""
+    with open_file(url, "rb", storage_options) as file:
+        return file.read(MAX_BYTES + 1)

@@ -80,9 +80,8 @@ class Pair:
     def squared_error(self) -> Floats:
         """Each row's `total` of it."""
         error = self.error
-        return np.vecdot(error, error if self.weights is None else error * self.weights).astype(
-            float
-        )
+        weighted = error if self.weights is None else error * self.weights
+        return np.asarray(np.vecdot(error, weighted), float)
 
     def scored(self, values: Floats) -> Floats:
         """`values`, with 0 in place of the unscored ones."""
