@@ -8,7 +8,7 @@ lie in one array, `work`, and are named by where they start. Each entry has a la
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.machine import LANES, load, spread, store
 
-STREAMS = 6
+STREAMS = 7
 SIDE = STREAMS + 1
 ROW = SIDE * LANES
 MATRIX = SIDE * ROW

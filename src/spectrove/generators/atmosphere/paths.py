@@ -33,7 +33,7 @@ SUN_DEPTH, VIEW_DEPTH, MOMENT, SECOND_MOMENT = range(4, 8)
 the sensor adds to that, and two sums of the layers' depths with weights that favour low ones."""
 
 # Light that turns back has crossed the gas along two streams. These air masses stand for all pairs.
-_BACK = np.array([2.25, 3.7, 7.5, 32.0])
+_BACK = np.array([2.25, 3.7, 8.5, 41.0])
 _FAMILIES = 1 + 2 * STREAMS + len(_BACK)
 # A family of paths has an air mass above and below the scatterer, a weight for each scatterer, and
 # the air mass that the light has crossed before, which counts in a band.

@@ -13,13 +13,13 @@ MODES = 4
 """Fourier modes in azimuth."""
 
 # Gauss-Legendre quadrature over a hemisphere.
-_ABSCISSAE = np.array([0.9324695142031521, 0.6612093864662645, 0.2386191860831969])
-_HALF_WEIGHTS = np.array([0.1713244923791704, 0.3607615730481386, 0.4679139345726910])
-COSINES = np.concatenate([1 - _ABSCISSAE, 1 + _ABSCISSAE[::-1]]) / 2
-WEIGHTS = np.concatenate([_HALF_WEIGHTS, _HALF_WEIGHTS[::-1]]) / 2
+_ABSCISSAE = np.array([0.9491079123427585, 0.7415311855993945, 0.4058451513773972])
+_OUTER_WEIGHTS = np.array([0.1294849661688697, 0.2797053914892766, 0.3818300505051189])
+COSINES = np.concatenate([1 - _ABSCISSAE, [1.0], 1 + _ABSCISSAE[::-1]]) / 2
+WEIGHTS = np.concatenate([_OUTER_WEIGHTS, [512 / 1225], _OUTER_WEIGHTS[::-1]]) / 2
 
 _MOMENTS = 2 * STREAMS
-# A series that stops short rings, so the last moments fade out. That cuts the error to a third.
+# A series that stops short rings, so the last moments fade out.
 _TAPER = np.array([1 - n**8 / _MOMENTS**8 for n in range(_MOMENTS)])
 # The second Legendre coefficient of air's phase function, for a depolarisation of 0.0279.
 _RAYLEIGH_SHAPE = (1 - 0.0279) / (2 + 0.0279)

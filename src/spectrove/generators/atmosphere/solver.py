@@ -1,6 +1,6 @@
 """Scattering in a layered atmosphere over a black surface, by doubling and adding.
 
-Twelve streams with delta-M scaling, and single scattering with the whole phase function (Nakajima
+Fourteen streams with delta-M scaling, and single scattering with the whole phase function (Nakajima
 and Tanaka, JQSRT 40, 51, 1988). The scheme conserves energy and is reciprocal to rounding.
 """
 
