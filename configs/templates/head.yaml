@@ -17,6 +17,6 @@ max_test_evaluations: 1
 
 data:$data
   track: $track  # What the target is: reanalysis, analysis or observations.
-  # Also: units, step (hour, day, month or year), start, end, lat: [south, north], lon: [west, east].
+  # Also: units, step, start, end, lat: [south, north], lon: [west, east].
   # For each file: variable, units, date_format, where, without, statistic, min_count.
   read:$read

@@ -38,7 +38,15 @@ def packed(sea):
     return sea
 
 
+def stamped_at_the_end(sea):
+    edges = xr.date_range("2001-01", "2005-01", freq="MS", calendar="noleap").values
+    sea = sea.assign_coords(time=("time", edges[1:], {"bounds": "edges"}))
+    sea.time.encoding = {"units": "days since 2001-01-01"}
+    return sea.assign(edges=(("time", "side"), np.c_[edges[:-1], edges[1:]]))
+
+
 SPELLINGS = {
+    "end of month": stamped_at_the_end,
     "long names": lambda sea: sea.rename(lat="Latitude", lon="longitude", time="valid_time"),
     "attributes alone": with_attributes_alone,
     "descending": lambda sea: sea.isel(lat=slice(None, None, -1), time=slice(None, None, -1)),

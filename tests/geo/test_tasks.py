@@ -180,6 +180,13 @@ def test_refusals(task, files, data, message, tmp_path):
         benchmark(tmp_path, task, {"target": SEA} | files, data, CAUSAL)
 
 
+def test_gated_labels_stay_out_of_the_root(tmp_path):
+    files, data = {"target": SEA, "observations": BUOYS}, {"leads": [1], "gated": True}
+    case = benchmark(tmp_path, "forecast", files, data, CAUSAL, baselines=["climatology"])
+    assert not case.root.keys("truth")
+    assert case.run("climatology").skill["climatology"]["rmse"] == pytest.approx(0, abs=1e-6)
+
+
 def test_daily_values_are_not_matched_with_one_hour(tmp_path):
     hours = SEA.assign_coords(time=xr.date_range("2001-01-01", periods=48, freq="6h"))
     days = BUOYS.assign_coords(time=xr.date_range("2001-01-01", periods=48))

@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, SpectroveError, first_few, require
+from spectrove.formats.calendars import DAY, seconds
 from spectrove.formats.files import is_zarr
 from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
 
@@ -94,7 +95,7 @@ def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:
 
     Longitudes keep their convention, unless the grid crosses that convention's seam.
     """
-    dataset = named(dataset)
+    dataset = _stamped_at_start(named(dataset))
     if not is_grid(dataset):
         return dataset
     lat, lon = (dataset[name].to_numpy().astype(np.float64) for name in ("lat", "lon"))
@@ -104,6 +105,19 @@ def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:
     if len(rows) < dataset.sizes["lat"]:
         raise InputError(f"{origin} has the same latitude twice. Drop the repeated rows.")
     return dataset.isel(lat=_as_slice(rows), lon=_as_slice(columns)).assign_coords(lat=lat, lon=lon)
+
+
+def _stamped_at_start(dataset: xr.Dataset) -> xr.Dataset:
+    """Some models stamp a day's or a month's mean with its end, which is the next one's date."""
+    if (time := dataset.variables.get("time")) is None or time.dtype.kind not in "MO":
+        return dataset
+    bounds = dataset.variables.get((time.attrs | time.encoding).get("bounds"))
+    if bounds is None or bounds.shape != (*time.shape, 2):
+        return dataset
+    start, end = np.moveaxis(bounds.to_numpy(), -1, 0)
+    if (end == time.to_numpy()).all() and (seconds(end) - seconds(start) >= DAY).all():
+        return dataset.assign_coords(time=(time.dims, start))
+    return dataset
 
 
 def find(dataset: xr.Dataset) -> dict[str, Hashable]:
@@ -143,8 +157,8 @@ def check_positions(lat: NDArray[np.floating], lon: NDArray[np.floating], origin
     for name, values, limit in (("latitudes", lat, 90.001), ("longitudes", lon, 720)):
         if (wrong := ~(np.abs(values) <= limit)).any():
             raise InputError(
-                f"{origin} has {name} that are missing or out of range: "
-                f"{first_few(np.unique(values[wrong]))}. Give degrees north and east."
+                f"{origin} has {name} that are missing or out of range, at {wrong.sum():,} of its "
+                f"places: {first_few(np.unique(values[wrong]))}. Give degrees, or drop those."
             )
 
 

@@ -208,7 +208,7 @@ class Cutter:
             is_kept = not self._is_at_points and self.contract.task != "discretization"
             if is_kept and observed.is_on(material.grid):
                 return observed
-            observed = observed.points(observed.times, observed.at(observed.times))
+            observed = Points.joined([observed.points(*block) for block in observed.blocks()])
         return observed.binned(material.grid) if self.plan.gridded_inputs else observed
 
     def _add_observed(self, cut: Cut, observed: Grid | Points, times: Seconds) -> None:
