@@ -163,7 +163,7 @@ def first_runs() -> list[Row]:
 def main() -> None:
     jobs = [*BUILDS, *ALONE]
     parser = argparse.ArgumentParser(description="Time gas builds beside SPEKTRAN.")
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(jobs)}; default t1")
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(jobs)}; default all")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every record count")
     parser.add_argument("--lines", type=lambda path: Path(path).resolve(), help="a CH4 .par file")
     options = parser.parse_args()
@@ -172,7 +172,7 @@ def main() -> None:
     if "hitran" in options.jobs and not options.lines:
         parser.error("the job hitran needs --lines")
     rows = []
-    for job in options.jobs or ["t1"]:
+    for job in options.jobs or [each for each in jobs if options.lines or each != "hitran"]:
         if job in BUILDS:
             rows += side_by_side(job, options.scale, options.lines)
         else:

@@ -1,7 +1,6 @@
 """SPEKTRAN's dataset files."""
 
 import json
-import os
 import subprocess
 
 import h5py
@@ -11,16 +10,12 @@ import xarray as xr
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from peer import needs_spektran, program
 
 import spectrove
 from spectrove import shipped
 from spectrove.api.exchange import export_datasets, import_source
 from spectrove.store.root import Root
-
-SPEKTRAN = os.environ.get("SPECTROVE_TEST_SPEKTRAN")
-needs_spektran = pytest.mark.skipif(
-    not SPEKTRAN, reason="set SPECTROVE_TEST_SPEKTRAN to a Python that has SPEKTRAN 0.5.0"
-)
 
 # A shipped recipe of each kind, and what makes it small.
 KINDS = {
@@ -153,7 +148,7 @@ def test_a_faulty_file_is_refused(tmp_path, cli, spoil, message):
 
 
 def run_spektran(*arguments):
-    command = [SPEKTRAN, "-m", "spektran.benchmark.evaluate", *map(str, arguments)]
+    command = [program("python"), "-m", "spektran.benchmark.evaluate", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["scores"]
 
 

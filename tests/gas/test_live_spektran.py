@@ -1,20 +1,18 @@
-"""SPEKTRAN itself, run on made-up seeds and instruments. Skipped unless it is on the PATH."""
+"""SPEKTRAN itself, run on made-up seeds and instruments."""
 
 import json
-import shutil
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
+import peer
 import pytest
 import yaml
 from gas_records import adc_bits, assert_signal_matches, choice, normal, pool_records, uniform
 
 from spectrove.building.recipes import source
 
-SPEKTRAN = shutil.which("spektran")
-pytestmark = pytest.mark.skipif(not SPEKTRAN, reason="needs `spektran` 0.5.0 on the PATH")
+pytestmark = peer.needs_spektran
 
 ETALON = {
     "phase_rad": uniform(0, 6),
@@ -128,8 +126,8 @@ def generated(tmp_path_factory):
     """Each case's recipe and SPEKTRAN's output, made in one process, as it starts slowly."""
     folder = tmp_path_factory.mktemp("spektran")
     recipes = [write_recipe(folder, name, case) for name, case in CASES.items()]
-    python = Path(SPEKTRAN).resolve().with_name("python")
-    subprocess.run([python, "-c", GENERATE_EACH, SPEKTRAN, *recipes], check=True, cwd=folder)
+    python, spektran = peer.program("python"), peer.program("spektran")
+    subprocess.run([python, "-c", GENERATE_EACH, spektran, *recipes], check=True, cwd=folder)
     return folder
 
 
