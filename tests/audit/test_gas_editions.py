@@ -6,6 +6,8 @@ from spectrove.scoring.lookup import find_contract
 @pytest.fixture
 def audit(built, cli):
     def run(contract):
+        if contract == "ch4-t3-v1":  # Its model is that of T1.
+            built(*find_contract("ch4-t1-v1").datasets())
         done = cli(
             "audit", contract, "--root", built(*find_contract(contract).datasets()), "--json"
         )

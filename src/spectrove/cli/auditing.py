@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from spectrove.cli.baselines import prepared
 from spectrove.cli.command import Outcome, command, lines_option, with_root
 
 if TYPE_CHECKING:
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
 @with_root
 def audit_command(contract: str, lines: tuple[str, ...], root: "Root") -> Outcome:
     """Look for leaks, and for scores that a constant guess wins."""
-    from spectrove.api.scores import prepare
     from spectrove.audit.auditor import audit
 
-    result = audit(prepare(contract, root, lines=lines), root, lines)
+    result = audit(prepared(contract, (), "test", root, lines, build=False), root, lines)
     return Outcome(result, str(result), ok=not result.findings)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SHOWN_SCORES = 4
 
 
-def _prepared(
+def prepared(
     contract: str,
     names: Sequence[str],
     split: str,
@@ -74,7 +74,7 @@ def run_command(
             import dask.config
 
             stack.enter_context(dask.config.set(num_workers=workers))
-        rules = _prepared(contract, names, split, root, lines, build=True, registry=registry)
+        rules = prepared(contract, names, split, root, lines, build=True, registry=registry)
     status = Registry.at(registry, root).status(rules)
     required = names or [each.name for each in rules.baselines]
     reports, seconds, declined = {}, {}, {}
@@ -151,7 +151,7 @@ def baseline_command(
     from spectrove.store.root import public_url
 
     check_free(out, None, replace=replace)
-    rules = _prepared(contract, [name], split, root, lines, build=False)
+    rules = prepared(contract, [name], split, root, lines, build=False)
     fit(name, rules, root, lines).write(out, split, replace=replace)
     written = public_url(out)
     document = {"baseline": name, "contract": rules.name, "split": split, "out": written}

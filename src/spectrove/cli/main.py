@@ -3,6 +3,7 @@
 import gc
 import importlib
 import sys
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -80,6 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def console() -> int:
     """`main` for a process of its own, where most objects come from imports and never die."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     status = main()
     gc.freeze()  # Or leaving would walk them all once more.
     return status
