@@ -126,11 +126,12 @@ def find(dataset: xr.Dataset) -> dict[str, Hashable]:
     found: dict[str, Hashable] = {}
     for ours, names in NAMES.items():
         matches = [present[name] for name in names if name in present]
-        if not matches and ours in _BY_ATTRIBUTE:
-            require("cf_xarray", "geo")
-            matches = dataset.cf.coordinates.get(_BY_ATTRIBUTE[ours], [])
         if ours == "time" and "init_time" in found:
-            matches = [name for name in matches if name not in ("valid_time", found["init_time"])]
+            matches = [name for name in matches if name != "valid_time"]
+        elif not matches and ours in _BY_ATTRIBUTE:
+            # `dataset.cf` would make a cycle, which keeps the values in memory.
+            accessor = require("cf_xarray.accessor", "geo").CFDatasetAccessor(dataset)
+            matches = accessor.coordinates.get(_BY_ATTRIBUTE[ours], [])
         if matches:
             found[ours] = ours if ours in dataset.variables else matches[0]
     return found
