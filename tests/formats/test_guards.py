@@ -59,6 +59,13 @@ def test_a_truncated_file(tmp_path, extension):
     assert_refused(path, expected, "truncated")
 
 
+def test_a_damaged_hdf5_index(tmp_path):
+    path = tmp_path / "p.h5"
+    write_predictions(path, TABLES, [values_for(TABLES)])
+    path.write_bytes(path.read_bytes().replace(b"SNOD", b"LOST"))
+    assert_refused(path, TABLES, "damaged")
+
+
 def test_a_truncated_zarr_chunk(tmp_path):
     write_predictions(tmp_path / "p.zarr", SCALARS, [values_for(SCALARS)])
     chunk = tmp_path / "p.zarr/ch4_ppm/c/0"

@@ -45,7 +45,8 @@ class Hdf5File:
 
     def find(self, *names: str) -> str | None:
         """The first of `names` at the top of the file."""
-        return next((name for name in names if self.root.id.links.exists(name.encode())), None)
+        with readable(self.origin, "HDF5"):
+            return next((name for name in names if self.root.id.links.exists(name.encode())), None)
 
     def address(self, name: str, group: h5py.Group) -> int:
         """Where in the file an object's header is."""
