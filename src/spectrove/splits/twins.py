@@ -66,7 +66,7 @@ def _twin_pairs(readings: pd.DataFrame) -> Iterator[tuple[int, int]]:
 
 
 def _hashes(rows: pd.DataFrame) -> NDArray[np.uint64]:
-    return pd.util.hash_pandas_object(rows, index=False).to_numpy(np.uint64)
+    return np.asarray(pd.util.hash_pandas_object(rows, index=False), np.uint64)
 
 
 def _sharing(hashes: NDArray[np.uint64], platform: NDArray[np.intp]) -> set[tuple[int, int]]:

@@ -106,7 +106,9 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
 
     def _usable_times(self, scene: Scene, time: int) -> Seconds:
         """An analysis sees no later observation, and a reanalysis only those of its window."""
-        times = scene.times[abs(scene.times - time) <= _REACH * (self.time_days or 0) * DAY]
+        times: Seconds = scene.times.compress(
+            abs(scene.times - time) <= _REACH * (self.time_days or 0) * DAY
+        )
         if "window" in scene.view:
             window = partial(np.searchsorted, scene.view["window"].read(), side="right")
             return times.compress(window(times) == window(time))
