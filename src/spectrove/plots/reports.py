@@ -76,7 +76,7 @@ def _skill(key: str, groups: Mapping[str, Figures], axis: Any) -> None:
     axis.axhline(0, color=MUTED, zorder=0)
     _name_places(axis, _LEAD, groups)
     axis.set_ylabel(plain(f"skill in {key}"))
-    axis.legend(title="against")
+    axis.legend(title="against", fontsize="small", frameon=False)
 
 
 def _name_places(axis: Any, variable: str, groups: Mapping[str, Figures]) -> None:
