@@ -206,8 +206,8 @@ def rerun(
         timeout=timeout,
     )
     detail = found.reason or (
-        f"Fresh data gives {number(found.value)} ({span(found.interval)}), and the claim allows "
-        f"up to {number(found.worst_allowed)}."
+        f"Fresh data gives {number(found.value)} ({span(found.interval)}), and the worst that "
+        f"the claim allows is {number(found.worst_allowed)}."
     )
     verdict = "holds" if found.holds else "does not hold"
     text = f"The claimed {found.metric} of {number(found.claimed)} {verdict}. {detail}"
