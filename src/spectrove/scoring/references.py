@@ -227,19 +227,22 @@ class PointReference(_Reference):
         )
 
 
+def _chunk(array: Array, number: int) -> tuple[Floats, bool]:
+    values = array.read(number * array.chunk_rows, (number + 1) * array.chunk_rows)
+    return values, bool(np.isnan(values.min()))
+
+
 class _States:
     """Reads a reference's states by row, and keeps the latest chunks."""
 
     def __init__(self, array: Array, most_bytes: int) -> None:
-        self._array, self._rows = array, array.chunk_rows
+        self._rows = array.chunk_rows
         chunk_bytes = self._rows * array.dtype.itemsize * math.prod(array.shape[1:])
-        self._chunk = functools.lru_cache(max(1, most_bytes // chunk_bytes))(self._read)
+        cache = functools.lru_cache(max(1, most_bytes // chunk_bytes))
+        # A cached method would make a cycle, and keep the chunks until the next collection.
+        self._chunk = cache(functools.partial(_chunk, array))
         # Threads on neighbouring times want the same chunk at once, and only one should decode it.
         self._locks = [threading.Lock() for _ in range(_LOCKS)]
-
-    def _read(self, number: int) -> tuple[Floats, bool]:
-        values = self._array.read(number * self._rows, (number + 1) * self._rows)
-        return values, bool(np.isnan(values.min()))
 
     def at(self, rows: Sequence[int]) -> tuple[Floats, bool]:
         """The states, and whether they may have gaps."""
