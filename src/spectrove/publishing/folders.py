@@ -1,11 +1,13 @@
 """Copying stores onto a disk or an object store, under the same claim as a build takes."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from spectrove.documents import content_hash
 from spectrove.publishing.transfers import Transfer
 from spectrove.store.claims import Claim, OvertakenError
+from spectrove.store.manifest import Manifest
 from spectrove.store.metadata import METADATA, publish, read_manifest
 from spectrove.store.reader import Shard
 from spectrove.store.root import Root, in_parallel
@@ -14,10 +16,22 @@ Copied = Callable[[int | None], object]
 """Told the size of each shard that is copied, and `None` for each that was there."""
 
 
-def deliver(transfers: Sequence[Transfer], owner: str, replace: bool, copied: Copied) -> None:
-    """Copy stores of one dataset into one root. `owner` hashes all that they are copied with."""
-    root, name = transfers[0].root, transfers[0].manifest.description.name
-    claim = Claim.take((root,), name, content_hash([owner, replace]).encode(), replace=replace)
+def deliver(
+    transfers: Sequence[Transfer], manifests: Sequence[Manifest], replace: bool, copied: Copied
+) -> None:
+    """Copy stores into one root. `manifests` are of all that belong there, present or not."""
+    for name, group in itertools.groupby(transfers, lambda each: each.manifest.description.name):
+        stores = list(group)
+        # The same after an interruption, when one of the dataset's stores may be complete.
+        owner = content_hash(
+            [[each for each in manifests if each.description.name == name], replace]
+        )
+        claim = Claim.take((stores[0].root,), name, owner.encode(), replace=replace)
+        _deliver_dataset(stores, claim, copied)
+
+
+def _deliver_dataset(transfers: Sequence[Transfer], claim: Claim, copied: Copied) -> None:
+    root = claim.root
     try:
         keys = [_copy(each, claim, copied) for each in transfers]
         # The old stores go only once all the new ones are whole.
@@ -39,8 +53,7 @@ def _copy(transfer: Transfer, claim: Claim, copied: Copied) -> str:
     lacking = transfer.lacking(key)
     for _ in range(len(transfer.store.shards()) - len(lacking)):
         copied(None)
-    if lacking or not transfer.replacing:
-        claim.check()
+    if transfer.mending:
         root.remove(f"{key}/{METADATA}")  # A damaged store must not open while it is mended.
     busier = max(root, transfer.store.root, key=lambda each: each.threads)
     in_parallel(partial(_copy_shard, root, key, claim, copied), lacking, busier)

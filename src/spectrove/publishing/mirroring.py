@@ -1,6 +1,5 @@
 """Copying datasets between roots: checked, resumable, and with the catalog last."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -13,7 +12,6 @@ from spectrove.cataloging.index import (
     listed,
     refresh_catalog,
 )
-from spectrove.documents import content_hash
 from spectrove.errors import GatedError, InputError, MissingError
 from spectrove.progress import progress
 from spectrove.publishing import commits, folders
@@ -160,34 +158,27 @@ def _copy(
     """The keys of the stores that were copied, and the sizes of their copied shards."""
     needed = (Transfer.needed(*route, replace=replace, verify=verify) for route in routes)
     transfers = list(filter(None, needed))
-    # Gated truth goes first, as its public store vouches for it.
-    roots = sorted(
-        {root: None for _, root in routes} | dict.fromkeys(files), key=files.__contains__
-    )
+    # A private root goes first, as a public store vouches for its truth.
+    roots = dict.fromkeys([*(root for _, root in routes if root not in files), *files])
     by_root = {root: [each for each in transfers if each.root is root] for root in roots}
     for root, each in by_root.items():
         if root.makes_commits and each:
             commits.check_limits(cast("HubRoot", root), each)
     sizes: list[int] = []
-    with progress(
-        "mirror", sum(len(each.store.shards()) for each in transfers), "shard"
-    ) as advance:
+    shards = sum(len(each.store.shards()) for each in transfers)
+    with progress("mirror", shards, "shard") as advance:
 
         def copied(size: int | None) -> None:
-            sizes.extend([size] if size else [])
+            if size is not None:
+                sizes.append(size)
             advance(1)
 
         for root, each in by_root.items():
             if root.makes_commits:
                 commits.upload(cast("HubRoot", root), each, files.get(root, {}), copied)
-                continue
-            for name, group in itertools.groupby(each, lambda one: one.manifest.description.name):
-                whole = [
-                    s.manifest
-                    for s, to in routes
-                    if to is root and s.manifest.description.name == name
-                ]
-                folders.deliver(list(group), content_hash(whole), replace, copied)
-            for key, content in files.get(root, {}).items():
-                root.write(key, content)
+            else:
+                manifests = [store.manifest for store, target in routes if target is root]
+                folders.deliver(each, manifests, replace, copied)
+                for key, content in files.get(root, {}).items():
+                    root.write(key, content)
     return {each.manifest.key for each in transfers}, sizes

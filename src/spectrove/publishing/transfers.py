@@ -19,6 +19,8 @@ class Transfer:
     root: Root
     replacing: bool = False
     """Whether another store of its name has to make way."""
+    mending: bool = False
+    """Whether it is there, but damaged."""
 
     @classmethod
     def needed(cls, store: Store, root: Root, *, replace: bool, verify: bool) -> Self | None:
@@ -42,7 +44,7 @@ class Transfer:
             return cls(store, root, replacing=True)
         if (found == wanted or not replace) and _is_whole(Store(root, found), verify):
             return None
-        return cls(store, root, replacing=found != wanted)
+        return cls(store, root, replacing=found != wanted, mending=found == wanted)
 
     @property
     def manifest(self) -> Manifest:
