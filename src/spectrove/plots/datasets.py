@@ -36,7 +36,8 @@ def _functions(dataset: xr.Dataset, title: str) -> Figure:
     figure, axes = panels(title, len(FUNCTIONS), sharex=True)
     for axis, name in zip(axes, FUNCTIONS, strict=True):
         axis.plot(dataset.wavelength, dataset[name].values.T, linewidth=0.5)
-        axis.set(ylabel=label(dataset[name]), title=plain(dataset[name].attrs.get("long_name", "")))
+        axis.set_ylabel(label(dataset[name]))
+        axis.set_title(plain(dataset[name].attrs.get("long_name", "")), fontsize="medium")
     for axis in axes[-3:]:
         axis.set_xlabel(label(dataset.wavelength))
     return figure
