@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from xarray.coders import CFDatetimeCoder
 
+from spectrove.store.forking import renew_pools_after_fork
 from spectrove.store.reader import Split
 from spectrove.store.schema import Description
 
@@ -49,6 +50,7 @@ def _chunked(source: Rows) -> Any:
 
 
 def lazy_dataset(description: Description, arrays: Mapping[str, Rows]) -> xr.Dataset:
+    renew_pools_after_fork()
     described = description.variables
     variables = {
         name: xr.Variable(described[name].dims, _chunked(source), described[name].cf_attributes)
