@@ -26,6 +26,11 @@ class Room(Document, frozen=True):
         ("lamps: [{watts: 1, colour: gren}]", "Did you mean 'green'"),
         ("lamps: []\nlamps: []", "line 2: the key 'lamps' appears twice"),
         ("lamps:\n\t- 1", "line 2"),
+        ("lamps: 3", r"square brackets: \[3\]"),
+        ("lamps: [{watts: 1, 2: 3}]", r"lamps\[0\]: a key reads as a number.*quotes"),
+        ("lamps: 0x_", "line 1: '0x_' is no int"),
+        ("lamps: !!bool maybe", "line 1: 'maybe' is no bool"),
+        ("lamps: []\n---\n", "expected a single document"),
         ("just words", "no 'key: value' lines"),
         ("a: !!python/name:os.getcwd", "line 1"),
         ("a: " + "[" * 99 + "]" * 99, "nests deeper than 32"),
@@ -50,7 +55,7 @@ def test_numbers_and_dates_read_as_people_mean_them(encoding):
 scalars = (
     st.text() | st.integers(-(2**62), 2**62) | st.floats(allow_nan=False, allow_infinity=False)
 )
-lookalikes = st.sampled_from(["1e5", "no", "2001-01-01", "1.0"])
+lookalikes = st.sampled_from(["1e5", "no", "NO", "2001-01-01", "1.0"])
 
 
 @given(st.dictionaries(st.text(), st.lists(scalars | lookalikes), min_size=1))

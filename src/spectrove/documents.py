@@ -39,6 +39,17 @@ class _Loader(yaml.CSafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.value == "NO":  # Nitric oxide, which YAML 1.1 reads as false.
+            return node.value
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError, IndexError) as error:
+            raise yaml.MarkedYAMLError(
+                problem=f"{node.value!r:.80} is no {node.tag.rpartition(':')[2]}",
+                problem_mark=node.start_mark,
+            ) from error
+
 
 class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
@@ -64,7 +75,8 @@ def parse(content: bytes | str, origin: str) -> dict[str, Any]:
         document = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{origin}{line}: {error.problem}. Correct the YAML there.") from error
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        raise InputError(f"{origin}{line}: {problem}. Correct the YAML there.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{origin} is not YAML text. Save it as UTF-8.") from error
     if not isinstance(document, dict):
@@ -109,9 +121,20 @@ def convert(document: object, kind: type[T], origin: str) -> T:
         elif problem.startswith("Invalid enum value"):
             value = str(_value_at(document, key))
             problem = f"{value!r} is unknown. {suggest(value, _keys(kind, place))}"
+        elif " - at `key` in `$" in problem:
+            key = problem.partition("`$")[2].strip(".`")
+            problem = "a key reads as a number or as true or false. Put it in quotes."
         elif problem.startswith("Expected"):
-            problem = f"{problem}. Change the value {_value_at(document, key)!s:.80}."
+            problem = f"{problem}. {_remedy(problem, _value_at(document, key))}"
         raise InputError(": ".join(filter(None, [origin, key, problem]))) from error
+
+
+def _remedy(problem: str, value: object) -> str:
+    if re.match(r"Expected `str( \| null)?`, got `(int|float|bool)`", problem):
+        return "Put it in quotes."
+    if re.match(r"Expected `array( \| null)?`, got `(int|float|str)`", problem):
+        return f"Give a list, in square brackets: [{value!s:.80}]."
+    return f"Change the value {value!s:.80}."
 
 
 def _steps(path: str) -> list[str]:
