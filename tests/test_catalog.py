@@ -63,6 +63,14 @@ def test_only_the_default_root_computes_what_is_missing(monkeypatch):
         spectrove.open(NAME)
 
 
+def test_a_deleted_store_is_not_listed_as_built(cli):
+    build_source(Ramps(role="test"), root := Root.at())
+    assert cli("verify", "truth/ramps").status == 0
+    assert cli("info", "ramps", "--json").json["datasets"][0]["built"]
+    root.remove("ramps.zarr")
+    assert not cli("info", "ramps", "--json").json["datasets"][0]["built"]
+
+
 def test_list_info_and_build_agree_on_the_digest(cli, built):
     (listed,) = [each for each in cli("list", "--json").json["datasets"] if each["name"] == NAME]
     (described,) = cli("info", NAME, "--json").json["datasets"]
@@ -81,6 +89,11 @@ def test_list_info_and_build_agree_on_the_digest(cli, built):
         (["build", "absent.yaml"], "absent.yaml does not exist"),
         (["build", NAME, "--chunk-rows", "48"], "power of two"),
         (["build", NAME, "--root", "nowhere://x"], "nowhere"),
+        (["build", NAME, "--lines", "ch4.par"], f"would go unused by {NAME}"),
+        (["build", "ch4-t1-v0"], "is a contract"),
+        (["build", "data/mine.zarr/"], "the name 'mine', and the root 'data'"),
+        (["build", "~draft.yaml"], "~draft.yaml does not exist"),
+        (["build", "./"], "Is a directory. Name a file"),
         (["verify"], "has no datasets"),
         (["list", "--root", "elsewhere"], "has no catalog.yaml"),
         (["list", "--rol", "test"], "--role"),

@@ -1,4 +1,5 @@
 import errno
+import multiprocessing
 import threading
 from dataclasses import dataclass, field
 
@@ -22,11 +23,12 @@ class Watched(Ramps):
     """Notes the rows that it is asked for, and is interrupted at `stop_at`."""
 
     stop_at: int | None = None
+    error: type[BaseException] = KeyboardInterrupt
     asked: list = field(default_factory=list)
 
     def rows(self, dim, start, stop):
         if start == self.stop_at:
-            raise KeyboardInterrupt
+            raise self.error
         self.asked.append((start, stop))
         return super().rows(dim, start, stop)
 
@@ -88,6 +90,30 @@ def test_an_interrupted_build_does_not_open_and_resumes(root, tmp_path):
     assert root.keys("_unfinished") == []
 
 
+def test_a_recipe_that_is_refused_midway_does_not_block_its_correction(root):
+    with pytest.raises(InputError), dask.config.set(scheduler="synchronous"):
+        build_source(Watched(stop_at=128, error=InputError), root, shard_rows=64)
+    assert root.keys() == []
+    build_source(Ramps(seed=1), root)
+    assert verify(root)[0].ok
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_reads_and_builds_after_its_parent_has(root):
+    build_source(Ramps(), root)
+    signal = spectrove.open("ramps", root).signal
+    expected = signal.values
+
+    def work():
+        np.testing.assert_array_equal(signal.values, expected)
+        build_source(Ramps("other"), root)
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
 def test_an_interrupted_replacement_harms_nothing(root):
     build_source(Ramps(), root)
     before = contents(root)
@@ -140,7 +166,7 @@ def test_builds_at_once_all_reach_the_catalog(root):
     assert [verdict.ok for verdict in verify(root)] == [True] * 3
 
 
-@pytest.mark.parametrize("key", ["catalog.yaml", "ramps.zarr/zarr.json"])
+@pytest.mark.parametrize("key", ["catalog.yaml", "ramps.zarr/zarr.json", "ramps.zarr/.zgroup"])
 def test_a_users_own_file_is_never_overwritten(root, key):
     root.write(key, b'{"sources": {}}')
     with pytest.raises(IntegrityError, match="Move it away"):

@@ -11,6 +11,7 @@ from gas_records import normal, small_recipe, uniform
 from spectrove import shipped
 from spectrove.building.recipes import source
 from spectrove.errors import SpectroveError
+from spectrove.store.root import Root
 
 LASER = {"center_wavenumber_cm1": 6047, "scan_range_cm1": 2}
 
@@ -28,9 +29,21 @@ def read(tmp_path):
     return read
 
 
+def test_nitric_oxide_needs_no_quotes(tmp_path):
+    gas = {"molecule": "NO", "lines": [[6047, 1e-22, 0.06, 0.07, 0.7, 0, 100]]}
+    (tmp_path / "no.yaml").write_text(yaml.dump(small_recipe(gas=gas)).replace("'NO'", "NO"))
+    assert source(tmp_path / "no.yaml").description.attrs["molecule"] == "NO"
+
+
+def test_a_recipe_is_read_from_a_url():
+    Root.at("memory://recipes").write("mine.yaml", yaml.dump(small_recipe()).encode())
+    assert source("memory://recipes/mine.yaml").description.name == "mine"
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"dataset_id": 2024}, "dataset_id: .*Put it in quotes"),
         ({"n_record": 5}, "n_record: unknown key. Did you mean 'n_records'"),
         ({"n_records": -5}, "n_records: .*>= 1"),
         ({"n_records": 10**12}, "n_records: .*<= 100000000"),

@@ -9,6 +9,7 @@ from spectrove.building.missing import is_built
 from spectrove.errors import InputError, MissingError
 from spectrove.store.manifest import Manifest
 from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.schema import Source
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,7 +45,7 @@ def open(
     if name.startswith("truth/"):  # As a catalog lists it.
         name, truth = name.removeprefix("truth/"), True
     is_recipe = recipes.is_file_name(name)
-    source = recipes.source(name, _several(lines)) if is_recipe or lines else None
+    source = _source(name, lines) if is_recipe or lines else None
     name = source.description.name if source else name
     if is_recipe or (root.is_default and not is_built(name, root)):
         from spectrove.building.on_demand import computed_arrays
@@ -90,7 +91,7 @@ def build(
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Use 1 or more.")
     return build_source(
-        recipes.source(name_or_recipe, _several(lines)),
+        _source(name_or_recipe, lines),
         Root.at(root, storage_options),
         replace=replace,
         workers=workers,
@@ -99,5 +100,6 @@ def build(
     )
 
 
-def _several(lines: Sequence[Location] | Location) -> Sequence[Location]:
-    return [lines] if isinstance(lines, str | os.PathLike) else lines
+def _source(name_or_recipe: Location, lines: Sequence[Location] | Location) -> Source:
+    files = [lines] if isinstance(lines, str | os.PathLike) else lines
+    return recipes.sources([name_or_recipe], files)[0]

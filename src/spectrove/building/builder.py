@@ -2,7 +2,7 @@
 
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ from spectrove.building.job import Job, Target
 from spectrove.building.plan import Plan
 from spectrove.cataloging.index import refresh_catalog
 from spectrove.documents import content_hash
-from spectrove.errors import InputError
+from spectrove.errors import InputError, IntegrityError
 from spectrove.publishing.mirroring import list_contents, mirror
 from spectrove.store.claims import REMEDY, Claim, OvertakenError
 from spectrove.store.manifest import Manifest, recipe_hash, store_key
@@ -61,6 +61,16 @@ class _Stores:
             )
         return found
 
+    def are_complete(self) -> bool:
+        return len(self.complete()) == len(self.parts)
+
+    def check_vacant(self) -> None:
+        """Refuse to write into a Zarr 2 store, whose metadata has another name than ours."""
+        for truth in self.parts:
+            root, key = self.root_of(truth), self.key(truth)
+            if any(root.exists(f"{key}/{name}") for name in (".zgroup", ".zarray")):
+                raise IntegrityError(f"spectrove did not write {root}/{key}. Move it away.")
+
 
 def build_source(
     source: Source,
@@ -81,13 +91,15 @@ def build_source(
             build_source, source, workers=workers, chunk_rows=chunk_rows, shard_rows=shard_rows
         )
         return _by_way_of_disk(stores, build, replace)
-    if replace or len(stores.complete()) < len(stores.parts):
+    if replace or not stores.are_complete():
+        if not replace:
+            stores.check_vacant()
         plan = Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
         claim = _claim(stores, plan, replace)
         try:
             _write(source, plan, stores, claim, replace, workers)
         except OvertakenError:
-            if len(stores.complete()) < len(stores.parts):
+            if not stores.are_complete():
                 raise
         claim.release()
     refresh_catalog(root)
@@ -99,7 +111,7 @@ def _by_way_of_disk(stores: _Stores, build: Callable[[Root], object], replace: b
     description = stores.description
     for truth in stores.parts:
         stores.root_of(truth).make()
-    if replace or len(stores.complete()) < len(stores.parts):
+    if replace or not stores.are_complete():
         label = content_hash([stores.root.url, description.name, recipe_hash(description)])
         folder = shipped.cache_folder() / "staging" / label[:16]
         staging = Root.at(folder / "public", private=folder / "private")
@@ -143,7 +155,11 @@ def _write(
     }
     if not targets:
         return
-    arrays = execution.run(Job(source, plan, tuple(targets.values()), claim), workers)
+    try:
+        arrays = execution.run(Job(source, plan, tuple(targets.values()), claim), workers)
+    except InputError:
+        _abandon(targets.values(), claim)
+        raise
     claim.check()
     for truth, target in targets.items():
         manifest = Manifest.of(
@@ -156,6 +172,16 @@ def _write(
         made[truth] = publish(target.root, target.key, manifest)
     if replace:
         _swap_in(stores, targets)
+
+
+def _abandon(targets: Iterable[Target], claim: Claim) -> None:
+    """Clear the way for a corrected recipe, as a refused one can never be resumed."""
+    if claim.is_held:
+        for target in targets:
+            if not target.root.exists(f"{target.key}/{METADATA}"):
+                for variable in target.variables:
+                    target.root.remove(f"{target.key}/{variable}")
+        claim.release()
 
 
 def _swap_in(stores: _Stores, staged: dict[bool, Target]) -> None:

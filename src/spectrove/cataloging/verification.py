@@ -26,6 +26,7 @@ class Verdict(msgspec.Struct, frozen=True):
 def verify(root: Root, names: Sequence[str] = ()) -> list[Verdict]:
     """A verdict on each named dataset; by default on all that the root lists or holds."""
     catalog = listed(root)
+    names = [name.removeprefix("truth/") for name in names]  # A dataset's check covers its truth.
     names = names or sorted({entry.dataset for entry in catalog.values()} | set(store_names(root)))
     if not names:
         raise MissingError(f"{root} has no datasets. Build one, or name another root.")
@@ -57,7 +58,8 @@ def _digest_faults(store: Store, catalog: dict[str, Entry]) -> Iterator[str]:
         if name in entries and entries[name].digest != store.manifest.digest:
             yield (
                 f"{name} has the digest {store.manifest.digest[:12]}, where the {origin} catalog "
-                f"lists {entries[name].digest[:12]}. Build it again with --replace."
+                f"lists {entries[name].digest[:12]}. Build it again with --replace, or give a "
+                "recipe of your own a name of its own."
             )
 
 

@@ -36,10 +36,10 @@ def build_command(
     """Generate datasets into Zarr, and list them in the root's catalog."""
     from spectrove.building.builder import build_source
     from spectrove.building.clusters import connected
-    from spectrove.building.recipes import source
+    from spectrove.building.recipes import sources
 
     # Every recipe is checked before the first one is built.
-    sources = [source(recipe, lines) for recipe in recipes]
+    checked = sources(recipes, lines)
     with connected(scheduler, cluster, workers):
         manifests = [
             build_source(
@@ -50,7 +50,7 @@ def build_command(
                 chunk_rows=chunk_rows,
                 shard_rows=shard_rows,
             )
-            for each in sources
+            for each in checked
         ]
     datasets = [
         {

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 @with_root
 def list_command(root: "Root", **facets: tuple[str, ...]) -> Outcome:
     """List datasets and contracts."""
-    from spectrove.cataloging.index import available, kept_contracts, listed
+    from spectrove.cataloging.index import available, kept_contracts
     from spectrove.scoring.lookup import shipped_contracts
 
     wanted = {facet: values for facet, values in facets.items() if values}
     entries = [entry for entry in available(root).values() if entry.matches(wanted)]
     entries.sort(key=lambda entry: (_order(entry.dataset), entry.truth))
-    built = listed(root)
+    built = _built(root)
     contracts = sorted({*shipped_contracts(), *kept_contracts(root)}, key=_order)
 
     def text() -> str:
@@ -56,8 +56,7 @@ def info_command(name: str, template: str | None, split: str, root: "Root") -> O
     from spectrove.cataloging.index import listed
     from spectrove.errors import MissingError, suggest
 
-    built = listed(root, required=False)
-    known = shipped_entries() | built
+    built, known = _built(root), shipped_entries() | listed(root, required=False)
     if name not in known:
         from spectrove.cli.contracts import describe
 
@@ -74,6 +73,15 @@ def info_command(name: str, template: str | None, split: str, root: "Root") -> O
         {"datasets": [_document(entry, built) for entry in entries]},
         lambda: "\n\n".join(_described(entry, built) for entry in entries),
     )
+
+
+def _built(root: "Root") -> dict[str, "Entry"]:
+    """What the catalog lists, less any store that was deleted from a disk since."""
+    from spectrove.building.missing import is_built
+    from spectrove.cataloging.index import listed
+
+    entries = listed(root, required=False).items()
+    return {name: e for name, e in entries if not root.is_local or is_built(e.dataset, root)}
 
 
 def _order(name: str) -> tuple[int, str]:

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, StorageError, require
+from spectrove.shipped import cache_folder
 from spectrove.store.root import open_file, public_url
 
 Lines = NDArray[np.float64]
@@ -61,8 +62,7 @@ def fetch(molecule: int, low: float, high: float) -> Path:
 
     `$SPECTROVE_HITRAN_URL` names another server than hitran.org.
     """
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    kept = cache / "spectrove" / "hitran" / f"{molecule}_{low!r}_{high!r}.par"
+    kept = cache_folder() / "hitran" / f"{molecule}_{low!r}_{high!r}.par"
     if kept.is_file():
         return kept
     with contextlib.redirect_stdout(io.StringIO()):

@@ -36,7 +36,8 @@ def public_url(url: Location) -> str:
 def local_path(url: Location) -> Path | None:
     """The absolute path that `url` names, if it is on this machine."""
     text = re.sub(r"^(file|local)://", "", os.fspath(url))
-    return None if "://" in text else Path(text).expanduser().absolute()
+    # Unlike `Path`'s, this leaves alone a name such as "~draft.yaml", which is nobody's home.
+    return None if "://" in text else Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
 
 
 class Root(ABC):
@@ -204,6 +205,10 @@ class LocalRoot(Root):
             return self._path(key).open("rb")
         except (FileNotFoundError, NotADirectoryError) as error:
             raise MissingError(f"{self._path(key)} does not exist. Check the path.") from error
+        except OSError as error:
+            raise StorageError(
+                f"Can't read {self._path(key)}: {error.strerror}. Name a file that you can read."
+            ) from error
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         with self.open(key) as file:

@@ -1,5 +1,6 @@
 """From a gas recipe to its dataset. Numba is imported only when rows are computed."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from spectrove import shipped
-from spectrove.documents import MAX_BYTES, convert, parse
+from spectrove.documents import convert, parse
 from spectrove.errors import InputError, MissingError, suggest
 from spectrove.formats.hitran import Lines, lines_hash
 from spectrove.generators.gas.definition import SEED_LIMIT, Definition, Gas, Hitran, Pool, Series
@@ -23,7 +24,7 @@ from spectrove.generators.gas.line_lists import (
 )
 from spectrove.generators.gas.recipe_file import Instruments, RecipeFile
 from spectrove.generators.gas.variables import variables
-from spectrove.store.root import open_file
+from spectrove.store.root import read_document
 from spectrove.store.schema import Access, Columns, Description, Role, Source, check_name
 
 _INSTRUMENTS = shipped.CONFIGS / "instruments"
@@ -127,8 +128,7 @@ def _described(definition: Definition, origin: str, **about: Any) -> Description
 
 
 def _read(path: Path) -> dict[str, Any]:
-    with open_file(path) as file:
-        return parse(file.read(MAX_BYTES + 1), str(path))
+    return parse(read_document(path), str(path))
 
 
 def _as_shipped(recipe: RecipeFile, path: Path) -> RecipeFile:
@@ -239,7 +239,8 @@ def _instrument_file(entry: str, path: Path, origin: str) -> Path:
     # SPEKTRAN's rule comes first: the project's top folder, or else the working directory.
     folders = path.resolve().parents
     top = next((each for each in folders if (each / "pyproject.toml").is_file()), Path.cwd())
-    places = [each / Path(entry).expanduser() for each in (top, folders[0], Path.cwd())]
+    written = os.path.expanduser(entry)  # noqa: PTH111
+    places = [each / written for each in (top, folders[0], Path.cwd())]
     if found := next((each for each in places if each.is_file()), None):
         return found
     raise MissingError(
