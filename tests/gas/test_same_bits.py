@@ -9,6 +9,7 @@ import numpy as np
 from gas_records import small_recipe
 from hypothesis import given
 from hypothesis import strategies as st
+from plain_cpu import PLAIN_CPU
 
 from spectrove.generators.gas.recipe import source
 
@@ -23,13 +24,6 @@ for name in ("ch4-t1-val-v0", "ch4-t9-val-v1", "ch4-t5-val-v1", "ch4-t4-val-v0",
     numbers = b"".join(each.tobytes() for each in columns.values() if each.dtype != object)
     print(hashlib.sha256(numbers).hexdigest())
 """
-PLAIN_CPU = {
-    "NUMBA_CPU_NAME": "generic",
-    "NUMBA_CPU_FEATURES": "",
-    "NPY_DISABLE_CPU_FEATURES": " ".join(np._core._multiarray_umath.__cpu_dispatch__),
-    "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA",
-    "OPENBLAS_CORETYPE": "Nehalem",
-}
 
 
 def test_vector_features_change_no_bit():
