@@ -43,7 +43,7 @@ def our_dask_scan(url: str) -> float:
 
 
 def xarray_epoch(url: str) -> float:
-    """From three batches, and without dask, which is slower still at this."""
+    """From three batches. Without dask, only the chunks that hold the rows are read."""
     import xarray
 
     dataset = xarray.open_zarr(f"{url}/{TRAIN}.zarr", zarr_format=3, chunks=None)[VARIABLES]
@@ -56,7 +56,7 @@ def xarray_scan(url: str) -> float:
     import xarray
 
     def scan() -> None:
-        # By default a dask chunk is one of Zarr's inner chunks, and this is far slower.
+        # Whole shards, where by default each of Zarr's small inner chunks would be a task.
         dataset = xarray.open_zarr(f"{url}/{TRAIN}.zarr", zarr_format=3, chunks={"record": 4096})
         dataset[VARIABLES].sum(skipna=False).compute()
 
