@@ -40,9 +40,8 @@ for i in range(len(air)):
         s.pmom = np.asfortranarray(moments[i, :, ::way])
         s.utau = np.array([0.0, depth[i].sum() * (1 - 1e-12)])
         s.solve()
-    functions.append(
-        (sun.uu[0, 0, 0], sun.rfldir[1], sun.rfldn[1], ground.flup[0], sensor.rfldir[1], sensor.rfldn[1])
-    )
+    down, up = (sun.rfldir[1], sun.rfldn[1]), (sensor.rfldir[1], sensor.rfldn[1])
+    functions.append((sun.uu[0, 0, 0], *down, ground.flup[0], *up))
 assert np.isfinite(functions).all() and np.min(functions) > 0
 print(time.process_time() - start)
 """

@@ -22,7 +22,7 @@ def diffuse_functions(scene, aerosol, air, gas, streams=32):
         )
 
     with warnings.catch_warnings(action="ignore"):
-        cosines, _, down, _, radiance = run(scene.sun, 1, NFourier=8)
+        _, _, down, _, radiance = run(scene.sun, 1, NFourier=8)
         _, _, from_view, _ = run(scene.sensor, 1, only_flux=True)[:4]
         _, _, back, _ = run(1, 0, only_flux=True, b_pos=1)[:4]
         path = subroutines.interpolate(radiance, NT_cor="eval")(

@@ -164,7 +164,8 @@ from spectrove.generators.atmosphere.model import Aerosol, Scene, model
 for name in ("rtm-a-extrap", "rtm-b-extrap"):
     table = source(name)
     built = model(table.definition.scenario, table.lines)
-    rows = built.spectrum.rows(Scene(0.7, 0.9, 0.6, 0.9, 0.1), Aerosol(0.3, 1.1), built.gases.standard)
+    scene = Scene(0.7, 0.9, 0.6, 0.9, 0.1)
+    rows = built.spectrum.rows(scene, Aerosol(0.3, 1.1), built.gases.standard)
     arrays = [*rows, *table.constants().values(), *table.rows("record", 0, 8).values()]
     print(hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest())
 """
