@@ -69,6 +69,6 @@ outputs:
       dims: [record, wavelength]
       units: '1'
 train: {dataset: rtm-a-train-2000, inputs: fcacb64c21e7bdb859e2dc6f5949b4a793d13559f72003da1becf565289462b5,
-  truth: 3b236d326ff702cd7a44f69ea2eaf107387b50331023a7e1f1808fd1874fb32b}
+  truth: fa271d5f685c64d1da512221a2b7f0180f3da7928ded993d2a8fe5aff48a956c}
 test: {dataset: rtm-a-interp, inputs: 4d82d990e693d3b18d225031f3aa41d6dc33c057ead6336401ce7917a5a79dd4,
-  truth: 83496d6367c774eb6f4303bbfe2bb23eba5bb9d6fcd02b71df1f52a10fe6eb38}
+  truth: bc5602c4f7969382c9c9b1b7139842bdbb2b2f6dabe11edc9f7381f4c939b801}

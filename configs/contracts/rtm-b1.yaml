@@ -55,6 +55,6 @@ outputs:
       dims: [record, wavelength]
       units: '1'
 train: {dataset: rtm-b-train-2000, inputs: 4f9283d3266b847ed76b9134ac10ba6fa373096c54c40a1b389db0bb7af20996,
-  truth: 6efe9d1986f97cbba32a5f83356876a6df139d508ecb2413a5f268489ffa513f}
+  truth: ad059894d517fa44612dd7b6a746ba3964031c0041cb2733d987a75cfa8443ff}
 test: {dataset: rtm-b-interp, inputs: fc200a82a06f6f93fd0c3f2db7052801288203834a51e3fc1dc98696131b5580,
-  truth: 210c85a1a9bebba2ec5ba4dc7e4bc8036a5406a8a2554b7afa861ec2c0afd7e3}
+  truth: 89dc52ce4dbc44eabf167a5b63b6aebf93c856426125bbdd21a4bd484d47592a}
