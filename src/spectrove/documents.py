@@ -63,7 +63,7 @@ for _side in (_Loader, _Dumper):
         re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
         list("-+.0123456789"),
     )
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+yaml.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar, _Loader)
 
 
 def parse(content: bytes | str, origin: str) -> dict[str, Any]:
@@ -76,7 +76,10 @@ def parse(content: bytes | str, origin: str) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise InputError(f"{origin}{line}: {problem}. Correct the YAML there.") from error
+        remedy = "Correct the YAML there."
+        if "cannot start any token" in problem:
+            remedy = "Indent with spaces and no tabs, and quote text that starts with @, ` or %."
+        raise InputError(f"{origin}{line}: {problem}. {remedy}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{origin} is not YAML text. Save it as UTF-8.") from error
     if not isinstance(document, dict):
@@ -130,6 +133,8 @@ def convert(document: object, kind: type[T], origin: str) -> T:
 
 
 def _remedy(problem: str, value: object) -> str:
+    if problem.endswith("got `null`"):
+        return "Give it a value, or remove the key."
     if re.match(r"Expected `str( \| null)?`, got `(int|float|bool)`", problem):
         return "Put it in quotes."
     if re.match(r"Expected `array( \| null)?`, got `(int|float|str)`", problem):
