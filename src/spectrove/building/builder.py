@@ -15,6 +15,7 @@ from spectrove.documents import content_hash
 from spectrove.errors import InputError, IntegrityError
 from spectrove.publishing.mirroring import list_contents, mirror
 from spectrove.store.claims import REMEDY, Claim, OvertakenError
+from spectrove.store.forking import renew_pools_after_fork
 from spectrove.store.manifest import Manifest, recipe_hash, store_key
 from spectrove.store.metadata import METADATA, publish, read_manifest
 from spectrove.store.root import Root
@@ -155,6 +156,7 @@ def _write(
     }
     if not targets:
         return
+    renew_pools_after_fork()
     try:
         arrays = execution.run(Job(source, plan, tuple(targets.values()), claim), workers)
     except InputError:

@@ -2,9 +2,9 @@
 
 import functools
 import os
+import sys
 import threading
-
-import dask.threaded
+from typing import Any
 
 
 @functools.cache
@@ -15,6 +15,8 @@ def renew_pools_after_fork() -> None:
 
 
 def _forget_pools() -> None:
-    dask.threaded.default_pool = None
-    dask.threaded.pools.clear()
-    dask.threaded.pools_lock = threading.Lock()
+    threaded: Any = sys.modules.get("dask.threaded")
+    if threaded:
+        threaded.default_pool = None
+        threaded.pools.clear()
+        threaded.pools_lock = threading.Lock()
