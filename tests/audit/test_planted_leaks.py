@@ -100,6 +100,16 @@ def test_honest_data_has_no_findings(tmp_path, seed):
     assert findings(tmp_path, seed) == []
 
 
+def test_a_baseline_that_cannot_be_fitted_leaves_the_other_checks(tmp_path):
+    one, root = bumps(np.random.default_rng(0), 1), Root.at(tmp_path)
+    for role in ("train", "test"):
+        build_source(InMemory(role, one), root)
+    contract = BenchmarkContract.parse(f"{CONTRACT}baselines: [ridge]")
+    result = audit(pinned(contract, functools.partial(Split, root)), root)
+    assert "shared-ids" in [finding.check for finding in result.findings]
+    assert "the baseline ridge" in result.skipped[-1]
+
+
 def test_near_copies_are_counted(tmp_path):
     assert [(f.check, f.size) for f in findings(tmp_path, 0, copies)] == [("near-duplicates", 30)]
 

@@ -10,6 +10,7 @@ from spectrove.audit.duplicates import near_duplicates
 from spectrove.audit.findings import Audit, Finding
 from spectrove.audit.giveaways import giveaways
 from spectrove.audit.sharing import shared
+from spectrove.baselines.interface import UnsuitedError
 from spectrove.baselines.running import fit
 from spectrove.errors import InputError
 from spectrove.progress import progress
@@ -88,7 +89,12 @@ def _against_a_constant(
     except InputError as error:
         skipped.append(f"baselines and metrics, as a constant can't be scored: {error}")
         return
-    reports = [fit(each.name, contract, root, lines).score() for each in contract.baselines]
-    if not reports:
+    reports = []
+    for each in contract.baselines:
+        try:
+            reports.append(fit(each.name, contract, root, lines).score())
+        except UnsuitedError as error:
+            skipped.append(f"the baseline {each.name}, which can't be fitted: {error}")
+    if not contract.baselines:
         skipped.append("baselines, as the contract names none.")
     yield from constants.findings(contract, constant, reports)
