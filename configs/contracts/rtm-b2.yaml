@@ -54,5 +54,7 @@ outputs:
     tdif:
       dims: [record, wavelength]
       units: '1'
-train: {dataset: rtm-b-train-2000}
-test: {dataset: rtm-b-extrap}
+train: {dataset: rtm-b-train-2000, inputs: 4f9283d3266b847ed76b9134ac10ba6fa373096c54c40a1b389db0bb7af20996,
+  truth: ad059894d517fa44612dd7b6a746ba3964031c0041cb2733d987a75cfa8443ff}
+test: {dataset: rtm-b-extrap, inputs: 9b8b18d39affa18a7bd9e674bd3b42ab058b249658319023d571495daf8071ef,
+  truth: f7dd48d02a6758fa7f8c8300b84b6456c4654463050b71e250b926e85518f35d}
