@@ -168,3 +168,24 @@ def test_a_start_that_was_cut_short_is_redone(host, monkeypatch):
             host.create()
     assert not Path(host.public, "challenge.json").exists()
     assert [row["model"]["name"] for row in host.create().board()["tables"][0]["rows"]] == ["ridge"]
+
+
+def test_a_private_folder_is_closed_to_others_who_then_learn_how_to_submit(host, monkeypatch):
+    host.private = f"{host.public}.private"
+    Path(host.private).mkdir()
+    Path(host.private).chmod(0o755)
+    host.create()
+    assert Path(host.private).stat().st_mode & 0o777 == 0o700
+    # As another user finds it. Permissions themselves would not bind a test that runs as root.
+    monkeypatch.setattr("os.access", lambda path, mode: not mode or str(path) != host.private)
+    assert host.cli("challenge", "status", "--root", host.public, "--json").json["teams"] == []
+    with pytest.raises(GatedError, match="challenge submit"):
+        spectrove.open("cup-small-test", root=host.public, truth=True)
+
+
+def test_an_inbox_serves_one_challenge(host):
+    host.create()
+    shutil.rmtree(host.public)
+    shutil.rmtree(host.private)
+    places = ("--inbox", host.inbox, "--from", host.workshop, "--deadline", "1d")
+    assert "another challenge's inbox" in host.run("create", "cup", "small", *places).json["error"]

@@ -78,6 +78,7 @@ def test_a_new_token_ends_the_old_one(host):
     table = host.table(1)
     receipt = host.submit("owls", table).json["receipt"]
     assert "invited already" in host.run("invite", " OWLS ").json["error"]
+    assert "Did you mean 'owls'" in host.run("invite", "owl", "--replace").json["error"]
     host.ok("invite", "owls", "--replace", "--token-file", file := host.folder / "token")
     assert file.stat().st_mode & 0o077 == 0
     assert "no token" in host.submit("owls", table).json["error"]

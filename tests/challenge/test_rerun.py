@@ -1,9 +1,10 @@
 """`rerun` passes a model that learns, and fails one that knew the answers."""
 
+import os
 import sys
 
 import pytest
-from challenges import workshop  # noqa: F401
+from challenges import host, workshop  # noqa: F401
 
 # ruff: noqa: F811
 RIDGE = [sys.executable, "-m", "spectrove", "baseline", "ridge", "{contract}", "--out", "{out}"]
@@ -39,6 +40,7 @@ def test_ridge_holds_its_score_and_no_better_one(rerun, cli, workshop, tmp_path)
     honest = rerun(report, *RIDGE)
     assert (honest.status, honest.json["holds"]) == (0, True)
     assert honest.json["claimed"] == score.json["scores"]["mae_ppm"] != honest.json["value"]
+    assert "test split of small. Give" in rerun(report, "true", contract="shifted").json["error"]
     boast = rerun(honest.json["claimed"] / 2, *RIDGE)
     assert (boast.status, boast.json["value"]) == (1, honest.json["value"])
 
@@ -70,3 +72,17 @@ def test_failures_are_named(rerun):
     assert "Can't run" in rerun(1, "no-such-program").json["error"]
     assert "gives no mae_ppm" in rerun("nan", "true").json["error"]
     assert "no gas recipe" in rerun(1, "true", contract="rtm-a1").json["error"]
+
+
+def test_a_challenges_own_contract_can_be_rerun(host):
+    done = host.create().run("rerun", "cup-small", "--claimed", 1, "false")
+    assert "status 1" in done.json["reason"]
+
+
+def test_what_the_command_started_ends_with_it(rerun, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    rerun(1, "sh", "-c", f"exec > {pipe}; (sleep 20; echo alive) & echo started")
+    os.set_blocking(reader, True)
+    with os.fdopen(reader) as said:
+        assert said.read() == "started\n"

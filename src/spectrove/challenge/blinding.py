@@ -42,7 +42,7 @@ class Origin:
         return split.truth.manifest.description if gated else split.description
 
     def draw(self, name: str) -> Draw | None:
-        """How to draw a dataset anew, if it is generated from an open gas recipe."""
+        """How to draw a dataset anew, if it has a gas recipe that is open and so may be shown."""
         description = self.description(name)
         if description.recipe.get("generator") == "gas" and description.truth_access == "open":
             return Draw(like=name, recipe=description.recipe)

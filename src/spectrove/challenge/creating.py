@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +26,9 @@ from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.lookup import find_contract, keep_contract
 from spectrove.scoring.ranking import checked_weights, default_weights
 from spectrove.scoring.registry import Registry
-from spectrove.store.root import Root
+from spectrove.store.root import Root, local_path
+
+_INBOX_MARK = "challenge.txt"
 
 
 def create(
@@ -47,14 +50,14 @@ def create(
     _check_terms(terms, contracts, tries)
     shares = checked_weights(weights, names) if weights else default_weights(names)
     draws = {each.name: blinding.draws_of(each, origin, terms.name) for each in contracts}
-    _check_places(public, Root.at(terms.inbox))
+    _check_places(public, inbox := Root.at(terms.inbox))
+    seed = _secret_seed(public.private)
+    _occupy(inbox, seed)
     for each in contracts:
         if each.is_pinned:
             registry.register(each)
 
-    public.private.create(SEED, Seed.fresh().digits.encode())
-    seed, drawn = Seed(public.private.read(SEED).decode()), [n for n in names if draws[n]]
-    blind = {}
+    drawn, blind = [name for name in names if draws[name]], {}
     for each in contracts:
         made = each
         if draws[each.name]:
@@ -128,8 +131,23 @@ def _check_places(public: Root, inbox: Root) -> None:
             raise InputError(f"The {name} needs exclusive writes. Use a folder or s3://.")
         if places[name].is_public():
             raise GatedError(f"Anyone can read the {name}, {places[name]}. Name a private place.")
-    # A team may be unable to write to a folder that it would have to create.
-    inbox.write("README.txt", b"Entries are sent here with: spectrove challenge submit\n")
+
+
+def _secret_seed(private: Root) -> Seed:
+    if folder := local_path(private.url):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        # The usual umask would show the seed and the truth to every team on the same disk.
+        if folder.stat().st_mode & stat.S_IRWXO:
+            folder.chmod(0o700)
+    private.create(SEED, Seed.fresh().digits.encode())
+    return Seed(private.read(SEED).decode())
+
+
+def _occupy(inbox: Root, seed: Seed) -> None:
+    """Teams would take another challenge's verdicts in the inbox for their own."""
+    mark = f"The inbox of the challenge whose seed has the hash {seed.commitment}\n".encode()
+    if not inbox.create(_INBOX_MARK, mark) and inbox.read(_INBOX_MARK) != mark:
+        raise InputError(f"{inbox} is another challenge's inbox. Name a new one, or empty it.")
 
 
 def _enter_baselines(venue: Venue, origin: Origin) -> None:

@@ -4,8 +4,10 @@ import math
 import os
 import re
 import secrets
+import signal
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +18,7 @@ from spectrove.building.builder import build_source
 from spectrove.challenge import blinding
 from spectrove.challenge.blinding import Origin
 from spectrove.challenge.marking import handiest_format
+from spectrove.challenge.rules import Draw
 from spectrove.challenge.seeds import Seed
 from spectrove.errors import InputError, MissingError
 from spectrove.scoring.contract import BenchmarkContract
@@ -95,7 +98,9 @@ def _redrawn(
     group = [*([find_contract(other, origin.root)] if other else []), contract]
     for each in group:
         for split, part in each.parts.items():
-            if not (draw := origin.draw(part.dataset)):
+            # Gated too, as a challenge's own test split is: this recipe is never published.
+            draw = Draw(like=part.dataset, recipe=origin.description(part.dataset).recipe)
+            if draw.recipe.get("generator") != "gas":
                 raise InputError(
                     f"{part.dataset} comes from no gas recipe, so it can't be drawn again. Use "
                     "rerun for gas contracts."
@@ -114,22 +119,35 @@ def _run(command: Sequence[str], places: dict[str, str], timeout: float | None) 
     environment = {key: each for key, each in os.environ.items() if not _SECRET.search(key.upper())}
     environment |= {f"SPECTROVE_{key.upper()}": each for key, each in places.items()}
     try:
-        status = subprocess.run(
+        process = subprocess.Popen(
             filled,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=_STANDARD_ERROR,
-            timeout=timeout,
-        ).returncode
-    except subprocess.TimeoutExpired:
-        return f"The command was stopped after {timeout:g} s."
+            start_new_session=True,
+        )
     except OSError as error:
         raise InputError(
             f"Can't run {filled[0]!r}: {error.strerror}. Check the command."
         ) from error
+    try:
+        status = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return f"The command was stopped after {timeout:g} s."
+    finally:
+        _stop(process)
     if status:
         return f"The command ended with status {status}."
     return "" if Path(places["out"]).exists() else "The command wrote nothing to {out}."
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """With all that it started: a script's training would go on without the script."""
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
 
 
 def _judged(outcome: Rerun, evaluation: Evaluation, tolerance: float) -> Rerun:

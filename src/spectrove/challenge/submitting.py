@@ -1,5 +1,6 @@
 """A team's side: sending an entry, and reading what became of it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from spectrove.scoring.scorer import check_predictions
 from spectrove.store.root import Location, Root, public_url
 
 _SUFFIXES = (".csv", ".csv.gz", ".parquet", ".nc", ".h5")
+_NAMES_A_PAGE = re.compile(r"(id|p|a|at|ref|path|tab|version|\w+Id)=[^@]*")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Sent:
 
 def model_of(metadata: Metadata, model_hash: str | None) -> Model:
     """What may be published of `metadata`."""
-    stated = msgspec.structs.asdict(metadata) | {"code": public_url(metadata.url or "")}
+    stated = msgspec.structs.asdict(metadata) | {"code": _link(metadata.url or "")}
     fields = {
         key: ", ".join(value) if isinstance(value, tuple) else value
         for key, value in stated.items()
@@ -44,6 +46,17 @@ def model_of(metadata: Metadata, model_hash: str | None) -> Model:
         k: entries.without_addresses(v) if isinstance(v, str) else v for k, v in fields.items()
     }
     return convert(public | {"hash": model_hash}, Model, "metadata.json")
+
+
+def _link(url: str) -> str:
+    """Without credentials, but with a query that only says which page is meant.
+
+    >>> _link("https://me:secret@example.org/forum?id=7&token=secret")
+    'https://example.org/forum?id=7'
+    """
+    query = url.partition("?")[2].split("&")
+    kept = "&".join(each for each in query if _NAMES_A_PAGE.fullmatch(each))
+    return public_url(url) + f"?{kept}" * bool(kept)
 
 
 def submit(

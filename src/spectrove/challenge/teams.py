@@ -11,7 +11,7 @@ from spectrove.challenge import stored
 from spectrove.challenge.entries import without_addresses
 from spectrove.challenge.venue import RULES, Venue
 from spectrove.documents import Document
-from spectrove.errors import InputError, IntegrityError
+from spectrove.errors import InputError, IntegrityError, suggest
 from spectrove.store.root import in_parallel
 
 MAX_NAME = 100
@@ -69,6 +69,9 @@ def invite(venue: Venue, name: str, *, replace: bool = False) -> str:
     token = f"spectrove_{venue.hash[:32]}_{team}_{secrets.token_hex(16)}"
     content = stored.encode(Team(format=1, name=name, key=_signing_key(token)))
     if replace:
+        if team not in (known := invited(venue)):
+            remedy = suggest(name, [each.name for each in known.values()])
+            raise InputError(f"No team called {name!r} has a token to replace. {remedy}")
         venue.private.write(f"{_FOLDER}/{team}.json", content)
     elif not venue.private.create(f"{_FOLDER}/{team}.json", content):
         raise InputError(

@@ -14,6 +14,7 @@ from spectrove.cli.scoring import named_values, registry_option
 from spectrove.errors import InputError
 
 if TYPE_CHECKING:
+    from spectrove.scoring.contract import BenchmarkContract
     from spectrove.store.root import Root
 
 
@@ -198,7 +199,7 @@ def rerun(
     rules = find_contract(contract, root)
     found = rerunning.rerun(
         rules,
-        _claimed(claimed, rules.primary.key),
+        _claimed(claimed, rules),
         words,
         Origin(root, lines),
         seed=Seed(seed) if seed else None,
@@ -214,13 +215,22 @@ def rerun(
     return Outcome(found, f"{text}\nSeed: {found.seed}", ok=found.holds)
 
 
-def _claimed(text: str, metric: str) -> float:
+def _claimed(text: str, contract: "BenchmarkContract") -> float:
     from spectrove.scoring.report import Report
+    from spectrove.store.root import public_url
 
+    metric = contract.primary.key
     try:
         value: object = float(text)
     except ValueError:
-        value = Report.from_json(text).scores.get(metric)
+        report = Report.from_json(text)
+        # A challenge's contract is called NAME-CONTRACT.
+        if report.split != "test" or not f"-{report.contract}".endswith(f"-{contract.name}"):
+            raise InputError(
+                f"{public_url(text)} is a report on the {report.split} split of {report.contract}. "
+                f"Give one on the test split of {contract.name}, or a number."
+            ) from None
+        value = report.scores.get(metric)
     if not isinstance(value, int | float) or not 0 <= value < math.inf:
-        raise InputError(f"{text} gives no {metric}. Give a number from 0 up, or a report.")
+        raise InputError(f"{public_url(text)} gives no {metric}. Give a number from 0 up.")
     return value

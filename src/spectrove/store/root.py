@@ -73,7 +73,11 @@ class Root(ABC):
             root._private = _folder(private, storage_options)
         elif isinstance(root, LocalRoot):
             # Beside the root and not in it, so that copying the root leaks nothing.
-            root._private = LocalRoot(Path(f"{root.path.resolve()}.private"))
+            beside = Path(f"{root.path.resolve()}.private")
+            if os.access(beside, os.X_OK) or not os.access(
+                beside, os.F_OK
+            ):  # Else it is another's.
+                root._private = LocalRoot(beside)
         if (cache := cache or os.environ.get("SPECTROVE_CACHE")) and not root.is_local:
             root.cache = _folder(cache, None)
         return root
