@@ -8,11 +8,11 @@ metrics:
   name: mre_pct
   solar_zenith: PARM2
   left_out:
-  - [931, 945]
-  - [1100, 1160]
-  - [1300, 1500]
-  - [1750, 1980]
-  - [2420, null]
+  - [931.0, 945.0]
+  - [1100.0, 1160.0]
+  - [1300.0, 1500.0]
+  - [1750.0, 1980.0]
+  - [2420.0, null]
 baselines: [polynomial]
 submission:
   formats: [hdf5, zarr]
@@ -68,5 +68,7 @@ outputs:
     tdif:
       dims: [record, wavelength]
       units: '1'
-train: {dataset: rtm-a-train-10000}
-test: {dataset: rtm-a-interp}
+train: {dataset: rtm-a-train-10000, inputs: 510c819db5b6c16a777f8d960f80b2e4feaef87b2b3de3998779f2c47a6e2a7c,
+  truth: 010b1bae06d7ec0053847144978b1b113f14779afa3117e072edce807043078d}
+test: {dataset: rtm-a-interp, inputs: 4d82d990e693d3b18d225031f3aa41d6dc33c057ead6336401ce7917a5a79dd4,
+  truth: bc5602c4f7969382c9c9b1b7139842bdbb2b2f6dabe11edc9f7381f4c939b801}
