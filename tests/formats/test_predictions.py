@@ -1,3 +1,4 @@
+import fcntl
 import itertools
 
 import h5py
@@ -21,6 +22,7 @@ from prediction_samples import (
 from servers import bucket, s3, web  # noqa: F401
 
 from spectrove.errors import InputError, MissingError
+from spectrove.formats.calendars import seconds
 from spectrove.formats.predictions.interface import Expected, Quantity
 from spectrove.formats.predictions.writing import extensions, write_predictions, write_template
 
@@ -74,7 +76,7 @@ def test_nothing_is_overwritten_unasked_or_left_half_written(tmp_path):
     (tmp_path / "notes.zarr").mkdir()
     (tmp_path / "notes.zarr/note").write_text("precious")
     with pytest.raises(InputError, match="folder of other files"):
-        write_template(tmp_path / "notes.zarr", SCALARS, replace=True)
+        write_predictions(tmp_path / "notes.zarr", SCALARS, [values_for(SCALARS)], replace=True)
     with pytest.raises(InputError, match=r"\.h5, \.zarr"):
         write_template(tmp_path / "spectra.csv", SPECTRA)
 
@@ -107,17 +109,31 @@ def test_pandas_objects():
         read_all(values["ch4_ppm"], one)
 
 
-def test_parquet_from_pandas_with_ids_as_its_index(tmp_path):
-    values = values_for(SCALARS)
-    pd.DataFrame(values, index=IDS).to_parquet(tmp_path / "p.parquet")
-    assert_holds(tmp_path / "p.parquet", SCALARS, values)
+def test_ids_may_be_an_unnamed_index_but_row_numbers_are_none(tmp_path):
+    values = {name: np.arange(23) / 4 for name in SCALARS.variables}
+    frame = pd.DataFrame(values, index=IDS)
+    frame.to_parquet(tmp_path / "p.parquet")
+    frame.to_csv(tmp_path / "p.csv")
+    for source in (
+        tmp_path / "p.parquet",
+        tmp_path / "p.csv",
+        pd.read_csv(tmp_path / "p.csv"),
+        frame.set_axis([each.encode() for each in IDS]),
+        frame.set_axis(pd.CategoricalIndex(IDS)),
+    ):
+        assert_holds(source, SCALARS, values)
+    pd.DataFrame(values).to_csv(tmp_path / "p.csv")
+    with pytest.raises(InputError, match="no column record_id"):
+        read_all(tmp_path / "p.csv", SCALARS)
 
 
-def test_a_table_of_points_brings_their_places(tmp_path):
-    (tmp_path / "p.csv").write_text("Latitude;lon;time;SST\n1,5;2;2024-01-31;290,5\n")
+@pytest.mark.parametrize("header", ["Latitude;lon;time;platform_id", "lat;Long;Date;Station"])
+def test_a_table_of_points_brings_their_places(tmp_path, header):
+    (tmp_path / "p.csv").write_text(f"{header};SST\n1,5;2;2024-01-31;buoy;290,5\n")
     found, values = read_all(tmp_path / "p.csv", Expected({"sst": Quantity(("obs",))}, {"obs": 1}))
     assert (values["sst"], found.coordinates["lat"].values) == (290.5, 1.5)
     assert found.coordinates["time"].values == np.datetime64("2024-01-31")
+    assert list(found.coordinates) == ["lat", "lon", "time", "platform_id"]
 
 
 def test_xarray_objects_in_any_order_and_under_other_names():
@@ -129,12 +145,45 @@ def test_xarray_objects_in_any_order_and_under_other_names():
     assert_holds(
         xr.DataArray(values["absorbance_clean"], {"record": IDS}, ["record", "n"]), SPECTRA, values
     )
+    assert_holds(dataset.assign_coords(record=IDS[::-1]), SPECTRA, values)
+    truth = dataset.set_coords("absorbance_clean").absorbance_clean
+    assert_holds(2 * truth, SPECTRA, {"absorbance_clean": 2 * values["absorbance_clean"]})
     with pytest.raises(InputError, match="no record_id"):
         read_all(dataset.drop_vars("record_id"), SPECTRA)
     with pytest.raises(InputError, match="wrong shape"):
         read_all(dataset.isel(sample=slice(39)), SPECTRA)
     with pytest.raises(InputError, match="no variable absorbance_clean, but raw_scan"):
         read_all(dataset.rename(absorbance_clean="raw_scan"), SPECTRA)
+
+
+def test_a_tables_own_order_is_never_passed_over():
+    values = values_for(TABLES)
+    dataset, backwards = dataset_of(TABLES, values), {"record": slice(None, None, -1)}
+    assert_holds(dataset.rename(record_id="id").isel(backwards), TABLES, values)
+    numbered = dataset.drop_vars("record_id").assign_coords(record=range(23))
+    assert_holds(numbered, TABLES, values)
+    with pytest.raises(InputError, match="not in order"):
+        read_all(numbered.isel(backwards), TABLES)
+    bands = dataset.rename(wavelength="band").assign_coords(wavelength=("band", WAVELENGTHS[::-1]))
+    assert read_all(bands, TABLES)[0].coordinates["wavelength"].values[0] == 2500
+
+
+@pytest.mark.parametrize("oddity", ["none", "stamped at the end", "cut short"])
+def test_a_netcdf_field_reads_as_xarray_opens_it(tmp_path, oddity):
+    edges = pd.date_range("2000", periods=6, freq="MS")
+    coords = {"time": edges[1:], "lat": np.arange(3.0), "lon": np.arange(4.0)}
+    dataset = xr.Dataset({"sst": (list(coords), values_for(GRID)["sst"])}, coords)
+    if oddity == "stamped at the end":
+        dataset["edges"] = ("time", "side"), np.column_stack([edges[:-1], edges[1:]])
+        dataset.time.encoding.update(bounds="edges", units="days since 2000-01-01")
+    dataset.to_netcdf(path := tmp_path / "p.nc", engine="h5netcdf", unlimited_dims=["time"])
+    if oddity == "cut short":
+        with h5py.File(path, "a") as file:
+            file["sst"].resize(4, axis=0)
+    with xr.open_dataset(path, engine="h5netcdf") as opened:
+        (ours, read), (theirs, wanted) = (read_all(each, GRID) for each in (path, opened))
+    np.testing.assert_array_equal(read["sst"], wanted["sst"])
+    np.testing.assert_array_equal(*(seconds(x.coordinates["time"].values) for x in (ours, theirs)))
 
 
 def test_a_grid_gets_our_names_and_keeps_its_members():
@@ -196,6 +245,15 @@ def test_spektran_spectra_stored_in_mixed_ways(tmp_path, libver):
         file["predictions/short"] = np.zeros(39)
     with pytest.raises(InputError, match=r"short has the shape \(39,\)"):
         read_all(tmp_path / "p.h5", SPECTRA)
+
+
+def test_a_file_that_its_writer_has_not_closed_is_refused(tmp_path):
+    with h5py.File(path := tmp_path / "p.h5", "w"), pytest.raises(InputError, match="still open"):
+        read_all(path, SPECTRA)
+    with path.open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)  # As HDF5 does in another process.
+        with pytest.raises(InputError, match="still open"):
+            read_all(path, SPECTRA)
 
 
 def save_lut(path, data, attrs=(), wvl=None, **options):

@@ -25,6 +25,7 @@ AS_PEOPLE_SAVE_IT = {
     "thousands spaces": "record_id\tconcentration_ppm\na\t1\u00a0234,5\nb\t-2,5E-1\n",
     "quotes and spaces": '"Record ID" , "Concentration (ppm)"\n" a ", "1234.5"\nb\u00a0, -.25',
     "aligned": "record_id  concentration_ppm\n        a   1234.5\n        b    -0.25\n",
+    "numpy": "# record_id concentration_ppm\na 1234.5\nb -0.25\n",
     "index and extras": ',note,concentration_ppm,record_id,\n0,"x,\ny",1234.5,a,\n1,,-0.25,b,\n',
     "title and empty rows": f'sep=,\n"My model, record_id\n\n,,\n{CLEAN}\n  \n,\n',
 }
@@ -58,6 +59,8 @@ def test_a_table_as_people_save_it(tmp_path, way):
         ("record_id\tconcentration_ppm\na\t1,234\n", "could be 1234 or 1.234"),
         ("record_id;x;concentration_ppm\na;0,5;1.234\n", "could be 1.234 or 1234"),
         ("record_id;concentration_ppm\na;1,5\nb;2.5\n", "another decimal mark"),
+        ("record_id;concentration_ppm\na;0,512\nb;12.345\n", "line 3.* another decimal mark"),
+        (CLEAN + 'c,"12,345"\n', "line 4.* another decimal mark"),
         ("record_id,concentration_ppm,Concentration ppm\na,1,2\n", "2 columns named"),
         (b"PK\x03\x04 a workbook", "Save it as CSV"),
     ],

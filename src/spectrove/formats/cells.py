@@ -17,6 +17,7 @@ DecimalMark = Literal[".", ",", ""]
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
 _TIDY = str.maketrans({"−": "-", "’": "'"})
+_NO_MARKS = re.compile("[^.,]+")
 _DAY_OR_MONTH_FIRST = r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2}"
 
 
@@ -48,17 +49,25 @@ def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDAr
             readings[mark][rows] = [float(tidy[row].translate(_TO_PLAIN[mark])) for row in rows]
         else:
             misfits.append(misfit)
+
+    def other_mark(row: int) -> InputError:
+        return InputError(
+            f"{place(row)}: {cells[row]!r} has another decimal mark than the cells above it. Use "
+            "a point throughout, and no thousands separators."
+        )
+
     if not readings:
         row = max(misfits)
         if any(pattern.fullmatch(tidy[row]) for pattern in _NUMBER.values()):
-            raise InputError(
-                f"{place(row)}: {cells[row]!r} has another decimal mark than the cells above it. "
-                "Use a point throughout."
-            )
+            raise other_mark(row)
         raise InputError(
             f"{place(row)}: {cells[row][:60]!r} is not a number. Leave just the number in the "
             "cell, or delete the row if it holds units or a note."
         )
+    # Among cells such as 0,512, one such as 1.234 is a thousand only if another shows grouping.
+    first_with = {_NO_MARKS.sub("", tidy[row]): row for row in reversed(rows)}
+    if first_with.keys() - {""} == {".", ","}:
+        raise other_mark(max(first_with["."], first_with[","]))
     values, *others = readings.values()
     doubtful = [row for row in rows if others and values[row] != others[0][row]]
     if not doubtful:

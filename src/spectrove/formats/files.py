@@ -113,10 +113,14 @@ def local_file(
             yield LocalFile(path, origin)
 
 
+def is_taken(url: Location, storage_options: StorageOptions = None) -> bool:
+    folder, key = file_at(url, storage_options)
+    return folder.exists(key) or bool(folder.children(key))
+
+
 def check_free(url: Location, storage_options: StorageOptions, *, replace: bool) -> None:
     """Refuse to write over a file or folder unless asked to."""
-    folder, key = file_at(url, storage_options)
-    if not replace and (folder.exists(key) or folder.children(key)):
+    if not replace and is_taken(url, storage_options):
         raise InputError(f"{public_url(url)} exists. Choose another name, or pass --replace.")
 
 

@@ -141,9 +141,16 @@ class Hdf5File:
 
 @contextmanager
 def open_hdf5(file: LocalFile) -> Iterator[Hdf5File]:
+    unfinished = InputError(f"{file.origin} is still open for writing. Close it first.")
     with readable(file.origin, "HDF5"):
-        root = h5py.File(file.path, "r", locking=False)
+        try:
+            # With any but the default locking, a file that a notebook has open too is refused.
+            root = h5py.File(file.path, "r")
+        except BlockingIOError as error:
+            raise unfinished from error
     with root:
+        if root.mode != "r":  # This process writes it, so not all values are on the disk.
+            raise unfinished
         yield Hdf5File(file, root)
 
 

@@ -78,7 +78,11 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         column = self.column(self.index(name))
-        texts = (str(cell).replace("\N{NO-BREAK SPACE}", " ").strip() for cell in column)
+        if isinstance(column, np.ndarray):
+            column = [
+                x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in column
+            ]
+        texts = (cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in column)
         return [unicodedata.normalize("NFC", text) for text in texts]
 
     def numbers(self, name: str) -> NDArray[np.float64]:
@@ -206,7 +210,8 @@ def _header(top: list[str], origin: str, required: Required) -> tuple[int, str, 
     """The line, the delimiter and the names of the first row that has the required columns."""
     nearest: tuple[Required, list[str]] | None = None
     for delimiter, (line, text) in itertools.product(_DELIMITERS, enumerate(top, 1)):
-        for _, row in _rows([text], delimiter, origin, line - 1):
+        # NumPy's `savetxt` makes a comment of the header.
+        for _, row in _rows([text.removeprefix("# ")], delimiter, origin, line - 1):
             names = [name.strip() for name in row[: _filled_width(row)]]
             absent = _absent(required, names)
             if not absent:

@@ -133,7 +133,6 @@ class Predictions:
     """Each row's `record_id`, stripped of spaces, or None if rows are in the dataset's order."""
     coordinates: Mapping[str, Coordinate] = field(default_factory=dict)
     """The file's other coordinates. Times are decoded, as xarray does it."""
-    attrs: Mapping[str, Any] = field(default_factory=dict)
     runtime: float | None = None
     """The seconds that the file says its model took."""
     take: Callable[[NDArray[np.intp]], Block] | None = None

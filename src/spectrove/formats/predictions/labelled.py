@@ -63,6 +63,8 @@ def from_netcdf(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
 def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: str) -> Predictions:
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=_UNNAMED).assign_attrs(source.attrs)
+    # What was computed from a split may still carry its truth as a coordinate.
+    source = source.drop_vars([name for name in expected.variables if name in source.coords])
     dataset = source.rename(
         {_variable(source, name, expected, origin): name for name in expected.variables}
     )
@@ -110,7 +112,6 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
             for name, each in dataset.coords.items()
             if name not in (RECORD, RECORD_ID)
         },
-        attrs=dataset.attrs,
         runtime=declared_runtime(dataset.attrs.get("runtime"), origin),
     )
 
@@ -136,15 +137,15 @@ def _by_record(
     """The dataset with the expected names for its dimensions, and its ids."""
     name, quantity = next(iter(expected.variables.items()))
     first, ids = dataset.variables[name], None
-    holders = [
-        each
+    axes = {
+        key: each
         for key, each in dataset.variables.items()
-        if each.ndim == 1
-        and each.dims[0] in first.dims
-        and (
-            name_key(key) == name_key(RECORD_ID)
-            or (each.dims == (key,) and each.dtype.kind in "OSUT")
-        )
+        if each.ndim == 1 and each.dims[0] in first.dims
+    }
+    holders = [each for key, each in axes.items() if name_key(key) == name_key(RECORD_ID)] or [
+        each
+        for key, each in axes.items()
+        if each.dtype.kind in "OSUT" and (each.dims == (key,) or name_key(key) == "id")
     ]
     known: dict[Hashable, str] = {dim: str(dim) for dim in first.dims if dim in quantity.dims}
     if holders:
@@ -175,8 +176,15 @@ def _by_record(
         )
     renamed = {theirs: ours for theirs, ours in readings[0].items() if theirs != ours}
     kept = dataset[list(expected.variables)]
-    kept = kept.drop_vars([each for each in renamed.values() if each in kept.variables])
-    return kept.rename(renamed), ids
+    # A coordinate `wavelength` along a dimension `band` is kept, so that it is checked.
+    own = {old: new for old, new in renamed.items() if new in kept and kept[new].dims == (old,)}
+    renamed = {old: new for old, new in renamed.items() if old not in own}
+    kept = kept.swap_dims(own).drop_vars(renamed.values(), errors="ignore").rename(renamed)
+    if ids is None and not kept.get_index(RECORD).is_monotonic_increasing:
+        raise InputError(
+            f"{origin} has no {RECORD_ID}, and its records are not in order. Sort them, or add it."
+        )
+    return kept, ids
 
 
 def _block_rows(arrays: list[xr.Variable], expected: Expected) -> int:

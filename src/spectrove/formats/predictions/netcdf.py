@@ -41,7 +41,10 @@ def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
     ):
         return None
     coordinates = {dim: found for dim in wanted.dims if (found := _coordinate(file, dim))}
-    if len(coordinates) < len(wanted.dims):
+    # An array may be shorter than its unlimited dimension.
+    if any(
+        dim not in coordinates or len(coordinates[dim].values) != sizes[dim] for dim in wanted.dims
+    ):
         return None
 
     def read(part: Mapping[str, slice]) -> Block:
@@ -78,6 +81,8 @@ def _coordinate(file: Hdf5File, dim: str) -> Coordinate | None:
         return None
     values, units = array.read(), file.attribute("units", array.dataset)
     if " since " in str(units):
+        if "bounds" in array.dataset.attrs:  # Its means may be stamped at their ends.
+            return None
         try:
             import cftime
 

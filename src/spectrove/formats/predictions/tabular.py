@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
+from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import LocalFile
 from spectrove.formats.predictions.interface import (
     RECORD,
@@ -22,13 +23,14 @@ from spectrove.formats.predictions.interface import (
     Quantity,
     rows_per_block,
 )
-from spectrove.formats.tables import Required, Table, file_table, frame_table
+from spectrove.formats.tables import Column, Required, Table, file_table, frame_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ID_NAMES = (RECORD_ID, "id", "__index_level_0__")  # The last is pandas' unnamed index in Parquet.
-_POINT_COORDINATES = {"lat": ("lat", "latitude"), "lon": ("lon", "longitude")}
+_UNNAMED_INDEX = ("__index_level_0__", "Unnamed: 0", "")
+"""What becomes of pandas' index in Parquet, after `read_csv`, and in CSV."""
+_ID_NAMES = (RECORD_ID, "id", *_UNNAMED_INDEX)
 
 
 @contextmanager
@@ -58,7 +60,8 @@ def from_pandas(source: "pd.DataFrame | pd.Series", expected: Expected) -> Predi
         source = source.to_frame(names[0])
     if expected.dim != RECORD and not expected.is_flat:
         return _from_long_frame(source, expected, origin)
-    if not frame_table(source).find(*_ID_NAMES) and source.index.inferred_type == "string":
+    has_ids = frame_table(source).find(RECORD_ID, "id")
+    if not has_ids and source.index.inferred_type in ("string", "bytes", "categorical"):
         source = source.rename_axis(RECORD_ID)
     table = frame_table(source, origin)
     if expected.is_flat:
@@ -68,7 +71,6 @@ def from_pandas(source: "pd.DataFrame | pd.Series", expected: Expected) -> Predi
 
 
 def _from_long_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> Predictions:
-    from spectrove.formats.cf import NAMES
     from spectrove.formats.predictions.labelled import from_xarray
 
     dims = next(iter(expected.variables.values())).dims
@@ -99,7 +101,10 @@ def _spectra(frame: "pd.DataFrame", table: Table, name: str, expected: Expected)
 
 
 def _ids(table: Table) -> list[str]:
-    return table.text(table.find(*_ID_NAMES) or RECORD_ID)
+    name = table.find(*_ID_NAMES)
+    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.text(name)))):
+        name = RECORD_ID  # Row numbers are no ids, so ask for the column that is missing.
+    return table.text(name)
 
 
 def _from_table(table: Table, expected: Expected) -> Predictions:
@@ -123,16 +128,17 @@ def _in_memory(table: Table, expected: Expected, columns: Block) -> Predictions:
 
 
 def _point_coordinates(table: Table, dim: str) -> dict[str, Coordinate]:
-    found: dict[str, NDArray[Any]] = {
-        name: table.numbers(column)
-        for name, alternatives in _POINT_COORDINATES.items()
-        if (column := table.find(*alternatives))
+    readers: dict[str, Callable[[str], Column]] = {
+        "lat": table.numbers,
+        "lon": table.numbers,
+        "time": table.times,
+        "platform_id": table.text,
     }
-    if table.find("time"):
-        found["time"] = table.times("time")
-    if table.find("platform_id"):
-        found["platform_id"] = np.array(table.text("platform_id"))
-    return {name: Coordinate((dim,), values) for name, values in found.items()}
+    return {
+        name: Coordinate((dim,), np.asarray(read(column)))
+        for name, read in readers.items()
+        if (column := table.find(*NAMES[name]))
+    }
 
 
 def _from_lists(file: LocalFile, table: Table, expected: Expected, scratch: Path) -> Predictions:

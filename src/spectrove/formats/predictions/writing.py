@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
-from spectrove.formats.files import ZARR_MARKERS, check_free, suffix
+from spectrove.formats.files import ZARR_MARKERS, check_free, is_taken, suffix
 from spectrove.formats.predictions.interface import (
     RECORD,
     RECORD_ID,
@@ -34,14 +34,10 @@ if TYPE_CHECKING:
 Writer = Callable[[IO[bytes], Expected, Iterable[Block], float | None], None]
 
 
-def write_template(
-    url: Location,
-    expected: Expected,
-    *,
-    storage_options: StorageOptions = None,
-    replace: bool = False,
-) -> None:
+def write_template(url: Location, expected: Expected) -> None:
     """A file with every id and coordinate, and NaN where a model's values go."""
+    if is_taken(url):
+        raise InputError(f"{public_url(url)} exists, and may be filled in. Choose another name.")
     step = rows_per_block(expected.row_bytes)
     blocks = (
         {
@@ -50,7 +46,7 @@ def write_template(
         }
         for start in range(0, expected.rows, step)
     )
-    write_predictions(url, expected, blocks, storage_options=storage_options, replace=replace)
+    write_predictions(url, expected, blocks)
 
 
 def write_predictions(
