@@ -197,5 +197,8 @@ def test_a_contract_like_another_scores_a_users_own_splits(own, cli):
     store("data", "unlabelled", records(4), ["x"])
     like = ("contract", "new", "--like", "own.yaml", "--train", "my-train", "--test")
     assert "unlabelled has no y" in cli(*like, "unlabelled").err
+    assert "would leak" in cli(*like[:4], "--train", "own-test").err
+    store("data", "secret", records(4, y=("record", np.ones(4))), ["x"], access="gated")
+    assert "secret is gated" in cli(*like[:4], "--train", "secret").err
     made = cli(*like, "my-test", "--json").json
     assert cli("score", made["contract"], "guess.csv", "--json").json["scores"]["n_records"] == 20

@@ -10,6 +10,7 @@ from spectrove.api.scores import prepare
 from spectrove.errors import InputError
 from spectrove.scoring.derived import like
 from spectrove.scoring.lookup import find_contract
+from spectrove.scoring.report import Report
 from spectrove.store.root import Root
 
 
@@ -64,6 +65,22 @@ def test_t3_degrades_against_the_same_models_t1(root_of, cli, tmp_path, monkeypa
         in cli("score", "ch4-t3-v0", "t3.csv", "--against", "t1.json", "--model", "t3.csv").err
     )
     assert "is on ch4-t3-v0" in cli("score", "ch4-t3-v0", "t3.csv", "--against", "t3.json").err
+    Report.from_json("t1.json").replace(split="val").write("val.json")
+    assert (
+        "is on ch4-t1-v0 (val)" in cli("score", "ch4-t3-v0", "t3.csv", "--against", "val.json").err
+    )
+
+
+def test_units_that_xarray_copied_from_the_scan_are_not_taken_for_a_mole_fraction(root_of):
+    root = root_of("ch4-t1-v0")
+    guess = 30 * spectrove.open("ch4-t1-test-v0", root).raw_scan.mean("sample", keep_attrs=True)
+    with pytest.raises(InputError, match="units '1', which xarray may have copied"):
+        spectrove.score("ch4-t1-v0", guess, root=root)
+
+
+def test_a_contract_is_no_dataset_to_export(cli, tmp_path):
+    refused = cli("export", "ch4-t1-v0", "--out", tmp_path / "x.h5", "--root", tmp_path)
+    assert "is a contract" in refused.err
 
 
 def test_the_held_out_ndir_instrument_is_a_track_of_its_own(root_of):

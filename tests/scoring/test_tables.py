@@ -112,10 +112,28 @@ def test_a_value_that_is_no_number_cannot_improve_a_score(root, tmp_path, functi
         scored(1300)
 
 
-def test_another_wavelength_grid_is_refused(root):
+def test_a_file_of_the_other_track_is_refused(root, tmp_path):
+    ours, other = (write(tmp_path / f"net_{track}.h5", GUESS) for track in ("A1", "A2"))
+    with pytest.raises(InputError, match="named for track A2, and amlec-a1 is track A1"):
+        spectrove.score("amlec-a1", other, root=root)
+    with pytest.raises(InputError, match="named for track A2"):
+        spectrove.compare("amlec-a1", ours, other, root=root)
+    with pytest.raises(InputError, match="runtime as '-3'"):
+        spectrove.score("amlec-a1", ours, root=root, runtime=-3)
+    with pytest.raises(InputError, match="is not a report"):
+        Report.from_json(ours)
+
+
+@pytest.mark.parametrize("grid", [WAVELENGTH + 1, WAVELENGTH[::-1], WAVELENGTH.astype(str)])
+def test_another_wavelength_grid_is_refused(root, grid):
     blocks = {name: (SPECTRUM, GUESS[:, at]) for at, name in enumerate(FUNCTIONS)}
+    ids = Split(root, "table")["record_id"].read()
     with pytest.raises(InputError, match="another wavelength grid"):
-        spectrove.score("amlec-a1", xr.Dataset(blocks, {"wavelength": WAVELENGTH + 1}), root=root)
+        spectrove.score(
+            "amlec-a1",
+            xr.Dataset(blocks, {"wavelength": grid, "record_id": ("record", ids)}),
+            root=root,
+        )
 
 
 def reports(table):

@@ -29,10 +29,17 @@ def new_like(
     original = lookup.find_contract(model, root)
     if not original.by_record:
         raise InputError(f"{original.name} is cut from files. Copy it, and change its 'files'.")
-    if len(set(datasets.values())) < len(datasets):
+    contract = derived.like(original, check_name(name), datasets)
+    if len(contract.datasets()) < len(contract.parts):
         raise InputError("One dataset is given for two splits, which would leak. Give one each.")
-    ensure(datasets.values(), root)
-    return _pinned(derived.like(original, check_name(name), datasets), root)
+    ensure(contract.datasets(), root)
+    for split in datasets.keys() - {"test"}:
+        if Split(root, datasets[split]).description.truth_access == "gated":
+            raise InputError(
+                f"The truth of {datasets[split]} is gated, so no model could learn from it. Import "
+                f"it with --role {split}, or choose another dataset."
+            )
+    return _pinned(contract, root)
 
 
 def _pinned(contract: BenchmarkContract, root: Root) -> BenchmarkContract:

@@ -173,6 +173,9 @@ def export_datasets(
 ) -> Exported:
     """Write datasets to a file or into a folder. `truth/NAME` includes a dataset's gated truth."""
     datasets = list(dict.fromkeys(name.removeprefix(_TRUTH) for name in names))
+    if name := min(lookup.shipped_contracts().keys() & datasets, default=""):
+        own = ", ".join(lookup.find_contract(name).datasets())
+        raise InputError(f"{name} is a contract. Add --predictions, or name its datasets: {own}.")
     ensure(datasets, root)
     writers: dict[str, Writer] = {}
     left_out = []

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from spectrove.building import recipes
 from spectrove.building.missing import build_missing
 from spectrove.errors import InputError
-from spectrove.scoring import comparison, derived, examples, lookup, pins
+from spectrove.formats.files import suffix
+from spectrove.formats.predictions.interface import declared_runtime
+from spectrove.scoring import comparison, derived, examples, lookup, pins, ranking
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.lookup import ContractLike
 from spectrove.scoring.registry import Registry
@@ -49,6 +51,8 @@ def score(
     """
     root = Root.at(root, storage_options)
     rules = prepare(contract, root, [split, *(tracks or ())], lines, registry=registry)
+    runtime = declared_runtime(runtime, "The entry")
+    _check_tracks(rules, predictions)
     if not isinstance(against, Report | Against | None):
         against = _other_report(rules, against, split, root, storage_options)
     report = evaluate(
@@ -63,8 +67,8 @@ def score(
     own_hash = model_hash(model, storage_options) if model else ""
     if isinstance(against, Report) and len({own_hash, against.model_hash} - {""}) > 1:
         raise InputError(
-            f"The {against.contract} report is of another model than {model}. Enter both "
-            "contracts with the same one."
+            f"The {against.contract} report is of another model than this one. Enter both "
+            "contracts with the same."
         )
     return report.replace(
         status=Registry.at(registry, root, storage_options).status(rules),
@@ -74,10 +78,16 @@ def score(
     )
 
 
+def _check_tracks(contract: BenchmarkContract, *sources: Submitted) -> None:
+    for source in sources:
+        if isinstance(source, str | os.PathLike):
+            ranking.check_track(contract.name, source)
+
+
 def _other_report(
     contract: BenchmarkContract, source: Submitted, split: str, root: Root, options: StorageOptions
 ) -> Report:
-    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".json"):
+    if isinstance(source, str | os.PathLike) and suffix(source) == ".json":
         return Report.from_json(source, options)
     return score(compared_with(contract), source, split, root, options)
 
@@ -98,6 +108,7 @@ def compare(
     """
     root = Root.at(root, storage_options)
     rules = prepare(contract, root, [split], lines)
+    _check_tracks(rules, a, b)
     first, second = (
         evaluate(rules, x, split, root, storage_options=storage_options) for x in (a, b)
     )

@@ -41,4 +41,5 @@ def compare(contract: BenchmarkContract, a: Evaluation, b: Evaluation) -> Compar
         },
         predictions_hashes=(a.report.predictions_hash, b.report.predictions_hash),
         notes=[f"Known faults: {contract.known_faults}"] if contract.known_faults else [],
+        spectrove_version=a.report.spectrove_version,
     )

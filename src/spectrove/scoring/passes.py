@@ -11,7 +11,7 @@ import numpy as np
 from blake3 import blake3
 
 from spectrove.errors import InputError
-from spectrove.formats.predictions.interface import Block, Expected, Predictions
+from spectrove.formats.predictions.interface import RECORD, Block, Expected, Predictions
 from spectrove.formats.units import conversion
 from spectrove.progress import progress
 from spectrove.scoring.resampling import Floats
@@ -55,6 +55,11 @@ def in_expected_units(
         units = predictions.variables[name].units
         if not units or not wanted.units:
             continue
+        if expected.dim == RECORD and units == "1" != wanted.units:
+            raise InputError(
+                f"{predictions.origin} gives {name} the units '1', which xarray may have copied "
+                f"from an input. Give it in {wanted.units}, with that as its 'units' attribute."
+            )
         try:
             change = conversion(units, wanted.units)
         except InputError as error:

@@ -46,6 +46,17 @@ def model_name(url: Location) -> str:
     return re.sub(r"(?i)(?<=.)[_.-]([ab][12]|t\d)$", "", stem)
 
 
+def check_track(contract: str, url: Location) -> None:
+    """Refuse a file that is named for its scenario's other track: it has no ids to give it away."""
+    origin = public_url(url)
+    ours, theirs = _TRACK.fullmatch(contract), re.search(r"_([ab][12])\.h(df)?5$", origin.lower())
+    if ours and theirs and ours[1] != theirs[1] and ours[1][0] == theirs[1][0]:
+        raise InputError(
+            f"{origin} is named for track {theirs[1].upper()}, and {contract} is track "
+            f"{ours[1].upper()}. Name the other file or the other contract, or rename the file."
+        )
+
+
 def default_weights(contracts: Iterable[str]) -> dict[str, float]:
     """The challenge's weights for emulation tracks, and else equal ones. They sum to 1.
 

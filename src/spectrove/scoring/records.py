@@ -41,8 +41,10 @@ def _check_axes(predictions: Predictions, expected: Expected) -> None:
         given = predictions.coordinates.get(name)
         if given is None or wanted.dims != (name,) or wanted.values.dtype.kind != "f":
             continue
-        if given.values.shape != wanted.values.shape or not np.allclose(
-            given.values, wanted.values, rtol=_GRID_TOLERANCE, atol=0
+        if (
+            given.values.shape != wanted.values.shape
+            or given.values.dtype.kind not in "fiu"
+            or not np.allclose(given.values, wanted.values, rtol=_GRID_TOLERANCE, atol=0)
         ):
             raise InputError(
                 f"{predictions.origin} is on another {name} grid ({first_few(given.values, 3)}) "

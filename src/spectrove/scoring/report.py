@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 import msgspec
@@ -155,7 +156,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def parse(cls, content: bytes | str, origin: str = "the report") -> Self:
-        document = documents.parse(content, origin)
+        document: dict[str, Any] = {}
+        with suppress(InputError):
+            document = documents.parse(content, origin)
         if document.get("format") != FORMAT or "contract_hash" not in document:
             raise InputError(
                 f"{origin} is not a report of format {FORMAT}. Write one with: "
@@ -191,6 +194,7 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
     contract: str
     contract_hash: str
     split: str
@@ -198,6 +202,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     differences: dict[str, Difference]
     predictions_hashes: tuple[str, str]
     notes: list[str] = []
+    spectrove_version: str = ""
 
     def __str__(self) -> str:
         from spectrove.scoring.display import comparison_text

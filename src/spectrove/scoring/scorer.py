@@ -61,7 +61,7 @@ def evaluate(
         against: The same model's report on the contract that a `degradation` names.
         subset: Score only a secret share, and give no breakdowns.
     """
-    other = _denominator(contract, against) if isinstance(against, Report) else against
+    other = _denominator(contract, split, against) if isinstance(against, Report) else against
     main = [replace(each, against=other) for each in formulae(contract, split)]
     readings = [_read(main, predictions, root, storage_options, with_truth=True)]
     for name, each in sorted((tracks or {}).items()):
@@ -169,12 +169,12 @@ def compared_with(contract: BenchmarkContract) -> str:
     raise InputError(f"{contract.name} compares with no other contract. Leave out --against.")
 
 
-def _denominator(contract: BenchmarkContract, report: Report) -> Against:
+def _denominator(contract: BenchmarkContract, split: str, report: Report) -> Against:
     wanted = compared_with(contract)
-    if report.contract != wanted or report.value is None:
+    if (report.contract, report.split) != (wanted, split) or report.value is None:
         raise InputError(
-            f"{contract.name} compares with a score on {wanted}, and this report is on "
-            f"{report.contract}. Give the same model's report or predictions for {wanted}."
+            f"{contract.name} compares with a score on {wanted} ({split}), and this report is on "
+            f"{report.contract} ({report.split}). Give the same model's report or predictions."
         )
     return Against(
         contract=wanted,
