@@ -10,6 +10,7 @@ from spectrove.errors import InputError
 from spectrove.formats import cf
 from spectrove.formats.units import conversion
 from spectrove.scoring.plan import Reading
+from spectrove.tasks.drafting import Draft
 from spectrove.tasks.reading import File
 from spectrove.tasks.samples import sample_files
 from spectrove.tasks.steps import Step
@@ -118,10 +119,84 @@ def test_longitudes_ascend_without_a_jump(given, ascending):
 
 @pytest.mark.parametrize(
     ("units", "wanted", "linear"),
-    [("degF", "deg C", (5 / 9, -160 / 9)), ("m s-1", "km/h", (3.6, 0)), ("hPa", "Pa", (100, 0))],
+    [
+        ("degF", "deg C", (5 / 9, -160 / 9)),
+        ("m s-1", "km/h", (3.6, 0)),
+        ("mb", "Pa", (100, 0)),
+        ("1e-3", "PSU", (1, 0)),
+        ("PSS-78", "ppt", (1, 0)),
+    ],
 )
 def test_units(units, wanted, linear):
     assert conversion(units, wanted) == pytest.approx(linear)
+
+
+def test_absolute_salinity_is_not_practical_salinity():
+    with pytest.raises(InputError, match="can't be converted"):
+        conversion("g/kg", "psu")
+
+
+def read(folder, data, step=None, calendar=GREGORIAN, **reading):
+    data.to_netcdf(folder / "a.nc", engine="h5netcdf")
+    file = File(str(folder / "a.nc"), "observations", Reading(**reading), "sst")
+    return file.field("degC", calendar, step)
+
+
+def stamped(data, start, frequency):
+    return data.assign_coords(time=xr.date_range(start, periods=48, freq=frequency))
+
+
+def test_a_month_stamped_on_its_last_day_is_in_every_calendar(tmp_path):
+    field = read(tmp_path, stamped(SEA, "2001", "ME"), Step.named("month", "360_day"), "360_day")
+    assert (np.diff(field.times) == 30 * 86400).all()
+    np.testing.assert_array_equal(field.at(field.times), SEA.sst)
+
+
+def test_an_instant_takes_the_nearest_reading_and_no_mean(tmp_path):
+    step = Step(GREGORIAN, 6 * 3600, instants=True)
+    points = read(tmp_path, stamped(MOORINGS.isel(station=[0]), "2001", "h"), step)
+    np.testing.assert_array_equal(points.values[:8], MOORINGS.sst[::6, 0])
+
+
+@pytest.mark.parametrize(
+    ("data", "start", "frequency", "step"),
+    [
+        (SEA, "2001-01-01T12", "D", "hour"),
+        (MOORINGS, "2001-01-01T09", "D", "hour"),
+        (SEA, "2001", "7D", "day"),
+        (SEA, "1960", "YS", "month"),
+    ],
+)
+def test_means_over_longer_periods_are_not_matched_with_a_step(
+    data, start, frequency, step, tmp_path
+):
+    data, step = stamped(data, start, frequency), Step.named(step, GREGORIAN)
+    with pytest.raises(InputError, match="means over longer periods"):
+        read(tmp_path, data, step)
+    assert len(np.unique(read(tmp_path, data, step, statistic="instant").times)) == 48
+
+
+@pytest.mark.parametrize("mark", [-99.9, 999.0, 9999.9, 1e35, -1e34])
+def test_undeclared_marks_for_no_value(mark, tmp_path):
+    with pytest.raises(InputError, match="looks like a mark"):
+        read(tmp_path, MOORINGS.where(MOORINGS.sst < 29, mark))
+
+
+def test_nanometres_are_no_anomalies(tmp_path):
+    kelvin = (MOORINGS.sst + 273.15).assign_attrs(units="K", long_name="At 11000 nanometres")
+    assert read(tmp_path, kelvin.to_dataset()).values.max() == pytest.approx(MOORINGS.sst.max())
+
+
+@pytest.mark.parametrize("clock", ["15:30", "3:30 PM"])
+def test_the_date_and_the_time_of_day_in_two_columns(clock, tmp_path):
+    (tmp_path / "a.csv").write_text(f"Lat,Lon,Date,Time,sst\n0,0,13/02/2001,{clock},20\n")
+    assert cf.open_dataset(tmp_path / "a.csv").time == np.datetime64("2001-02-13T15:30")
+
+
+def test_a_draft_estimates_scales_on_a_single_level(tmp_path):
+    SEA.expand_dims(depth=[0.0], axis=1).to_netcdf(tmp_path / "a.nc")
+    files = {"target": str(tmp_path / "a.nc")}
+    assert "null" not in Draft(files, name="a", task="forecast").text(files)
 
 
 def test_a_truncated_file_is_named(tmp_path):

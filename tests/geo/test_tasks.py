@@ -8,6 +8,7 @@ from geo_contracts import benchmark, causal
 
 import spectrove
 from spectrove.baselines.geo.pinning import prepare
+from spectrove.baselines.running import fit
 from spectrove.errors import InputError
 from spectrove.tasks.contract_file import resolved
 from spectrove.tasks.cutting import Cutter
@@ -170,6 +171,11 @@ def test_pins_follow_contents_and_not_addresses(tmp_path):
         ("forecast", {"target": SEA.expand_dims(z=[0, 1])}, {"leads": [1]}, "several values of z"),
         ("forecast", {"reanalysis": SEA.drop_attrs()}, {"leads": [1]}, "gives no units"),
         ("forecast", {"observations": BUOYS.isel(time=[0])}, {"leads": [1]}, "has nothing at"),
+        ("forecast", {"target": SEA.drop_attrs(), "reanalysis": SEA}, {"leads": [1]}, "no units"),
+        ("forecast", {}, {"leads": [1], "lon": [200, 170]}, "both ends of a grid"),
+        ("forecast", {}, {"leads": [1, 2], "gated": True}, "Set data.every to 3"),
+        ("analysis", {"observed": BUOYS, "prior": SEA.isel(time=[0])}, {}, "no state at the test"),
+        ("analysis", {"observed": BUOYS, "prior": SEA}, {"lat": [0, 9]}, "could read its answers"),
         ("gap-filling", {}, {}, "no target with inputs"),
         ("analysis", {"observed": BUOYS, "prior": SEA}, {}, "could read its answers"),
         ("analysis", {"observed": BUOYS, "observations": BUOYS}, {}, "could read its answers"),
@@ -181,7 +187,7 @@ def test_refusals(task, files, data, message, tmp_path):
 
 
 def test_gated_labels_stay_out_of_the_root(tmp_path):
-    files, data = {"target": SEA, "observations": BUOYS}, {"leads": [1], "gated": True}
+    files, data = {"target": SEA, "observations": BUOYS}, {"leads": [1], "every": 2, "gated": True}
     case = benchmark(tmp_path, "forecast", files, data, CAUSAL, baselines=["climatology"])
     assert not case.root.keys("truth")
     assert case.run("climatology").skill["climatology"]["rmse"] == pytest.approx(0, abs=1e-6)
@@ -193,3 +199,59 @@ def test_daily_values_are_not_matched_with_one_hour(tmp_path):
     files, splitter = {"target": hours, "observations": days}, causal("2001-01-04", "2001-01-06")
     with pytest.raises(InputError, match=r"steps of 6 hours. Set data\.step"):
         benchmark(tmp_path, "forecast", files, {"leads": [1]}, splitter)
+
+
+ANOMALIES = {"read": {"reanalysis": {"anomalies": True}}}
+
+
+@pytest.mark.parametrize(
+    ("task", "data", "splitter", "start"),
+    [("gap-filling", {}, BLOCKS, "2001"), ("forecast", {"leads": [1]}, CAUSAL, "2002")],
+)
+def test_the_targets_own_anomalies_are_a_perfect_reference(task, data, splitter, start, tmp_path):
+    anomalies = (SEA - SEA.mean("time")).sel(time=slice(start, None))
+    files = {
+        "target": SEA,
+        "reanalysis": anomalies.assign(sst=anomalies.sst.assign_attrs(units="K")),
+    }
+    case = benchmark(tmp_path, task, files, data | ANOMALIES, splitter)
+    name = case.contract.test.references["reanalysis"].dataset
+    reference = spectrove.open(name, root=case.root, truth=True).sst
+    np.testing.assert_allclose(reference, case.open("test", truth=True).sst)
+
+
+def test_anomalies_that_have_no_base_are_refused(tmp_path):
+    files = {"target": SEA, "reanalysis": SEA}
+    with pytest.raises(InputError, match="under three years"):
+        benchmark(tmp_path, "gap-filling", files, ANOMALIES | {"end": 2001}, BLOCKS)
+    ships = BUOYS.assign_coords(lon=BUOYS.lon + xr.DataArray(np.arange(48) / 8, dims="time"))
+    files = {"target": SEA, "reanalysis": ships}
+    with pytest.raises(InputError, match="its points move"):
+        benchmark(tmp_path, "forecast", files, ANOMALIES | {"leads": [1]}, CAUSAL)
+
+
+def test_the_order_of_named_regions_changes_nothing(tmp_path):
+    boxes = {
+        name: [[west, -12], [west + 10, -12], [west + 10, 12], [west, 12]]
+        for name, west in (("a", 170), ("b", 190))
+    }
+    one, other = (
+        benchmark(tmp_path / name, "gap-filling", {"target": SEA}, {}, splitter).contract
+        for name, regions in (("ab", boxes), ("ba", dict(reversed(boxes.items()))))
+        for splitter in [{"method": "region", "regions": regions}]
+    )
+    assert one.content_hash() == other.content_hash()
+
+
+@pytest.mark.parametrize("variant", ["deterministic", "probabilistic"])
+def test_a_large_baseline_waits_on_disk(variant, tmp_path, monkeypatch):
+    case = benchmark(
+        tmp_path, "forecast", {"target": SEA}, {"leads": [1, 2]}, CAUSAL, variant=variant
+    )
+    held = case.predictions("persistence")
+    monkeypatch.setattr("spectrove.baselines.geo.scene._IN_MEMORY_BYTES", 0)
+    spooled = case.predictions("persistence")
+    assert spooled.sst.chunks
+    xr.testing.assert_identical(spooled, held)
+    fit("persistence", case.contract, case.root).write(tmp_path / "out.nc")
+    assert case.score(tmp_path / "out.nc").value == case.score(spooled).value

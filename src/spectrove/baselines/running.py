@@ -70,16 +70,18 @@ class Fitted:
     def write(self, url: Location, split: str = "test", *, replace: bool = False) -> None:
         """Write a split's predictions, in the format that the address's extension names."""
         with self.predictions(split) as made:
-            if isinstance(made, Predictions):
-                expected, step, runtime = self._expected(split), made.block_rows, made.runtime
-                blocks: Iterable[Block] = (
-                    made.read({expected.dim: slice(start, start + step)})
-                    for start in range(0, expected.rows, step)
-                )
-            else:
-                expected, runtime = self._expected(split, made.sizes.get(MEMBER)), None
+            expected = self._expected(split, made.sizes.get(MEMBER))
+            step = rows_per_block(expected.row_bytes)
+
+            def block(start: int) -> Block:
+                part = {expected.dim: slice(start, start + step)}
+                if isinstance(made, Predictions):
+                    return made.read(part)
                 quantities = expected.variables.items()
-                blocks = [{name: made[name].transpose(*q.dims).values for name, q in quantities}]
+                return {name: made[name][part].transpose(*q.dims).values for name, q in quantities}
+
+            runtime = made.runtime if isinstance(made, Predictions) else None
+            blocks = map(block, range(0, expected.rows, step))
             write_predictions(url, expected, blocks, runtime=runtime, replace=replace)
 
     def _expected(self, split: str, members: int | None = None) -> Expected:

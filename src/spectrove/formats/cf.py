@@ -1,5 +1,6 @@
 """A user's NetCDF, Zarr or station table, under one set of coordinate names and directions."""
 
+import re
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -10,23 +11,15 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, SpectroveError, first_few, require
 from spectrove.formats.calendars import DAY, seconds
+from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import is_zarr
 from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
 
 if TYPE_CHECKING:
     from spectrove.formats.tables import Table
 
-# The name that we use, then others in common use. Case is ignored.
-NAMES = {
-    "lat": ("lat", "latitude"),
-    "lon": ("lon", "longitude", "long", "lng"),
-    "init_time": ("init_time", "forecast_reference_time", "reftime"),
-    "lead_time": ("lead_time", "forecast_period", "prediction_timedelta", "lead"),
-    "time": ("time", "valid_time", "datetime", "date_time", "timestamp", "date"),
-    "member": ("member", "realization", "ensemble", "ensemble_member", "number"),
-    "platform_id": ("platform_id", "platform", "station_id", "station", "site_id", "site"),
-}
 _BY_ATTRIBUTE = {"lat": "latitude", "lon": "longitude", "time": "time"}
+_CLOCK = re.compile(r"\d\d?:\d\d")
 _ENGINES = {b"\x89HDF": "h5netcdf", b"CDF\x01": "scipy", b"CDF\x02": "scipy"}
 
 
@@ -79,7 +72,7 @@ def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]
 
     def column(name: str) -> NDArray[np.generic]:
         if ours.get(name) == "time":
-            return table.times(name, date_format)
+            return _times_of(table, name, date_format)
         if name in ours and ours[name] != "platform_id":
             return table.numbers(name)
         if name not in ours:
@@ -88,6 +81,17 @@ def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]
         return np.array(table.text(name), object)
 
     return xr.Dataset({ours.get(name, name): ("obs", column(name)) for name in table.names if name})
+
+
+def _times_of(table: "Table", name: str, date_format: str | None) -> NDArray[np.datetime64]:
+    """A spreadsheet often keeps the date and the time of day in two columns."""
+    from spectrove.formats.cells import times
+
+    day = table.find("date", "day")
+    if day in (None, name) or not any(map(_CLOCK.match, clock := table.text(name))):
+        return table.times(name, date_format)
+    of_day = times([f"1970-01-01 {each}" if each else "" for each in clock], table.place, "mixed")
+    return table.times(str(day), date_format) + (of_day - np.datetime64("1970-01-01"))
 
 
 def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:

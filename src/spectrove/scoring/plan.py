@@ -72,8 +72,8 @@ class Reading(Document, frozen=True, kw_only=True):
     """Keep only the points whose column holds one of these values, or this level of a grid."""
     without: dict[str, Values] = {}
     """Drop the points whose column holds one of these values."""
-    statistic: Literal["mean", "max", "min", "sum"] = "mean"
-    """How the values within one step become one."""
+    statistic: Literal["mean", "max", "min", "sum", "instant"] = "mean"
+    """How the values within one step become one; `instant` takes that of the step's own time."""
     min_count: Count = 1
     """The fewest values that make a step."""
     anomalies: bool | None = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from spectrove.documents import content_hash
 from spectrove.errors import InputError
-from spectrove.formats.calendars import Seconds
+from spectrove.formats.calendars import Seconds, spelled
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.regridding import to_grid
 from spectrove.scoring.terms import TRACKS, Carrier, CarrierKind, Field, Part, Reference
@@ -188,6 +188,11 @@ class Cutter:
         cut.add("history", ("history",), history * length, units=unit)
         cut.add_times("valid_time", ("init_time", "lead_time"), valid)
         states, given = material.states_of(*_KNOWN[code]), step.start(starts[:, None] + history)
+        if self.plan.gated and code == TEST and np.isin(given, np.intersect1d(times, valid)).any():
+            raise InputError(
+                "data.gated hides the test labels, but the initial states of later forecasts show "
+                f"them. Set data.every to {leads[-1] + self.plan.history}, or remove data.gated."
+            )
         cut.add_states("state", ("init_time", "history"), "input", states, given)
         return times if code == TRAIN else np.intersect1d(times, valid)
 
@@ -228,6 +233,11 @@ class Cutter:
         prior = self._others.get("prior") or material.climate_on(material.grid)
         if isinstance(prior, Points):
             raise InputError("files.prior holds points. Give a grid, or none for a climatology.")
+        if cut.description.role == "test" and not np.isin(times, prior.times).any():
+            raise InputError(
+                f"files.prior has no state at the test times, such as "
+                f"{spelled(times[0], material.calendar)}. Remove it, or move the split."
+            )
         regrid = to_grid(prior.lat, prior.lon, material.grid.lat, material.grid.lon)
         prior = prior.map(lambda _, states: regrid(states), material.grid)
         cut.add_states("prior", (dim,), "input", prior, times)

@@ -80,7 +80,7 @@ class Draft:
     @cached_property
     def _scales(self) -> Scales:
         try:
-            found = estimate_scales(self._files["target"].array)
+            found = estimate_scales(self._files["target"].level)
         except InputError:  # Such as a grid of several levels: the user states them.
             return Scales(None, None)
         return Scales(*(None if each is None else float(f"{each:.2g}") for each in found))
@@ -138,6 +138,11 @@ class Draft:
         """Forward in time, unless the inputs are the target's own values at other places."""
         target, times, (km, days) = self._files["target"], self._common_times, self._scales
         if RULES[self.task].inputs and "observed" not in self.urls:
+            if self.train_end or self.val_end:
+                raise InputError(
+                    f"A split in time leaves the task {self.task} no inputs at the test times. "
+                    "Give --observed, or drop --train-end and --val-end to hold out places."
+                )
             if not target.is_grid and "platform_id" in target.dataset.variables:
                 return Platforms()
             is_long = days and np.ptp(times) > _FEWEST_TIMES * 2 * days * calendars.DAY

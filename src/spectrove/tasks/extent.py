@@ -40,6 +40,11 @@ def cropped(field: Grid | Points, lat: Range, lon: Range) -> Grid | Points:
     if in_rows.all() and in_columns.all():
         return field
     rows, columns = np.flatnonzero(in_rows), np.argsort(offsets)[: in_columns.sum()]
+    if (np.diff(field.lon[columns]) % 360 > 1.5 * np.diff(field.lon).max(initial=0)).any():
+        raise InputError(
+            f"The longitudes from {west:g} east to {east:g} take both ends of a grid, and not its "
+            "middle. Give data.lon as [west, east]."
+        )
     box = replace(field, lat=field.lat[rows], lon=np.unwrap(field.lon[columns], period=360))
     return field.map(lambda _, states: states[:, rows[:, None], columns], box)
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from spectrove.errors import InputError
 from spectrove.formats.calendars import Seconds
+from spectrove.scoring.regridding import to_grid
 from spectrove.splits.partition import TEST
 from spectrove.splits.twins import find_twins
 from spectrove.tasks.fields import Grid, Points
@@ -37,9 +38,8 @@ def refuse_copies(
 
 
 def _is_copy(inputs: Grid, labels: Grid, times: Seconds) -> bool:
-    if not inputs.is_on(labels):
-        return False
-    ours, theirs = inputs.at(times), labels.at(times)
+    regrid = to_grid(inputs.lat, inputs.lon, labels.lat, labels.lon)
+    ours, theirs = regrid(inputs.at(times)), labels.at(times)
     # Zeros agree in any two fields of rain or ice.
     both = np.isfinite(ours) & np.isfinite(theirs) & (theirs != 0)
     return bool(both.any() and np.isclose(ours[both], theirs[both], rtol=1e-6).mean() >= _SAME)

@@ -19,14 +19,17 @@ from spectrove.progress import progress
 from spectrove.scoring import plan as settings
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.regridding import to_grid, to_points
-from spectrove.splits.partition import TRAIN, Partition
+from spectrove.scoring.terms import TRACKS
+from spectrove.splits.partition import TEST, TRAIN, Partition
 from spectrove.splits.splitter import Splitter
 from spectrove.tasks.extent import area_mean, cropped, grid_around, in_period
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.reading import File
 from spectrove.tasks.seasons import SeasonalMeans, as_one_cell, season_of
+from spectrove.tasks.stepping import is_moving
 from spectrove.tasks.steps import Step
 
+_SHORTEST_BASE = 3 * 350 * calendars.DAY
 _SPLITTERS: dict[type, Any] = {
     settings.Blocks: splits.SpatioTemporalBlockSplit,
     settings.Causal: splits.CausalTemporalSplit,
@@ -39,10 +42,11 @@ def splitter_of(contract: BenchmarkContract) -> Splitter:
     """The splitter that a contract describes."""
     if contract.splitter is None:
         raise InputError(f"{contract.name} has no splitter. Add one, as its template has.")
+    stated = msgspec.structs.asdict(contract.splitter)
+    if "regions" in stated:  # The hash ignores the order of keys, so the split must too.
+        stated["regions"] = dict(sorted(stated["regions"].items()))
     splitter: Splitter = _SPLITTERS[type(contract.splitter)](
-        **msgspec.structs.asdict(contract.splitter),
-        correlation_km=contract.correlation_km,
-        correlation_days=contract.correlation_days,
+        **stated, correlation_km=contract.correlation_km, correlation_days=contract.correlation_days
     )
     return splitter
 
@@ -85,23 +89,41 @@ class Material:
         """Another file. Where it or the target holds anomalies, it takes the target's climate."""
         file = self._file(part, self.file.array.attrs.get("standard_name", ""))
         field = self._selected(file)
-        if not (file.holds_anomalies or self.file.holds_anomalies):
-            return field
+        if file.holds_anomalies or self.file.holds_anomalies:
+            return self._rebased(file, field)
+        return field
+
+    def _rebased(self, file: File, field: Grid | Points) -> Grid | Points:
+        """`field` with the target's monthly means for its own, over their common training times."""
+
+        def refusal(reason: str) -> InputError:
+            return file.refusal(
+                f"and the target need a common base for anomalies, but {reason}",
+                "If they have one already, set 'anomalies: false' for both under data.read",
+            )
+
         base = np.intersect1d(self.times_of(TRAIN), field.times)
         month = season_of(field.times, self.calendar, "monthly")
-        if set(month) - set(month[np.isin(field.times, base)]) or not isinstance(self.target, Grid):
-            raise file.refusal(
-                "and the target need a common base for anomalies, but share too little",
-                "Use a target grid, and a training period that both files cover in every month",
-            )
+        if not isinstance(self.target, Grid):
+            raise refusal("the target is no grid")
+        if set(month) - set(month[np.isin(field.times, base)]):
+            raise refusal("share no training data in some months of the year")
+        if np.isin(base, self.times_of(TEST)).any() and np.ptp(base) < _SHORTEST_BASE:
+            raise refusal("share under three years, whose means would be the test values")
+        # A reference is no input, so it may take the climate of places that are held out.
+        known = self.target if file.part in TRACKS else self.states_of(TRAIN)
+        means = SeasonalMeans(known.during(base), self.calendar)
         if isinstance(field, Grid):
             own = SeasonalMeans(field.during(base), self.calendar)
-            normal = self.climate_on(field)
+            normal = self.climate_on(field, means)
             return field.map(lambda times, states: states - own.at(times) + normal.at(times))
-        known = pd.Series(field.values).where(np.isin(field.times, base))
         site = field.platforms if field.platforms.all() else field.lat + 1j * field.lon
-        means = known.groupby([site, month]).transform("mean").to_numpy()
-        values = field.values - means + self.climate_at(field)
+        in_base = pd.Series(field.values).where(np.isin(field.times, base))
+        usual = in_base.groupby([site, month]).transform("mean").to_numpy()
+        is_loose = np.median(pd.Series(site).value_counts()) == 1
+        if is_loose or (field.platforms.all() and is_moving(field)):
+            raise refusal("its points move, so they have no means of their own")
+        values = field.values - usual + self.climate_at(field, means)
         return replace(field, values=values)[np.isfinite(values)]
 
     @cached_property
@@ -177,21 +199,21 @@ class Material:
             return SeasonalMeans(as_one_cell(self.points_of(self.target, TRAIN)), self.calendar)
         return SeasonalMeans(self.states_of(TRAIN).during(self.times_of(TRAIN)), self.calendar)
 
-    def _climate(self, times: Seconds) -> Values:
-        return np.where(self.domain, self._means.at(times), np.nan)
+    def _climate(self, times: Seconds, means: SeasonalMeans | None) -> Values:
+        return np.where(self.domain, (means or self._means).at(times), np.nan)
 
-    def climate_on(self, like: Grid) -> Grid:
-        """The training data's monthly means, at the times and on the grid of `like`."""
+    def climate_on(self, like: Grid, means: SeasonalMeans | None = None) -> Grid:
+        """Monthly means, by default the training data's, at the times and on the grid of `like`."""
         regrid = to_grid(self.grid.lat, self.grid.lon, like.lat, like.lon)
-        return replace(like, read=lambda rows: regrid(self._climate(like.times[rows])))
+        return replace(like, read=lambda rows: regrid(self._climate(like.times[rows], means)))
 
-    def climate_at(self, points: Points) -> Values:
-        """The training data's monthly means at some points."""
+    def climate_at(self, points: Points, means: SeasonalMeans | None = None) -> Values:
+        """Likewise, at some points."""
         if isinstance(self.target, Points):
             return self._means.at(points.times)[:, 0, 0]
-        values, month = np.empty(len(points)), self._means.seasons(points.times)
+        values, month = np.empty(len(points)), season_of(points.times, self.calendar, "monthly")
         for each in np.unique(month):
             some = points[month == each]
             sample = to_points(self.target.lat, self.target.lon, some.lat, some.lon)
-            values[month == each] = sample(self._climate(some.times[:1])[0])
+            values[month == each] = sample(self._climate(some.times[:1], means)[0])
         return values

@@ -1,7 +1,8 @@
 """One variable of a user's file, in the benchmark's units, calendar and time step."""
 
 import hashlib
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, suggest
 from spectrove.formats import calendars, cf
+from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import is_zarr
 from spectrove.formats.units import conversion
 from spectrove.progress import progress
@@ -20,11 +22,24 @@ from spectrove.scoring.plan import Reading
 from spectrove.splits.layout import as_text, flattened
 from spectrove.store.root import Root, file_at, public_url
 from spectrove.tasks.fields import Grid, Indices, Points, Values
-from spectrove.tasks.stepping import stepped_grid, stepped_points
+from spectrove.tasks.stepping import outlasts, stepped_grid, stepped_points
 from spectrove.tasks.steps import Step
 
 _LOADED_BYTES = 64 << 20
-_MISSING_MARKS = (-99.9, -99.99, -999, -999.9, -9999, -32768, 1e20, 9.96921e36)
+_MISSING_MARKS: tuple[float, ...] = (
+    99.9,
+    99.99,
+    999,
+    999.9,
+    999.99,
+    9999,
+    9999.9,
+    99999,
+    9.99e8,
+    32767,
+    32768,
+)
+_MISSING_MARKS += (1e20, 1e30, 1e34, 1e35, 1e36, 9.96921e36)
 
 
 def file_hash(url: str) -> str:
@@ -73,7 +88,7 @@ class File:
         for name in ("lat", "lon", "time"):
             if name not in dataset.coords:
                 raise self.refusal(
-                    f"has no {name} coordinate", f"Name it one of: {', '.join(cf.NAMES[name])}"
+                    f"has no {name} coordinate", f"Name it one of: {', '.join(NAMES[name])}"
                 )
         return dataset
 
@@ -122,12 +137,20 @@ class File:
         if self.reading.anomalies is not None:
             return self.reading.anomalies
         names = [self.array.name, *map(self.array.attrs.get, ("long_name", "standard_name"))]
-        return "anom" in str(names).lower()
+        # Not "nanometre" or "nanomole".
+        return bool(re.search(r"(?<!n)anom|anomal", str(names), re.I))
 
     @cached_property
     def distinct_times(self) -> calendars.Seconds:
         times = pd.unique(self.dataset["time"].to_numpy().ravel())
         return np.unique(calendars.seconds(times[pd.notna(times)]))
+
+    @property
+    def level(self) -> xr.DataArray:
+        """The variable, without the dimensions of size one that are neither time nor place."""
+        own = {dim for name in ("lat", "lon", "time") for dim in self.dataset[name].dims}
+        sizes = self.array.sizes
+        return self.array.squeeze([dim for dim in sizes if sizes[dim] == 1 and dim not in own])
 
     def own_step(self) -> Step | None:
         return Step.of(self.distinct_times, self.calendar) if self.is_grid else None
@@ -136,16 +159,28 @@ class File:
         """The variable, with one value for each step at each cell or site."""
         if units and not self.units:
             raise self.refusal(f"gives no units for {self.array.name}", "State them as", "units")
-        scale, offset = conversion(self.units, units or self.units)
+        if self.units and not units:
+            raise InputError(
+                f"files.{self.part} is in {self.units}, and the target gives no units. State them "
+                "as data.read.target.units in the contract."
+            )
+        scale, offset = conversion(self.units, units)
         linear = (scale, 0.0 if self.holds_anomalies else offset)
-        field = self._grid(linear, calendar) if self.is_grid else self._points(linear, calendar)
-        if step is None:
+        field = self._grid(linear) if self.is_grid else self._points(linear)
+        if step and step.in_months:  # The 31st is in a month that every calendar has.
+            field = self._stepped(field, replace(step, calendar=self.calendar))
+        field = _in_calendar(field, self.calendar, calendar)
+        return self._stepped(field, step) if step and not step.in_months else field
+
+    def _stepped(self, field: Grid | Points, step: Step) -> Grid | Points:
+        if not len(field.times):
             return field
-        if self.part != "target" and step.is_finer_than(field.times):
+        if self.part != "target" and self.reading.statistic != "instant" and outlasts(field, step):
             raise self.refusal(
-                "holds daily or monthly values, which can't be matched with steps of "
+                "seems to hold means over longer periods, which can't be matched with steps of "
                 f"{' '.join(map(str, step.length))}",
-                "Set data.step in the contract to 'day' or 'month'",
+                "Set data.step to that period or, if these are snapshots, give 'instant' as",
+                "statistic",
             )
         if isinstance(field, Grid):
             return stepped_grid(field, step, self.reading)
@@ -161,7 +196,7 @@ class File:
             )
         return values if linear == (1, 0) else values * linear[0] + linear[1]
 
-    def _grid(self, linear: tuple[float, float], calendar: str) -> Grid:
+    def _grid(self, linear: tuple[float, float]) -> Grid:
         array = self.array if "time" in self.array.dims else self.array.expand_dims("time")
         if self.reading.without:
             raise self.refusal("is a grid, which has no rows to drop", "Remove", "without")
@@ -173,13 +208,10 @@ class File:
             if many := [dim for dim in extra if array.sizes[dim] > 1]:
                 raise self.refusal(f"has several values of {many[0]}", "Choose one with", "where")
             array = array.squeeze(extra)
-        times, exists = calendars.in_calendar(
-            calendars.seconds(array["time"].to_numpy()), self.calendar, calendar
-        )
-        times, first = np.unique(times[exists], return_index=True)
-        if len(times) < exists.sum():
+        times, positions = np.unique(calendars.seconds(array["time"].to_numpy()), return_index=True)
+        if len(times) < array.sizes["time"]:
             raise self.refusal("has the same time twice", "Drop the repeated states")
-        positions, variable = np.flatnonzero(exists)[first], array.variable
+        variable = array.variable
         if variable.nbytes <= _LOADED_BYTES:
             variable = variable.compute()
 
@@ -192,7 +224,7 @@ class File:
 
         return Grid(times, array["lat"].to_numpy(), array["lon"].to_numpy(), read)
 
-    def _points(self, linear: tuple[float, float], calendar: str) -> Points:
+    def _points(self, linear: tuple[float, float]) -> Points:
         def column(name: str) -> NDArray[Any]:
             if name not in self.dataset.variables:
                 known = map(str, self.dataset.variables)
@@ -207,13 +239,11 @@ class File:
             raise self.refusal(f"has no {self.array.name} left", "Check the file, and", "where")
         lat, lon = (column(name)[kept].astype(np.float64) for name in ("lat", "lon"))
         cf.check_positions(lat, lon, public_url(self.url))
-        times, exists = calendars.in_calendar(
-            calendars.seconds(column("time")[kept]), self.calendar, calendar
-        )
+        times = calendars.seconds(column("time")[kept])
         is_named = self.platform_field != "platform_id" or "platform_id" in self.dataset.variables
         platforms = _text(column(self.platform_field)[kept] if is_named else np.full(len(lat), ""))
         values = self._converted(column(str(self.array.name))[kept], linear)
-        points = Points(times, lat, lon, values, platforms)[exists & np.isfinite(values)]
+        points = Points(times, lat, lon, values, platforms)[np.isfinite(values)]
         rank = pd.factorize(points.platforms, sort=True)[0]
         return points[np.lexsort([points.values, points.lon % 360, points.lat, rank, points.times])]
 
@@ -225,10 +255,20 @@ class File:
         return pd.Index(held).isin(wanted)
 
 
+def _in_calendar(field: Grid | Points, calendar: str, other: str) -> Grid | Points:
+    """`field` at the same dates of the `other` calendar, less those that it lacks."""
+    times, exists = calendars.in_calendar(field.times, calendar, other)
+    if isinstance(field, Points):
+        return replace(field, times=times)[exists]
+    return replace(field.during(field.times[exists]), times=times[exists])
+
+
 def _missing_mark(values: Values) -> float | None:
     """A usual mark for no value, if it lies far outside the other values."""
-    for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
-        if np.isclose(extreme, _MISSING_MARKS, rtol=1e-6).any():
+    lowest, highest = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+    # 99.9 may be a day's rain.
+    for extreme in [lowest] * bool(lowest < 0) + [highest] * bool(highest > 100):
+        if np.isclose(abs(extreme), _MISSING_MARKS, rtol=1e-6).any():
             shares = values / extreme
             if not ((shares > 0.5) & (shares < 1)).any():
                 return float(extreme)

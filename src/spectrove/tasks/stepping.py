@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from spectrove.formats.calendars import DAY
 from spectrove.scoring.plan import Reading
 from spectrove.splits.sphere import eastings
 from spectrove.tasks.fields import Grid, Points, Values
@@ -14,10 +15,22 @@ _FULL_STEP = 0.8
 _SITE_DEGREES = 0.5
 
 
+def outlasts(field: Grid | Points, step: Step) -> bool:
+    """Whether a field's times look like the stamps of means over more than a step."""
+    times = np.unique(field.times)
+    if len(times) < 3:
+        return False
+    own = Step.of(times, step.calendar)
+    # Points that are days apart are more often single readings than weekly means.
+    if own and not own.instants and (own.in_months or isinstance(field, Grid)):
+        return own.seconds > 1.1 * step.seconds
+    return step.seconds < DAY and not (np.diff(times) % DAY).any()
+
+
 def stepped_grid(grid: Grid, step: Step, reading: Reading) -> Grid:
     """Without a `min_count`, steps that the file covers only in part are left out."""
     stamps = step.shift(grid.times)
-    if step.instants:
+    if step.instants or reading.statistic == "instant":
         return grid.during(grid.times[stamps == grid.times])
     times, starts, counts = np.unique(stamps, return_index=True, return_counts=True)
     if counts.max() == 1:
@@ -40,12 +53,24 @@ def stepped_grid(grid: Grid, step: Step, reading: Reading) -> Grid:
     return replace(grid, times=times, read=lambda rows: np.array([state(row) for row in rows]))
 
 
+def is_moving(points: Points) -> bool:
+    """Whether a named platform is most often far from its usual place."""
+    places = pd.DataFrame({"lat": points.lat, "east": eastings(points.lon)})
+    away = abs(places - places.groupby(points.platforms).transform("median"))
+    return bool(away.groupby(points.platforms).median().to_numpy().max() > _SITE_DEGREES)
+
+
 def stepped_points(points: Points, step: Step, reading: Reading) -> Points:
-    """One value for each site and step, at the site's mean position."""
-    east = eastings(points.lon)
-    rows = pd.DataFrame(
-        {"time": step.shift(points.times), "platform": points.platforms, "lat": points.lat}
-    ).assign(east=east, lon=points.lon, value=points.values)
+    """One value for each site and step, at the site's mean position.
+
+    Where steps are instants, it is the site's nearest reading in time.
+    """
+    stamps, statistic = step.shift(points.times), str(reading.statistic)
+    rows = pd.DataFrame({"time": stamps, "platform": points.platforms, "lat": points.lat}).assign(
+        east=eastings(points.lon), lon=points.lon, value=points.values
+    )
+    if statistic == "instant" or (step.instants and statistic == "mean"):
+        rows, statistic = rows.iloc[abs(points.times - stamps).argsort(kind="stable")], "first"
     groups = rows.groupby(["time", "platform"])
     # A ship's month has no one position, so it is kept apart by position, like unnamed points.
     travel = groups[["lat", "east"]].std().max(axis=1).groupby("platform").median()
@@ -56,7 +81,7 @@ def stepped_points(points: Points, step: Step, reading: Reading) -> Points:
         east=("east", "mean"),
         first_east=("east", "first"),
         first_lon=("lon", "first"),
-        value=("value", reading.statistic),
+        value=("value", statistic),
         count=("value", "size"),
     )
     steps = steps[steps["count"] >= reading.min_count].reset_index()

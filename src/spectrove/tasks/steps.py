@@ -67,13 +67,7 @@ class Step:
             return self.count, "months"
         return next((self.count // n, unit) for unit, n in _UNITS.items() if not self.count % n)
 
-    def is_finer_than(self, times: Seconds) -> bool:
-        """Whether `times` look like the stamps of daily or monthly values, which outlast a step."""
-        distinct = np.unique(times)
-        if self.in_months or len(distinct) < 3:
-            return False
-        is_daily = not (distinct % DAY).any()
-        is_monthly = np.diff(distinct).min() >= _SHORTEST_MONTH
-        return bool(
-            (is_daily and self.count < DAY) or (is_monthly and self.count < _SHORTEST_MONTH)
-        )
+    @property
+    def seconds(self) -> int:
+        """How long it lasts, roughly if in months."""
+        return self.count * (30 * DAY if self.in_months else 1)

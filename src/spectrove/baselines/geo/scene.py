@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +14,14 @@ from numpy.typing import NDArray
 
 from spectrove.baselines.interface import Training, View
 from spectrove.formats import calendars
+from spectrove.formats.predictions.interface import rows_per_block
 from spectrove.progress import progress
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.terms import MEMBER
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.seasons import as_one_cell
 
-_IN_MEMORY_BYTES = 256 << 20
+_IN_MEMORY_BYTES = 32 << 20
 _FEWEST_MEMBERS = 2
 
 
@@ -78,11 +80,7 @@ class Scene:
         sizes |= {MEMBER: members} if members else {}
         shape = tuple(sizes.values())
         is_single = self.is_gridded and self._is_single_precision
-        values = _empty(shape, np.dtype(np.float32 if is_single else np.float64))
-        with progress("predicting", shape[0], "state") as advance:
-            for number, row in enumerate(rows):
-                values[number] = row
-                advance(1)
+        values = _stacked(rows, shape, np.dtype(np.float32 if is_single else np.float64))
         if self.contract.variant == "probabilistic" and not members:
             sizes[MEMBER] = _FEWEST_MEMBERS
             values = np.broadcast_to(values[..., None], (*shape, _FEWEST_MEMBERS))
@@ -126,8 +124,34 @@ class SceneModel:
         return self.function(Scene(split, self.contract))
 
 
-def _empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    if math.prod(shape) * dtype.itemsize <= _IN_MEMORY_BYTES:
-        return np.empty(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        return np.memmap(file, dtype, "w+", shape=shape)
+class _Spool:
+    """An array in a temporary file. A lasting memory map would hold all that was ever read."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype, self.ndim = shape, dtype, len(shape)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def __setitem__(self, row: int, values: Values) -> None:
+        whole = np.ascontiguousarray(np.broadcast_to(values, self.shape[1:]), self.dtype)
+        self._file.seek(row * whole.nbytes)
+        self._file.write(whole.data)
+
+    def __getitem__(self, part: tuple[slice, ...]) -> Values:
+        return np.array(np.memmap(self._file, self.dtype, "r", shape=self.shape)[part])
+
+
+def _stacked(rows: Iterable[Values], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """The rows as one array: in memory if it is small, and else a dask array on disk."""
+    is_small = math.prod(shape) * dtype.itemsize <= _IN_MEMORY_BYTES
+    values = np.empty(shape, dtype) if is_small else _Spool(shape, dtype)
+    with progress("predicting", shape[0], "state") as advance:
+        for number, row in enumerate(rows):
+            values[number] = row
+            advance(1)
+    if is_small:
+        return values
+    import dask.array
+
+    chunks = (rows_per_block(math.prod(shape[1:]) * dtype.itemsize), *shape[1:])
+    return dask.array.from_array(values, chunks, name=False, meta=np.empty(0, dtype))
