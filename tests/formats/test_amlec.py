@@ -127,6 +127,13 @@ def test_from_a_web_server_and_file_by_file(folder, root, web, tmp_path):  # noq
     assert_same_values("amlec-b-extrap", root, "amlec-b-extrap", tmp_path / "one", truth=True)
 
 
+def test_a_training_table_may_follow_the_truth(folder, tmp_path):
+    root = Root.at(tmp_path / "root")
+    import_source(folder / "scenarioA/reference/refInterp.h5", root)
+    import_source(folder / "scenarioA/train/train500.h5", root)
+    assert len(spectrove.load("amlec-a1", "train", root).ids) == 20
+
+
 def test_a_participant_has_inputs_and_no_contracts(folder, cli, tmp_path):
     shutil.copytree(folder, tmp_path / "public", ignore=shutil.ignore_patterns("ref*p.h5"))
     done = cli("import", tmp_path / "public/scenarioA", "--root", tmp_path / "root", "--json")

@@ -15,6 +15,7 @@ from spectrove.api.scores import prepare
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
 from spectrove.building.missing import ensure, is_built
+from spectrove.cataloging.index import contract_key
 from spectrove.errors import InputError
 from spectrove.formats.amlec import importing as amlec
 from spectrove.formats.amlec import layout
@@ -93,8 +94,15 @@ def import_source(
         if (contract := _challenge_contract(scenario, track, root))
     ]
     for contract in contracts:
-        lookup.keep_contract(contract, root, replace=replace)
+        lookup.keep_contract(contract, root, replace=replace or _only_train_differs(contract, root))
     return Imported(manifests, contracts)
+
+
+def _only_train_differs(contract: BenchmarkContract, root: Root) -> bool:
+    """Whether the root keeps this contract from before its training table was imported."""
+    content = root.read_if_present(contract_key(contract.name))
+    kept = BenchmarkContract.parse(content).replace(train=contract.train) if content else None
+    return kept == contract
 
 
 def _is_spektran(file: LocalFile) -> bool:
