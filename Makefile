@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start many processes, each of which would otherwise compile the package's source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint digests docs benchmarks
 
 demo: .venv/.plain
 	$(BIN)/spectrove run ch4-t1-v1
 
 test: lint
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
