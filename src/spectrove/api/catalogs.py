@@ -77,7 +77,8 @@ class Catalog(IntakeCatalog):  # type: ignore[misc]
     def _repr_html_(self) -> str:
         shown = ["task", "tier", "role", "access", "records", "variables"]
         table = self.to_dataframe()[shown]
-        return table.to_html(formatters={"task": ", ".join, "variables": ", ".join})
+        joined = {name: table[name].map(", ".join) for name in ("task", "variables")}
+        return table.assign(**joined).to_html()
 
 
 def catalog(root: Location | Root | None = None, storage_options: StorageOptions = None) -> Catalog:
