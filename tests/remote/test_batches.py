@@ -6,7 +6,10 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+import threading
+import time
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +20,7 @@ from samples import Ramps
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError
+from spectrove.store.array import Array
 from spectrove.store.root import Root
 
 RECORDS = 1003
@@ -237,3 +241,47 @@ assert rows(spawned) == rows(make()) and rows(spawned.dataset) == rows(make(epoc
 def test_a_data_loader_with_workers_streams_from_s3(root, bucket):
     spectrove.mirror(root, bucket)
     subprocess.run([sys.executable, "-c", LOADER, bucket], check=True, timeout=300)
+
+
+def test_a_worker_that_missed_a_loop_joins_the_others_epoch(root, monkeypatch):
+    made, torch = ids(root), SimpleNamespace()
+    monkeypatch.setitem(sys.modules, "torch.utils.data", torch)
+
+    def loop(seed, workers):
+        rows = []
+        for each in workers:
+            info = SimpleNamespace(id=each, num_workers=3, seed=seed + each)
+            torch.get_worker_info = lambda info=info: info
+            rows += flat(made)
+        return rows
+
+    loop(100, [0])
+    # A loader whose generator is seeded anew gives two loops one seed.
+    epochs = [loop(200, [2, 0, 1]), loop(200, [2, 0, 1])]
+    assert [sorted(each) for each in epochs] == [EVERY_ROW] * 2
+    assert epochs[0] != epochs[1]
+
+
+def test_a_slow_read_that_a_resumed_epoch_does_not_need_overwrites_nothing(root, monkeypatch):
+    order, read_into = flat(ids(root, 1, buffer_rows=128)), Array.read_into
+    # A buffer of two shards, whose last two rows are both from the first.
+    start, unneeded = next(
+        (stop - 2, window.runs[1].start)
+        for window in list(ids(root, 1, buffer_rows=128)._order.windows(0, 0, RECORDS))[1:-3]
+        for stop in [window.position + window.rows]
+        if set(order[stop - 2 : stop]) <= set(window.runs[0])
+    )
+    late = threading.Event()
+
+    def slowly(array, out, first):
+        if first == unneeded:
+            time.sleep(0.3)
+        read_into(array, out, first)
+        if first == unneeded:
+            late.set()
+
+    monkeypatch.setattr(Array, "read_into", slowly)
+    resumed = ids(root, 1, buffer_rows=128, start=start)
+    rows = flat([next(resumed) for _ in range(3)])
+    late.wait(5)
+    assert rows + flat([next(resumed) for _ in order[start + 3 :]]) == order[start:]

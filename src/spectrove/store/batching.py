@@ -18,10 +18,9 @@ _MOST_WORKERS = 512
 _TORCH = "torch.utils.data"
 
 
-def loader_worker() -> Share | None:
-    """Which of a `DataLoader`'s workers this process is, if any."""
-    info = sys.modules[_TORCH].get_worker_info() if _TORCH in sys.modules else None
-    return Share(info.id, info.num_workers) if info else None
+def loader_worker() -> Any:
+    """Which of a `DataLoader`'s workers this process is, if any, as PyTorch describes it."""
+    return sys.modules[_TORCH].get_worker_info() if _TORCH in sys.modules else None
 
 
 class _Upcoming:
@@ -33,6 +32,7 @@ class _Upcoming:
 
     def __init__(self, epoch: int, start: int) -> None:
         self._cells = multiprocessing.sharedctypes.RawArray(ctypes.c_int64, 2 * _MOST_WORKERS)
+        self._loops = multiprocessing.sharedctypes.RawArray(ctypes.c_int64, _MOST_WORKERS)
         self.set(epoch, start, range(_MOST_WORKERS))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -45,6 +45,23 @@ class _Upcoming:
 
     def set(self, epoch: int, start: int, workers: range) -> None:
         self._cells[2 * workers.start : 2 * workers.stop] = [epoch, start] * len(workers)
+
+    def begin(self, worker: Share, loop: int) -> tuple[int, int]:
+        """The epoch and batch for a worker, which all with the same number `loop` agree on.
+
+        A loop that is left early can end a slow worker before it has counted that epoch.
+        """
+        epoch, start = self.get(worker.index)
+        if self._loops[worker.index] != loop:  # Else it may be cycling, at a pace of its own.
+            begun = (self.get(n)[0] - (self._loops[n] == loop) for n in range(_MOST_WORKERS))
+            epoch, start = max((epoch, start), (max(begun), 0))
+        # The last one also counts for the further workers that a later loader may have.
+        last = worker.index == worker.count - 1
+        mine = range(worker.index, _MOST_WORKERS if last else worker.index + 1)
+        # In this order, so that no other worker finds the next epoch under an earlier loop.
+        self._loops[mine.start : mine.stop] = [loop] * len(mine)
+        self.set(epoch + 1, 0, mine)
+        return epoch, start
 
 
 class Batches:
@@ -108,17 +125,14 @@ class Batches:
         return dict(zip(("epoch", "start"), self._position, strict=True))
 
     def __iter__(self) -> Iterator[Columns]:
-        worker = None if self._worker else loader_worker()
-        if worker is None:
+        info = None if self._worker else loader_worker()
+        if info is None:
             inherited = self._process != os.getpid()
             epoch, start = self._position = self._expected if inherited else self._upcoming.get()
             self._move_to(epoch + 1, 0)
             return self._epoch(self._worker or Share(), epoch, start)
-        epoch, start = self._upcoming.get(worker.index)
-        last = worker.index == worker.count - 1
-        self._upcoming.set(
-            epoch + 1, 0, range(worker.index, _MOST_WORKERS if last else worker.index + 1)
-        )
+        worker = Share(info.id, info.num_workers)
+        epoch, start = self._upcoming.begin(worker, loop=info.seed - info.id)
         # A loader starts with its first worker, so that one takes the part whose turn it is.
         return self._epoch(Share((worker.index + start) % worker.count, worker.count), epoch, start)
 

@@ -43,6 +43,10 @@ class _Loading:
                 read.result()
         self._arrived = max(self._arrived, runs)
 
+    def finish(self) -> None:
+        """After resuming, a run that no batch needed may still be on its way into the buffer."""
+        self.wait(len(self._reads))
+
 
 class _Rows:
     """Rows in an epoch's order. Nothing is read ahead until `read_ahead` is called."""
@@ -104,7 +108,7 @@ def stream(
                 source.take(rows, batch, position - start)
                 position += len(rows)
                 if not len(left):
-                    source.loading.popleft()
+                    source.loading.popleft().finish()
                     source.refill()
                     if start > edges[0]:
                         source.read_ahead()
