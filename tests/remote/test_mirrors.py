@@ -235,3 +235,18 @@ def test_a_killed_mirror_resumes(source, web, tmp_path):
     assert not [each for each in web.requests if each.path.endswith("signal/c.0.0")]
     assert is_sound(copy)
     assert not Root.at(copy).keys("_unfinished")
+
+
+def test_a_zarr_2_store_of_the_same_name_is_left_alone(source, tmp_path):
+    Root.at(tmp_path).write("train.zarr/.zgroup", b"{}")
+    with pytest.raises(IntegrityError, match="no store of spectrove's"):
+        spectrove.mirror(source, tmp_path, "train")
+    assert contents(tmp_path) == {"train.zarr/.zgroup": b"{}"}
+
+
+def test_a_source_that_cant_mend_a_store_leaves_it_open(source, tmp_path):
+    spectrove.mirror(source, tmp_path, "train")
+    DAMAGES["flipped"](Root.at(tmp_path))
+    with pytest.raises(IntegrityError, match=f"{SHARD} is damaged"):
+        spectrove.mirror(tmp_path, tmp_path)
+    assert len(Split(Root.at(tmp_path), "train")["signal"].read(0, 128)) == 128

@@ -12,12 +12,12 @@ from spectrove.building.job import Job, Target
 from spectrove.building.plan import Plan
 from spectrove.cataloging.index import refresh_catalog
 from spectrove.documents import content_hash
-from spectrove.errors import InputError, IntegrityError
+from spectrove.errors import InputError
 from spectrove.publishing.mirroring import list_contents, mirror
 from spectrove.store.claims import REMEDY, Claim, OvertakenError
 from spectrove.store.forking import renew_pools_after_fork
 from spectrove.store.manifest import Manifest, recipe_hash, store_key
-from spectrove.store.metadata import METADATA, publish, read_manifest
+from spectrove.store.metadata import METADATA, check_vacant, publish, read_manifest
 from spectrove.store.root import Root
 from spectrove.store.schema import Description, Source
 
@@ -65,13 +65,6 @@ class _Stores:
     def are_complete(self) -> bool:
         return len(self.complete()) == len(self.parts)
 
-    def check_vacant(self) -> None:
-        """Refuse to write into a Zarr 2 store, whose metadata has another name than ours."""
-        for truth in self.parts:
-            root, key = self.root_of(truth), self.key(truth)
-            if any(root.exists(f"{key}/{name}") for name in (".zgroup", ".zarray")):
-                raise IntegrityError(f"spectrove did not write {root}/{key}. Move it away.")
-
 
 def build_source(
     source: Source,
@@ -93,8 +86,8 @@ def build_source(
         )
         return _by_way_of_disk(stores, build, replace)
     if replace or not stores.are_complete():
-        if not replace:
-            stores.check_vacant()
+        for truth in () if replace else stores.parts:
+            check_vacant(stores.root_of(truth), stores.key(truth))
         plan = Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
         claim = _claim(stores, plan, replace)
         try:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import msgspec
 
 from spectrove import shipped
-from spectrove.documents import MAX_BYTES, Document, convert, parse
+from spectrove.documents import Document, convert, parse
 from spectrove.errors import InputError, SpectroveError, require, suggest
-from spectrove.store.root import open_file, public_url
+from spectrove.store.root import public_url, read_document
 
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _CLASSES = {
@@ -58,8 +58,7 @@ def read_cluster_file(url: str) -> ClusterFile:
     import dask.config
 
     origin = public_url(url)
-    with open_file(url) as content:
-        file = convert(parse(content.read(MAX_BYTES + 1), origin), ClusterFile, origin)
+    file = convert(parse(read_document(url), origin), ClusterFile, origin)
     place, known = f"{origin}: jobqueue.{file.kind}", dask.config.get(f"jobqueue.{file.kind}")
     if unknown := min(file.settings.keys() - known.keys(), default=None):
         raise InputError(f"{place}.{unknown}: unknown key. {suggest(unknown, known)}")

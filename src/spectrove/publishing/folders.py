@@ -54,6 +54,7 @@ def _copy(transfer: Transfer, claim: Claim, copied: Copied) -> str:
     for _ in range(len(transfer.store.shards()) - len(lacking)):
         copied(None)
     if transfer.mending:
+        in_parallel(_check, lacking, transfer.store.root)
         root.remove(f"{key}/{METADATA}")  # A damaged store must not open while it is mended.
     busier = max(root, transfer.store.root, key=lambda each: each.threads)
     in_parallel(partial(_copy_shard, root, key, claim, copied), lacking, busier)
@@ -61,6 +62,11 @@ def _copy(transfer: Transfer, claim: Claim, copied: Copied) -> str:
     if publish(root, key, manifest) != manifest:
         raise OvertakenError(f"Another writer has just made {root}/{key}. Run the mirror again.")
     return key
+
+
+def _check(shard: Shard) -> None:
+    """A source that has the same damage, or is the destination itself, must not cost it more."""
+    shard.read()
 
 
 def _copy_shard(root: Root, key: str, claim: Claim, copied: Copied, shard: Shard) -> None:

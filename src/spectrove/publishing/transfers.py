@@ -6,7 +6,7 @@ from typing import Self
 from spectrove.errors import InputError, IntegrityError
 from spectrove.store.claims import REMEDY
 from spectrove.store.manifest import Manifest, store_key
-from spectrove.store.metadata import documents, read_manifest
+from spectrove.store.metadata import check_vacant, documents, read_manifest
 from spectrove.store.reader import Shard, Store
 from spectrove.store.root import Root, in_parallel
 
@@ -27,7 +27,8 @@ class Transfer:
         """`None` if `root` has these values already, in whichever layout."""
         wanted = store.manifest
         try:
-            found = read_manifest(root, wanted.key)
+            if (found := read_manifest(root, wanted.key)) is None:
+                check_vacant(root, wanted.key)
         except IntegrityError:
             if not replace:
                 raise IntegrityError(

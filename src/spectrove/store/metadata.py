@@ -115,6 +115,12 @@ def read_manifest(root: Root, key: str) -> Manifest | None:
     return None if content is None else _parse(content, f"{root}/{key}", key)
 
 
+def check_vacant(root: Root, key: str) -> None:
+    """Refuse to write into a Zarr 2 store, whose metadata has another name than ours."""
+    if any(root.exists(f"{key}/{name}") for name in (".zgroup", ".zarray")):
+        raise IntegrityError(f"spectrove did not write {root}/{key}. Move it away.")
+
+
 def _parse(content: bytes, place: str, key: str) -> Manifest:
     try:
         text = msgspec.json.decode(content, type=_Group).attributes.get(_ATTRIBUTE)
