@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+import xarray as xr
 from challenges import EMAIL, host, unscreened, workshop  # noqa: F401
 
 from spectrove.challenge import evaluating, rules
@@ -242,3 +243,41 @@ def test_an_entry_that_storage_fails_on_waits(host, monkeypatch):
 )
 def test_times(text, meaning):
     assert rules.shown(rules.parse_moment(text, rules.now())) == meaning
+
+
+def test_a_folder_that_cant_be_listed_holds_up_no_other_team_and_is_not_late(host, monkeypatch):
+    host.create(teams=("owls", "larks"))
+    stuck, fine = (host.submit(team, host.table(1)).json["receipt"] for team in host.tokens)
+    children, folder = LocalRoot.children, f"entries/{team_id('owls')}"
+
+    def denying(root, prefix=""):
+        if prefix == folder:
+            raise PermissionError("Denied.")
+        return children(root, prefix)
+
+    monkeypatch.setattr(evaluating, "now", lambda: rules.now() + timedelta(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalRoot, "children", denying)
+        done = host.run("evaluate").json
+        assert done["undecided"] == {folder: "Denied."}
+        assert [each["receipt"] for each in done["entries"]] == [fine]
+    assert host.evaluate()[stuck]["status"] == "scored"
+
+
+def test_an_entry_that_crosses_the_close_does_not_wait_for_ever(host):
+    host.create().ok("close", "--early")
+    host.send("owls", {"test.csv": host.table(1).read_bytes()})
+    (entry,) = host.visit("status", "--token", host.tokens["owls"]).json["teams"][0]["entries"]
+    assert (entry["status"], entry["reason"]) == ("refused", "It came after the close.")
+
+
+def test_stated_runtimes_cant_overflow_the_leaderboard(host):
+    host.create(contracts=("small", "shifted"))
+    for contract in ("small", "shifted"):
+        ids, truth = host.truth(contract)
+        values = {"concentration_ppm": ("record", truth), "record_id": ("record", ids)}
+        path = host.folder / f"{contract}.nc"
+        xr.Dataset(values, attrs={"runtime": 1e308}).to_netcdf(path, engine="h5netcdf")
+        host.submit("owls", path, contract=contract)
+    host.evaluate()
+    assert host.board()["tables"][0]["rows"][0]["runtime_s"] == 1e308

@@ -28,7 +28,7 @@ def close(venue: Venue, *, early: bool = False) -> Leaderboard:
             )
         for receipt, why in evaluate(venue).undecided.items():
             raise StorageError(
-                f"The entry {receipt} has no verdict yet: {why} Close again when it can be read, "
+                f"{receipt} has no verdict yet: {why} Close again when it can be read, "
                 "or remove it from the inbox."
             )
     while not (closed := ledger.closed):

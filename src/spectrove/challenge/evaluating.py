@@ -20,7 +20,7 @@ from spectrove.challenge.ledger import Ledger, Record, Verdict
 from spectrove.challenge.rules import now
 from spectrove.challenge.screening import screen
 from spectrove.challenge.teams import Team, invited
-from spectrove.challenge.venue import Venue, entry_key
+from spectrove.challenge.venue import Venue, entry_key, sent_key
 from spectrove.errors import InputError
 from spectrove.formats.files import check_size
 from spectrove.progress import progress
@@ -30,6 +30,8 @@ MAX_FREE = 200
 """Past this many that cost no try, a team's uploads are no longer read."""
 
 _MAX_REASON = 1000
+_Roll = dict[str, list[str] | None]
+"""Each team's receipts, or `None` where its folder could not be listed."""
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Round:
     verdicts: list[Verdict] = field(default_factory=list)
     """Those that this round gave."""
     undecided: dict[str, str] = field(default_factory=dict)
-    """By receipt, why an entry could not be read for now. The next round tries again."""
+    """By receipt or folder, why an entry could not be read for now. The next round tries again."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -57,11 +59,10 @@ def evaluate(venue: Venue) -> Round:
     ledger, teams, done = Ledger(venue.private), invited(venue), Round()
     if not ledger.closed:
         started = now()
-        listed = in_parallel(lambda t: inbox.sealed(venue.inbox, t), list(teams), venue.inbox)
-        sealed = dict(zip(teams, listed, strict=True))
+        sealed = _sealed(venue, list(teams), done)
         rolls = _rolls(venue, started, sealed)
         decided = {(each.team, each.receipt) for each in ledger.verdicts}
-        new = {team: [r for r in sealed[team] if (team, r) not in decided] for team in teams}
+        new = {team: [r for r in sealed[team] or () if (team, r) not in decided] for team in teams}
         with progress("evaluate", sum(map(len, new.values())), "entry") as advance:
             for team, receipts in new.items():
                 _decide_all(venue, ledger, team, teams[team], receipts, rolls, done)
@@ -75,9 +76,18 @@ def evaluate(venue: Venue) -> Round:
     return done
 
 
-def _rolls(
-    venue: Venue, started: datetime, sealed: dict[str, list[str]]
-) -> dict[datetime, dict[str, list[str]]]:
+def _sealed(venue: Venue, teams: list[str], done: Round) -> _Roll:
+    def receipts(team: str) -> list[str] | None:
+        try:
+            return inbox.sealed(venue.inbox, team)
+        except OSError as error:  # On a shared disk, a team's umask is enough.
+            done.undecided[sent_key(team)] = str(error)
+            return None
+
+    return dict(zip(teams, in_parallel(receipts, teams, venue.inbox), strict=True))
+
+
+def _rolls(venue: Venue, started: datetime, sealed: _Roll) -> dict[datetime, _Roll]:
     """What the inbox held at the first round after each time limit that has passed.
 
     Whatever appears later is late, whichever time the store gives it.
@@ -87,7 +97,7 @@ def _rolls(
         if limit and started > limit:
             key = f"challenge/roll-at-{name}.json"
             venue.private.create(key, stored.encode(sealed))
-            rolls[limit] = stored.read(venue.private, key, dict[str, list[str]])
+            rolls[limit] = stored.read(venue.private, key, _Roll)
     return rolls
 
 
@@ -97,11 +107,12 @@ def _decide_all(
     team_id: str,
     team: Team,
     receipts: list[str],
-    rolls: dict[datetime, dict[str, list[str]]],
+    rolls: dict[datetime, _Roll],
     done: Round,
 ) -> None:
     def arrive(receipt: str) -> _Arrival:
-        missed = [limit for limit, roll in rolls.items() if receipt not in roll.get(team_id, ())]
+        seen = {limit: roll.get(team_id, []) for limit, roll in rolls.items()}
+        missed = [limit for limit, each in seen.items() if each is not None and receipt not in each]
         times = [inbox.arrival(venue.inbox, team_id, receipt)]
         received = max(times + [limit + timedelta(seconds=1) for limit in missed])
         try:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -178,7 +179,7 @@ def _overall(venue: Venue, models: list[dict[str, _Entry]]) -> Table:
             scores={
                 c.based_on: own[c.contract].value if c.contract in own else None for c in contests
             },
-            runtime_s=sum(runtimes) / len(runtimes) if runtimes else None,
+            runtime_s=statistics.mean(runtimes) if runtimes else None,
             receipts=[each.receipt for each in entries],
         )
 

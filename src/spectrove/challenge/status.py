@@ -1,6 +1,7 @@
 """How a challenge stands, for anyone, for a team, or for its organiser."""
 
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -42,11 +43,17 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def status(venue: Venue, token: Token | None = None) -> Overview:
-    challenge, teams = venue.challenge, []
+    challenge, teams, closed = venue.challenge, [], venue.public.exists(RESULTS)
+    # The close scores all that it finds, so what it has left came after it.
+    unread_entry = (
+        partial(EntryStatus, status="refused", reason="It came after the close.")
+        if closed
+        else partial(EntryStatus, status="waiting")
+    )
     if token:
         decided = inbox.replies(venue.inbox, token.team)
         unread = [
-            EntryStatus(receipt=receipt, status="waiting", contract=c.contract, model=c.model.name)
+            unread_entry(receipt=receipt, contract=c.contract, model=c.model.name)
             for receipt, c in waiting(venue, token, decided)
         ]
         teams.append(_team(challenge, token.team, decided, unread))
@@ -55,12 +62,12 @@ def status(venue: Venue, token: Token | None = None) -> Overview:
         for team, each in invited(venue).items():
             decided = ledger.of_team(team)
             receipts = set(inbox.sealed(venue.inbox, team)) - {one.receipt for one in decided}
-            unread = [EntryStatus(receipt=one, status="waiting") for one in sorted(receipts)]
+            unread = [unread_entry(receipt=one) for one in sorted(receipts)]
             emails = {r.email for r in ledger.records if r.email and r.verdict in decided}
             own = _team(challenge, team, decided, unread)
             teams.append(msgspec.structs.replace(own, name=each.name, emails=sorted(emails)))
     return Overview(
-        phase="closed" if venue.public.exists(RESULTS) else challenge.terms.phase(now()),
+        phase="closed" if closed else challenge.terms.phase(now()),
         challenge_hash=venue.hash,
         terms=challenge.terms,
         contracts=challenge.contests,
