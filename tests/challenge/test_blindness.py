@@ -151,6 +151,7 @@ def test_what_create_refuses(host):
     assert "inbox lies in the public root" in refusal("small", inbox=f"{host.public}/in")
     assert "has passed" in refusal("small", deadline="2020-01-01")
     assert "is no time" in refusal("small", deadline="01/02/2031")
+    assert "subset" in refusal("small", "--subset", "nan")
     assert "--tries 2" in refusal("small", "--models", 2)
     assert "has no weight" in refusal("small", "shifted", "--weight", "small=1")
     assert not Path(host.public).exists()

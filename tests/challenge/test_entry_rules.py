@@ -281,3 +281,10 @@ def test_stated_runtimes_cant_overflow_the_leaderboard(host):
         host.submit("owls", path, contract=contract)
     host.evaluate()
     assert host.board()["tables"][0]["rows"][0]["runtime_s"] == 1e308
+
+
+def test_no_receipt_is_given_on_a_machine_without_the_inbox(host):
+    host.create()
+    shutil.rmtree(host.inbox)
+    assert "this machine does not have" in host.submit("owls", host.table(1)).json["error"]
+    assert not Path(host.inbox).exists()

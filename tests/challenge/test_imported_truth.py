@@ -14,6 +14,7 @@ from geo_contracts import benchmark, causal
 
 from spectrove.api.exchange import import_source
 from spectrove.baselines.running import fit
+from spectrove.errors import InputError
 from spectrove.store.root import Root
 
 # ruff: noqa: F811
@@ -80,11 +81,12 @@ def fields(host, task, **data):
 def test_fields_that_cant_be_blind(host):
     for task, data, cause in (
         ("forecast", {"leads": [1], "every": 2}, "is open. Set 'gated: true'"),
-        ("forecast", {"leads": [1, 2], "gated": True}, "later forecasts reveal"),
-        ("forecast", {"leads": [1], "every": 3, "history": 3, "gated": True}, "reveal"),
         ("representation", {"latent_size": 2, "gated": True}, "inputs are its targets"),
     ):
         assert cause in refusal(host, fields(host, task, **data).path)
+    for data in ({"leads": [1, 2]}, {"leads": [1], "every": 3, "history": 3}):
+        with pytest.raises(InputError, match="later forecasts show"):
+            fields(host, "forecast", **data, gated=True)
 
 
 def test_forecasts_that_start_far_enough_apart(host):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import msgspec
-import numpy as np
 
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
@@ -22,8 +21,6 @@ from spectrove.scoring.terms import Part
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
 from spectrove.store.schema import Description, check_name
-
-_SECONDS = {"months": 31 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
 @dataclass(frozen=True)
@@ -91,10 +88,9 @@ def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[s
         return found
     if contract.task == "representation":
         raise _refusal(contract, "its inputs are its targets", "Score it in the open")
+    # Gated is enough for a forecast too: one whose inputs show its targets can't be cut as gated.
     for name in names:
         _check_hidden(contract, origin, name)
-    for split in blind_splits(contract):
-        _check_forecast(contract, open_inputs(contract, split, origin.root))
     return {}
 
 
@@ -113,22 +109,6 @@ def _check_hidden(contract: BenchmarkContract, origin: Origin, name: str) -> Non
         raise _refusal(contract, f"the truth of {name} is open", remedy)
     if labels and Split(origin.root, name).truth.root is origin.root:
         raise _refusal(contract, f"{origin.root} shows the truth of {name}", "Use other data")
-
-
-def _check_forecast(contract: BenchmarkContract, inputs: Split) -> None:
-    if "valid_time" not in inputs:
-        return
-    starts, valid = np.sort(inputs["init_time"].read()), inputs["valid_time"].read()
-    reach = 0
-    if "history" in inputs:
-        reach = -inputs["history"].read().min() * _SECONDS[inputs["history"].variable.units]
-    valid = valid[valid <= starts[-1]]
-    if shown := int((starts[np.searchsorted(starts, valid)] - reach <= valid).sum()):
-        raise _refusal(
-            contract,
-            f"the inputs of later forecasts reveal {shown} of its targets",
-            "Start forecasts further apart than the longest lead and the history, with data.every",
-        )
 
 
 def _refusal(contract: BenchmarkContract, why: str, remedy: str) -> InputError:

@@ -19,7 +19,7 @@ from spectrove.challenge.marking import blind_splits, handiest_format
 from spectrove.challenge.rules import Challenge, Contest, Draw, Terms, now, shown
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.submitting import claim_of
-from spectrove.challenge.venue import RULES, SEED, Venue
+from spectrove.challenge.venue import INBOX_MARK, RULES, SEED, Venue
 from spectrove.errors import GatedError, InputError
 from spectrove.publishing.mirroring import list_contents
 from spectrove.scoring.contract import BenchmarkContract
@@ -27,8 +27,6 @@ from spectrove.scoring.lookup import find_contract, keep_contract
 from spectrove.scoring.ranking import checked_weights, default_weights
 from spectrove.scoring.registry import Registry
 from spectrove.store.root import Root, local_path
-
-_INBOX_MARK = "challenge.txt"
 
 
 def create(
@@ -146,7 +144,7 @@ def _secret_seed(private: Root) -> Seed:
 def _occupy(inbox: Root, seed: Seed) -> None:
     """Teams would take another challenge's verdicts in the inbox for their own."""
     mark = f"The inbox of the challenge whose seed has the hash {seed.commitment}\n".encode()
-    if not inbox.create(_INBOX_MARK, mark) and inbox.read(_INBOX_MARK) != mark:
+    if not inbox.create(INBOX_MARK, mark) and inbox.read(INBOX_MARK) != mark:
         raise InputError(f"{inbox} is another challenge's inbox. Name a new one, or empty it.")
 
 

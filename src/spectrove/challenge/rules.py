@@ -48,7 +48,7 @@ class Terms(Document, frozen=True, kw_only=True):
     corrections_until: Moment | None
     models: int
     """How many named models a team may enter."""
-    subset: float
+    subset: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     """The share of the test set that is scored until the close."""
     require_code: bool
     require_model_hash: bool

@@ -16,7 +16,7 @@ from spectrove.challenge.ledger import Verdict
 from spectrove.challenge.marking import size_limits
 from spectrove.challenge.rules import now
 from spectrove.challenge.teams import Token
-from spectrove.challenge.venue import RESULTS, Venue
+from spectrove.challenge.venue import INBOX_MARK, RESULTS, Venue
 from spectrove.documents import convert
 from spectrove.errors import InputError
 from spectrove.formats.files import check_size, is_zarr, local_file, suffix
@@ -70,6 +70,12 @@ def submit(
     """Check an entry as the organiser will, and put it in the inbox. `predictions` is by split."""
     if venue.public.exists(RESULTS):
         raise InputError(f"{venue.challenge.terms.name} is closed. Use: spectrove score")
+    if venue.inbox.is_local and not venue.inbox.exists(INBOX_MARK):
+        # Or the folder would be made here, and the entry get a receipt and reach nobody.
+        raise InputError(
+            f"The inbox is the folder {venue.inbox}, which this machine does not have. Submit "
+            "from one that shares the organiser's disk."
+        )
     contract = venue.contracts[venue.challenge.contest(contract_name).contract]
     limits, email = size_limits(contract, predictions, venue.public), metadata.email
     model = model_of(metadata, model_hash)

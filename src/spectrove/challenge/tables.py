@@ -113,7 +113,7 @@ def summary(board: Leaderboard) -> str:
     return (
         f"Entries are taken until {shown(board.deadline)}"
         + (f", and corrections until {shown(until)}" if until else "")
-        + f". Until the close, scores are on a secret {board.subset:.0%} of the test set."
+        + f". Until the close, scores are on a secret {100 * board.subset:g}% of the test set."
     )
 
 

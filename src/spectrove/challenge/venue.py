@@ -20,6 +20,8 @@ RESULTS = "challenge/results.json"
 """In the public root, from the close."""
 FINAL = "challenge/final.json"
 """The last leaderboard, in the private root."""
+INBOX_MARK = "challenge.txt"
+"""Says whose the inbox is."""
 
 
 def entry_key(receipt: str) -> str:

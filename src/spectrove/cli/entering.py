@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import click
@@ -16,18 +16,19 @@ if TYPE_CHECKING:
     from spectrove.challenge.status import EntryStatus, Overview
     from spectrove.store.root import Root
 
-_MAX_TOKEN_FILE = 4096
-
 
 def _with_token(function: Callback) -> Callback:
     @click.option("--token", envvar="SPECTROVE_TOKEN", help="Your team's [$SPECTROVE_TOKEN].")
-    @click.option("--token-file", type=Path, help="A file with it, which no shell history keeps.")
+    @click.option(
+        "--token-file", metavar="URL", help="A file with it, which no shell history keeps."
+    )
     @functools.wraps(function)
-    def run(*, token: str | None, token_file: Path | None, **arguments: object) -> object:
+    def run(*, token: str | None, token_file: str | None, **arguments: object) -> object:
         if token_file:
-            with token_file.open("rb") as file:
-                # Windows' shell saves UTF-16, whose other bytes are all zero.
-                token = file.read(_MAX_TOKEN_FILE).replace(b"\0", b"").decode("latin-1")
+            from spectrove.store.root import read_document
+
+            # Windows' shell saves UTF-16, whose other bytes are all zero.
+            token = read_document(token_file).replace(b"\0", b"").decode("latin-1")
         return function(token=token, **arguments)
 
     return run
