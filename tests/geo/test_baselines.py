@@ -140,6 +140,13 @@ def test_optimal_interpolation_is_a_gaussian_process_on_what_the_task_allows(
     assert 0 < abs(whole - local).mean() < 0.05
 
 
+def test_interpolation_starts_from_the_climatology_where_tested_places_have_one(tmp_path):
+    splitter = {"method": "blocks", "spatial_block_km": 1500, "temporal_block_days": 180}
+    case = benchmark(tmp_path, "gap-filling", {"target": SEA}, {}, splitter, correlation_km=500)
+    usual = case.run("optimal-interpolation", neighbours=20).value
+    assert usual < case.run("optimal-interpolation", neighbours=20, background="mean").value
+
+
 def test_principal_components(tmp_path):
     sea = SEA.isel(lat=[5, 6])  # One degree to either side of the equator, so weights are equal.
     case = benchmark(tmp_path, "representation", {"target": sea}, {"latent_size": 4}, CAUSAL)

@@ -56,6 +56,9 @@ SPELLINGS = {
     "packed": packed,
     "kelvin": lambda sea: sea.assign(sst=(sea.sst + 273.15).assign_attrs(units="Kelvin")),
     "no-leap": lambda sea: sea.convert_calendar("noleap"),
+    "months since": lambda sea: sea.rename(time="T").assign_coords(
+        T=("T", np.arange(48) + 492.5, {"units": "months since 1960-01-01", "calendar": "360"})
+    ),
     "mid-month": lambda sea: sea.assign_coords(time=sea.time + np.timedelta64(350, "h")),
 }
 

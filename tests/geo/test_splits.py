@@ -244,3 +244,9 @@ def test_separation():
     )
     found = measure_separation(apart[:1], apart[1:])
     assert (found.km, found.days) == pytest.approx((111.195, 3), abs=1e-3)
+
+
+def test_blocks_taller_than_the_domain_keep_their_width():
+    equator = pd.DataFrame({"lat": 0.0, "lon": np.arange(0.5, 270)})
+    folds = SpatioTemporalBlockSplit(6000, correlation_km=0).split(equator)
+    assert [len(test) for _, test in folds] == [54] * 5

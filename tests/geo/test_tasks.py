@@ -176,6 +176,7 @@ def test_pins_follow_contents_and_not_addresses(tmp_path):
         ("forecast", {}, {"leads": [1, 2], "gated": True}, "Set data.every to 3"),
         ("analysis", {"observed": BUOYS, "prior": SEA.isel(time=[0])}, {}, "no state at the test"),
         ("analysis", {"observed": BUOYS, "prior": SEA}, {"lat": [0, 9]}, "could read its answers"),
+        ("forecast", {"target": SEA.isel(time=[])}, {"leads": [1]}, "is empty along time"),
         ("gap-filling", {}, {}, "no target with inputs"),
         ("analysis", {"observed": BUOYS, "prior": SEA}, {}, "could read its answers"),
         ("analysis", {"observed": BUOYS, "observations": BUOYS}, {}, "could read its answers"),
@@ -184,6 +185,12 @@ def test_pins_follow_contents_and_not_addresses(tmp_path):
 def test_refusals(task, files, data, message, tmp_path):
     with pytest.raises(InputError, match=message):
         benchmark(tmp_path, task, {"target": SEA} | files, data, CAUSAL)
+
+
+def test_a_derived_key_that_the_user_wrote_is_not_overwritten(tmp_path):
+    with pytest.raises(InputError, match="has the key 'track'"):
+        benchmark(tmp_path, "forecast", {"target": SEA}, {"leads": [1]}, CAUSAL, track="reanalysis")
+    assert "track: reanalysis" in (tmp_path / "case.yaml").read_text()
 
 
 def test_gated_labels_stay_out_of_the_root(tmp_path):

@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, SpectroveError, first_few, require
-from spectrove.formats.calendars import DAY, seconds
+from spectrove.formats.calendars import DAY, GREGORIAN, dates, month_starts, seconds
 from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import is_zarr
 from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from spectrove.formats.tables import Table
 
 _BY_ATTRIBUTE = {"lat": "latitude", "lon": "longitude", "time": "time"}
+_MONTHS_SINCE = re.compile(r"months? since (\d+)-(\d+)")
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _ENGINES = {b"\x89HDF": "h5netcdf", b"CDF\x01": "scipy", b"CDF\x02": "scipy"}
 
@@ -42,16 +43,16 @@ def open_dataset(
                 path or url,
                 engine="zarr",
                 cache=False,
-                decode_timedelta=False,
+                decode_cf=False,
                 consolidated=False if path else None,
                 storage_options=None if path else storage_options,
             )
-            return standardise(dataset, origin)
+            return standardise(_decoded(dataset), origin)
         folder, key = file_at(url, storage_options)
         if engine := _ENGINES.get(folder.read(key, 0, 4)):
             file = path or folder.open(key)
-            dataset = xr.open_dataset(file, engine=engine, cache=False, decode_timedelta=False)
-            return standardise(dataset, origin)
+            dataset = xr.open_dataset(file, engine=engine, cache=False, decode_cf=False)
+            return standardise(_decoded(dataset), origin)
     except SpectroveError:
         raise
     except (OSError, ValueError, KeyError, IndexError) as error:
@@ -64,6 +65,17 @@ def open_dataset(
 
     table = read_table(url, [NAMES["lat"], NAMES["lon"]], storage_options=storage_options)
     return standardise(_points_of(table, date_format, numeric), origin)
+
+
+def _decoded(raw: xr.Dataset) -> xr.Dataset:
+    """Data libraries count time in months, which xarray reads only in a year of 360 days."""
+    for name, each in raw.variables.items():
+        since = _MONTHS_SINCE.match(str(each.attrs.get("units")))
+        if since and each.attrs.get("calendar") != "360_day":
+            counts = (int(since[1]) - 1970) * 12 + int(since[2]) - 1 + each.to_numpy() // 1
+            starts = dates(month_starts(counts.astype(np.int64), GREGORIAN), GREGORIAN)
+            raw = raw.assign_coords({name: (each.dims, starts, {"standard_name": "time"})})
+    return xr.decode_cf(raw, decode_timedelta=False)
 
 
 def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]) -> xr.Dataset:

@@ -115,7 +115,7 @@ class SpatioTemporalBlockSplit(Splitter):
         lat, lon = layout.positions
         south, height = lat.min(), km / KM_PER_DEGREE
         band = ((lat - south) / height).astype(np.intp)
-        edges = abs(south + height * np.arange(band.max() + 2)).clip(max=90)
+        edges = abs((south + height * np.arange(band.max() + 2)).clip(max=lat.max())).clip(max=90)
         narrowing = np.cos(np.radians(np.maximum(edges[:-1], edges[1:])))
         sectors = np.maximum(np.floor(360 * narrowing / height), 1).astype(np.intp)
         # What is left of a whole ring joins its last sector.

@@ -33,9 +33,9 @@ class _LeaveOneOut(Splitter):
 
     def _reach(self, layout: Layout) -> tuple[float, float]:
         km = self._scale("correlation_km", layout)
-        return km, self._scale("correlation_days", layout, math.inf) if layout.has(
-            "time"
-        ) else math.inf
+        if not layout.has("time"):
+            return km, math.inf
+        return km, self._scale("correlation_days", layout, math.inf)
 
     def _roles(self, layout: Layout) -> Partition:
         group, by_name = self._groups(layout)

@@ -38,6 +38,14 @@ def write_pins(url: Location, contract: BenchmarkContract) -> None:
     text = content.decode(json.detect_encoding(content))
     stated, top = documents.parse(contract.to_yaml(), contract.name), yaml.compose(text)
     assert isinstance(top, yaml.MappingNode)
+    written = documents.parse(text, public_url(url))
+    if "draft_hash" not in written and (
+        lost := [key for key in DERIVED & written.keys() if written[key] != stated.get(key)]
+    ):
+        raise InputError(
+            f"{public_url(url)} has the key {min(lost)!r}, which is derived from its files and "
+            "would be overwritten. Remove it, and say what you mean under 'data'."
+        )
     if top.flow_style:
         text = json.dumps(stated, indent=2, ensure_ascii=False) + "\n"
     else:

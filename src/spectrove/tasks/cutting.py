@@ -65,7 +65,7 @@ class Cutter:
             elif role != "val":
                 raise InputError(
                     f"The {role} split has no target with inputs at the same time. Check that the "
-                    "files overlap, or split by platform, region or blocks of space."
+                    "files overlap, or hold out places, with a buffer that leaves some beside them."
                 )
         test = cuts["test"].description
         contract = self.contract.replace(

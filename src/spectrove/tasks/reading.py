@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.documents import content_hash
-from spectrove.errors import InputError, suggest
+from spectrove.errors import InputError, first_few, suggest
 from spectrove.formats import calendars, cf
 from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import is_zarr
@@ -22,6 +22,7 @@ from spectrove.scoring.plan import Reading
 from spectrove.splits.layout import as_text, flattened
 from spectrove.store.root import Root, file_at, public_url
 from spectrove.tasks.fields import Grid, Indices, Points, Values
+from spectrove.tasks.source import GRID
 from spectrove.tasks.stepping import outlasts, stepped_grid, stepped_points
 from spectrove.tasks.steps import Step
 
@@ -90,6 +91,8 @@ class File:
                 raise self.refusal(
                     f"has no {name} coordinate", f"Name it one of: {', '.join(NAMES[name])}"
                 )
+            if not dataset[name].size:
+                raise self.refusal(f"is empty along {name}", "Check the selection that made it")
         return dataset
 
     @cached_property
@@ -203,10 +206,14 @@ class File:
         try:
             array = array.sel(self.reading.where)
         except (KeyError, ValueError) as error:
-            raise self.refusal(f"has no {self.reading.where}", "Correct", "where") from error
-        if extra := [dim for dim in array.dims if dim not in ("time", "lat", "lon")]:
-            if many := [dim for dim in extra if array.sizes[dim] > 1]:
-                raise self.refusal(f"has several values of {many[0]}", "Choose one with", "where")
+            raise self.refusal(
+                f"has no {self.reading.where}, but {_levels(array)}", "Correct", "where"
+            ) from error
+        if extra := [dim for dim in array.dims if dim not in GRID]:
+            if any(array.sizes[dim] > 1 for dim in extra):
+                raise self.refusal(
+                    f"has several values of {_levels(array)}", "Choose one with", "where"
+                )
             array = array.squeeze(extra)
         times, positions = np.unique(calendars.seconds(array["time"].to_numpy()), return_index=True)
         if len(times) < array.sizes["time"]:
@@ -219,7 +226,7 @@ class File:
             wanted, inverse = np.unique(positions[rows], return_inverse=True)
             is_run = wanted[-1] - wanted[0] < len(wanted)
             states = variable.isel(time=slice(wanted[0], wanted[-1] + 1) if is_run else wanted)
-            values = states.compute().transpose("time", "lat", "lon").to_numpy()
+            values = states.compute().transpose(*GRID).to_numpy()
             return self._converted(values[inverse], linear)
 
         return Grid(times, array["lat"].to_numpy(), array["lon"].to_numpy(), read)
@@ -253,6 +260,12 @@ class File:
             value = min(absent)
             raise self.refusal(f"has no {name} {value!r}", suggest(value, set(held))[:-1])
         return pd.Index(held).isin(wanted)
+
+
+def _levels(array: xr.DataArray) -> str:
+    """A grid's further dimensions, with some of their values."""
+    dims = [dim for dim in array.dims if dim not in GRID]
+    return ", ".join(f"{dim} ({first_few(array[dim].to_numpy())})" for dim in dims) or "no levels"
 
 
 def _in_calendar(field: Grid | Points, calendar: str, other: str) -> Grid | Points:

@@ -38,7 +38,7 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
     noise: Annotated[float, msgspec.Meta(ge=1e-8)] = 0.1
     """The observations' error variance, over the background's."""
     background: Literal["prior", "climatology", "mean", "zero"] | None = None
-    """By default the task's prior; else the climatology under a causal split; else `mean`, the
+    """By default the task's prior; else the climatology under a split in time; else `mean`, the
     climatology averaged over all places, since held-out places have none of their own."""
     neighbours: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 300
     """Beyond this many observations, each patch of the output uses its nearest ones."""
@@ -50,7 +50,9 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
     def fit(self, training: Training) -> Model:
         contract = training.contract
         has_prior = "prior" in contract.features
-        usual = "climatology" if isinstance(contract.splitter, Causal) else "mean"
+        splitter = contract.splitter
+        cuts_time = isinstance(splitter, Causal) or getattr(splitter, "temporal_block_days", None)
+        usual = "climatology" if cuts_time else "mean"
         settled = msgspec.structs.replace(
             self,
             length_km=self.length_km or (contract.correlation_km or 0) / math.sqrt(2),
