@@ -129,6 +129,19 @@ def test_a_chain_scores_two_models_end_to_end(tmp_path, cli):
     assert "splits differ" in leaky.err
 
 
+def test_an_analysis_chains_with_a_representation(tmp_path, cli):
+    files = {"target": SEA, "observed": BUOYS}
+    first = benchmark(tmp_path, "analysis", files, {}, CAUSAL, "first")
+    data, baselines = {"latent_size": 2}, ["principal-components", "climatology"]
+    # This writes the target again, which the first contract must have closed.
+    then = benchmark(tmp_path, "representation", {"target": SEA}, data, CAUSAL, baselines=baselines)
+    out, root = tmp_path / "both.yaml", ["--root", first.root]
+    assert cli("contract", "chain", first.path, then.path, "--out", out, *root).status == 0
+    made = then.predictions("principal-components")
+    report = spectrove.score(out, made, root=first.root)
+    assert (report.value, list(report.skill)) == (then.score(made).value, ["climatology"])
+
+
 def test_pins_follow_contents_and_not_addresses(tmp_path):
     case = benchmark(tmp_path / "a", "forecast", {"target": SEA}, {"leads": [1]}, CAUSAL)
     moved = {"target": (tmp_path / "a/target.nc").rename(tmp_path / "moved.nc")}
@@ -177,6 +190,8 @@ def test_pins_follow_contents_and_not_addresses(tmp_path):
         ("analysis", {"observed": BUOYS, "prior": SEA.isel(time=[0])}, {}, "no state at the test"),
         ("analysis", {"observed": BUOYS, "prior": SEA}, {"lat": [0, 9]}, "could read its answers"),
         ("forecast", {"target": SEA.isel(time=[])}, {"leads": [1]}, "is empty along time"),
+        ("forecast", {}, {"leads": [40]}, "no state that a forecast reaches"),
+        ("forecast", {}, {"leads": [1], "read": {"target": {"where": {"lat": 1}}}}, "only levels"),
         ("gap-filling", {}, {}, "no target with inputs"),
         ("analysis", {"observed": BUOYS, "prior": SEA}, {}, "could read its answers"),
         ("analysis", {"observed": BUOYS, "observations": BUOYS}, {}, "could read its answers"),

@@ -53,14 +53,14 @@ def method(name: str, contract: BenchmarkContract) -> Method:
         choices = {*known, *(each.name for each in contract.baselines)} - {name}
         raise InputError(f"No baseline is called {shipped!r}. {suggest(shipped, choices)}")
     if shipped not in _shipped(contract) or not (kind := _load(known[shipped])).suits(contract):
-        others = ", ".join(_suited(contract)) or "none of the shipped ones does"
+        others = ", ".join(suited(contract)) or "none of the shipped ones does"
         raise UnsuitedError(
             f"The baseline {shipped!r} does not suit {contract.name}. Use one that does: {others}."
         )
     return convert(stated.settings if stated else {}, kind, f"{contract.name}: baselines: {name}")
 
 
-def _suited(contract: BenchmarkContract) -> Iterator[str]:
+def suited(contract: BenchmarkContract) -> Iterator[str]:
     return (name for name, place in _shipped(contract).items() if _load(place).suits(contract))
 
 
@@ -68,4 +68,4 @@ def names(contract: BenchmarkContract) -> list[str]:
     """The contract's mandatory baselines, then the other shipped ones that suit it."""
     mandatory = [each.name for each in contract.baselines]
     used = {*mandatory, *(each.method for each in contract.baselines)}
-    return mandatory + [name for name in _suited(contract) if name not in used]
+    return mandatory + [name for name in suited(contract) if name not in used]

@@ -115,6 +115,7 @@ def chain_command(
     from functools import partial
 
     from spectrove.baselines.geo.pinning import prepare, with_baseline_scores
+    from spectrove.baselines.registry import suited
     from spectrove.formats.files import check_free
     from spectrove.scoring.lookup import find_contract, is_file
     from spectrove.scoring.pins import pinned
@@ -125,6 +126,10 @@ def chain_command(
     check_free(out, None, replace=replace)
     one, two = (prepare(c, root) if is_file(c) else find_contract(c, root) for c in (first, second))
     joined = chain(one, two, name or Path(public_url(out)).stem, root)
+    usable = set(suited(joined))  # Some of the second's baselines need its own inputs.
+    joined = joined.replace(
+        baselines=tuple(each for each in two.baselines if (each.method or each.name) in usable)
+    )
     contract = with_baseline_scores(pinned(joined, partial(Split, root)), root)
     contract.to_yaml(out)
     return Outcome(

@@ -21,10 +21,8 @@ def chain(
 
     given, taken = (list(map(_form, each)) for each in (first.outputs[:1], second.inputs))
     if given != taken:
-        raise refusal(
-            f"it gives {given[0]}, and the other takes {' and '.join(taken)}. For a sparse grid "
-            "from points, set data.gridded_inputs"
-        )
+        hint = ". Set data.gridded_inputs there" * (first.outputs[0].kind == "sparse-grid")
+        raise refusal(f"it gives {given[0]}, and the other takes {' and '.join(taken)}{hint}")
     if first.variant == "probabilistic":
         raise refusal("it gives an ensemble, which no task takes. Make it deterministic")
     if _splitting(first) != _splitting(second):

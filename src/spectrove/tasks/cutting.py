@@ -62,6 +62,11 @@ class Cutter:
                         for track, each in references.items()
                     },
                 )
+            elif role != "val" and self.contract.task == "forecast":
+                raise InputError(
+                    f"The {role} split has no state that a forecast reaches. Shorten data.leads or "
+                    "data.history, check data.step, or give the split more time."
+                )
             elif role != "val":
                 raise InputError(
                     f"The {role} split has no target with inputs at the same time. Check that the "

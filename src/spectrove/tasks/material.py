@@ -175,8 +175,10 @@ class Material:
         if isinstance(self.target, Points):
             return self.points_of(self.target, *codes).binned(self.grid)
         shown = np.isin(self.partition.maps, codes).reshape(-1, *self.target.shape)
-        return self.target.map(
-            lambda times, states: np.where(shown[self.roles_at(times)], states, np.nan)
+        # With `self` in it, the series would make a cycle, which keeps the user's file open.
+        target, roles = self.target, self.partition.map_of_time
+        return replace(
+            target, read=lambda rows: np.where(shown[roles[rows]], target.read(rows), np.nan)
         )
 
     @cached_property

@@ -203,6 +203,10 @@ class File:
         array = self.array if "time" in self.array.dims else self.array.expand_dims("time")
         if self.reading.without:
             raise self.refusal("is a grid, which has no rows to drop", "Remove", "without")
+        if self.reading.where.keys() & GRID:
+            raise self.refusal(
+                "is a grid, which data.lat, lon, start and end crop", "Keep only levels in", "where"
+            )
         try:
             array = array.sel(self.reading.where)
         except (KeyError, ValueError) as error:

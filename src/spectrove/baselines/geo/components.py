@@ -20,7 +20,7 @@ class PrincipalComponents(Method, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return contract.task == "representation"
+        return contract.task == "representation" and "state" in contract.features
 
     def fit(self, training: Training) -> Model:
         train, size = training_scene(training), latent_size(training.contract)
