@@ -13,7 +13,7 @@ from spectrove.building.builder import build_source
 from spectrove.building.on_demand import computed_arrays
 from spectrove.building.plan import Plan
 from spectrove.cataloging.verification import verify
-from spectrove.errors import InputError, IntegrityError, MissingError, StorageError
+from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
 from spectrove.store.lazy import lazy_dataset
 from spectrove.store.root import LocalRoot, Root
 
@@ -69,6 +69,14 @@ def test_replacing_open_truth_by_gated_truth_removes_it(root):
     build_source(Ramps(role="test", truth_access="gated"), root, replace=True)
     assert root.keys("truth") == []
     assert verify(root)[0].truth_checked
+
+
+def test_gated_truth_is_kept_from_other_users_and_out_of_the_root(root):
+    source = Ramps(role="test", truth_access="gated")
+    build_source(source, root)
+    assert root.private.path.stat().st_mode & 0o077 == 0
+    with pytest.raises(GatedError, match="Keep them apart"):
+        build_source(source, Root.at(root.path / "other", private=root.path / "other/secret"))
 
 
 def test_an_interrupted_build_does_not_open_and_resumes(root, tmp_path):

@@ -80,6 +80,8 @@ def build_source(
     With `replace` it is built anew beside what is there, which is swapped out only at the end.
     """
     stores = _Stores(root, source.description)
+    if stores.gated:
+        root.private.make_private(root)
     if any(stores.root_of(truth).makes_commits for truth in stores.parts):
         build = partial(
             build_source, source, workers=workers, chunk_rows=chunk_rows, shard_rows=shard_rows

@@ -1,7 +1,6 @@
 """Starting a challenge. It opens with the last write, so an unfinished start can be redone."""
 
 import itertools
-import os
 import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -116,12 +115,8 @@ def _check_terms(terms: Terms, contracts: Sequence[BenchmarkContract], tries: in
 
 def _check_places(public: Root, inbox: Root) -> None:
     places = {"public root": public, "inbox": inbox, "private root": public.private}
-    paths = {
-        name: (os.path.realpath(root.url) if root.is_local else root.url).rstrip("/") + "/"
-        for name, root in places.items()
-    }
-    for inner, outer in itertools.permutations(paths, 2):
-        if paths[inner].startswith(paths[outer]):
+    for inner, outer in itertools.permutations(places, 2):
+        if places[inner].is_within(places[outer]):
             raise InputError(f"The {inner} lies in the {outer}, {places[outer]}. Keep them apart.")
     for name in ("private root", "inbox"):
         places[name].make()

@@ -81,8 +81,9 @@ def mirror(
         routes.append((split.public, destination))
     if destination.make(public=public) and not public:
         notes.append(f"{destination} is new, and private until you make it public on the Hub.")
-    if private and any(_is_gated(store) for store, _ in routes):
-        _check_private(private, allowed=public and private.url == destination.url)
+    is_published = public and private and private.url == destination.url
+    if private and not is_published and any(_is_gated(store) for store, _ in routes):
+        private.make_private(destination)
     listed(destination, required=False)  # Refuses a catalog of the user's own before any work.
     files = _new_contracts(destination, contracts or {}, replace)
     changed, sizes = _copy(routes, {destination: files}, replace=replace, verify=verify)
@@ -126,15 +127,6 @@ def _named_private(name: str, private: Root | None) -> Root:
             "--destination-private-root."
         )
     return private
-
-
-def _check_private(root: Root, *, allowed: bool) -> None:
-    root.make()
-    if not allowed and root.is_public():
-        raise GatedError(
-            f"Anyone can read {root}, so gated truth is not copied there. Name a private place. "
-            "To publish the truth, name the destination itself, and pass --public."
-        )
 
 
 def _new_contracts(root: Root, contracts: Mapping[str, bytes], replace: bool) -> dict[str, bytes]:

@@ -33,6 +33,12 @@ def public_url(url: Location) -> str:
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", without_user)
 
 
+def is_file_name(name_or_url: Location) -> bool:
+    """Whether a user means a document's address, and not the name of a dataset or contract."""
+    text = os.fspath(name_or_url)
+    return text.lower().endswith((".yaml", ".yml", ".json")) or Path(text).name != text
+
+
 def local_path(url: Location) -> Path | None:
     """The absolute path that `url` names, if it is on this machine."""
     text = re.sub(r"^(file|local)://", "", os.fspath(url))
@@ -74,9 +80,8 @@ class Root(ABC):
         elif isinstance(root, LocalRoot):
             # Beside the root and not in it, so that copying the root leaks nothing.
             beside = Path(f"{root.path.resolve()}.private")
-            if os.access(beside, os.X_OK) or not os.access(
-                beside, os.F_OK
-            ):  # Else it is another's.
+            is_anothers = os.access(beside, os.F_OK) and not os.access(beside, os.X_OK)
+            if not is_anothers:
                 root._private = LocalRoot(beside)
         if (cache := cache or os.environ.get("SPECTROVE_CACHE")) and not root.is_local:
             root.cache = _folder(cache, None)
@@ -98,6 +103,21 @@ class Root(ABC):
     def is_public(self) -> bool:
         """Whether anyone is known to be able to read what is written here."""
         return False
+
+    def is_within(self, other: "Root") -> bool:
+        inner, outer = (os.path.realpath(r.url) if r.is_local else r.url for r in (self, other))
+        return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
+
+    def make_private(self, public: "Root") -> None:
+        """Make it ready for gated truth, which readers of `public` must not reach."""
+        if self.is_within(public):
+            raise GatedError(f"The private root, {self}, lies in {public}. Keep them apart.")
+        if isinstance(self, LocalRoot):
+            # The usual umask would show the truth to everyone on a shared disk.
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+        self.make()
+        if self.is_public():
+            raise GatedError(f"Anyone can read {self}. Name a private place for gated truth.")
 
     @property
     def has_private(self) -> bool:
