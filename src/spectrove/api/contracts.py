@@ -1,10 +1,13 @@
 """Making and checking contracts, and verifying the reports that cite them."""
 
 import functools
-from collections.abc import Mapping
+import itertools
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from spectrove.api.scores import prepare, score
+from spectrove.audit.sharing import shared
 from spectrove.building.missing import ensure
 from spectrove.errors import GatedError, InputError, MissingError
 from spectrove.formats.predictions import writing
@@ -39,7 +42,17 @@ def new_like(
                 f"The truth of {datasets[split]} is gated, so no model could learn from it. Import "
                 f"it with --role {split}, or choose another dataset."
             )
+    _warn_of_overlaps([Split(root, name) for name in contract.datasets()])
     return _pinned(contract, root)
+
+
+def _warn_of_overlaps(splits: Sequence[Split]) -> None:
+    """Not a refusal: SPEKTRAN's own splits overlap, and `audit` needs a contract to measure it."""
+    for earlier, later in itertools.combinations(splits, 2):
+        with suppress(GatedError):
+            for finding in shared(earlier, later):
+                remedy = "Run `spectrove audit`; gas recipes avoid it with 'seeding: keyed'."
+                warnings.warn(f"{finding.message} {remedy}", stacklevel=1)
 
 
 def _pinned(contract: BenchmarkContract, root: Root) -> BenchmarkContract:

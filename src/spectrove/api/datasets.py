@@ -8,7 +8,7 @@ from spectrove.building import recipes
 from spectrove.building.missing import is_built
 from spectrove.errors import InputError, MissingError
 from spectrove.store.manifest import Manifest
-from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.root import Location, Root, StorageOptions, is_file_name
 from spectrove.store.schema import Source
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def open(
     name, root = os.fspath(name), Root.at(root, storage_options, private=private_root, cache=cache)
     if name.startswith("truth/"):  # As a catalog lists it.
         name, truth = name.removeprefix("truth/"), True
-    is_recipe = recipes.is_file_name(name)
+    is_recipe = is_file_name(name)
     source = _source(name, lines) if is_recipe or lines else None
     name = source.description.name if source else name
     if is_recipe or (root.is_default and not is_built(name, root)):

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from spectrove.api import datasets
 from spectrove.api.scores import prepare
-from spectrove.building.recipes import is_file_name
 from spectrove.cataloging.index import available
 from spectrove.errors import InputError, require, suggest
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.report import Report
-from spectrove.store.root import Location, Root, StorageOptions, open_file, public_url
+from spectrove.store.root import Location, Root, StorageOptions, is_file_name, open_file, public_url
 
 if TYPE_CHECKING:
     import xarray as xr

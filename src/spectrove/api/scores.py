@@ -164,11 +164,10 @@ def prepare(
 def _with_lines(
     contract: BenchmarkContract, root: Root, lines: Sequence[Location], is_writable: bool
 ) -> BenchmarkContract:
-    names = {
-        name: recipes.source(name, lines).description.name
-        for name in contract.datasets()
-        if recipes.shipped_name(name) == name
-    }
+    shipped = [name for name in contract.datasets() if recipes.shipped_name(name) == name]
+    if shipped == contract.datasets():  # Else the lines may be those of a user's own datasets.
+        recipes.sources(shipped, lines)
+    names = {name: recipes.source(name, lines).description.name for name in shipped}
     if is_writable:
         build_missing(names.values(), root, lines)
     if all(old == new for old, new in names.items()):

@@ -30,7 +30,7 @@ class _Recent:
 class ComputedArray:
     def __init__(self, recent: _Recent, codec: ShardCodec, whole: NDArray[Any] | None) -> None:
         self._recent, self._codec, self._whole = recent, codec, whole
-        self.shape, self.dtype, self.shard_rows = codec.shape, codec.dtype, codec.shard_rows
+        self.shape, self.dtype, self.task_rows = codec.shape, codec.dtype, codec.shard_rows
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         start, stop, _ = slice(start, stop).indices(self.shape[0])

@@ -9,7 +9,7 @@ from pathlib import Path
 from spectrove import shipped
 from spectrove.documents import parse
 from spectrove.errors import InputError, MissingError, first_few, suggest
-from spectrove.store.root import Location, public_url, read_document
+from spectrove.store.root import Location, is_file_name, public_url, read_document
 from spectrove.store.schema import Source
 
 _GENERATORS = ("gas", "atmosphere")
@@ -24,11 +24,6 @@ def shipped_name(name: str) -> str | None:
     known = shipped_recipes()
     candidates = (name, re.sub(r"[-+.][0-9a-f]{8,}$", "", name))
     return next((each for each in candidates if each in known), None)
-
-
-def is_file_name(name_or_recipe: Location) -> bool:
-    text = os.fspath(name_or_recipe)
-    return text.lower().endswith((".yaml", ".yml", ".json")) or Path(text).name != text
 
 
 def source(name_or_recipe: Location, lines: Sequence[Location] = ()) -> Source:

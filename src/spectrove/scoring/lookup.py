@@ -8,7 +8,7 @@ from spectrove import shipped
 from spectrove.errors import InputError, MissingError, suggest
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.registry import Registry
-from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.root import Location, Root, StorageOptions, is_file_name
 from spectrove.store.schema import check_name
 
 ContractLike = BenchmarkContract | Location
@@ -19,10 +19,7 @@ def shipped_contracts() -> dict[str, Path]:
 
 
 def is_file(contract: ContractLike) -> bool:
-    if isinstance(contract, BenchmarkContract):
-        return False
-    text = os.fspath(contract)
-    return text.lower().endswith((".yaml", ".yml", ".json")) or Path(text).name != text
+    return not isinstance(contract, BenchmarkContract) and is_file_name(contract)
 
 
 def find_contract(

@@ -33,6 +33,8 @@ from spectrove.store.hashing import power_of_two_below
 from spectrove.store.reader import Split
 
 _MOST_GROUPS = 100
+# With shorter runs of spectra, threads spend their time waiting for the GIL.
+_RUN_VALUES = 2 * TILE_VALUES
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class RecordPass:
         self.due = np.any(masks, axis=0) if len(masks) == len(formulae) else True
         # The hash is of these runs of rows, so they follow from the shape alone.
         width = max(math.prod(expected.shape(name)[1:]) for name in expected.variables)
-        self.run = expected.rows if expected.is_flat else power_of_two_below(TILE_VALUES // width)
+        self.run = expected.rows if expected.is_flat else power_of_two_below(_RUN_VALUES // width)
 
     def run_over(self, predictions: Predictions) -> tuple[Measured, str]:
         """The statistics of every record, and the predictions' hash."""

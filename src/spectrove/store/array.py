@@ -19,6 +19,7 @@ Rooms = dict[int, NDArray[Any]]
 """Where the rows of some of a shard's chunks go, by rising chunk."""
 
 _PARALLEL_BYTES = 8 << 20
+_SHARDS_A_REMOTE_TASK = 4
 _BYTES_WORTH_A_REQUEST = 256 << 10
 
 
@@ -32,6 +33,8 @@ class Array:
         self.name, self.variable = name, self.codec.variable
         self.shape, self.dtype = self.codec.shape, self.codec.dtype
         self.chunk_rows, self.shard_rows = stored.chunk_rows, stored.shard_rows
+        # Dask has a thread a core, which would each wait on one request at a time.
+        self.task_rows = self.shard_rows * (1 if root.is_local else _SHARDS_A_REMOTE_TASK)
         self._root, self._key, self._hashes = root, key, stored.shards
         self.row_bytes = description.row_bytes(name)
         self._headers: dict[int, Header] = {}

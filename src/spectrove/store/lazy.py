@@ -19,7 +19,8 @@ class Rows(Protocol):
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    shard_rows: int
+    task_rows: int
+    """How many rows make a good dask chunk."""
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]: ...
 
@@ -45,7 +46,7 @@ class _Indexable:
 
 def _chunked(source: Rows) -> Any:
     meta = np.empty((0,) * len(source.shape), source.dtype)
-    chunks = (source.shard_rows, *source.shape[1:])
+    chunks = (source.task_rows, *source.shape[1:])
     return da.from_array(_Indexable(source), chunks, name=False, meta=meta)
 
 
