@@ -39,7 +39,8 @@ def write_pins(url: Location, contract: BenchmarkContract) -> None:
     stated, top = documents.parse(contract.to_yaml(), contract.name), yaml.compose(text)
     assert isinstance(top, yaml.MappingNode)
     written = documents.parse(text, public_url(url))
-    if "draft_hash" not in written and (
+    is_first_cut = contract.data is not None and "draft_hash" not in written
+    if is_first_cut and (
         lost := [key for key in DERIVED & written.keys() if written[key] != stated.get(key)]
     ):
         raise InputError(
