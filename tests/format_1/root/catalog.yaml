@@ -1,0 +1,13 @@
+{"version": 2, "metadata": {"spectrove_format": 1, "contracts": ["old"]}, "user_parameters": {},
+ "aliases": {
+  "old-test": "old-test",
+  "truth/old-test": "truth/old-test"
+ },
+ "entries": {
+  "old-test": {"reader": "intake.readers.readers:XArrayDatasetReader", "kwargs": {"data": "{data(old-test:zarr)}", "chunks": {"record": 8, "sample": -1}, "zarr_format": 3, "consolidated": true}, "output_instance": "xarray:Dataset", "user_parameters": {}, "metadata": {"dataset": "old-test", "truth": false, "title": "", "task": [], "tier": "standard", "role": "test", "access": "open", "records": 4, "sizes": {"record": 4, "sample": 32}, "chunks": {"record": 8}, "variables": {"record_id": {"dims": ["record"], "dtype": "str"}, "raw_scan": {"dims": ["record", "sample"], "dtype": "float32", "units": "1"}}, "nbytes": 768, "digest": "6082c64bb00d3a944e2a2edafd8e08d8b91bedf25cfadc729283b964af549b0b", "recipe_hash": "9b041dce89dab94ae43906771f4e1b6b19d445eed76976f7140f39104749469e", "licence": ""}},
+  "truth/old-test": {"reader": "intake.readers.readers:XArrayDatasetReader", "kwargs": {"data": "{data(truth/old-test:zarr)}", "chunks": {"record": 8, "sample": -1, "parameter": -1}, "zarr_format": 3, "consolidated": true}, "output_instance": "xarray:Dataset", "user_parameters": {}, "metadata": {"dataset": "old-test", "truth": true, "title": "", "task": [], "tier": "standard", "role": "test", "access": "open", "records": 4, "sizes": {"record": 4, "sample": 32, "parameter": 18}, "chunks": {"record": 8}, "variables": {"record_id": {"dims": ["record"], "dtype": "str"}, "concentration_ppm": {"dims": ["record"], "dtype": "float64", "units": "ppm"}, "temperature_K": {"dims": ["record"], "dtype": "float64", "units": "K"}, "absorbance_clean": {"dims": ["record", "sample"], "dtype": "float32", "units": "1"}, "instrument": {"dims": ["record"], "dtype": "str"}, "pressure_atm": {"dims": ["record"], "dtype": "float64", "units": "atm"}, "stream": {"dims": ["record"], "dtype": "int64", "units": "1"}, "instrument_parameters": {"dims": ["record", "parameter"], "dtype": "float64"}}, "nbytes": 1728, "digest": "aa9d35c794acfe2b055a819150ce6ea86e950aaea7591c5a05f8c5cdc9835aeb", "recipe_hash": "9b041dce89dab94ae43906771f4e1b6b19d445eed76976f7140f39104749469e", "licence": ""}}
+ },
+ "data": {
+  "old-test:zarr": {"datatype": "intake.readers.datatypes:Zarr", "kwargs": {"url": "{CATALOG_DIR}/old-test.zarr", "storage_options": "{STORAGE_OPTIONS}"}, "metadata": {}, "user_parameters": {}},
+  "truth/old-test:zarr": {"datatype": "intake.readers.datatypes:Zarr", "kwargs": {"url": "{CATALOG_DIR}/truth/old-test.zarr", "storage_options": "{STORAGE_OPTIONS}"}, "metadata": {}, "user_parameters": {}}
+ }}
