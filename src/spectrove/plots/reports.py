@@ -54,7 +54,7 @@ def _curve(name: str, curve: Curve, axis: Any) -> None:
             transform=height,
             label="left out",
         )
-        axis.legend(loc="upper left")
+        axis.legend(loc="upper right")
 
 
 def _scores(key: str, variable: str, groups: Mapping[str, Figures], axis: Any) -> None:
