@@ -156,18 +156,19 @@ def prepare(
     if lines:
         return _with_lines(found, root, lines, is_writable)
     if is_writable:
-        names = found.datasets(*splits)
-        build_missing([each for each in names if recipes.shipped_name(each) == each], root)
+        build_missing(recipes.shipped_among(found.datasets(*splits)), root)
     return found
 
 
 def _with_lines(
     contract: BenchmarkContract, root: Root, lines: Sequence[Location], is_writable: bool
 ) -> BenchmarkContract:
-    shipped = [name for name in contract.datasets() if recipes.shipped_name(name) == name]
-    if shipped == contract.datasets():  # Else the lines may be those of a user's own datasets.
-        recipes.sources(shipped, lines)
-    names = {name: recipes.source(name, lines).description.name for name in shipped}
+    shipped = recipes.shipped_among(contract.datasets())
+    if shipped == contract.datasets():
+        sources = recipes.sources(shipped, lines)
+    else:  # The lines may be those of a user's own datasets, so they aren't refused as unused.
+        sources = [recipes.source(name, lines) for name in shipped]
+    names = {old: new.description.name for old, new in zip(shipped, sources, strict=True)}
     if is_writable:
         build_missing(names.values(), root, lines)
     if all(old == new for old, new in names.items()):

@@ -25,4 +25,4 @@ def build_missing(names: Iterable[str], root: Root, lines: Sequence[Location] = 
 def ensure(names: Iterable[str], root: Root) -> None:
     """Build what is missing under the default root alone: elsewhere, absence is an error."""
     if root.is_default:
-        build_missing([name for name in names if recipes.shipped_name(name) == name], root)
+        build_missing(recipes.shipped_among(names), root)

@@ -3,7 +3,7 @@
 import importlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from spectrove import shipped
@@ -17,6 +17,12 @@ _GENERATORS = ("gas", "atmosphere")
 
 def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped.RECIPES.glob("*/*.yaml"))}
+
+
+def shipped_among(names: Iterable[str]) -> list[str]:
+    """Those of `names` that are exactly a shipped recipe's."""
+    known = shipped_recipes()
+    return [name for name in names if name in known]
 
 
 def shipped_name(name: str) -> str | None:
