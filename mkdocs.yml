@@ -15,6 +15,7 @@ nav:
       - own-benchmark.md
       - splits.md
       - geo-tasks.md
+      - geo-files.md
       - audit.md
       - challenges.md
       - mirrors-and-clusters.md
