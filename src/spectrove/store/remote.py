@@ -218,6 +218,13 @@ class RemoteRoot(Root):
                 for folder in sorted(self.fs.find(self._path(key), withdirs=True), reverse=True):
                     self.fs.rmdir(folder)
 
+    def copy(self, targets: Mapping[str, str]) -> None:
+        def copy_file(source: str) -> None:
+            origin = self._path(source)
+            self._change(targets[source], lambda path: self.fs.cp_file(origin, path))
+
+        in_parallel(copy_file, list(targets), self)
+
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
         def copy(name: str) -> None:
             origin = self._path(f"{source}/{name}")

@@ -185,6 +185,18 @@ class Root(ABC):
         """Remove a file, or a folder with all that is in it, if it is there."""
 
     @abstractmethod
+    def copy(self, targets: Mapping[str, str]) -> None:
+        """Copy files within the root, each from its key to its target. Raises `MissingError`.
+
+        A target changes whole or not at all, and never after its source's folder is removed.
+        """
+
+    def move(self, source: str, target: str) -> None:
+        """Rename a file over another. Raises `MissingError`. On disk it is one atomic step."""
+        self.copy({source: target})
+        self.remove(source)
+
+    @abstractmethod
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
         """Move a folder over another. `target` has the file `marker` only while it is whole."""
 
@@ -306,6 +318,28 @@ class LocalRoot(Root):
         else:
             path.unlink(missing_ok=True)
 
+    def copy(self, targets: Mapping[str, str]) -> None:
+        for source, target in targets.items():
+            # Beside the source, so that removing its folder also stops a copy that is under way.
+            draft = f"{source}.{os.urandom(8).hex()}.draft"
+            with self._changing(source, target):
+                os.link(self._path(source), self._path(draft))
+            self.move(draft, target)
+
+    def move(self, source: str, target: str) -> None:
+        with self._changing(source, target):
+            self._path(target).parent.mkdir(parents=True, exist_ok=True)
+            self._path(source).replace(self._path(target))
+
+    @contextmanager
+    def _changing(self, source: str, target: str) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise MissingError(f"{self._path(source)} does not exist.") from error
+        except OSError as error:
+            raise StorageError(f"Can't write {self._path(target)}: {error.strerror}.") from error
+
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
         new, path = self._path(source), self._path(target)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -326,6 +360,19 @@ def _folder(url: Location, storage_options: StorageOptions) -> Root:
     from spectrove.store.backends import remote_root
 
     return remote_root(os.fspath(url), storage_options)
+
+
+def options_for(url: Location, root: Root, storage_options: StorageOptions) -> StorageOptions:
+    """The part of a call's `storage_options` that is meant for a file or folder beside its root.
+
+    Under a remote root they are that root's, and only addresses on the same service get them.
+    """
+    return storage_options if root.is_local or _service(url) == _service(root.url) else None
+
+
+def _service(url: Location) -> str:
+    scheme, _, rest = public_url(url).partition("://")
+    return scheme if scheme == "s3" else f"{scheme}://{rest.partition('/')[0]}"
 
 
 def file_at(url: Location, storage_options: StorageOptions = None) -> tuple[Root, str]:
