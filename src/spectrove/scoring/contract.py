@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
@@ -39,7 +39,10 @@ SHORTHAND = {"metrics": "kind", "baselines": "name"}
 
 _NUMBER = r"(0|[1-9]\d*)"
 _SEMANTIC_VERSION = rf"^{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
-DERIVED = {"inputs", "outputs", *SPLITS, "track", "chain", "baseline_scores", "draft_hash"}
+DERIVED = {
+    *("inputs", "outputs", *SPLITS, "track", "chain"),
+    *("baseline_scores", "draft_hash", "cut_format"),
+}
 _Scale = Annotated[float, msgspec.Meta(ge=0)]
 
 
@@ -87,6 +90,8 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     """By split and baseline, the `Report.figures()` against which reports give skill."""
     draft_hash: str = ""
     """The `plan_hash` at the time when datasets were cut from `files`."""
+    cut_format: Literal[1, 2] = 1
+    """The edition of the rules by which its datasets were cut. A pinned contract keeps its own."""
 
     def __post_init__(self) -> None:
         for key, names in (

@@ -40,6 +40,7 @@ MetricKind = Literal[
     "spread",
     "spread-skill",
 ]
+Quantity = Literal["absolute", "difference", "direction"]
 Format = Literal["csv", "parquet", "zarr", "netcdf", "hdf5"]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -56,6 +57,9 @@ class Field(Document, frozen=True, kw_only=True):
     dims: tuple[VariableName, ...]
     """An ensemble's `member` dimension is left out."""
     units: str = ""
+    quantity: Quantity = "absolute"
+    """A difference, such as an anomaly, changes units with no offset. A direction is an angle
+    whose errors are taken the short way round the circle."""
 
 
 class Carrier(Document, frozen=True, kw_only=True):

@@ -19,6 +19,7 @@ from spectrove.formats.files import is_zarr
 from spectrove.formats.units import conversion
 from spectrove.progress import progress
 from spectrove.scoring.plan import Reading
+from spectrove.scoring.terms import Quantity
 from spectrove.splits.layout import as_text, flattened
 from spectrove.store.root import Root, file_at, public_url
 from spectrove.tasks.fields import Grid, Indices, Points, Values
@@ -142,6 +143,10 @@ class File:
         names = [self.array.name, *map(self.array.attrs.get, ("long_name", "standard_name"))]
         # Not "nanometre" or "nanomole".
         return bool(re.search(r"(?<!n)anom|anomal", str(names), re.I))
+
+    @property
+    def quantity(self) -> Quantity:
+        return "difference" if self.holds_anomalies else "absolute"
 
     @cached_property
     def distinct_times(self) -> calendars.Seconds:
