@@ -61,12 +61,16 @@ def mirror(
     names: Sequence[str] = (),
     *,
     contracts: Mapping[str, bytes] | None = None,
+    files: Mapping[str, bytes] | None = None,
     private: Root | None = None,
     replace: bool = False,
     verify: bool = False,
     public: bool = False,
 ) -> Mirrored:
-    """Copy the named datasets, or all. Gated truth goes to `private`, if named as `truth/NAME`."""
+    """Copy the named datasets, or all. Gated truth goes to `private`, if named as `truth/NAME`.
+
+    `contracts` are by name. `files`, such as a registry's, are by key, and are never overwritten.
+    """
     wanted = dict.fromkeys(name.removeprefix(TRUTH) for name in names or dataset_names(source))
     routes: list[tuple[Store, Root]] = []
     notes: list[str] = []
@@ -85,8 +89,10 @@ def mirror(
     if private and not is_published and any(_is_gated(store) for store, _ in routes):
         private.make_private(destination)
     listed(destination, required=False)  # Refuses a catalog of the user's own before any work.
-    files = _new_contracts(destination, contracts or {}, replace)
-    changed, sizes = _copy(routes, {destination: files}, replace=replace, verify=verify)
+    new = _new_contracts(destination, contracts or {}, replace) | _new_files(
+        destination, files or {}
+    )
+    changed, sizes = _copy(routes, {destination: new}, replace=replace, verify=verify)
     list_contents(destination)
     stores = [
         MirroredStore(
@@ -138,6 +144,17 @@ def _new_contracts(root: Root, contracts: Mapping[str, bytes], replace: bool) ->
         if found != content:
             new[contract_key(name)] = content
     return new
+
+
+def _new_files(root: Root, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    found = {key: root.read_if_present(key) for key in files}
+    for key, content in found.items():
+        if content not in (None, files[key]):
+            raise InputError(
+                f"{root}/{key} differs from the source's, and is never overwritten. Raise the "
+                "contract's version, or mirror to another root."
+            )
+    return {key: files[key] for key, content in found.items() if content is None}
 
 
 def _copy(
