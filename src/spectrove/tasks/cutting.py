@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import cast
+from typing import Any, Final, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.regridding import to_grid
 from spectrove.scoring.terms import TRACKS, Carrier, CarrierKind, Field, Part, Reference
 from spectrove.splits.partition import CODES, DROPPED, TEST, TRAIN, VAL
-from spectrove.store.schema import Description, Role
+from spectrove.store.schema import Description, Dtype, Role
 from spectrove.tasks.extent import cropped
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.leaks import refuse_copies
@@ -23,26 +23,41 @@ from spectrove.tasks.rules import RULES, checked_plan
 from spectrove.tasks.source import GRID, Cut
 
 FORMAT = 1
-_SETTLING = ("task", "data", "splitter", "correlation_km", "correlation_days")
+CUT_FORMAT: Final = 2
+"""The rules of new cuts."""
+_SETTLING = ("task", "data", "splitter", "correlation_km", "correlation_days", "cut_format")
 # What the states that start a forecast may show: never the labels of a later split.
 _KNOWN = {TRAIN: (TRAIN,), VAL: (TRAIN, VAL), TEST: (TRAIN, VAL, TEST, DROPPED)}
 
 
 class Cutter:
-    """The datasets of one contract. Nothing but the files' hashes is read until they are used."""
+    """The datasets of one contract. Nothing but the files' hashes is read until they are used.
+
+    A pinned contract whose files are unchanged is cut by the rules of its own `cut_format`, so
+    that it keeps its hash. Every other contract is cut by the latest rules.
+    """
 
     def __init__(self, contract: BenchmarkContract, urls: Mapping[str, str]) -> None:
         self.contract, self.plan, self._urls = contract, checked_plan(contract), urls
         self._rule = RULES[contract.task]
-        self._recipe = {
+        self._hashes = {part: file_hash(url) for part, url in urls.items()}
+        if not (contract.is_pinned and contract.part("test").dataset.startswith(self.prefix)):
+            self.contract = contract.replace(cut_format=CUT_FORMAT)
+
+    @property
+    def prefix(self) -> str:
+        """The start of the datasets' names, which changes whenever their values may."""
+        return f"{self.contract.name[:90]}-{content_hash(self._recipe)[:10]}"
+
+    @property
+    def _recipe(self) -> dict[str, Any]:
+        return {
             "importer": "fields",
             "format": FORMAT,
-            **{key: value for key, value in contract.to_dict().items() if key in _SETTLING},
-            "climatology": any(metric.kind == "acc" for metric in contract.metrics),
-            "files": {part: file_hash(url) for part, url in urls.items()},
+            **{key: value for key, value in self.contract.to_dict().items() if key in _SETTLING},
+            "climatology": any(metric.kind == "acc" for metric in self.contract.metrics),
+            "files": self._hashes,
         }
-        self.prefix = f"{contract.name[:90]}-{content_hash(self._recipe)[:10]}"
-        """The start of the datasets' names, which changes whenever their values may."""
 
     def cut(self) -> tuple[BenchmarkContract, list[Cut]]:
         """The contract with its carriers and the names of its datasets, and those datasets."""
@@ -125,9 +140,8 @@ class Cutter:
             truth_access="gated" if self.plan.gated and role == "test" else "open",
         )
         is_single = material.file.array.dtype == np.float32
-        return Cut(
-            description, material.calendar, material.units, "float32" if is_single else "float64"
-        )
+        dtype: Dtype = "float32" if is_single else "float64"
+        return Cut(description, material.calendar, material.units, dtype, material.quantity)
 
     def _split(self, role: Role) -> Cut | None:
         material, code, cut = self._material, CODES[role], self._new(role, role)
@@ -285,16 +299,20 @@ class Cutter:
         return field.map(lambda at, states: np.where(shown[material.roles_at(at)], states, np.nan))
 
     def _inputs(self, test: Description) -> tuple[Carrier, ...]:
-        fields = {
-            name: Field(dims=each.dims, units=each.units)
-            for name, each in test.variables.items()
-            if each.kind == "input"
-        }
         is_sparse = "observation" not in test.sizes
         kinds: dict[str, CarrierKind] = {
             "observed": "sparse-grid" if is_sparse else "points",
             "prior": "dense-grid",
             "state": "dense-grid",
+        }
+        fields = {
+            name: Field(
+                dims=variable.dims,
+                units=variable.units,
+                quantity=self._material.quantity if name in kinds else "absolute",
+            )
+            for name, variable in test.variables.items()
+            if variable.kind == "input"
         }
         return tuple(
             Carrier(kind=kind, variables={n: f for n, f in fields.items() if n.startswith(stem)})
@@ -308,7 +326,7 @@ class Cutter:
             kind, dims = "points", ("obs",)
         elif "init_time" in test.sizes:
             dims = ("init_time", "lead_time", "lat", "lon")
-        field = Field(dims=dims, units=self._material.units)
+        field = Field(dims=dims, units=self._material.units, quantity=self._material.quantity)
         outputs = [Carrier(kind=kind, variables={self.plan.variable: field})]
         if size := self.plan.latent_size:
             latent = {"latent": Field(dims=("time", "component"))}

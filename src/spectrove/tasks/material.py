@@ -19,7 +19,7 @@ from spectrove.progress import progress
 from spectrove.scoring import plan as settings
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.regridding import to_grid, to_points
-from spectrove.scoring.terms import TRACKS
+from spectrove.scoring.terms import TRACKS, Quantity
 from spectrove.splits.partition import TEST, TRAIN, Partition
 from spectrove.splits.splitter import Splitter
 from spectrove.tasks.extent import area_mean, cropped, grid_around, in_period
@@ -61,6 +61,7 @@ class Material:
         self.file = self._file("target")
         self.units, self.calendar = plan.units or self.file.units, self.file.calendar
         self.step = Step.named(plan.step, self.calendar) if plan.step else self.file.own_step()
+        self.quantity: Quantity = self.file.quantity if contract.cut_format > 1 else "absolute"
         self.target = self._selected(self.file)
 
     def _file(self, part: str, standard_name: str = "") -> File:

@@ -8,7 +8,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.errors import InputError
 from spectrove.formats import calendars
+from spectrove.formats.units import conversion
+from spectrove.scoring.terms import Quantity
 from spectrove.store.schema import Description, Dtype, Variable
 from spectrove.tasks.fields import Grid, Points, Values
 
@@ -24,6 +27,7 @@ class Cut:
     calendar: str
     units: str
     dtype: Dtype
+    quantity: Quantity
     _whole: dict[str, NDArray[Any]] = field(default_factory=dict)
     _readers: dict[str, Callable[[slice], Values]] = field(default_factory=dict)
 
@@ -37,6 +41,17 @@ class Cut:
             for name, read in self._readers.items()
             if variables[name].dims[0] == dim
         }
+
+    @property
+    def _attrs(self) -> dict[str, str]:
+        """CF's mark for a difference, which it allows only for temperatures."""
+        if self.quantity != "difference" or not self.units:
+            return {}
+        try:
+            conversion(self.units, "K")
+        except InputError:
+            return {}
+        return {"units_metadata": "temperature: difference"}
 
     def _declare(self, name: str, variable: Variable, sizes: Mapping[str, int]) -> None:
         self.description = msgspec.structs.replace(
@@ -75,7 +90,11 @@ class Cut:
     ) -> None:
         """Add the states of `series` at `times`, which has the dimensions `dims`."""
         variable = Variable(
-            dims=(*dims, "lat", "lon"), dtype=self.dtype, kind=kind, units=self.units
+            dims=(*dims, "lat", "lon"),
+            dtype=self.dtype,
+            kind=kind,
+            units=self.units,
+            attrs=self._attrs,
         )
         self._declare(name, variable, {"lat": len(series.lat), "lon": len(series.lon)})
         self._readers[name] = lambda rows: series.at(times[rows])
@@ -89,4 +108,4 @@ class Cut:
             self.add(f"{prefix}platform_id", (dim,), points.platforms, kind)
 
     def add_values(self, name: str, dim: str, kind: Kind, values: Values) -> None:
-        self.add(name, (dim,), values.astype(np.float64), kind, self.units)
+        self.add(name, (dim,), values.astype(np.float64), kind, self.units, **self._attrs)
