@@ -1,6 +1,10 @@
-"""Zarr stores from anyone: nothing outside the store is read, run, or expanded without bound."""
+"""Zarr stores that others wrote. A lost chunk is never read as data.
+
+In a stranger's store, also nothing outside it is read, run, or expanded without bound.
+"""
 
 import asyncio
+import base64
 import math
 import os
 import re
@@ -11,12 +15,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
+import xarray as xr
 import zarr
 from numcodecs import Blosc
 from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from spectrove.errors import InputError, MissingError
+from spectrove.formats.fills import is_declared_missing
 from spectrove.store.root import LocalRoot, Root
 
 MAX_ARRAYS = 1000
@@ -31,21 +37,93 @@ _SLACK_BYTES = 4096
 _SPARE_CHUNK_VALUES = 4 << 20
 _CHECKSUM_BYTES = 4
 _ABSENT = 2**64 - 1
+_MOST_UNEVEN = 1.5
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that a stranger's store may hold: values in all, and chunks in one array."""
+
+    values: int
+    chunks: int
+
+
+def open_zarr(root: Root, limits: Limits | None = None) -> xr.Dataset:
+    """A store's variables, lazy and not decoded. Give `limits` unless it is the user's own.
+
+    Reading a lost chunk raises an `InputError`, unless its fill value decodes to missing.
+    """
+    store = CheckedStore(root, limits)
+    arrays = store.open_arrays()
+    dataset = xr.open_dataset(
+        store,  # type: ignore[arg-type]
+        engine="zarr",
+        cache=False,
+        decode_cf=False,
+        consolidated=store.is_consolidated,
+    )
+    for name, key in list(store.assumed.items()):
+        if not _fits_axis(dataset[name].to_numpy(), arrays[name].fill_value or 0):
+            raise store.lost(key)
+    return dataset
+
+
+def _fits_axis(values: "np.ndarray[Any, Any]", fill: object) -> bool:
+    """Whether `fill` stands once in an ordered axis, about as far from its neighbours as any."""
+    if values.size < 2:
+        return True
+    steps, is_fill = np.diff(values.astype(float)), values == fill
+    is_beside = is_fill[1:] | is_fill[:-1]
+    usual = abs(steps[~is_beside]).max() if not is_beside.all() else np.inf
+    is_ordered = (steps > 0).all() or (steps < 0).all()
+    return bool(is_ordered and abs(steps).max() <= _MOST_UNEVEN * usual)
+
+
+def _fills_with_missing(array: "zarr.Array[Any]") -> bool:
+    if array.metadata.zarr_format == 2:  # xarray takes its fill value for `_FillValue`.
+        return array.fill_value is not None and array.dtype.kind in "fiuMm"
+    attrs: dict[str, Any] = dict(array.attrs)
+    if array.dtype.kind == "f" and isinstance(text := attrs.get("_FillValue"), str):
+        attrs["_FillValue"] = np.frombuffer(base64.b64decode(text), "<f8").astype(array.dtype)
+    return is_declared_missing(array.fill_value, attrs)
+
+
+def _is_stored_by_value(name: str, array: "zarr.Array[Any]") -> bool:
+    """Whether it is one value, or an axis with a chunk for each value, as appending leaves one."""
+    dims = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    return array.size == 1 or (array.chunks == (1,) and dims in ([name], (name,)))
 
 
 @dataclass(frozen=True)
 class _Chunking:
     """What an array's metadata allows each of its stored objects to be."""
 
-    values: int
-    """In a chunk."""
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    shards: tuple[int, ...]
+    """The same as `chunks`, where each object is one chunk."""
     item_bytes: int
     codecs: list[str]
-    per_shard: int
     index_bytes: int
     index_first: bool
-    fills_zeros: bool
-    """Whether a lost chunk would read as numbers that a model may have predicted."""
+    fills_with_missing: bool
+    is_stored_by_value: bool
+
+    @property
+    def values(self) -> int:
+        return math.prod(self.chunks)
+
+    @property
+    def per_shard(self) -> int:
+        return math.prod(self.shards) // max(1, self.values)
+
+    def is_inside(self, key: str, places: "np.ndarray[Any, Any]") -> bool:
+        """Whether any of these chunks of a shard is within the array: the last shard overhangs."""
+        corner = map(int, re.findall(r"\d+", key.partition("/")[2]))
+        within = np.unravel_index(places, np.floor_divide(self.shards, self.chunks))
+        axes = zip(corner, within, self.shards, self.chunks, self.shape, strict=True)
+        inside = [at * shard + place * chunk < size for at, place, shard, chunk, size in axes]
+        return bool(np.all(inside, axis=0).any())
 
     @property
     def decoded_bytes(self) -> int:
@@ -74,46 +152,77 @@ class _Chunking:
         return is_text and int.from_bytes(stored[:4], "little") > self.values
 
 
-class ScreenedStore(Store):
-    """A read-only store. It serves chunks only after `screen`, and checks each on its way."""
+class CheckedStore(Store):
+    """A read-only store. It serves chunks only after `open_arrays`, and checks each on its way."""
 
     supports_writes = supports_deletes = False
     supports_listing = True
     is_consolidated = False
 
-    def __init__(self, root: Root) -> None:
+    def __init__(self, root: Root, limits: Limits | None = None) -> None:
         super().__init__(read_only=True)
-        self._root = root
+        self._root, self._limits = root, limits
         self._metadata: dict[str, bytes | None] = {}
         self._chunkings: dict[str, _Chunking] = {}
+        self.assumed: dict[str, str] = {}
+        """By array, the key of a single value that is absent and was read as the fill value."""
 
     def _refusal(self, finding: str) -> InputError:
         return InputError(f"{self._root} is refused: {finding}")
 
-    def screen(self, max_values: int, max_chunks: int) -> None:
-        """Refuse the store unless its arrays are within the limits, and are safe to decode."""
-        if isinstance(self._root, LocalRoot):
+    def lost(self, key: str) -> InputError:
+        return self._refusal(
+            f"the chunk {key} is missing, in whole or in part, and would read as zeros or other "
+            "data. Is the store truncated? Zarr also leaves out a chunk that holds only its fill "
+            "value: in that case write it with to_zarr(..., write_empty_chunks=True)."
+        )
+
+    def open_arrays(self) -> dict[str, "zarr.Array[Any]"]:
+        """The arrays at the top of the store, once they are known to be within any limits."""
+        if self._limits and isinstance(self._root, LocalRoot):
             self._check_no_links(self._root.path)
         if not any(self._read_metadata(key) for key in ("zarr.json", ".zgroup", ".zarray")):
             raise MissingError(f"{self._root} is no Zarr store, nor a file. Check the address.")
-        group = zarr.open(self, mode="r")
+        # On disk a listing costs nothing, and is never out of date.
+        is_listed = self._root.is_local and not self._limits
+        options: dict[str, Any] = {"use_consolidated": False} if is_listed else {}
+        group = zarr.open(self, mode="r", **options)
         if not isinstance(group, zarr.Group):
             raise self._refusal("it is a bare array, with no names. Write it with xarray.")
         self.is_consolidated = group.metadata.consolidated_metadata is not None
-        arrays = dict(group.arrays())
-        if (values := sum(math.prod(each.shape) for each in arrays.values())) > max_values:
+        if not (arrays := dict(group.arrays())):
+            raise self._refusal(
+                "no arrays are found at its top. If its server lists no folders, run "
+                "zarr.consolidate_metadata on the store."
+            )
+        self._chunkings = {name: self._chunking(name, array) for name, array in arrays.items()}
+        if self._limits:
+            self._check_limits(arrays, self._limits)
+        return arrays
+
+    def _check_limits(self, arrays: dict[str, "zarr.Array[Any]"], limits: Limits) -> None:
+        if (values := sum(math.prod(array.shape) for array in arrays.values())) > limits.values:
             raise InputError(
                 f"{self._root} is too large: it holds {values:,} values, over the limit of "
-                f"{max_values:,}. Is it for another contract or split?"
+                f"{limits.values:,}. Is it for another contract or split?"
             )
         for name, array in arrays.items():
+            chunking = self._chunkings[name]
             if not re.fullmatch(r"\w[\w .+()-]*", name):
                 raise self._refusal(f"the name {name!r} is a path, which could lead out of it.")
-            if math.prod(array.shards or array.chunks) > 2 * array.size + _SPARE_CHUNK_VALUES:
+            if math.prod(chunking.shards) > 2 * array.size + _SPARE_CHUNK_VALUES:
                 raise self._refusal(f"{name} has chunks far larger than itself. Use smaller ones.")
-            if max(array.nchunks, self._per_shard(array)) > max_chunks:
-                raise self._refusal(f"{name} has over {max_chunks:,} chunks. Use larger ones.")
-            self._chunkings[name] = self._chunking(name, array)
+            if max(array.nchunks, chunking.per_shard) > limits.chunks:
+                raise self._refusal(f"{name} has over {limits.chunks:,} chunks. Use larger ones.")
+            codecs = chunking.codecs
+            before_last = codecs[: -2 if codecs[-1:] == ["crc32c"] else -1]
+            if set(codecs) - _HARMLESS - _COMPRESSORS or not _COMPRESSORS.isdisjoint(before_last):
+                raise self._refusal(
+                    f"{name} has the codecs {', '.join(codecs)}. Use just one of Blosc, Zstd and "
+                    "gzip."
+                )
+            if chunking.item_bytes > _TEXT_BYTES:
+                raise self._refusal(f"{name} holds neither numbers nor short texts. Remove it.")
 
     def _check_no_links(self, folder: Path) -> None:
         for entry in os.scandir(folder):
@@ -125,13 +234,9 @@ class ScreenedStore(Store):
                     "with links followed (cp -rL)."
                 )
 
-    @staticmethod
-    def _per_shard(array: "zarr.Array[Any]") -> int:
-        return math.prod(array.shards or array.chunks) // max(1, math.prod(array.chunks))
-
     def _chunking(self, name: str, array: "zarr.Array[Any]") -> _Chunking:
         metadata: dict[str, Any] = array.metadata.to_dict()
-        index_bytes, index_first = 0, False
+        index_bytes, index_first, shards = 0, False, array.shards or array.chunks
         if metadata["zarr_format"] == 2:
             steps = [*(metadata["filters"] or ()), metadata["compressor"]]
             codecs = [step["id"] for step in steps if step]
@@ -144,21 +249,26 @@ class ScreenedStore(Store):
                 is_usual = layout.get("configuration") == {"endian": "little"}
                 if not is_usual or checks not in ([], [{"name": "crc32c"}]):
                     raise self._refusal(f"{name} has an unusual shard index. Use the default.")
-                index_bytes = 16 * self._per_shard(array) + _CHECKSUM_BYTES * len(checks)
+                per_shard = math.prod(shards) // max(1, math.prod(array.chunks))
+                index_bytes = 16 * per_shard + _CHECKSUM_BYTES * len(checks)
             codecs = [step["name"] for step in steps]
-        before_last = codecs[: -2 if codecs[-1:] == ["crc32c"] else -1]
-        if set(codecs) - _HARMLESS - _COMPRESSORS or not _COMPRESSORS.isdisjoint(before_last):
-            raise self._refusal(
-                f"{name} has the codecs {', '.join(codecs)}. Use just one of Blosc, Zstd and gzip."
-            )
-        item_bytes = _TEXT_BYTES if "vlen-utf8" in codecs else array.dtype.itemsize
-        if item_bytes > _TEXT_BYTES:
-            raise self._refusal(f"{name} holds neither numbers nor short texts. Remove it.")
-        values, per_shard = math.prod(array.chunks), self._per_shard(array)
-        zeros = array.dtype.kind == "f" and not array.fill_value
-        return _Chunking(values, item_bytes, codecs, per_shard, index_bytes, index_first, zeros)
+        if "sharding_indexed" in codecs:
+            raise self._refusal(f"{name} has shards within other codecs. Use plain shards.")
+        return _Chunking(
+            shape=array.shape,
+            chunks=array.chunks,
+            shards=shards,
+            item_bytes=_TEXT_BYTES if "vlen-utf8" in codecs else array.dtype.itemsize,
+            codecs=codecs,
+            index_bytes=index_bytes,
+            index_first=index_first,
+            fills_with_missing=_fills_with_missing(array),
+            is_stored_by_value=_is_stored_by_value(name, array),
+        )
 
     def _read_whole(self, key: str, limit: int) -> bytes | None:
+        if not self._limits:
+            return self._root.read_if_present(key)
         try:
             content = self._root.read(key, 0, limit + 1)
         except MissingError:
@@ -184,12 +294,17 @@ class ScreenedStore(Store):
             content = self._read_part(key, part, chunking)
         elif (content := self._read_whole(key, chunking.stored_bytes)) is not None:
             self._check_chunks(key, chunking, content, 0, content)
-        if content is None and chunking.fills_zeros:
-            raise self._refusal(
-                f"{key} is missing, and would read as zeros. Is the store truncated? If not, write "
-                "it with NaN as its fill value."
-            )
+        if content is None:
+            self._check_absence(key, chunking)
         return content
+
+    def _check_absence(self, key: str, chunking: _Chunking) -> None:
+        """Single values may be absent: Zarr doesn't write a first time that is stored as 0."""
+        if chunking.fills_with_missing:
+            return
+        if not chunking.is_stored_by_value:
+            raise self.lost(key)
+        self.assumed[key.partition("/")[0]] = key
 
     def _read_part(self, key: str, part: ByteRequest, chunking: _Chunking) -> bytes | None:
         """A shard's index, or some of the chunks that it names."""
@@ -198,7 +313,7 @@ class ScreenedStore(Store):
                 size = file.seek(0, os.SEEK_END)
         except MissingError:
             return None
-        if size > chunking.stored_bytes:
+        if self._limits and size > chunking.stored_bytes:
             raise self._refusal(f"{key} is too large, at {size:,} bytes. Write it again.")
         if isinstance(part, RangeByteRequest):
             start, stop = part.start, part.end
@@ -215,13 +330,17 @@ class ScreenedStore(Store):
         self, key: str, chunking: _Chunking, content: bytes, start: int, indexed: bytes
     ) -> None:
         """Check each chunk in `content`, which is an object's bytes from `start` on."""
+        if len(indexed) < max(1, chunking.index_bytes):
+            raise self._refusal(f"{key} is empty or truncated. Write or copy the store again.")
         spans = [[0, len(content)]]
         if chunking.index_bytes:
             at = 0 if chunking.index_first else len(indexed) - chunking.index_bytes
-            spans = (
-                np.frombuffer(indexed, "<u8", 2 * chunking.per_shard, at).reshape(-1, 2).tolist()
-            )
-        for offset, length in spans:
+            index = np.frombuffer(indexed, "<u8", 2 * chunking.per_shard, at).reshape(-1, 2)
+            absent = np.flatnonzero(index[:, 0] == _ABSENT)
+            if len(absent) and chunking.is_inside(key, absent):
+                self._check_absence(key, chunking)
+            spans = index.tolist()
+        for offset, length in spans if self._limits else ():
             if offset != _ABSENT and 0 <= offset - start < len(content):
                 stored = content[offset - start : offset - start + length]
                 if chunking.expands_too_far(stored):
@@ -243,10 +362,12 @@ class ScreenedStore(Store):
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         names = await asyncio.to_thread(self._root.children, prefix)
-        if len(names) > MAX_ARRAYS:
+        if self._limits and len(names) > MAX_ARRAYS:
             raise self._refusal(f"it holds over {MAX_ARRAYS} arrays. Remove some.")
         for name in names:
-            yield name
+            # A web server's index page also links to its parent, and to itself in other orders.
+            if name.strip(".") and not re.search(r"[?#]", name):
+                yield name
 
     async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
         for key in await asyncio.to_thread(self._root.keys, prefix):

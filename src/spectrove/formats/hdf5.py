@@ -4,6 +4,7 @@ import itertools
 import math
 import mmap
 import zlib
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,11 +17,13 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.formats.files import LocalFile, readable
+from spectrove.formats.fills import NETCDF_FILLS, is_declared_missing
 
 MAX_OBJECTS = 1000
 """In a file that is read as netCDF."""
 
 _MAX_TEXTS_IN_ATTRIBUTE = 64
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _MAX_TEXT_BYTES = 1024
 _SPARE_CHUNK_BYTES = 16 << 20
 _TEXT_REFERENCE = np.dtype([("length", "<u4"), ("place", "V12")])
@@ -34,6 +37,54 @@ def linked(origin: str, name: str, how: str) -> InputError:
         f"{origin} is refused: {name} {how}, which could read other files. Store the values in "
         "the file itself."
     )
+
+
+def check_netcdf_written(file: h5py.File, origin: str) -> None:
+    """Refuse a netCDF-4 file that has unwritten values, unless they decode to missing.
+
+    A chunk that was never written reads as HDF5's fill value, which is by default zero. So does
+    the end of a variable that is shorter than its unlimited dimension.
+    """
+    arrays = [
+        array
+        for array in file.values()
+        if isinstance(array, h5py.Dataset) and array.shape and array.dtype.kind in "fiu"
+        if _BARE_DIMENSION not in str(array.attrs.get("NAME"))
+    ]
+    sizes = {array.name: _unlimited_sizes(array) for array in arrays}
+    longest: dict[str, int] = {}
+    for dim, size in itertools.chain.from_iterable(own.items() for own in sizes.values()):
+        longest[dim] = max(size, longest.get(dim, 0))
+    for array in arrays:
+        is_short = any(size < longest[dim] for dim, size in sizes[array.name].items())
+        if not _fills_with_missing(array) and (is_short or not _is_written(array)):
+            raise _unwritten(origin, array.name)
+
+
+def _unlimited_sizes(array: h5py.Dataset) -> dict[str, int]:
+    return {
+        scales[0].name if len(scales) else array.name: size
+        for scales, size, most in zip(array.dims, array.shape, array.maxshape, strict=True)
+        if most is None and (len(scales) or array.is_scale)
+    }
+
+
+def _fills_with_missing(array: h5py.Dataset) -> bool:
+    if array.id.get_create_plist().get_fill_time() == h5d.FILL_TIME_NEVER:
+        return False
+    default = NETCDF_FILLS.get(array.dtype.str[1:], np.nan)
+    return is_declared_missing(array.fillvalue, ChainMap(array.attrs, {"_FillValue": default}))
+
+
+def _is_written(array: h5py.Dataset) -> bool:
+    if not array.chunks:
+        return array.id.get_storage_size() > 0 or not array.size
+    wanted = math.prod(-(-n // c) for n, c in zip(array.shape, array.chunks, strict=True))
+    return bool(array.id.get_num_chunks() >= wanted)
+
+
+def _unwritten(origin: str, name: str) -> InputError:
+    return InputError(f"{origin}: {name} was never written in full. Did its writer stop early?")
 
 
 class Hdf5File:
@@ -79,7 +130,8 @@ class Hdf5File:
             if not isinstance(found, h5py.Dataset) or found.dtype.kind not in "fiu":
                 raise InputError(f"{self.origin}: {found.name} is no array of real numbers.")
             array = Hdf5Array(self, found)
-            array.check_written()
+            if not _is_written(found):
+                raise _unwritten(self.origin, found.name)
         return array
 
     def attribute(self, name: str, holder: h5py.HLObject | None = None) -> object:
@@ -135,8 +187,7 @@ class Hdf5File:
                 )
             for array in arrays:
                 array.check_expansion()
-                if len(array.shape) > 1 and "_FillValue" not in array.dataset.attrs:
-                    array.check_written()
+            check_netcdf_written(self.root, self.origin)
 
 
 @contextmanager
@@ -193,16 +244,6 @@ class Hdf5Array:
             raise self._refusal("has chunks far larger than itself. Use smaller chunks.")
         if self.offset is not None and self.offset + nbytes > self._file.size:
             raise self._refusal("is truncated. Write or copy the file again.")
-
-    def check_written(self) -> None:
-        """Refuse an array with parts that were never written, as HDF5 reads them as zeros."""
-        if self.chunks:
-            wanted = math.prod(-(-n // c) for n, c in zip(self.shape, self.chunks, strict=True))
-            whole = self.dataset.id.get_num_chunks() >= wanted
-        else:
-            whole = self.dataset.id.get_storage_size() > 0 or 0 in self.shape
-        if not whole:
-            raise self._refusal("was never written in full. Did its writer stop early?")
 
     def check_expansion(self) -> None:
         """Try what the HDF5 library would otherwise expand without any bound."""

@@ -9,6 +9,7 @@ import xarray as xr
 
 from spectrove.errors import InputError, first_few
 from spectrove.formats import cf
+from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import LocalFile, readable
 from spectrove.formats.predictions.interface import (
     RECORD,
@@ -28,21 +29,15 @@ from spectrove.store.root import Root
 
 _UNNAMED = "__xarray_dataarray_variable__"
 _VALUES_A_CHUNK = 1000
+_MATCHED_BY = {*NAMES, "valid_time"}
 
 
 def from_zarr(root: Root, expected: Expected) -> Predictions:
-    from spectrove.formats.foreign_zarr import ScreenedStore
+    from spectrove.formats.foreign_zarr import Limits, open_zarr
 
-    store = ScreenedStore(root)
+    limits = Limits(expected.max_values, expected.max_rows + expected.values // _VALUES_A_CHUNK)
     with readable(root.url, "Zarr that xarray wrote"):
-        store.screen(expected.max_values, expected.max_rows + expected.values // _VALUES_A_CHUNK)
-        dataset = xr.open_dataset(
-            store,  # type: ignore[arg-type]
-            engine="zarr",
-            cache=False,
-            decode_timedelta=False,
-            consolidated=store.is_consolidated,
-        )
+        dataset = xr.decode_cf(open_zarr(root, limits), decode_timedelta=False)
         return from_xarray(dataset, expected, root.url)
 
 
@@ -110,6 +105,7 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
         coordinates={
             str(name): Coordinate(tuple(map(str, each.dims)), each.to_numpy(), each.attrs)
             for name, each in dataset.coords.items()
+            if name in _MATCHED_BY or (name in expected.coordinates and each.ndim == 1)
             if name not in (RECORD, RECORD_ID)
         },
         runtime=declared_runtime(dataset.attrs.get("runtime"), origin),
