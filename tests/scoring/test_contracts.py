@@ -193,12 +193,12 @@ def test_a_contract_without_pins_says_so_until_it_is_checked(own, cli):
 
 def test_a_contract_like_another_scores_a_users_own_splits(own, cli):
     for role, count in [("train", 9), ("test", 20)]:
-        store("data", f"my-{role}", records(count, y=("record", np.ones(count))), ["x"], role)
+        dataset = records(count, y=("record", np.ones(count)))
+        dataset["record_id"] = dataset.record_id.str.replace("id", "id" if count == 20 else role)
+        store("data", f"my-{role}", dataset, ["x"], role)
     store("data", "unlabelled", records(4), ["x"])
     like = ("contract", "new", "--like", "own.yaml", "--train", "my-train", "--test")
     assert "unlabelled has no y" in cli(*like, "unlabelled").err
-    assert "would leak" in cli(*like[:4], "--train", "own-test").err
-    store("data", "secret", records(4, y=("record", np.ones(4))), ["x"], access="gated")
-    assert "secret is gated" in cli(*like[:4], "--train", "secret").err
+    assert "labels are hidden" in cli(*like[:4], "--train", "own-test").err
     made = cli(*like, "my-test", "--json").json
     assert cli("score", made["contract"], "guess.csv", "--json").json["scores"]["n_records"] == 20

@@ -3,11 +3,12 @@
 import functools
 import itertools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 from spectrove.api.scores import prepare, score
 from spectrove.audit.sharing import shared
+from spectrove.audit.soundness import check_datasets
 from spectrove.building.missing import ensure
 from spectrove.errors import GatedError, InputError, MissingError
 from spectrove.formats.predictions import writing
@@ -26,33 +27,22 @@ _TEMPLATE_MEMBERS = 2
 
 
 def new_like(
-    model: ContractLike, name: str, datasets: Mapping[str, str], root: Root
+    model: ContractLike, name: str, datasets: Mapping[str, str], root: Root, known_faults: str = ""
 ) -> BenchmarkContract:
     """A pinned contract with another's inputs, outputs and metrics, on datasets by split."""
     original = lookup.find_contract(model, root)
     if not original.by_record:
         raise InputError(f"{original.name} is cut from files. Copy it, and change its 'files'.")
-    contract = derived.like(original, check_name(name), datasets)
-    if len(contract.datasets()) < len(contract.parts):
-        raise InputError("One dataset is given for two splits, which would leak. Give one each.")
+    contract = derived.like(original, check_name(name), datasets).replace(known_faults=known_faults)
     ensure(contract.datasets(), root)
-    for split in datasets.keys() - {"test"}:
-        if Split(root, datasets[split]).description.truth_access == "gated":
-            raise InputError(
-                f"The truth of {datasets[split]} is gated, so no model could learn from it. Import "
-                f"it with --role {split}, or choose another dataset."
-            )
-    _warn_of_overlaps([Split(root, name) for name in contract.datasets()])
-    return _pinned(contract, root)
-
-
-def _warn_of_overlaps(splits: Sequence[Split]) -> None:
-    """Not a refusal: SPEKTRAN's own splits overlap, and `audit` needs a contract to measure it."""
+    check_datasets(contract, root)
+    splits = [Split(root, name) for name in contract.datasets()]
     for earlier, later in itertools.combinations(splits, 2):
+        # An instrument whose figures are plain numbers is the same in every record, by design.
         with suppress(GatedError):
-            for finding in shared(earlier, later):
-                remedy = "Run `spectrove audit`; gas recipes avoid it with 'seeding: keyed'."
-                warnings.warn(f"{finding.message} {remedy}", stacklevel=1)
+            for finding in shared(earlier, later, ["shared-instruments"]):
+                warnings.warn(f"{finding.message} Run `spectrove audit`.", stacklevel=1)
+    return _pinned(contract, root)
 
 
 def _pinned(contract: BenchmarkContract, root: Root) -> BenchmarkContract:
@@ -71,6 +61,7 @@ def check(
     """
     found = lookup.find_contract(contract, root, registry=registry)
     found = prepare(contract, root, build=found.data is not None, registry=registry)
+    check_datasets(found, root)
     for split, part in found.parts.items():
         pins.open_inputs(found, split, root)
         pins.check_fit(found, split, Split(root, part.dataset).description)

@@ -1,6 +1,6 @@
 """Ids, random streams and instruments that two splits have in common."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,8 +16,10 @@ _WITNESSES: dict[Check, tuple[str, str]] = {
 }
 
 
-def shared(earlier: Split, later: Split) -> Iterator[Finding]:
-    for check, (variable, noun) in _WITNESSES.items():
+def shared(earlier: Split, later: Split, checks: Sequence[Check] = ()) -> Iterator[Finding]:
+    """The findings of the given checks, or of all three."""
+    for check in checks or _WITNESSES:
+        variable, noun = _WITNESSES[check]
         if variable in earlier and variable in later:
             known = set(_rows(earlier[variable]))
             count = sum(row in known for row in _rows(later[variable]))

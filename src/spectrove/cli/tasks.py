@@ -40,6 +40,11 @@ replace_option = click.option("--replace", is_flag=True, help="Overwrite the con
 @click.option("--train", metavar="NAME", help="With --like, the training dataset.")
 @click.option("--val", metavar="NAME", help="With --like, the validation dataset.")
 @click.option("--test", metavar="NAME", help="With --like, the test dataset.")
+@click.option(
+    "--known-faults",
+    metavar="TEXT",
+    help="With --like, what every report admits, such as: The splits share random streams.",
+)
 @replace_option
 @with_root
 def new_command(
@@ -48,6 +53,7 @@ def new_command(
     like: str | None,
     name: str | None,
     out: str | None,
+    known_faults: str | None,
     replace: bool,
     root: "Root",
     **options: str,
@@ -64,14 +70,14 @@ def new_command(
     out = out or f"{name}.yaml"
     check_free(out, None, replace=replace)
     shown = public_url(out)
-    if task and not (like or datasets):
+    if task and not (like or datasets or known_faults):
         _write_draft(name, task, given, out)
         advice = f"Edit it, then run: spectrove contract check {shown}"
     elif like and datasets and not (task or given):
         from spectrove.api.contracts import new_like
         from spectrove.scoring.lookup import keep_contract
 
-        contract = new_like(like, name, datasets, root)
+        contract = new_like(like, name, datasets, root, known_faults or "")
         keep_contract(contract, root, replace=replace)
         contract.to_yaml(out)
         advice = f"Try: spectrove run {name}"

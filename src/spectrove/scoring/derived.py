@@ -11,12 +11,14 @@ from spectrove.scoring.terms import Part
 def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
     """The same inputs, outputs and metrics, on the dataset given for each split.
 
-    What was measured on the other data is left out, with the metrics that need it.
+    What describes the other data, or was measured on it, is left out, with the metrics that
+    need it.
     """
     metrics = [each for each in contract.metrics if not (each.frozen or each.against)]
     bare = contract.replace(
         name=name,
         version="1.0.0",
+        title="",
         aliases=(),
         known_faults="",
         metrics=tuple(metrics),
@@ -37,6 +39,7 @@ def with_other_lines(contract: BenchmarkContract, names: Mapping[str, str]) -> B
     }
     other = contract.submission.same_model_as
     return like(contract, contract.name + suffix, datasets).replace(
+        title=contract.title,
         known_faults=contract.known_faults,
         metrics=tuple(
             replace(each, against=each.against and each.against + suffix)

@@ -95,6 +95,29 @@ def open_truth(
     return dataset
 
 
+def check_role(contract: BenchmarkContract, split: str, description: Description) -> None:
+    """Refuse a dataset that shows the labels of a test split, or hides those to learn from."""
+    is_test, name = split not in ("train", "val"), description.name
+    if is_test != (description.role == "test"):
+        role, labels = ("test", "public") if is_test else (split, "hidden")
+        raise InputError(
+            f"{name} has the role {description.role}, so its labels are {labels}, and it can't be "
+            f"the {split} split of {contract.name}. Build it with 'role: {role}' in its recipe, "
+            f"or import it with --role {role}."
+        )
+    public = description.held(truth=False)
+    for target in contract.targets:
+        if is_test and target in public:
+            raise InputError(
+                f"{target} is public in {name}, so an entry could copy it. Predict a label."
+            )
+        if not is_test and target in description.variables and target not in public:
+            raise InputError(
+                f"{target} is hidden in {name}, so no model could learn from it. List it under "
+                "'labels' in the recipe."
+            )
+
+
 def check_fit(contract: BenchmarkContract, split: str, description: Description) -> None:
     """Refuse a split's dataset that lacks what the contract says of it."""
     held, wanted = description.variables, formulae(contract, split)

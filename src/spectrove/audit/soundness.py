@@ -1,0 +1,100 @@
+"""The checks of a contract against its datasets, without which its scores would mean nothing."""
+
+import itertools
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from spectrove.audit.sharing import shared
+from spectrove.errors import GatedError, InputError, SpectroveError
+from spectrove.formats.gas_records import concentration_name
+from spectrove.formats.units import conversion
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.pins import check_role
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
+from spectrove.store.schema import Description
+
+_DECLARATION = "The splits share random streams and ids."
+_SHARING = re.compile(
+    r"(?=.*\b(streams?|seeds?|ids?|noise)\b)(?!.*\b(no|not|never)\b|.*n't)"
+    r".*\b(shar|overlap|repeat|reus|in common|(same|one|consecutive) (\w+ )?(seed|stream|id))",
+    re.I | re.S,
+)
+# SPEKTRAN's T7 takes T1's overlapping splits. Its hash is fixed, so it can't come to declare that.
+_T7_OVERLAP = ("ch4-t7-v0", "ch4-t1-train-v0", "ch4-t1-val-v0")
+
+
+def check_datasets(contract: BenchmarkContract, root: Root) -> None:
+    """Refuse splits with the wrong roles, gas or units, or with ids or streams in common.
+
+    The contract needs no pins. Streams in gated truth that is out of reach are not compared.
+    """
+    datasets = {name: Split(root, name) for name in contract.datasets()}
+    check_descriptions(contract, lambda name: datasets[name].description)
+    if declares_sharing(contract.known_faults):
+        return
+    for (first, earlier), (second, later) in itertools.combinations(contract.parts.items(), 2):
+        if earlier.dataset == later.dataset:
+            raise InputError(
+                f"{later.dataset} is given for {first} and {second}, which would leak. Give each "
+                "split a dataset of its own."
+            )
+        if (contract.name[-len(_T7_OVERLAP[0]) :], earlier.dataset, later.dataset) == _T7_OVERLAP:
+            continue  # A challenge puts its own name before the contract's.
+        pair = datasets[earlier.dataset], datasets[later.dataset]
+        with suppress(GatedError):
+            for finding in shared(*pair, ["shared-ids", "shared-seeds"]):
+                raise InputError(
+                    f"{finding.message} Build the splits with 'seeding: keyed', or with seeds far "
+                    f"apart. To keep them, and to audit the leak, declare it with 'known_faults: "
+                    f"{_DECLARATION}' in the contract, or with --known-faults in `contract new`."
+                )
+
+
+def declares_sharing(known_faults: str) -> bool:
+    """Whether a clause of the text says that seeds, streams, noise or ids are shared.
+
+    >>> declares_sharing("Pool seeds overlap."), declares_sharing("The baseline is weak.")
+    (True, False)
+    """
+    clauses = re.split(r"[.;]|, (?:and|but|so)\b", known_faults)
+    return any(_SHARING.match(clause) for clause in clauses)
+
+
+def check_descriptions(contract: BenchmarkContract, describe: Callable[[str], Description]) -> None:
+    """The part of `check_datasets` that reads no values, so the datasets need not be built."""
+    labelled = []
+    for split, part in contract.parts.items():
+        for name in part.datasets:
+            check_role(contract, split, describe(name))
+        labelled.append(describe(part.dataset))
+    for dataset in labelled:
+        _check_gas(contract, labelled[0], dataset)
+    for name, field in (contract.features | contract.targets).items():
+        stated = [(contract.name, field.units)]
+        stated += [(d.name, d.variables[name].units) for d in labelled if name in d.variables]
+        known = [(owner, units) for owner, units in stated if units]
+        for (owner, units), (other, other_units) in itertools.pairwise(known):
+            if not _are_same_units(units, other_units):
+                raise InputError(
+                    f"{name} is in {units} in {owner}, and in {other_units} in {other}. Give the "
+                    "contract and all of its splits the same units."
+                )
+
+
+def _check_gas(contract: BenchmarkContract, first: Description, other: Description) -> None:
+    gases = [str(dataset.attrs.get("molecule", "")).upper() for dataset in (first, other)]
+    # Mixtures whose targets name their gases may list those in any order.
+    are_named = all(concentration_name(gas) in contract.targets for gas in gases)
+    if all(gases) and gases[0] != gases[1] and not are_named:
+        raise InputError(
+            f"{first.name} holds {gases[0]}, and {other.name} holds {gases[1]}. Give every split "
+            f"of {contract.name} the same gas."
+        )
+
+
+def _are_same_units(first: str, second: str) -> bool:
+    with suppress(SpectroveError):
+        return conversion(first, second) == (1, 0)
+    return False
