@@ -80,19 +80,33 @@ def test_just_what_lies_in_the_buffer_is_dropped(kind, box, gridded, seed, km, d
     rows = data.to_dataframe().reset_index()
 
     radians = np.radians(rows[["lat", "lon"]].to_numpy())
-    distance = 6371 * haversine_distances(radians, radians[test])
+    distance = 6371 * haversine_distances(radians) * (kind != "causal")
     day = (rows.time - START).dt.days.to_numpy()
-    in_time = abs(day[:, None] - day[test]) <= days
-    near = ((distance <= km) & in_time).any(axis=1)
-    barely = ((distance <= km + 1e-3) & in_time).any(axis=1)
-    if kind == "causal":
-        near = barely = in_time.any(axis=1)
+    in_time = abs(day[:, None] - day) <= days
+
+    def near(marked, slack=0.0):
+        return ((distance <= km + slack) & in_time)[:, marked].any(axis=1)
 
     assert train.any()
     assert test.any()
     assert (train.astype(int) + val + test).max() == 1
-    assert not (near & (train | val)).any()
-    assert (train | val | barely).all()
+    assert not (near(test) & (train | val)).any()
+    assert not (near(val) & train).any()
+    assert (train | val | near(test | val | (train & (kind == "causal")), 1e-3)).all()
+
+
+@pytest.mark.parametrize(
+    ("days", "last_of_train", "val"),
+    [(5, "01-31", ["02-06", "02-24"]), (20, "01-11", ["02-01", "02-09"])],
+)
+def test_a_causal_buffer_spares_training_where_validation_is_long_enough(days, last_of_train, val):
+    series = xr.Dataset(coords={"time": xr.date_range("2000-01-01", "2000-03-31")})
+    splitter = CausalTemporalSplit("2000-01", "2000-02", correlation_days=days)
+    masks, day = splitter.split(series), series.time.dt.strftime("%m-%d").values
+    assert day[masks["train"]][-1] == last_of_train
+    assert day[masks["val"]][[0, -1]].tolist() == val
+    [(fitted, _)] = splitter.folds(series)
+    assert day[fitted].tolist() == day[day <= val[1]].tolist()
 
 
 @pytest.mark.parametrize("kind", ["blocks", "region"])
@@ -229,6 +243,60 @@ def test_known_scales_are_recovered(form):
         data["lat"] += random.normal(0, 1e-3, len(data))
         data = data[data.time < START + np.timedelta64(150, "D")]
     assert estimate_scales(data) == pytest.approx((400, 6), rel=0.4 if form == "loose" else 0.15)
+
+
+def stations(steps, seed=0):
+    """Twelve stations whose anomalies decorrelate in two days, every six hours."""
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(steps, 12))
+    for step in range(1, steps):
+        values[step] = (
+            np.exp(-1 / 8) * values[step - 1] + np.sqrt(1 - np.exp(-2 / 8)) * values[step]
+        )
+    step, station = np.indices(values.shape).reshape(2, -1)
+    columns = {"time": START + (6 * step).astype("m8[h]"), "lat": station % 4, "lon": station // 4}
+    return pd.DataFrame(columns | {"value": values.ravel()})
+
+
+@pytest.mark.parametrize("form", ["stations", "tracks"])
+def test_scales_ignore_further_columns_and_the_order_of_rows(form):
+    table = stations(400)
+    if form == "tracks":
+        table["lon"] = table.lon + np.arange(len(table)) / 1000
+    expected, random = estimate_scales(table), np.random.default_rng(0)
+    for other in (
+        table.assign(platform="one"),
+        table.assign(platform=random.integers(0, 3, len(table))),
+        table.assign(platform=None, height=2.0)[["height", "platform", *table]],
+        table.sample(frac=1, random_state=0),
+    ):
+        assert estimate_scales(other) == expected
+
+
+@pytest.mark.parametrize("change", ["minutes", "repeats", "moorings", "seasons"])
+def test_the_time_scale_survives(change):
+    table, random = stations(2000), np.random.default_rng(1)
+    if change == "minutes":
+        table["time"] += random.integers(-5000, 5000, len(table)).astype("m8[s]")
+    elif change == "repeats":
+        table = pd.concat([table, table[::5].assign(time=table.time + np.timedelta64(1, "m"))])
+    elif change == "moorings":
+        table["platform"] = table.lat * 10 + table.lon
+        table["lat"] = table.lat + random.normal(0, 0.01, len(table))
+    else:
+        table["value"] += 10 * np.cos(table.time.dt.day_of_year * 2 * np.pi / 365.25)
+    assert estimate_scales(table).correlation_days == pytest.approx(2, rel=0.2)
+
+
+def test_separation_of_a_table_with_no_time():
+    timed = points()
+    table = timed.drop(columns="time")
+    assert estimate_scales(table).correlation_days is None
+    km = 6371 * haversine_distances(*np.split(np.radians(table[["lat", "lon"]].to_numpy()), [100]))
+    for train, days in ((table, None), (timed, 5)):
+        found = measure_separation(train[:100], table[100:], 200, days)
+        assert found.km == pytest.approx(km.min())
+        assert (found.days, found.leaking) == (0, np.mean(km.min(axis=0) <= 200))
 
 
 def test_separation():

@@ -75,7 +75,10 @@ def _overlaps(
     signals = [name for name in compared if math.prod(earlier[name].shape[1:]) >= _SMALLEST_FIELD]
     if variables := signals or compared * contract.by_record:
         yield from near_duplicates(earlier, later, variables)
-    if split == "test" and (contract.correlation_km, contract.correlation_days) != (None, None):
+    if split in ("val", "test") and (contract.correlation_km, contract.correlation_days) != (
+        None,
+        None,
+    ):
         from spectrove.audit.closeness import too_close
 
         yield from too_close(contract, earlier, later)

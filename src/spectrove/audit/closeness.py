@@ -1,4 +1,4 @@
-"""Training data within the declared correlation scales of test data."""
+"""Data of one split within the declared correlation scales of a later split's."""
 
 import math
 from collections.abc import Iterator
@@ -14,23 +14,25 @@ from spectrove.store.reader import Split
 _MOST_VALUES = 5_000_000
 
 
-def too_close(contract: BenchmarkContract, earlier: Split, test: Split) -> Iterator[Finding]:
-    targets = [name for name in contract.targets if name in earlier and name in test]
+def too_close(contract: BenchmarkContract, earlier: Split, later: Split) -> Iterator[Finding]:
+    targets = [name for name in contract.targets if name in earlier and name in later]
     if not targets:
         return
     km, days = (
         math.inf if scale is None else scale
         for scale in (contract.correlation_km, contract.correlation_days)
     )
-    known, hidden = (_thinned(as_dataset(each, targets)[targets]) for each in (earlier, test))
+    known, hidden = (_thinned(as_dataset(each, targets)[targets]) for each in (earlier, later))
     found = measure_separation(known, hidden, km, days)
     if found.leaking:
         scales = [f"{km:g} km"] * (km < math.inf) + [f"{days:g} days"] * (days < math.inf)
         message = (
-            f"{found.leaking:.1%} of the values of {test.name} have one of {earlier.name} within "
+            f"{found.leaking:.1%} of the values of {later.name} have one of {earlier.name} within "
             f"{' and '.join(scales)}, the declared correlation scale."
         )
-        yield Finding("too-close", found.leaking, "share of test values", message)
+        yield Finding(
+            "too-close", found.leaking, f"share of {later.description.role} values", message
+        )
 
 
 def _thinned(data: xr.Dataset) -> xr.Dataset:

@@ -9,7 +9,7 @@ import numpy as np
 from spectrove.errors import InputError
 from spectrove.formats.calendars import period, spelled
 from spectrove.splits.layout import Data, Layout
-from spectrove.splits.partition import TEST, TRAIN, Partition
+from spectrove.splits.partition import TEST, TRAIN, VAL, Buffer, Partition
 from spectrove.splits.splitter import Splitter
 
 
@@ -17,8 +17,9 @@ from spectrove.splits.splitter import Splitter
 class CausalTemporalSplit(Splitter):
     """Training up to `train_end`, validation up to `val_end`, and test after it.
 
-    Each end includes all of what it names: "2001" runs to the last second of that year. The buffer
-    comes out of the data before the test period. Cross-validation has this one fold.
+    Each end includes all of what it names: "2001" runs to the last second of that year. The buffers
+    come out of the validation period, and out of training only where that is too short for them.
+    Cross-validation has this one fold.
     """
 
     train_end: object
@@ -29,6 +30,10 @@ class CausalTemporalSplit(Splitter):
 
     def _reach(self, layout: Layout) -> tuple[float, float]:
         return math.inf, self._scale("correlation_days", layout)
+
+    def _with_val_buffer(self, partition: Partition, buffer: Buffer) -> Partition:
+        shortened = buffer.around(partition, TRAIN, VAL)
+        return shortened if shortened.has(VAL) else super()._with_val_buffer(partition, buffer)
 
     def _roles(self, layout: Layout) -> Partition:
         times, calendar = layout.times, layout.calendar

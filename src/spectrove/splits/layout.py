@@ -59,20 +59,20 @@ class Layout:
             )
         return self.dataset.variables[self._names[name]]
 
-    def _by_place(self, name: str) -> NDArray[Any]:
+    def by_place(self, name: str) -> NDArray[Any]:
         return flattened(self._variable(name), self._place_sizes)
 
     @cached_property
     def positions(self) -> tuple[Floats, Floats]:
         """The latitude and longitude of each place."""
-        lat, lon = (self._by_place(name).astype(np.float64, copy=False) for name in ("lat", "lon"))
+        lat, lon = (self.by_place(name).astype(np.float64, copy=False) for name in ("lat", "lon"))
         cf.check_positions(lat, lon, "The data")
         return lat, lon
 
     @cached_property
     def times(self) -> calendars.Seconds:
         """The time axis, or else the time of each place."""
-        values = self._variable("time").to_numpy() if self.has_time_axis else self._by_place("time")
+        values = self._variable("time").to_numpy() if self.has_time_axis else self.by_place("time")
         return calendars.seconds(values)
 
     @property
@@ -82,7 +82,7 @@ class Layout:
     @cached_property
     def platforms(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each place's index among the sorted platform ids, and those ids."""
-        index, ids = pd.factorize(self._by_place("platform_id"), sort=True)
+        index, ids = pd.factorize(self.by_place("platform_id"), sort=True)
         names = list(map(as_text, ids))
         if index.min() < 0 or "" in names:
             raise InputError(f"Some points have no {self._platform_field}. Name them or drop them.")

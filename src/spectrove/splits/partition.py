@@ -1,4 +1,4 @@
-"""The role of each value of a dataset, and the buffer around the test values."""
+"""The role of each value of a dataset, and the buffer between values of different roles."""
 
 import math
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Partition:
 
 
 class Buffer:
-    """Drops the other values that lie within both `km` and `days` of a test value."""
+    """Drops the values that lie within both `km` and `days` of a value of another role."""
 
     def __init__(self, layout: Layout, km: float, days: float) -> None:
         self._layout, self._km, self._seconds = layout, km, days * DAY
@@ -53,32 +53,36 @@ class Buffer:
         reach = [(self._km, "km"), (self._seconds / DAY, "days")]
         return " and ".join(f"{size:g} {unit}" for size, unit in reach if size < math.inf)
 
-    def around_test(self, partition: Partition) -> Partition:
-        is_test = partition.maps == TEST
+    def around(self, partition: Partition, kept: int, *dropped: int) -> Partition:
+        """`partition` without the values of the roles `dropped` that are near the role `kept`."""
+        is_kept = partition.maps == kept
+        if not is_kept.any():
+            return partition
+
+        def without(roles: NDArray[np.int8], near: Mask) -> NDArray[np.int8]:
+            is_dropped = near & np.logical_or.reduce([roles == code for code in dropped])
+            return np.asarray(np.maximum(roles, is_dropped * np.int8(DROPPED)))
+
         if not self._layout.has_time_axis:
-            return Partition(
-                _dropping(partition.maps, self._near(is_test[0])), partition.map_of_time
-            )
+            return Partition(without(partition.maps, self._near(is_kept[0])), partition.map_of_time)
 
         # A step's buffer is the union of those of the maps that hold within `days` of it.
-        times, tested = self._layout.times, np.flatnonzero(is_test.any(axis=1))
-        halos = np.array([self._near(is_test[each]) for each in tested])
+        times, holding = self._layout.times, np.flatnonzero(is_kept.any(axis=1))
+        halos = np.array([self._near(is_kept[number]) for number in holding])
         in_reach = [
-            time_gaps(times, times[partition.map_of_time == each]) <= self._seconds
-            for each in tested
+            time_gaps(times, times[partition.map_of_time == number]) <= self._seconds
+            for number in holding
         ]
         cases, case_of_time = np.unique(
             np.column_stack([partition.map_of_time, *in_reach]), axis=0, return_inverse=True
         )
-        maps = [
-            _dropping(partition.maps[case[0]], halos[case[1:] > 0].any(axis=0)) for case in cases
-        ]
+        maps = [without(partition.maps[case[0]], halos[case[1:] > 0].any(axis=0)) for case in cases]
         return Partition(np.array(maps), case_of_time.ravel())
 
-    def _near(self, is_test: Mask) -> Mask:
+    def _near(self, marked: Mask) -> Mask:
         if math.isinf(self._km):
-            return time_gaps(self._times, self._times[is_test]) <= self._seconds
-        return self._neighbourhood.near(is_test)
+            return time_gaps(self._times, self._times[marked]) <= self._seconds
+        return self._neighbourhood.near(marked)
 
     @cached_property
     def _neighbourhood(self) -> "Neighbourhood":
@@ -93,7 +97,3 @@ def time_gaps(times: Seconds, others: Seconds) -> Seconds:
     after = np.searchsorted(others, times).clip(max=len(others) - 1)
     gaps: Seconds = np.minimum(abs(others[after] - times), abs(others[(after - 1).clip(0)] - times))
     return gaps
-
-
-def _dropping(roles: NDArray[np.int8], near: Mask) -> NDArray[np.int8]:
-    return np.asarray(np.maximum(roles, (near & (roles != TEST)) * np.int8(DROPPED)))

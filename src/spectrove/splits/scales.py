@@ -1,7 +1,7 @@
 """The distance and the time over which a variable's anomalies decorrelate."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,11 @@ _PARTNERS = 40
 _BINS = 40
 _FEWEST_STEPS = 8
 _FEWEST_PAIRS = 30
+_YEAR_DAYS = 365.25
+_STEPS_FOR_HARMONICS = 20
+_SEASONAL_SHARE = 0.15
+# How far platforms may stray, as a share of the spread of all positions, and still be stations.
+_MOORED = 0.1
 
 
 class Scales(NamedTuple):
@@ -30,84 +35,124 @@ class Scales(NamedTuple):
 
 
 def estimate_scales(data: Data, variable: Hashable | None = None) -> Scales:
-    """Estimate the correlation scales of `variable`, by default the first.
+    """Estimate the correlation scales of `variable`, by default the first that varies.
 
-    Each place's mean is removed, by calendar month in a record of three years or more, and by hour
-    where a day has several. Data with no series at any place has only its overall mean removed. If
+    Each place's mean is removed, with its daily cycle and, in a record of about a year or more, its
+    seasonal cycle. Data with no series at any place has only its overall mean removed. If
     correlation stays above 1/e, the scale is the largest separation looked at.
     """
     layout = Layout(data)
-    variable = variable or next(iter(layout.measured), "")
+    varying = (
+        name
+        for name in layout.measured
+        if layout.has_time_axis or pd.Series(layout.table(name)[0]).nunique() > 1
+    )
+    variable = variable or next(varying, None) or next(iter(layout.measured), "")
     if variable not in layout.measured:
         raise InputError(
             f"The data has no variable {variable!r} with a number for each place and time. "
             + suggest(str(variable), map(str, layout.measured))
         )
     if layout.has_time_axis:
-        values, positions = _sample_of_grid(layout, variable)
-        times = layout.times[: len(values)]
-    elif (series := _series_of_points(layout, variable)) is not None:
-        values, positions, times = series
-    else:
-        return _of_loose_points(layout, variable)
+        array = layout.dataset[variable].transpose(*layout.sizes)
+        stride = max(_VALUES // layout.places, 1)
+        values, places = sample_of_places(
+            array[start : start + stride].to_numpy() for start in range(0, len(array), stride)
+        )
+        positions = cartesian(*layout.positions)[places] if array.ndim > 1 else np.zeros((1, 3))
+        return scales_of_series(values, positions, layout.times[: len(values)], layout.calendar)
+    points = _ordered_points(layout, variable)
+    if layout.has("time") and (series := _series_of_points(points)) is not None:
+        return scales_of_series(*series, layout.calendar)
+    return _of_loose_points(points)
+
+
+def scales_of_series(
+    values: Floats, positions: Floats, times: calendars.Seconds, calendar: str
+) -> Scales:
+    """The scales of `values` over (times, places), at Cartesian `positions`."""
+    order = np.argsort(times)
+    order = order.compress(np.isfinite(values[order]).any(axis=1))
+    values, times = values[order], times[order]
     is_series = len(times) >= _FEWEST_STEPS
-    anomalies = (
-        _anomalies(values, times, layout.calendar) if is_series else values - np.nanmean(values)
-    )
+    anomalies = _anomalies(values, times, calendar) if is_series else values - np.nanmean(values)
     return Scales(
         _in_space(anomalies, positions), _in_time(anomalies, times) if is_series else None
     )
 
 
-def _sample_of_grid(layout: Layout, variable: Hashable) -> tuple[Floats, Floats]:
-    """(times, places) and the positions of a few places, read a few steps at a time."""
-    _, *place_dims = layout.sizes
-    array = layout.dataset[variable].transpose(*layout.sizes)
-    steps, stride = min(len(array), _VALUES // _PLACES), max(_VALUES // layout.places, 1)
-    places, blocks = None, []
-    for start in range(0, steps, stride):
-        block = array[start : min(start + stride, steps)].to_numpy().reshape(-1, layout.places)
-        places = _drawn(np.isfinite(block).any(axis=0), _PLACES) if places is None else places
-        blocks.append(block[:, places].astype(np.float64))
-    positions = cartesian(*layout.positions)[places] if place_dims else np.zeros((1, 3))
-    return np.vstack(blocks), positions
+def sample_of_places(blocks: Iterable[Floats]) -> tuple[Floats, NDArray[np.intp]]:
+    """From runs of states: the first values at a few places, as (times, places), and those places.
+
+    The places are drawn from those that have a value in the first run.
+    """
+    places, rows = None, list[Floats]()
+    for block in blocks:
+        flat = block.reshape(len(block), -1)
+        if places is None:
+            places = _drawn(np.asarray(np.isfinite(flat).any(axis=0)), _PLACES)
+        rows.append(flat[:, places].astype(np.float64))
+        if sum(map(len, rows)) * _PLACES >= _VALUES:
+            break
+    assert places is not None
+    return np.vstack(rows)[: _VALUES // _PLACES], places
 
 
-def _series_of_points(
-    layout: Layout, variable: Hashable
-) -> tuple[Floats, Floats, calendars.Seconds] | None:
-    """Like a grid's sample, if the points are series at platforms or at fixed positions."""
-    if not layout.has("time"):
+def _ordered_points(layout: Layout, variable: Hashable) -> pd.DataFrame:
+    """The points that have a value, in an order that doesn't depend on that of the rows."""
+    points = pd.DataFrame({"time": layout.times if layout.has("time") else 0}, range(layout.places))
+    points["lat"], points["lon"] = layout.positions[0], layout.positions[1] % 360
+    points["value"] = layout.table(variable)[0]
+    if layout.has("platform_id"):
+        points["platform"] = layout.by_place("platform_id")
+    held: pd.DataFrame = points[np.isfinite(points["value"])]
+    return held.sort_values(["time", "lat", "lon", "value"])
+
+
+def _sites(points: pd.DataFrame) -> NDArray[np.intp] | None:
+    """The series that each point belongs to, if most belong to one.
+
+    A series is one position, or else one platform, if platforms keep their places as moorings do.
+    """
+    choices = [pd.factorize(points["lat"] + 1j * points["lon"])[0]]
+    if "platform" in points:
+        platforms = pd.factorize(points["platform"], use_na_sentinel=False)[0]
+        places = pd.DataFrame(cartesian(points["lat"], points["lon"]))
+        strays = places - places.groupby(platforms).transform("mean")
+        if strays.var().sum() < _MOORED**2 * places.var().sum():
+            choices.append(platforms)
+    shares = [np.sum(np.bincount(site)[site] >= _FEWEST_STEPS) for site in choices]
+    return choices[np.argmax(shares)] if 2 * max(shares) > len(points) else None
+
+
+def _series_of_points(points: pd.DataFrame) -> tuple[Floats, Floats, calendars.Seconds] | None:
+    """Values over (times, places), positions and times, if the points are series at some places."""
+    if (site := _sites(points)) is None:
         return None
-    lat, lon = layout.positions
-    site = layout.platforms[0] if layout.has("platform_id") else pd.factorize(lat + 1j * lon)[0]
-    is_long = np.bincount(site) >= _FEWEST_STEPS
-    if is_long[site].mean() < 0.5:
-        return None
-    kept = np.isin(site, _drawn(is_long, _PLACES))
-    # Platforms that report at their own minutes are brought to their usual interval.
-    times = layout.times[kept]
-    gaps = pd.Series(times).sort_values().groupby(pd.Series(site[kept])).diff()
+    kept = np.isin(site, _drawn(np.bincount(site) >= _FEWEST_STEPS, _PLACES))
+    points, site = points[kept], site[kept]
+    gaps = points["time"].groupby(site).diff()
     if not (gaps > 0).any():
         return None
-    interval = int(gaps[gaps > 0].quantile(0.1))
-    if len(np.unique(times)) > 2 * np.ptp(times) / interval:
-        times = times - times % interval
-    values = (
-        pd.Series(layout.table(variable)[0, kept]).groupby([times, site[kept]]).mean().unstack()
-    )
-    positions = pd.DataFrame(cartesian(lat[kept], lon[kept])).groupby(site[kept]).mean()
+    # Places that report at their own minutes are brought to their usual interval.
+    times, interval = points["time"].to_numpy(), int(gaps[gaps > 0].median())
+    distinct = len(np.unique(times))
+    are_shared = len(times) / distinct >= max(2, len(np.unique(site)) / 20)
+    if not are_shared and distinct > 1.5 * np.ptp(times) / interval:
+        times = (times + interval // 2) // interval * interval
+    values = points["value"].groupby([times, site]).mean().unstack()
+    positions = pd.DataFrame(cartesian(points["lat"], points["lon"])).groupby(site).mean()
     return values.to_numpy(), positions.to_numpy(), values.index.to_numpy()
 
 
-def _of_loose_points(layout: Layout, variable: Hashable) -> Scales:
+def _of_loose_points(points: pd.DataFrame) -> Scales:
     """The distance from pairs that are close in time, and the time from pairs that are close."""
     from scipy.spatial import KDTree
 
-    values = layout.table(variable)[0]
-    drawn = _drawn(np.isfinite(values), _LOOSE_POINTS)
-    anomalies, positions = values[drawn] - values[drawn].mean(), cartesian(*layout.positions)[drawn]
-    days = layout.times[drawn] / calendars.DAY if layout.has("time") else np.zeros(len(drawn))
+    drawn = points.iloc[_drawn(np.ones(len(points), bool), _LOOSE_POINTS)]
+    anomalies = (drawn["value"] - drawn["value"].mean()).to_numpy()
+    positions = cartesian(drawn["lat"].to_numpy(), drawn["lon"].to_numpy())
+    days = drawn["time"].to_numpy() / calendars.DAY
     partners = np.arange(1, min(_PARTNERS, len(drawn)))
 
     def scale(one: NDArray[np.intp], other: NDArray[np.intp], separations: Floats) -> float | None:
@@ -136,12 +181,26 @@ def _drawn(eligible: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
 
 def _anomalies(values: Floats, times: calendars.Seconds, calendar: str) -> Floats:
     days = np.ptp(times) / calendars.DAY
-    month = calendars.months(times, calendar) % 12 * (days > 3 * 350)
+    by_month = days > 3 * 350 and np.median(np.diff(times)) > 27 * calendars.DAY
+    month = calendars.months(times, calendar) % 12 * by_month
     hour = (
         times % calendars.DAY // calendars.HOUR * (days > _FEWEST_STEPS and len(times) > 2 * days)
     )
     means = pd.DataFrame(values).groupby(month * 24 + hour).transform("mean")
-    return np.asarray(values - means.to_numpy())
+    anomalies = np.asarray(values - means.to_numpy())
+    if by_month or days < 0.8 * _YEAR_DAYS or len(times) < _STEPS_FOR_HARMONICS:
+        return anomalies
+    # Two harmonics take the seasonal cycle from a record that is too short for monthly means.
+    year = {"360_day": 360, "noleap": 365, "all_leap": 366}.get(calendar, _YEAR_DAYS)
+    phase = 2 * np.pi * np.outer(times / calendars.DAY / year, [1, 2])
+    terms = np.column_stack([np.ones(len(times)), np.cos(phase), np.sin(phase)])
+    residuals = anomalies.copy()
+    for series in residuals.T:
+        held = np.isfinite(series)
+        series[held] -= terms[held] @ np.linalg.lstsq(terms[held], series[held], rcond=None)[0]
+    # A fit to no cycle at all would take slow anomalies away, and shorten the scale.
+    is_seasonal = np.nansum(residuals**2) < (1 - _SEASONAL_SHARE) * np.nansum(anomalies**2)
+    return residuals if is_seasonal else anomalies
 
 
 def _in_space(anomalies: Floats, positions: Floats) -> float | None:
@@ -153,8 +212,6 @@ def _in_space(anomalies: Floats, positions: Floats) -> float | None:
 
 
 def _in_time(anomalies: Floats, times: calendars.Seconds) -> float | None:
-    order = np.argsort(times)
-    anomalies, times = anomalies[order], times[order]
     held, filled = np.isfinite(anomalies), np.nan_to_num(anomalies)
     days, correlations = [0.0], [1.0]
     for lag in np.unique(np.geomspace(1, len(times) // 2, 2 * _BINS).astype(int)):

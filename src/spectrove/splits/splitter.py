@@ -22,7 +22,7 @@ class Splitter(ABC):
     """A rule that gives each value a role from its place, time and platform.
 
     The correlation scales default to the dataset's attributes of the same names. Under `buffer`,
-    training and validation values within both scales of a test value are dropped.
+    values are dropped until no two of different roles lie within both scales of each other.
     """
 
     correlation_km: float | None = None
@@ -56,13 +56,13 @@ class Splitter(ABC):
     def layout(self, data: Data) -> Layout:
         return Layout(data)
 
-    def partition(self, layout: Layout) -> Partition:
-        """The one split into training, validation and test."""
-        return next(self._buffered([self._roles(layout)], layout))
+    def partition(self, layout: Layout, *, val_buffer: bool = True) -> Partition:
+        """The one split. Without `val_buffer`, only the test values have a buffer."""
+        return next(self._buffered([self._roles(layout)], layout, val_buffer=val_buffer))
 
     def partitions(self, layout: Layout) -> Iterator[Partition]:
-        """The folds of cross-validation."""
-        return self._buffered(self._folds(layout), layout)
+        """The folds of cross-validation, which train on the validation values too."""
+        return self._buffered(self._folds(layout), layout, val_buffer=False)
 
     @abstractmethod
     def _roles(self, layout: Layout) -> Partition:
@@ -76,15 +76,26 @@ class Splitter(ABC):
     def _reach(self, layout: Layout) -> tuple[float, float]:
         """The buffer in km and days; infinite along an axis that the split doesn't cut."""
 
-    def _buffered(self, partitions: Iterable[Partition], layout: Layout) -> Iterator[Partition]:
-        buffer = Buffer(layout, *self._reach(layout)) if self.buffer else None
-        for partition in partitions:
-            if buffer and not (partition := buffer.around_test(partition)).has(TRAIN):
+    def _buffered(
+        self, partitions: Iterable[Partition], layout: Layout, *, val_buffer: bool
+    ) -> Iterator[Partition]:
+        if not self.buffer:
+            yield from partitions
+            return
+        buffer = Buffer(layout, *self._reach(layout))
+        for roles in partitions:
+            partition, held_out = buffer.around(roles, TEST, TRAIN, VAL), "test"
+            if val_buffer and partition.has(TRAIN):
+                partition, held_out = self._with_val_buffer(partition, buffer), "validation"
+            if not partition.has(TRAIN):
                 raise InputError(
-                    f"A buffer of {buffer} around the test data leaves nothing to train on. Hold "
-                    "out less, or bring data from a wider domain."
+                    f"A buffer of {buffer} around the {held_out} data leaves nothing to train on. "
+                    "Hold out less, or bring data from a wider domain."
                 )
             yield partition
+
+    def _with_val_buffer(self, partition: Partition, buffer: Buffer) -> Partition:
+        return buffer.around(partition, VAL, TRAIN)
 
     def _scale(self, name: str, layout: Layout, default: float | None = None) -> float:
         """A correlation scale, from the arguments or else from the dataset."""

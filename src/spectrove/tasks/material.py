@@ -142,7 +142,7 @@ class Material:
         data = self.as_dataset(self.target).assign_attrs(
             self.file.dataset.attrs | self.file.array.attrs
         )
-        return splitter.partition(splitter.layout(data))
+        return splitter.partition(splitter.layout(data), val_buffer=self.contract.cut_format > 1)
 
     def as_dataset(self, field: Grid | Points) -> xr.Dataset:
         """What a splitter needs: the coordinates, and of points also the values."""
