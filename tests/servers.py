@@ -188,6 +188,39 @@ class Proxy(Server):
         return Reply(response.status, response.read(), headers)
 
 
+def s3_error(status, code):
+    return Reply(status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode())
+
+
+class S3Proxy(Proxy):
+    """Stands before S3, and can act as other services do. `options` are the administrator's."""
+
+    conditional_writes = "honoured"
+    """Or "ignored", or "refused" with 501 as Backblaze B2 does."""
+    hides_missing_keys = False
+    """AWS answers 403 in place of 404 to those who may not list. Here that is all but the owner."""
+
+    def __init__(self, s3):
+        self._s3 = s3
+        super().__init__(s3.endpoint)
+        self.options = s3.options | {"endpoint_url": self.url}
+
+    def reply(self, request):
+        if "If-None-Match" in request.headers and self.conditional_writes == "refused":
+            return s3_error(501, "NotImplemented")
+        if "If-None-Match" in request.headers and self.conditional_writes == "ignored":
+            import s3fs
+
+            # The header is signed, so the write is made anew without it.
+            s3fs.S3FileSystem(**self._s3.options).pipe_file(request.path[1:], request.body)
+            return Reply(200)
+        reply = super().reply(request)
+        is_owner = f"={self._s3.key}/" in request.headers.get("Authorization", "")
+        if reply.status == 404 and self.hides_missing_keys and not is_owner:
+            return s3_error(403, "AccessDenied")
+        return reply
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind((LOOPBACK, 0))
@@ -243,17 +276,19 @@ class S3:
         s3fs.S3FileSystem(**self.options).call_s3("create_bucket", Bucket=name)
         return f"s3://{name}"
 
-    def make_public(self, url):
-        """Let anyone read a bucket."""
+    def make_public(self, url, *, listing=True):
+        """Let anyone read a bucket. AWS's usual public policy allows no listing."""
         import s3fs
 
         name = urlsplit(url).netloc
         statement = {
             "Effect": "Allow",
             "Principal": {"AWS": ["*"]},
-            "Action": ["s3:GetObject", "s3:ListBucket"],
-            "Resource": [f"arn:aws:s3:::{name}", f"arn:aws:s3:::{name}/*"],
+            "Action": ["s3:GetObject", "s3:ListBucket"] if listing else ["s3:GetObject"],
+            "Resource": [f"arn:aws:s3:::{name}/*"],
         }
+        if listing:
+            statement["Resource"].append(f"arn:aws:s3:::{name}")
         s3fs.S3FileSystem(**self.options).call_s3(
             "put_bucket_policy", Bucket=name, Policy=_policy([statement])
         )
@@ -333,8 +368,7 @@ def bucket(s3, monkeypatch):
 @pytest.fixture
 def s3_proxy(s3):
     """A `Server` before S3. Pass its `options` as `storage_options`."""
-    with Proxy(s3.endpoint) as proxy:
-        proxy.options = s3.options | {"endpoint_url": proxy.url}
+    with S3Proxy(s3) as proxy:
         yield proxy
 
 

@@ -30,6 +30,18 @@ class StorageError(SpectroveError, OSError):
     """A disk or server refused a request, or kept failing."""
 
 
+class DeniedError(StorageError):
+    """A server refused the caller's credentials, or the lack of them."""
+
+
+class ListingError(StorageError):
+    """A folder can't be listed, so nobody knows which files it holds."""
+
+
+class UnsupportedError(StorageError):
+    """A store does not implement a kind of request."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a name that is not among `choices`.
 

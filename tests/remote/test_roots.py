@@ -95,6 +95,35 @@ def test_just_one_of_racing_writers_creates_a_file(place):
     assert root.read("key") == b"%d" % won.index(True)
 
 
+@on("disk", "memory", "s3")
+def test_the_probe_for_exclusive_writes_leaves_nothing(place):
+    place[0].check_exclusive_writes()
+    assert place[0].keys() == []
+
+
+@on("s3")
+@pytest.mark.parametrize("conditional_writes", ["ignored", "refused"])
+def test_a_store_without_conditional_writes_takes_a_mirror_but_fails_the_probe(
+    place, conditional_writes, source
+):
+    root, server = place
+    server.conditional_writes = conditional_writes
+    with pytest.raises(StorageError, match="no exclusive writes"):
+        root.check_exclusive_writes()
+    assert root.keys() == []
+    assert (root.create("key", b"first"), root.create("key", b"second")) == (True, False)
+    assert root.read("key") == b"first"
+    spectrove.mirror(source, root)
+    assert verify(root)[0].ok
+
+
+def test_a_huge_document_is_refused(tmp_path):
+    with (tmp_path / "catalog.yaml").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(SpectroveError, match=r"catalog\.yaml is too large.*64 MB"):
+        spectrove.catalog(tmp_path)
+
+
 @on("s3", "hf")
 def test_a_create_whose_reply_was_lost_still_counts(place):
     root, server = place

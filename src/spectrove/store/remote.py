@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.spec import AbstractBufferedFile
 
-from spectrove.errors import InputError, MissingError, StorageError
+from spectrove.errors import InputError, MissingError, StorageError, UnsupportedError
 from spectrove.store.retries import PastTheEndError, persistently, without_secrets
 from spectrove.store.root import Root, StorageOptions, checked_key, in_parallel, public_url
 
@@ -166,6 +166,16 @@ class RemoteRoot(Root):
     def create(self, key: str, data: bytes) -> bool:
         if not data:
             raise ValueError("S3 lets an exclusive write with an empty body overwrite.")
+        # Some stores ignore the condition on a write, and would overwrite the file.
+        with suppress(MissingError):
+            self.read(key, 0, 1)
+            return False
+        with suppress(UnsupportedError):
+            return self._create_exclusively(key, data)
+        self.write(key, data)
+        return True
+
+    def _create_exclusively(self, key: str, data: bytes) -> bool:
         attempts = 0
 
         def put(path: str) -> None:
@@ -206,13 +216,13 @@ class RemoteRoot(Root):
             return sorted(path.rpartition("/")[2] for path in inside)
         return []
 
-    def remove(self, key: str) -> None:
-        def remove_file(each: str) -> None:
-            with suppress(MissingError):
-                self._request(each, lambda path: self.fs.rm_file(path))
+    def _remove_file(self, key: str) -> None:
+        with suppress(MissingError):
+            self._request(key, lambda path: self.fs.rm_file(path))
 
+    def remove(self, key: str) -> None:
         # One by one, as `rm` would take brackets in a path for a pattern.
-        in_parallel(remove_file, self.keys(key), self)
+        self.remove_files(self.keys(key))
         if self.has_folders:
             with suppress(OSError):
                 for folder in sorted(self.fs.find(self._path(key), withdirs=True), reverse=True):

@@ -8,7 +8,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from spectrove.errors import MissingError, SpectroveError, StorageError
+from spectrove.errors import (
+    DeniedError,
+    MissingError,
+    SpectroveError,
+    StorageError,
+    UnsupportedError,
+)
 from spectrove.store.root import public_url
 
 T = TypeVar("T")
@@ -86,14 +92,16 @@ def _refusal(error: Exception, status: int | None, shown: str, reason: str) -> E
     if status == _PAST_THE_END:
         return PastTheEndError(shown)
     if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in repr(error):
-        return StorageError(f"Access to {shown} is refused: {reason}. Check your credentials.")
+        return DeniedError(f"Access to {shown} is refused: {reason}. Check your credentials.")
     if "bucket does not exist" in reason:
         return StorageError(f"The bucket of {shown} does not exist. Check its name, or create it.")
     # fsspec's HTTP `info` takes even a lost connection for a missing file.
     disconnected = status is None and type(error.__cause__).__module__.startswith("aiohttp")
     if status == 404 or (isinstance(error, FileNotFoundError) and not disconnected):
         return MissingError(f"{shown} does not exist. Check the address.")
-    mistakes = (TypeError, ValueError, NotImplementedError, IsADirectoryError)
+    if status == 501 or isinstance(error, NotImplementedError):
+        return UnsupportedError(f"{shown} does not support the request: {reason}.")
+    mistakes = (TypeError, ValueError, IsADirectoryError)
     if status or isinstance(error, mistakes) or "ParamValidation" in type(error).__name__:
         return StorageError(f"{shown} can't be used: {reason}. Check the address and its options.")
     return None

@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import IO, Any, Literal, TypeVar
 
 from spectrove.documents import MAX_BYTES
-from spectrove.errors import GatedError, InputError, MissingError, StorageError
+from spectrove.errors import (
+    GatedError,
+    InputError,
+    IntegrityError,
+    MissingError,
+    StorageError,
+    UnsupportedError,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,6 +27,7 @@ StorageOptions = Mapping[str, Any] | None
 
 _DEFAULT_ROOT = "data"
 _PARALLEL_REQUESTS = 12
+_MAX_DOCUMENT_BYTES = 64 << 20
 
 
 def public_url(url: Location) -> str:
@@ -140,9 +148,39 @@ class Root(ABC):
         return self.url
 
     def read_if_present(self, key: str) -> bytes | None:
-        with suppress(MissingError):
-            return self.read(key)
-        return None
+        """A small file, such as a catalog or a manifest, or `None` if it is missing."""
+        try:
+            content = self.read(key, 0, _MAX_DOCUMENT_BYTES + 1)
+        except MissingError:
+            return None
+        if len(content) > _MAX_DOCUMENT_BYTES:
+            raise IntegrityError(
+                f"{self}/{key} is too large: it is over the limit of {_MAX_DOCUMENT_BYTES >> 20} "
+                "MB. Check the address, or restore the file from a copy."
+            )
+        return content
+
+    def check_exclusive_writes(self) -> None:
+        """Refuse a store on which one of two racing writers could overwrite the other's file."""
+        key = probe_key()
+        try:
+            created = [self._create_exclusively(key, data) for data in (b"first", b"second")]
+            is_exclusive = created == [True, False] and self.read(key) == b"first"
+        except UnsupportedError:
+            is_exclusive = False
+        finally:
+            with suppress(StorageError):
+                self.remove_files([key])
+        if not is_exclusive:
+            raise StorageError(
+                f"{self} has no exclusive writes: it ignores or refuses conditional writes "
+                "(If-None-Match), so one record could overwrite another. Use a folder, or a store "
+                "that has them, such as AWS S3 or MinIO."
+            )
+
+    def _create_exclusively(self, key: str, data: bytes) -> bool:
+        """`create` by the store's own means, with no look beforehand."""
+        return self.create(key, data)
 
     @abstractmethod
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
@@ -162,7 +200,10 @@ class Root(ABC):
 
     @abstractmethod
     def create(self, key: str, data: bytes) -> bool:
-        """Write a file unless it exists. Of racing callers, just one gets `True`."""
+        """Write a file unless it exists. Of racing callers, just one gets `True`.
+
+        On a store that fails `check_exclusive_writes`, callers in the same instant may all get it.
+        """
 
     @abstractmethod
     def exists(self, key: str) -> bool:
@@ -184,6 +225,13 @@ class Root(ABC):
     def remove(self, key: str) -> None:
         """Remove a file, or a folder with all that is in it, if it is there."""
 
+    def remove_files(self, keys: Sequence[str]) -> None:
+        """Remove some files, if they are there."""
+        in_parallel(self._remove_file, keys, self)
+
+    def _remove_file(self, key: str) -> None:
+        self.remove(key)
+
     @abstractmethod
     def copy(self, targets: Mapping[str, str]) -> None:
         """Copy files within the root, each from its key to its target. Raises `MissingError`.
@@ -194,7 +242,7 @@ class Root(ABC):
     def move(self, source: str, target: str) -> None:
         """Rename a file over another. Raises `MissingError`. On disk it is one atomic step."""
         self.copy({source: target})
-        self.remove(source)
+        self.remove_files([source])
 
     @abstractmethod
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
@@ -217,6 +265,11 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T], root: Root) -> l
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def probe_key() -> str:
+    """A new name for a file that tries out a store, and is then removed."""
+    return f"_probe-{os.urandom(8).hex()}"
 
 
 def checked_key(key: str) -> str:
