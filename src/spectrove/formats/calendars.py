@@ -15,14 +15,20 @@ GREGORIAN = "proleptic_gregorian"
 HOUR = 3600
 DAY = 24 * HOUR
 
-_SAME = {"standard": GREGORIAN, "gregorian": GREGORIAN, "365_day": "noleap", "366_day": "all_leap"}
+_MIXED = "standard"
+"""Julian until 4 October 1582, and Gregorian from the next day, the 15th."""
+_REFORM = -141427 * DAY
+_ROUND_TIMES = (HOUR, 1800, 900, 600, 300, 60)
+_SAME = {"gregorian": _MIXED, "365_day": "noleap", "366_day": "all_leap"}
 _DATE = re.compile(r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d))?)?Z?)?)?)?")
 
 
 def calendar_of(times: ArrayLike) -> str:
-    """The calendar of NumPy or cftime dates."""
-    calendar: str = getattr(next(np.asarray(times).flat, None), "calendar", GREGORIAN)
-    return _SAME.get(calendar, calendar)
+    """The calendar of NumPy or cftime dates. Since 1582, the standard one is the Gregorian."""
+    dated = np.asarray(times)
+    calendar: str = getattr(next(dated.flat, None), "calendar", GREGORIAN)
+    calendar = _SAME.get(calendar, calendar)
+    return GREGORIAN if calendar == _MIXED and seconds([dated.min()]) >= _REFORM else calendar
 
 
 def seconds(times: ArrayLike) -> Seconds:
@@ -47,6 +53,19 @@ def seconds(times: ArrayLike) -> Seconds:
     if np.isnat(values).any():
         raise InputError(f"{np.isnat(values).sum()} of the times are missing. Drop those rows.")
     return (values.astype("datetime64[ms]").astype(np.int64) + 500) // 1000
+
+
+def rounded(times: NDArray[Any], tolerance: float) -> NDArray[Any]:
+    """Seconds moved to whole hours, or else minutes, if all are within `tolerance` of such.
+
+    >>> rounded(np.array([0, 1786, 3614]), 20).tolist()
+    [0, 1800, 3600]
+    """
+    for unit in _ROUND_TIMES:
+        nearest = (times + unit // 2) // unit * unit
+        if 2 * tolerance < unit and (abs(nearest - times) <= tolerance).all():
+            return np.asarray(nearest)
+    return times
 
 
 def dates(times: ArrayLike, calendar: str) -> NDArray[Any]:
@@ -90,6 +109,8 @@ def in_calendar(times: Seconds, calendar: str, other: str) -> tuple[Seconds, NDA
         return times, np.ones(times.shape, bool)
     month = months(times, calendar)
     moved = month_starts(month, other) + times - month_starts(month, calendar)
+    if {calendar, other} == {_MIXED, GREGORIAN}:  # Also in the short October of 1582.
+        moved = np.where(times >= _REFORM, times, moved)
     return moved, moved < month_starts(month + 1, other)
 
 

@@ -20,7 +20,7 @@ Values = str | float | tuple[str | float, ...]
 
 class _Splitter(Document, frozen=True, kw_only=True, tag_field="method"):
     buffer: bool = True
-    """Whether training and validation data within one correlation scale of test is dropped."""
+    """Whether data is dropped until the splits are one correlation scale apart."""
 
 
 class Blocks(_Splitter, frozen=True, kw_only=True, tag="blocks"):
@@ -72,12 +72,27 @@ class Reading(Document, frozen=True, kw_only=True):
     """Keep only the points whose column holds one of these values, or this level of a grid."""
     without: dict[str, Values] = {}
     """Drop the points whose column holds one of these values."""
-    statistic: Literal["mean", "max", "min", "sum", "instant"] = "mean"
-    """How the values within one step become one; `instant` takes that of the step's own time."""
+    within: dict[str, tuple[float, float]] = {}
+    """Keep only the points whose column lies in this range, such as a layer of depths."""
+    average_over: tuple[str, ...] = ()
+    """Columns, such as a replicate's number, whose values may be averaged at one time and place."""
+    coordinates: tuple[str, ...] = ()
+    """The names of the variable's latitude and longitude, where the file has several."""
+    missing: float | tuple[float, ...] = ()
+    """Values that mark a gap, in the file's units."""
+    not_missing: float | tuple[float, ...] = ()
+    """Values that are data, although they look like marks for a gap."""
+    sparse: bool = False
+    """Whether the chunks that a Zarr or netCDF-4 file lacks were left out for holding its fill."""
+    statistic: Literal["mean", "plain-mean", "max", "min", "sum", "instant"] = "mean"
+    """How the values within one step become one; `instant` takes that of the step's own time.
+    `mean` refuses totals, maxima and minima, and `plain-mean` averages them too."""
     min_count: Count = 1
     """The fewest values that make a step."""
     anomalies: bool | None = None
-    """Whether the file holds anomalies from a base of its own; by default, if its names say so."""
+    """Whether the file holds anomalies from a base of its own, which the target's replaces."""
+    quantity: Literal["absolute", "difference", "direction"] | None = None
+    """What kind of values it holds, where its CF attributes don't say."""
 
 
 class Plan(Document, frozen=True, kw_only=True):
@@ -104,7 +119,8 @@ class Plan(Document, frozen=True, kw_only=True):
     history: Count = 1
     """Forecast: how many states, up to the initial time, are given."""
     every: Count = 1
-    """Forecast: the time steps from one initial time to the next."""
+    """Forecast: the time steps from one initial time to the next, in validation and test.
+    Training takes every start."""
     window: Count = 1
     """Reanalysis: how many time steps share one prior state."""
     latent_size: Count | None = None

@@ -49,7 +49,7 @@ def cropped(field: Grid | Points, lat: Range, lon: Range) -> Grid | Points:
     return field.map(lambda _, states: states[:, rows[:, None], columns], box)
 
 
-def area_mean(series: Grid, like: Grid | None) -> Grid:
+def area_mean(series: Grid, like: Grid | None, cut_format: int = 2) -> Grid:
     """A grid of one cell, which holds the area-weighted mean of the cells with a value."""
     weights = np.cos(np.radians(series.lat))[:, None]
 

@@ -1,18 +1,20 @@
 """One variable as a lazy series of grids, or as points, and the ways from one to the other."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spectrove.formats.calendars import Seconds
+from spectrove.tasks.directions import circular
 
 Values = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 
 _BLOCK_VALUES = 4_000_000
+_COLUMNS = ("times", "lat", "lon", "values", "platforms")
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,21 @@ class Points:
     values: Values
     platforms: NDArray[np.object_]
     """Empty text where the file names none."""
+    turn: float = 0
+    """A full circle in the values' units if they are directions, and else 0."""
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Points":
-        return Points(*(getattr(self, each.name)[rows] for each in fields(self)))
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
     @classmethod
     def joined(cls, parts: Collection["Points"]) -> "Points":
-        names = [each.name for each in fields(cls)]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS
+        }
+        return cls(**columns, turn=next(iter(parts)).turn)
 
     def between(self, first: int, last: int) -> "Points":
         return self[slice(*np.searchsorted(self.times, [first, last + 1]))]
@@ -46,17 +52,21 @@ class Points:
     def binned(self, like: "Grid") -> "Grid":
         """The mean of the points in each cell, and NaN in the other cells."""
 
-        def read(rows: Indices) -> Values:
-            means = np.empty((len(rows), like.cells))
-            for mean, time in zip(means, like.times[rows], strict=True):
-                points = self.between(time, time)
-                cell, inside = like.cell_of(points.lat, points.lon)
-                count = np.bincount(cell[inside], minlength=like.cells)
-                total = np.bincount(cell[inside], points.values[inside], like.cells)
-                mean[:] = total / np.where(count, count, np.nan)
-            return means.reshape(-1, *like.shape)
+        def state(time: int) -> Values:
+            points = self.between(time, time)
+            cell, inside = like.cell_of(points.lat, points.lon)
+            count = np.bincount(cell[inside], minlength=like.cells)
+            divisor = np.where(count, count, np.nan)
+            return circular(
+                lambda values: np.bincount(cell[inside], values, like.cells) / divisor,
+                points.values[inside],
+                self.turn,
+            )
 
-        return replace(like, read=read)
+        def read(rows: Indices) -> Values:
+            return np.array([state(time) for time in like.times[rows]]).reshape(-1, *like.shape)
+
+        return replace(like, read=read, turn=self.turn)
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,8 @@ class Grid:
     lon: NDArray[np.float64]
     read: Callable[[Indices], Values]
     """The states with these numbers, as a new array."""
+    turn: float = 0
+    """A full circle in the values' units if they are directions, and else 0."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -105,8 +117,11 @@ class Grid:
     ) -> "Grid":
         """The series with `change(times, states)` applied, which leaves it on the grid `like`."""
         on = like or self
-        return Grid(
-            self.times, on.lat, on.lon, lambda rows: change(self.times[rows], self.read(rows))
+        return replace(
+            self,
+            lat=on.lat,
+            lon=on.lon,
+            read=lambda rows: change(self.times[rows], self.read(rows)),
         )
 
     def is_on(self, other: "Grid") -> bool:
@@ -126,9 +141,8 @@ class Grid:
         """The finite values of some of its states."""
         step, row, column = np.nonzero(np.isfinite(states))
         unnamed = np.full(len(step), "", object)
-        return Points(
-            times[step], self.lat[row], self.lon[column], states[step, row, column], unnamed
-        )
+        values = states[step, row, column]
+        return Points(times[step], self.lat[row], self.lon[column], values, unnamed, self.turn)
 
 
 def empty_grid(times: Seconds, lat: NDArray[np.float64], lon: NDArray[np.float64]) -> Grid:

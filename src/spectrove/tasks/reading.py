@@ -75,6 +75,11 @@ class File:
     usual_name: str = ""
     standard_name: str = ""
     platform_field: str = "platform_id"
+    target: "File | None" = None
+    """The target's file, if this is another one."""
+    cut_format: int = 2
+    lenient: bool = False
+    """Whether it is read for a draft's estimates: suspected marks are gaps, and no refusal."""
 
     def refusal(self, problem: str, remedy: str, setting: str = "") -> InputError:
         place = f" data.read.{self.part}.{setting} in the contract" if setting else ""
@@ -146,7 +151,12 @@ class File:
 
     @property
     def quantity(self) -> Quantity:
-        return "difference" if self.holds_anomalies else "absolute"
+        return self.reading.quantity or ("difference" if self.holds_anomalies else "absolute")
+
+    @property
+    def proposed(self) -> dict[str, Any]:
+        """Keys of `Reading` that a draft should write, for the user to confirm."""
+        return {"anomalies": True} if self.holds_anomalies else {}
 
     @cached_property
     def distinct_times(self) -> calendars.Seconds:

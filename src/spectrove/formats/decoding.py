@@ -1,0 +1,180 @@
+"""Decoding stored numbers as CF and netCDF define it, with the parts that xarray leaves out."""
+
+import mmap
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from spectrove.errors import InputError, require
+from spectrove.formats import calendars
+from spectrove.formats.files import LocalFile
+from spectrove.formats.fills import NETCDF_FILLS
+
+_SINCE = re.compile(r"\s*(day|hour|minute|second)s? +(since .*)", re.I)
+_SECONDS = {"day": calendars.DAY, "hour": calendars.HOUR, "minute": 60, "second": 1}
+_MONTHS_SINCE = re.compile(r"months? since (\d+)-(\d+)")
+_MONTH_TOLERANCE = 0.005
+
+
+def open_netcdf(file: LocalFile) -> xr.Dataset:
+    """A netCDF file of any format, lazy and not decoded."""
+    options: dict[str, Any] = {"cache": False, "decode_cf": False}
+    if file.kind == "hdf5":
+        return xr.open_dataset(file.path, engine="h5netcdf", phony_dims="sort", **options)
+    if file.head(4) != b"CDF\x05":
+        return xr.open_dataset(file.path, engine="scipy", **options)
+    # From a path, the netCDF library reads zeros past the end of a truncated file.
+    with file.path.open("rb") as stream:
+        content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    netcdf4 = require("netCDF4", "geo")
+    try:
+        opened = netcdf4.Dataset("in-memory", memory=content)
+    except PermissionError:  # It also reads a few kilobytes past the header, of a small file too.
+        opened = netcdf4.Dataset(file.path)
+    store = xr.backends.NetCDF4DataStore(opened)  # type: ignore[no-untyped-call]
+    dataset = xr.open_dataset(store, **options)
+    if dataset.nbytes > len(content):
+        raise InputError(f"{file.origin} is truncated. Write or copy it again.")
+    return dataset
+
+
+def decoded(raw: xr.Dataset) -> xr.Dataset:
+    """xarray's decoding, with exact times. Apply `masked` to each variable whose values count."""
+    raw = raw.copy()
+    for time in raw.variables.values():
+        if " since " in str(time.attrs.get("units")) and time.attrs.get("bounds") in raw.variables:
+            bounds = raw.variables[time.attrs["bounds"]]
+            shared = {key: time.attrs[key] for key in ("units", "calendar") if key in time.attrs}
+            bounds.attrs = shared | bounds.attrs
+    for name, variable in list(raw.variables.items()):
+        if (exact := _exact_times(variable)) is not None:
+            raw[name] = exact
+    with warnings.catch_warnings():  # Of cftime dates and several fill values, which are fine here.
+        warnings.simplefilter("ignore", xr.SerializationWarning)
+        return xr.decode_cf(raw, decode_timedelta=False)
+
+
+def _exact_times(raw: xr.Variable) -> xr.Variable | None:
+    """A time coordinate in a form that xarray decodes rightly, if it isn't in one."""
+    units = str(raw.attrs.get("units"))
+    if raw.dtype.kind not in "fiu" or raw.ndim > 2 or not raw.size:
+        return None
+    # Data libraries count time in months, which xarray reads only in a year of 360 days.
+    if (since := _MONTHS_SINCE.match(units)) and raw.attrs.get("calendar") != "360_day":
+        first = (int(since[1]) - 1970) * 12 + int(since[2]) - 1
+        counts = first + np.floor(raw.to_numpy() + _MONTH_TOLERANCE).astype(np.int64)
+        starts = calendars.month_starts(counts, calendars.GREGORIAN)
+        kind = {"standard_name": raw.attrs.get("standard_name", "time")}
+        return xr.Variable(raw.dims, calendars.dates(starts, calendars.GREGORIAN), kind)
+    if not (since := _SINCE.match(units)) or {"scale_factor", "add_offset"} & raw.attrs.keys():
+        return None
+    stored, unit = raw.to_numpy(), _SECONDS[since[1].lower()]
+    fills = {"_FillValue": NETCDF_FILLS.get(raw.dtype.str[1:], np.nan)} | raw.attrs
+    marks = np.hstack([fills.get(key, []) for key in ("_FillValue", "missing_value")])
+    is_known = np.isfinite(stored) & ~np.isin(stored, marks)
+    known = stored[is_known]
+    seconds = exact = known.astype(np.float64) * unit
+    if raw.dtype.kind == "f" and (known.astype(np.float32) == known).all():
+        # Times that were ever float32 are up to minutes off the round times that they stand for.
+        precision = np.spacing(abs(known).max(initial=0).astype(np.float32))
+        exact = calendars.rounded(seconds, 0.51 * float(precision) * unit)
+    if (exact == seconds).all() and (is_known.all() or "_FillValue" in raw.attrs):
+        return None
+    values = np.full(raw.shape, np.nan)
+    values[is_known] = exact
+    attrs = {k: v for k, v in raw.attrs.items() if k not in ("_FillValue", "missing_value")}
+    return xr.Variable(raw.dims, values, attrs | {"units": f"seconds {since[2]}"})
+
+
+def masked(variable: xr.Variable) -> xr.Variable:
+    """A variable that xarray has decoded from a file, with NaN for all that CF calls missing.
+
+    That is whatever lies outside `valid_range`, `valid_min` and `valid_max`, and netCDF's default
+    fill value. Values are still read only when they are used. Integers become float64.
+    """
+    if variable.dtype.kind not in "fiu":
+        return variable
+    (low, high), stored = valid_range(variable), _stored_type(variable)
+    dtype = variable.dtype if variable.dtype.kind == "f" else np.dtype(np.float64)
+    has_own_fill = stored.kind != "f" and any(
+        variable.encoding.get(key) is not None for key in ("_FillValue", "_Unsigned")
+    )
+    fill = np.nan if has_own_fill else NETCDF_FILLS.get(stored.str[1:], np.nan)
+    fill = _unpacked(np.array([fill]), variable)[0]
+
+    def read(part: xr.Variable) -> NDArray[Any]:
+        values = part.to_numpy().astype(dtype, copy=False)
+        is_missing = values == fill
+        if np.isfinite([low, high]).any():
+            is_missing |= (values < low) | (values > high)
+        return np.where(is_missing, dtype.type(np.nan), values) if is_missing.any() else values
+
+    return lazily(variable, read, dtype)
+
+
+def valid_range(variable: xr.Variable) -> NDArray[np.floating[Any]]:
+    """The lowest and highest value that a decoded variable declares valid, or infinities."""
+    attrs, stored = variable.attrs, _stored_type(variable)
+    both = np.ravel(attrs.get("valid_range", ()))
+    stated: Any = both if len(both) == 2 else [attrs.get("valid_min"), attrs.get("valid_max")]
+    scale = float(np.ravel(variable.encoding.get("scale_factor", 1))[0])
+    is_packed = bool({"scale_factor", "add_offset"} & variable.encoding.keys())
+    limits = np.array([-np.inf, np.inf], np.result_type(variable.dtype, np.float32))
+    for side, limit in enumerate(map(np.ravel, stated)):
+        if limit.dtype.kind not in "fiu" or limit.size != 1:
+            continue
+        if is_packed and limit.dtype.kind == "f" and stored.kind != "f":
+            # CF gives limits the packed type. Older files give them unpacked, as floats.
+            limits[side] = limit[0] + (side - 0.5) * abs(scale)
+            continue
+        if str(variable.encoding.get("_Unsigned")).lower() == "true" and limit[0] < 0:
+            limit = limit.astype(np.float64) + 256**stored.itemsize
+        limits[side if scale > 0 else 1 - side] = _unpacked(limit, variable)[0]
+    return limits
+
+
+def _stored_type(variable: xr.Variable) -> np.dtype[Any]:
+    stored: np.dtype[Any] = np.dtype(variable.encoding.get("dtype", variable.dtype))
+    return stored
+
+
+def _unpacked(stored: NDArray[Any], variable: xr.Variable) -> NDArray[Any]:
+    """In xarray's own steps, so that equal stored numbers give equal values."""
+    with np.errstate(over="ignore"):
+        values = stored.astype(variable.dtype if variable.dtype.kind == "f" else np.float64)
+        values *= variable.encoding.get("scale_factor", 1)
+        values += variable.encoding.get("add_offset", 0)
+    return values
+
+
+def lazily(
+    variable: xr.Variable, read: Callable[[xr.Variable], NDArray[Any]], dtype: np.dtype[Any]
+) -> xr.Variable:
+    """A variable like this one, whose values are `read(part)` for each part that is asked for."""
+    data = indexing.LazilyIndexedArray(_LazyArray(variable.to_base_variable(), read, dtype))
+    return xr.Variable(variable.dims, data, variable.attrs, variable.encoding)
+
+
+class _LazyArray(BackendArray):
+    def __init__(
+        self,
+        variable: xr.Variable,
+        read: Callable[[xr.Variable], NDArray[Any]],
+        dtype: np.dtype[Any],
+    ) -> None:
+        self.shape, self.dtype, self._variable, self._read = variable.shape, dtype, variable, read
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(
+            key,
+            self.shape,
+            indexing.IndexingSupport.OUTER,
+            lambda part: self._read(self._variable[part]),
+        )
