@@ -24,6 +24,8 @@ class Repository:
     private: bool = False
     commits: list = field(default_factory=list)
     """The paths that each commit touched."""
+    drops: object = None
+    """A path that commits leave out without a word."""
 
     @property
     def sha(self):
@@ -143,11 +145,17 @@ class Hub(Server):
 
     def _preupload(self, request, repository):
         def mode(file):
-            binary = b"\0" in base64.b64decode(file["sample"])
-            return {"path": file["path"], "uploadMode": "lfs" if binary else "regular"}
+            is_lfs, path = (
+                b"\0" in base64.b64decode(file["sample"]),
+                repository.folder / file["path"],
+            )
+            answer = {"path": file["path"], "uploadMode": "lfs" if is_lfs else "regular"}
+            if path.is_file():  # By this the client leaves out a file that has not changed.
+                lfs_id = hashlib.sha256(path.read_bytes()).hexdigest()
+                answer["oid"] = lfs_id if is_lfs else _blob_id(path)
+            return answer | {"shouldIgnore": False}
 
-        files = json.loads(request.body)["files"]
-        return _json({"files": [mode(each) | {"shouldIgnore": False} for each in files]})
+        return _json({"files": list(map(mode, json.loads(request.body)["files"]))})
 
     def _lfs_batch(self, request, repository):
         objects = json.loads(request.body)["objects"]
@@ -171,6 +179,8 @@ class Hub(Server):
             if kind.startswith("deleted") and not (repository.folder / value["path"]).exists():
                 return _error(404, "EntryNotFound")
         for kind, value in changes:
+            if value["path"] == repository.drops:
+                continue
             path = repository.folder / value["path"]
             path.parent.mkdir(parents=True, exist_ok=True)
             if kind == "deletedFolder":

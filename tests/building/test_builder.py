@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field
 
 import dask
+import msgspec
 import numpy as np
 import pytest
 from samples import Ramps
@@ -12,6 +13,7 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.building.on_demand import computed_arrays
 from spectrove.building.plan import Plan
+from spectrove.cataloging.index import listed
 from spectrove.cataloging.verification import verify
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
 from spectrove.store.lazy import lazy_dataset
@@ -62,6 +64,65 @@ def test_another_recipe_needs_replace(root):
     assert build_source(Ramps(seed=1, records=40), root, replace=True).digest != first.digest
     assert [verdict.ok for verdict in verify(root)] == [True]
     assert "ramps.zarr/signal/c.1.0" not in root.keys()
+
+
+@dataclass(frozen=True)
+class Licensed(Watched):
+    @property
+    def description(self):
+        return msgspec.structs.replace(super().description, licence="CC-BY-4.0", credit="A lab")
+
+
+@pytest.mark.parametrize("access", ["open", "gated"])
+def test_a_licence_that_is_added_later_is_stored_listed_and_mirrored(root, tmp_path, access):
+    first = build_source(Ramps(role="test", truth_access=access), root)
+    spectrove.mirror(root, tmp_path / "copy")
+    again = build_source(licensed := Licensed(role="test", truth_access=access), root)
+    assert licensed.asked == []
+    assert (again.digest, again.truth_digest) == (first.digest, first.truth_digest)
+    assert spectrove.open("ramps", root, truth=True).attrs["credit"] == "A lab"
+    assert not spectrove.mirror(root, tmp_path / "copy").copied_shards
+    for holder in (root, Root.at(tmp_path / "copy")):
+        assert spectrove.open("ramps", holder).attrs["license"] == "CC-BY-4.0"
+        assert listed(holder)["ramps"].licence == "CC-BY-4.0"
+        assert verify(holder)[0].ok
+
+
+def test_a_build_reads_no_other_datasets_manifest(root):
+    for number in range(4):
+        build_source(Ramps(f"other-{number}", records=8), root)
+    opened = []
+
+    class Watching(LocalRoot):
+        def open(self, key):
+            opened.append(key)
+            return super().open(key)
+
+    for replace in (False, False, True):
+        build_source(Ramps(records=8), Watching(root.path), replace=replace)
+    assert "catalog.yaml" in opened
+    assert not [key for key in opened if "other" in key]
+    catalog = root.read("catalog.yaml")
+    root.remove("catalog.yaml")
+    build_source(Ramps(records=8), root)
+    assert root.read("catalog.yaml") == catalog
+
+
+def test_a_slow_writer_of_the_catalog_does_not_undo_a_replacement(root):
+    build_source(Ramps("replaced", records=8), root)
+    with pytest.raises(KeyboardInterrupt):
+        build_source(Watched("replaced", records=8, seed=1, stop_at=0), root, replace=True)
+    meanwhile = [lambda: build_source(Ramps("replaced", records=8, seed=1), root, replace=True)]
+
+    class Slow(LocalRoot):
+        def write(self, key, data):
+            if key == "catalog.yaml" and meanwhile:
+                meanwhile.pop()()
+            super().write(key, data)
+
+    build_source(Ramps(records=8), Slow(root.path))
+    assert not meanwhile
+    assert [verdict.faults for verdict in verify(root)] == [[], []]
 
 
 def test_replacing_open_truth_by_gated_truth_removes_it(root):

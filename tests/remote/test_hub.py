@@ -18,6 +18,8 @@ from spectrove.cataloging.index import listed
 from spectrove.cataloging.verification import verify
 from spectrove.errors import InputError, StorageError
 from spectrove.publishing import commits
+from spectrove.store.hub import HubRoot
+from spectrove.store.reader import Split
 from spectrove.store.root import Root
 
 URL = "hf://datasets/me/ramps"
@@ -127,6 +129,77 @@ def test_a_build_goes_up_in_two_commits_and_can_be_replaced(hub, tmp_path):
     assert len(root.keys("ramps.zarr/signal")) == 2
     assert not root.keys("truth")
     assert verify(root)[0].truth_checked
+    assert is_sound()
+
+
+def files_of(root):
+    keys = set(Root.at(root).keys()) - {".gitattributes", "README.md"}
+    return {key: Root.at(root).read(key) for key in keys if not key.startswith("tables/")}
+
+
+def versions(tmp_path, shard_rows):
+    """Two roots with a dataset of one name, whose ids and coordinates are the same files."""
+    for seed in (0, 1):
+        ramps = Ramps(role="test", records=320 - 16 * seed, samples=8, seed=seed)
+        build_source(ramps, Root.at(tmp_path / str(seed)), shard_rows=shard_rows)
+    return tmp_path / "0", tmp_path / "1"
+
+
+@pytest.mark.parametrize("shard_rows", [128, 8], ids=["one commit", "several"])
+def test_a_replacement_keeps_its_truth_and_its_unchanged_files(hub, tmp_path, shard_rows):
+    old, new = versions(tmp_path, shard_rows)
+    spectrove.mirror(old, URL)
+    commits = hub.repositories["me/ramps"].commits
+    commits.clear()
+    spectrove.mirror(new, URL, replace=True)
+    assert files_of(URL) == files_of(new)
+    assert (len(commits) == 2) == (shard_rows == 128)
+    assert max(map(len, commits)) < 100
+    # huggingface_hub 1.17 to 2.0 lose a file that one commit both deletes and adds unchanged.
+    for paths in commits:
+        folders = tuple(f"{path.rstrip('/')}/" for path in paths)
+        assert not [path for path in paths if path.rstrip("/").startswith(folders)]
+    assert all(len(set(paths)) == len(paths) for paths in commits)
+
+
+def test_the_hub_has_a_whole_version_after_every_commit_of_a_replacement(
+    hub, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(HubRoot, "FILES_A_COMMIT", 12)
+    old, new = versions(tmp_path, 128)
+    spectrove.mirror(old, URL)
+    repository, records = hub.repositories["me/ramps"], []
+
+    def look(request):
+        if "/commit/" in request.path:
+            split = Split(Root.at(repository.folder), "ramps")
+            assert not any(shard.fault() for shard in split.public.shards() + split.truth.shards())
+            records.append(split.description.records)
+            return 403 if records[-3:] == [320, 304, 304] else None
+        return None
+
+    hub.fault = look
+    with pytest.raises(StorageError, match="refused"):
+        spectrove.mirror(new, URL, replace=True)
+    spectrove.mirror(new, URL, replace=True)
+    assert records == sorted(records, reverse=True)
+    assert files_of(URL) == files_of(new)
+
+
+def test_a_file_that_the_hub_lacks_after_an_upload_is_reported(source, hub):
+    repository = hub.repository("me/ramps")
+    repository.drops = "truth/test.zarr/slope/c.0"
+    with pytest.raises(StorageError, match=r"lacks 1 of the files .* slope/c\.0"):
+        spectrove.mirror(source, URL, "test")
+    repository.drops = None
+    spectrove.mirror(source, URL, "test")
+    assert is_sound()
+
+
+def test_a_licence_that_is_added_later_reaches_the_card(hub):
+    build_source(Ramps(records=20), Root.at(URL))
+    build_source(Titled(records=20), Root.at(URL))
+    assert "cc-by-4.0" in card_of(hub)[0]["license"]
     assert is_sound()
 
 

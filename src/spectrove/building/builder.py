@@ -1,32 +1,36 @@
 """Writing a dataset into a root, so that a store opens only once it is complete."""
 
-import secrets
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+
+from msgspec.structs import replace as replaced
 
 from spectrove import shipped
 from spectrove.building import execution
 from spectrove.building.job import Job, Target
 from spectrove.building.plan import Plan
-from spectrove.cataloging.index import refresh_catalog
+from spectrove.cataloging.index import listed
 from spectrove.documents import content_hash
-from spectrove.errors import InputError
-from spectrove.publishing.mirroring import list_contents, mirror
-from spectrove.store.claims import REMEDY, Claim, OvertakenError
+from spectrove.errors import InputError, IntegrityError
+from spectrove.publishing.delivery import list_contents, reword
+from spectrove.publishing.mirroring import mirror
+from spectrove.store.claims import REMEDY, Claim, OvertakenError, unfinished_names
 from spectrove.store.forking import renew_pools_after_fork
-from spectrove.store.manifest import Manifest, recipe_hash, store_key
+from spectrove.store.manifest import Manifest, recipe_hash
 from spectrove.store.metadata import METADATA, check_vacant, publish, read_manifest
 from spectrove.store.root import Root
 from spectrove.store.schema import Description, Source
+from spectrove.store.staging import Place
 
 
 @dataclass(frozen=True)
 class _Stores:
-    """Where a dataset's stores belong."""
+    """The stores that a description asks for, and what a root has of them."""
 
-    root: Root
+    place: Place
     description: Description
 
     @property
@@ -38,32 +42,40 @@ class _Stores:
         """`True` for the truth store. The public one is last, as it lists the dataset."""
         return [True, False] if self.description.held(truth=True) else [False]
 
-    def root_of(self, truth: bool) -> Root:
-        return self.root.private if truth and self.gated else self.root
+    def manifest(self, truth: bool) -> Manifest | None:
+        return read_manifest(self.place.root_of(truth), self.place.key(truth))
 
-    def key(self, truth: bool) -> str:
-        return store_key(self.description.name, truth=truth)
+    def is_own(self, manifest: Manifest) -> bool:
+        """Whether it is of this recipe. A gated dataset's public store shows none."""
+        hidden = self.gated and not manifest.truth
+        shown = replaced(self.description, recipe={}) if hidden else self.description
+        return recipe_hash(manifest.description) == recipe_hash(shown)
 
     def complete(self) -> dict[bool, Manifest]:
         """The stores that exist. Any that another recipe made is refused."""
         found = {
-            truth: manifest
-            for truth in reversed(self.parts)
-            if (manifest := read_manifest(self.root_of(truth), self.key(truth)))
+            truth: manifest for truth in self.parts[::-1] if (manifest := self.manifest(truth))
         }
-        # A gated dataset's public store shows no recipe, so its truth has to vouch for it.
-        witness = found.get(True) or found.get(False)
-        if witness and (
-            recipe_hash(witness.description) != recipe_hash(self.description)
-            or (len(found) == 2 and found[False].truth_digest != found[True].digest)
+        public, truth = found.get(False), found.get(True)
+        if (
+            not all(map(self.is_own, found.values()))
+            or (public and truth and public.truth_digest != truth.digest)
+            or (public and self.gated and public.truth_digest and not truth)
         ):
             raise InputError(
-                f"{self.root} has a {self.description.name} from another recipe. {REMEDY}"
+                f"{self.place.root} has a {self.place.name} from another recipe. {REMEDY}"
             )
         return found
 
     def are_complete(self) -> bool:
         return len(self.complete()) == len(self.parts)
+
+    def salt(self, claim: Claim) -> str:
+        """Gated truth keeps its salt when it is built again, so that contracts' pins hold."""
+        with suppress(IntegrityError):
+            if (old := self.manifest(truth=True)) and self.is_own(old):
+                return old.salt
+        return claim.salt
 
 
 def build_source(
@@ -79,72 +91,89 @@ def build_source(
 
     With `replace` it is built anew beside what is there, which is swapped out only at the end.
     """
-    stores = _Stores(root, source.description)
-    if stores.gated:
+    description = source.description
+    if is_gated := description.truth_access == "gated":
         root.private.make_private(root)
-    if any(stores.root_of(truth).makes_commits for truth in stores.parts):
+    place = Place(description.name, root, root.private if is_gated else root)
+    stores = _Stores(place, description)
+    for each_root in place.roots:
+        each_root.make()
+    place.finish_replacement()
+    if not replace and stores.are_complete():
+        if place.name in unfinished_names(root):
+            Claim.tidy(place, _work(_plan(source, chunk_rows, shard_rows), replace))
+        list_contents(root, [place.name])
+    elif any(each_root.makes_commits for each_root in place.roots):
         build = partial(
             build_source, source, workers=workers, chunk_rows=chunk_rows, shard_rows=shard_rows
         )
-        return _by_way_of_disk(stores, build, replace)
-    if replace or not stores.are_complete():
-        for truth in () if replace else stores.parts:
-            check_vacant(stores.root_of(truth), stores.key(truth))
-        plan = Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
-        claim = _claim(stores, plan, replace)
-        try:
-            _write(source, plan, stores, claim, replace, workers)
-        except OvertakenError:
-            if not stores.are_complete():
-                raise
-        claim.release()
-    refresh_catalog(root)
-    return stores.complete()[False]
-
-
-def _by_way_of_disk(stores: _Stores, build: Callable[[Root], object], replace: bool) -> Manifest:
-    """Build on disk and mirror that, as the Hub would make a commit of every file."""
-    description = stores.description
-    for truth in stores.parts:
-        stores.root_of(truth).make()
-    if replace or not stores.are_complete():
-        label = content_hash([stores.root.url, description.name, recipe_hash(description)])
-        folder = shipped.cache_folder() / "staging" / label[:16]
-        staging = Root.at(folder / "public", private=folder / "private")
-        build(staging)
-        names = [description.name] + [f"truth/{description.name}"] * (
-            stores.gated and True in stores.parts
-        )
-        private = stores.root_of(truth=True)
-        mirror(staging, stores.root, names, private=private, replace=replace)
-        shutil.rmtree(folder, ignore_errors=True)
+        _build_on_disk_and_mirror(stores, build, replace)
     else:
-        list_contents(stores.root)
-    return stores.complete()[False]
+        _build_in_place(source, _plan(source, chunk_rows, shard_rows), stores, replace, workers)
+    return _built(stores)
 
 
-def _claim(stores: _Stores, plan: Plan, replace: bool) -> Claim:
-    owner = content_hash([recipe_hash(plan.description), plan.layouts, replace]).encode()
-    # Marks hold hashes of parts, so those of gated data stay in the private root.
-    roots = (stores.root_of(truth=True), stores.root)
-    return Claim.take(roots, plan.description.name, owner, replace=replace)
+def _built(stores: _Stores) -> Manifest:
+    """The public manifest, with the recipe's present wording, unless another writer took over."""
+    found: dict[bool, Manifest] = {}
+    with suppress(InputError):
+        found = stores.complete()
+    if len(found) < len(stores.parts):
+        raise OvertakenError(
+            f"Another build or mirror of {stores.place.name} has taken over. Wait for it."
+        )
+    if any(manifest.worded_as(stores.description) != manifest for manifest in found.values()):
+        reword(stores.place, stores.description)
+    return found[False].worded_as(stores.description)
+
+
+def _plan(source: Source, chunk_rows: int | None, shard_rows: int | None) -> Plan:
+    return Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
+
+
+def _work(plan: Plan, replace: bool) -> str:
+    return content_hash([recipe_hash(plan.description), plan.layouts, replace])
+
+
+def _build_on_disk_and_mirror(
+    stores: _Stores, build: Callable[[Root], object], replace: bool
+) -> None:
+    """The Hub would make a commit of every file that a build wrote to it."""
+    place = stores.place
+    label = content_hash([place.root.url, place.name, recipe_hash(stores.description)])
+    folder = shipped.cache_folder() / "staging" / label[:16]
+    staging = Root.at(folder / "public", private=folder / "private")
+    build(staging)
+    name = f"truth/{place.name}" if stores.gated else place.name
+    mirror(staging, place.root, [name], private=place.truth_root, replace=replace)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _build_in_place(
+    source: Source, plan: Plan, stores: _Stores, replace: bool, workers: int | None
+) -> None:
+    place = stores.place
+    for truth in () if replace else stores.parts:
+        check_vacant(place.root_of(truth), place.key(truth))
+    listed(place.root, required=False)  # Refuses a catalog of the user's own before any work.
+    claim = Claim.take(place, _work(plan, replace), replace=replace)
+    with claim.working():
+        _write(source, plan, stores, claim, replace, workers)
+    # Until the lock goes, other writers of the catalog know that this dataset's entry may change.
+    list_contents(place.root, [place.name])
+    claim.release()
 
 
 def _write(
-    source: Source,
-    plan: Plan,
-    stores: _Stores,
-    claim: Claim,
-    replace: bool,
-    workers: int | None,
+    source: Source, plan: Plan, stores: _Stores, claim: Claim, replace: bool, workers: int | None
 ) -> None:
-    description = stores.description
-    # Looked at again under the claim, as a twin build may have finished meanwhile.
+    place, description = stores.place, stores.description
+    # Looked at again under the lock, as an identical build may have finished meanwhile.
     made = {} if replace else stores.complete()
-    staging = f"{claim.key}/" if replace else ""
+    folder = claim.folder if replace else ""
     targets = {
         truth: Target(
-            stores.root_of(truth), staging + stores.key(truth), description.held(truth=truth)
+            place.root_of(truth), folder + place.key(truth), description.held(truth=truth)
         )
         for truth in stores.parts
         if truth not in made
@@ -164,11 +193,11 @@ def _write(
             arrays,
             truth=truth,
             truth_digest=made[True].digest if True in made and not truth else None,
-            salt=secrets.token_hex(32) if truth and stores.gated else "",
+            salt=stores.salt(claim) if truth and stores.gated else "",
         )
         made[truth] = publish(target.root, target.key, manifest)
     if replace:
-        _swap_in(stores, targets)
+        claim.staging.replace_with(list(made.values()))
 
 
 def _abandon(targets: Iterable[Target], claim: Claim) -> None:
@@ -178,11 +207,3 @@ def _abandon(targets: Iterable[Target], claim: Claim) -> None:
             if not target.root.exists(f"{target.key}/{METADATA}"):
                 for variable in target.variables:
                     target.root.remove(f"{target.key}/{variable}")
-        claim.release()
-
-
-def _swap_in(stores: _Stores, staged: dict[bool, Target]) -> None:
-    for truth, target in staged.items():
-        target.root.replace_folder(target.key, stores.key(truth), marker=METADATA)
-    if stores.gated or True not in staged:
-        stores.root.remove(stores.key(truth=True))

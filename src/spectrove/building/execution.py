@@ -54,8 +54,8 @@ def run(job: Job, workers: int | None = None) -> dict[str, StoredArray]:
         except OvertakenError:
             if job.claim and job.claim.is_held:
                 raise StorageError(
-                    f"The workers don't see {job.claim.root} as this process does. Build to a "
-                    "shared file system, or to an object store that they have the settings for."
+                    f"The workers don't see {job.claim.place.root} as this process does. Build to "
+                    "a shared file system, or to an object store that they have the settings for."
                 ) from None
             raise
     shards: Hashes = {name: [] for name in description.variables}

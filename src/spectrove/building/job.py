@@ -59,7 +59,8 @@ class Job:
         if self.claim and task.dim:
             # A mark only saves work, and a twin build may have just cleared the folder.
             with suppress(StorageError):
-                self.claim.root.write(_mark_key(self.claim, task), msgspec.json.encode(hashes))
+                mark = msgspec.json.encode(hashes)
+                self.claim.place.truth_root.write(_mark_key(self.claim, task), mark)
         return hashes
 
     def _shards(
@@ -74,7 +75,7 @@ class Job:
 
     def _done_before(self, claim: Claim, task: Task) -> Hashes | None:
         """The hashes of an earlier run of this task, if its shards are still sound."""
-        mark = claim.root.read_if_present(_mark_key(claim, task))
+        mark = claim.place.truth_root.read_if_present(_mark_key(claim, task))
         if mark is None:
             return None
         try:
@@ -91,7 +92,7 @@ class Job:
 
 
 def _mark_key(claim: Claim, task: Task) -> str:
-    return f"{claim.key}/{claim.owner.decode()[:16]}-{task.dim}-{task.shard}.json"
+    return f"{claim.folder}{task.dim}-{task.shard}.json"
 
 
 def stored_array(plan: Plan, name: str, shards: list[str]) -> StoredArray:

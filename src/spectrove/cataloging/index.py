@@ -1,5 +1,7 @@
 """A root's `catalog.yaml`. It follows from the manifests, so any writer can make it again."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from spectrove.cataloging.entries import Entry, entries_of
@@ -10,6 +12,7 @@ from spectrove.cataloging.files import (
     shipped_entries,
 )
 from spectrove.errors import InputError, IntegrityError, MissingError
+from spectrove.store.claims import unfinished_names
 from spectrove.store.manifest import Manifest, store_key
 from spectrove.store.metadata import read_manifest
 from spectrove.store.root import Root, in_parallel
@@ -56,33 +59,50 @@ def kept_contracts(root: Root) -> list[str]:
     return list(parse_contract_names(content, f"{root}/{CATALOG}")) if content else []
 
 
-def complete_stores(root: Root) -> list[Manifest]:
-    """The public manifests of the datasets that lie in the root."""
+def complete_stores(root: Root, names: Sequence[str] | None = None) -> list[Manifest]:
+    """The public manifests of the named datasets, or of all, that lie complete in the root."""
 
     def manifest(name: str) -> Manifest | None:
         with suppress(IntegrityError, InputError):  # Someone else's store, or for `verify`.
             return read_manifest(root, store_key(name))
         return None
 
-    return list(filter(None, in_parallel(manifest, store_names(root), root)))
+    wanted = store_names(root) if names is None else names
+    return list(filter(None, in_parallel(manifest, wanted, root)))
 
 
-def revised_catalog(root: Root) -> tuple[bytes | None, list[Manifest]]:
-    """What the catalog should be, or `None` if it is that already; and the stores that it lists."""
-    current = root.read_if_present(CATALOG)
-    manifests = complete_stores(root)
-    entries = (entry for manifest in manifests for entry in entries_of(manifest))
-    content = root_catalog(entries, _contract_files(root))
-    if current and content != current:
-        parse_catalog(current, f"{root}/{CATALOG}")  # Never overwrite a user's own file.
-    return None if content == current else content, manifests
+def revised_catalog(
+    root: Root, changed: Collection[str] = (), known: Sequence[Manifest] = ()
+) -> bytes | None:
+    """What the catalog should be, or `None` if it is that already.
 
-
-def refresh_catalog(root: Root) -> None:
-    """Make the catalog list just the complete stores.
-
-    Writers can't lock an object store. Each looks again after writing, so whoever writes last
-    has seen every store that was complete by then.
+    Only the manifests of `changed` datasets, and of those that it lacks, are read. `known` ones
+    have just been read by the caller.
     """
-    while content := revised_catalog(root)[0]:
+    current = root.read_if_present(CATALOG)
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    # Parsing also refuses a user's own file, which must not be overwritten.
+    for entry in parse_catalog(current, f"{root}/{CATALOG}").values() if current else ():
+        if entry.dataset not in changed:
+            entries[entry.dataset].append(entry)
+    entries |= {manifest.description.name: entries_of(manifest) for manifest in known}
+    names = store_names(root)
+    unread = complete_stores(root, [name for name in names if name not in entries])
+    entries |= {manifest.description.name: entries_of(manifest) for manifest in unread}
+    in_order = (entry for name in names for entry in entries[name])
+    content = root_catalog(in_order, _contract_files(root))
+    return None if content == current else content
+
+
+def refresh_catalog(root: Root, changed: Iterable[str] = ()) -> None:
+    """Make the catalog list just the complete stores, of which the `changed` ones may differ.
+
+    Writers can't lock the catalog. So each looks again after writing, also at every dataset that
+    another writer held a lock on meanwhile, whose new entry it may have overwritten.
+    """
+    names = set(changed)
+    while True:
+        names |= unfinished_names(root)
+        if (content := revised_catalog(root, names)) is None:
+            return
         root.write(CATALOG, content)

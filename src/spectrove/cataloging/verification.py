@@ -9,6 +9,7 @@ from spectrove.cataloging.files import shipped_entries
 from spectrove.cataloging.index import listed, store_names
 from spectrove.errors import GatedError, IntegrityError, MissingError
 from spectrove.progress import progress
+from spectrove.store.claims import unfinished_names
 from spectrove.store.metadata import METADATA, documents
 from spectrove.store.reader import Shard, Split, Store
 from spectrove.store.root import Root, in_parallel
@@ -21,6 +22,8 @@ class Verdict(msgspec.Struct, frozen=True):
     faults: list[str]
     truth_checked: bool
     """False where there is no truth store, or it is gated and out of reach."""
+    unfinished: bool = False
+    """Whether a build or mirror of it is under way, or was cut short."""
 
 
 def verify(root: Root, names: Sequence[str] = ()) -> list[Verdict]:
@@ -30,10 +33,11 @@ def verify(root: Root, names: Sequence[str] = ()) -> list[Verdict]:
     names = names or sorted({entry.dataset for entry in catalog.values()} | set(store_names(root)))
     if not names:
         raise MissingError(f"{root} has no datasets. Build one, or name another root.")
-    return [_verdict(root, name, catalog) for name in names]
+    unfinished = unfinished_names(root)
+    return [_verdict(root, name, catalog, name in unfinished) for name in names]
 
 
-def _verdict(root: Root, name: str, catalog: dict[str, Entry]) -> Verdict:
+def _verdict(root: Root, name: str, catalog: dict[str, Entry], unfinished: bool) -> Verdict:
     faults, stores = [], []
     try:
         split = Split(root, name)
@@ -46,10 +50,12 @@ def _verdict(root: Root, name: str, catalog: dict[str, Entry]) -> Verdict:
         faults.append(str(error))
     if stores and name not in catalog:
         faults.append(f"The catalog lacks {name}. Run its build again to mend that.")
+    if unfinished:  # The catalog is written after a replacement, so it may list either version.
+        catalog = {}
     for store in stores:
         faults += [*_digest_faults(store, catalog), *_metadata_faults(store), *_shard_faults(store)]
     digest = stores[0].manifest.digest if stores else None
-    return Verdict(name, not faults, digest, faults, truth_checked=len(stores) == 2)
+    return Verdict(name, not faults, digest, faults, len(stores) == 2, unfinished)
 
 
 def _digest_faults(store: Store, catalog: dict[str, Entry]) -> Iterator[str]:
@@ -66,7 +72,7 @@ def _digest_faults(store: Store, catalog: dict[str, Entry]) -> Iterator[str]:
 def _metadata_faults(store: Store) -> Iterator[str]:
     """Our reader needs only the manifest, but stock readers trust the rest of the metadata."""
     for name, expected in documents(store.manifest).items():
-        key = f"{store.manifest.key}/{name}"
+        key = f"{store.key}/{name}"
         if store.root.read_if_present(key) != expected:
             finding = "is missing or was changed" if name != METADATA else "was changed"
             yield f"{store.root}/{key} {finding}. Build it again with --replace."

@@ -1,27 +1,29 @@
 """Copying datasets between roots: checked, resumable, and with the catalog last."""
 
+import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 import msgspec
 
-from spectrove.cataloging.index import (
-    CATALOG,
-    complete_stores,
-    contract_key,
-    listed,
-    refresh_catalog,
-)
+from spectrove.cataloging.index import CATALOG, complete_stores, contract_key, listed, store_names
+from spectrove.documents import content_hash
 from spectrove.errors import GatedError, InputError, MissingError
 from spectrove.progress import progress
-from spectrove.publishing import commits, folders
-from spectrove.publishing.transfers import Transfer
-from spectrove.store.claims import REMEDY
+from spectrove.publishing import commits
+from spectrove.publishing.delivery import deliver, list_contents, reword
+from spectrove.publishing.transfers import Copied, Transfer
+from spectrove.store.claims import REMEDY, Claim, unfinished_names
+from spectrove.store.metadata import read_manifest
 from spectrove.store.reader import Split, Store
 from spectrove.store.root import Root, in_parallel
+from spectrove.store.staging import Place
 
 if TYPE_CHECKING:
     from spectrove.store.hub import HubRoot
+
+__all__ = ["TRUTH", "Mirrored", "copy_stores", "dataset_names", "list_contents", "mirror"]
 
 TRUTH = "truth/"
 
@@ -46,10 +48,39 @@ class Mirrored(msgspec.Struct, frozen=True):
     """What was left out, or is worth knowing."""
 
 
+@dataclass(frozen=True)
+class _Route:
+    """The stores of one dataset that are to be copied, truth first, and where they go."""
+
+    stores: list[Store]
+    place: Place
+
+    def work(self, replace: bool) -> str:
+        """The same after an interruption, when one of the stores may be complete."""
+        return content_hash([[store.manifest for store in self.stores], replace])
+
+    def transfers(self, replace: bool, verify: bool) -> list[Transfer]:
+        self.place.finish_replacement()
+        needed = (
+            Transfer.needed(
+                store, self.place.root_of(store.manifest.truth), replace=replace, verify=verify
+            )
+            for store in self.stores
+        )
+        return list(filter(None, needed))
+
+    def update_wording(self) -> None:
+        description = self.stores[-1].manifest.description
+        found = read_manifest(self.place.root, self.place.key(truth=False))
+        if found and found.worded_as(description) != found:
+            reword(self.place, description)
+
+
 def dataset_names(root: Root) -> list[str]:
     """All that the catalog lists, and any complete store that it has yet to."""
     names = {entry.dataset for entry in listed(root, required=False).values()}
-    names.update(each.description.name for each in complete_stores(root))
+    unlisted = [name for name in store_names(root) if name not in names]
+    names.update(manifest.description.name for manifest in complete_stores(root, unlisted))
     if names:
         return sorted(names)
     raise MissingError(f"{root} has no {CATALOG} and no datasets. Check the address.")
@@ -58,7 +89,7 @@ def dataset_names(root: Root) -> list[str]:
 def mirror(
     source: Root,
     destination: Root,
-    names: Sequence[str] = (),
+    names: Sequence[str],
     *,
     contracts: Mapping[str, bytes] | None = None,
     files: Mapping[str, bytes] | None = None,
@@ -67,63 +98,59 @@ def mirror(
     verify: bool = False,
     public: bool = False,
 ) -> Mirrored:
-    """Copy the named datasets, or all. Gated truth goes to `private`, if named as `truth/NAME`.
+    """Copy the named datasets. Gated truth goes to `private`, if named as `truth/NAME`.
 
     `contracts` are by name. `files`, such as a registry's, are by key, and are never overwritten.
     """
-    wanted = dict.fromkeys(name.removeprefix(TRUTH) for name in names or dataset_names(source))
-    routes: list[tuple[Store, Root]] = []
+    wanted = dict.fromkeys(name.removeprefix(TRUTH) for name in names)
+    is_published = public and private and private.url == destination.url
+    routes: list[_Route] = []
     notes: list[str] = []
+    needs_private = False
     for split in in_parallel(lambda name: Split(source, name), list(wanted), source):
-        if split.public.manifest.truth_digest and split.description.truth_access == "gated":
-            if TRUTH + split.name in names:
-                routes.append((split.truth, _named_private(split.name, private)))
+        has_truth, truth_root = bool(split.public.manifest.truth_digest), destination
+        if has_truth and split.description.truth_access == "gated":
+            if has_truth := TRUTH + split.name in names:
+                truth_root = destination if is_published else _named_private(split.name, private)
+                needs_private |= not is_published
             else:
                 notes.append(f"{TRUTH}{split.name} is gated and was not named, so it is left out.")
-        elif split.public.manifest.truth_digest:
-            routes.append((split.truth, destination))
-        routes.append((split.public, destination))
+        stores = [split.truth, split.public] if has_truth else [split.public]
+        routes.append(_Route(stores, Place(split.name, destination, truth_root)))
     if destination.make(public=public) and not public:
         notes.append(f"{destination} is new, and private until you make it public on the Hub.")
-    is_published = public and private and private.url == destination.url
-    if private and not is_published and any(_is_gated(store) for store, _ in routes):
+    if private and needs_private:
         private.make_private(destination)
     listed(destination, required=False)  # Refuses a catalog of the user's own before any work.
     new = _new_contracts(destination, contracts or {}, replace) | _new_files(
         destination, files or {}
     )
-    changed, sizes = _copy(routes, {destination: new}, replace=replace, verify=verify)
-    list_contents(destination)
-    stores = [
+    changed, sizes = _copy(routes, destination, new, replace=replace, verify=verify)
+    list_contents(destination, wanted)
+    kept = [route for route in routes if route.place.key(truth=False) not in changed]
+    in_parallel(_Route.update_wording, kept, destination)
+    mirrored = [
         MirroredStore(
-            each.key.removesuffix(".zarr"),
-            each.description.records,
-            each.digest,
-            each.key in changed,
+            manifest.key.removesuffix(".zarr"),
+            manifest.description.records,
+            manifest.digest,
+            manifest.key in changed,
         )
-        for each in (store.manifest for store, _ in routes)
+        for manifest in (store.manifest for route in routes for store in route.stores)
     ]
     return Mirrored(
-        source.url, destination.url, stores, list(contracts or ()), len(sizes), sum(sizes), notes
+        source.url, destination.url, mirrored, list(contracts or ()), len(sizes), sum(sizes), notes
     )
 
 
-def copy_stores(stores: Sequence[Store], destination: Root, *, replace: bool = False) -> None:
+def copy_stores(stores: Sequence[Store], destination: Root) -> None:
     """Copy just these stores, gated or not, and leave the catalog as it is."""
     destination.make()
-    _copy([(store, destination) for store in stores], {}, replace=replace, verify=False)
-
-
-def list_contents(root: Root) -> None:
-    """Bring the catalog up to date, and on the Hub the card."""
-    if root.makes_commits:
-        commits.list_contents(cast("HubRoot", root))
-    else:
-        refresh_catalog(root)
-
-
-def _is_gated(store: Store) -> bool:
-    return store.manifest.truth and store.manifest.description.truth_access == "gated"
+    routes = [
+        _Route([store], Place(store.manifest.description.name, destination, destination))
+        for store in stores
+    ]
+    _copy(routes, destination, {}, replace=False, verify=False)
 
 
 def _named_private(name: str, private: Root | None) -> Root:
@@ -158,23 +185,21 @@ def _new_files(root: Root, files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def _copy(
-    routes: Sequence[tuple[Store, Root]],
-    files: Mapping[Root, dict[str, bytes]],
+    routes: Sequence[_Route],
+    destination: Root,
+    files: Mapping[str, bytes],
     *,
     replace: bool,
     verify: bool,
 ) -> tuple[set[str], list[int]]:
     """The keys of the stores that were copied, and the sizes of their copied shards."""
-    needed = (Transfer.needed(*route, replace=replace, verify=verify) for route in routes)
-    transfers = list(filter(None, needed))
-    # A private root goes first, as a public store vouches for its truth.
-    roots = dict.fromkeys([*(root for _, root in routes if root not in files), *files])
-    by_root = {root: [each for each in transfers if each.root is root] for root in roots}
-    for root, each in by_root.items():
-        if root.makes_commits and each:
-            commits.check_limits(cast("HubRoot", root), each)
+    needed = [route.transfers(replace, verify) for route in routes]
+    transfers = list(itertools.chain.from_iterable(needed))
+    for root in dict.fromkeys(transfer.root for transfer in transfers):
+        if root.makes_commits:
+            commits.check_limits(cast("HubRoot", root), [t for t in transfers if t.root is root])
     sizes: list[int] = []
-    shards = sum(len(each.store.shards()) for each in transfers)
+    shards = sum(len(transfer.store.shards()) for transfer in transfers)
     with progress("mirror", shards, "shard") as advance:
 
         def copied(size: int | None) -> None:
@@ -182,12 +207,33 @@ def _copy(
                 sizes.append(size)
             advance(1)
 
-        for root, each in by_root.items():
-            if root.makes_commits:
-                commits.upload(cast("HubRoot", root), each, files.get(root, {}), copied)
-            else:
-                manifests = [store.manifest for store, target in routes if target is root]
-                folders.deliver(each, manifests, replace, copied)
-                for key, content in files.get(root, {}).items():
-                    root.write(key, content)
-    return {each.manifest.key for each in transfers}, sizes
+        unfinished, additions = unfinished_names(destination), []
+        for route, own in zip(routes, needed, strict=True):
+            if own:
+                additions += _deliver(route, own, replace, copied)
+            elif route.place.name in unfinished:
+                Claim.tidy(route.place, route.work(replace))
+        if destination.makes_commits:
+            commits.upload(cast("HubRoot", destination), additions, files, copied)
+        else:
+            for key, content in files.items():
+                destination.write(key, content)
+    return {transfer.manifest.key for transfer in transfers}, sizes
+
+
+def _deliver(
+    route: _Route, transfers: list[Transfer], replace: bool, copied: Copied
+) -> list[Transfer]:
+    """Copy a dataset, but for new stores on the Hub, which share commits and are returned."""
+    place = route.place
+    if not place.root.makes_commits or any(transfer.replacing for transfer in transfers):
+        deliver(place, transfers, route.work(replace), replace, copied)
+        return []
+    # Gated truth goes first, as the public store vouches for it.
+    private = [transfer for transfer in transfers if transfer.root is not place.root]
+    if private and place.truth_root.makes_commits:
+        commits.upload(cast("HubRoot", place.truth_root), private, {}, copied)
+    elif private:
+        alone = Place(place.name, place.truth_root, place.truth_root)
+        deliver(alone, private, route.work(replace), replace, copied)
+    return [transfer for transfer in transfers if transfer.root is place.root]

@@ -1,14 +1,18 @@
 """What a root lacks of a store, found by looking at the root itself and not at a log."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 from spectrove.errors import InputError, IntegrityError
 from spectrove.store.claims import REMEDY
-from spectrove.store.manifest import Manifest, store_key
-from spectrove.store.metadata import check_vacant, documents, read_manifest
+from spectrove.store.manifest import Manifest
+from spectrove.store.metadata import check_vacant, documents, file_names, read_manifest
 from spectrove.store.reader import Shard, Store
 from spectrove.store.root import Root, in_parallel
+
+Copied = Callable[[int | None], object]
+"""Told the size of each shard that is copied, and `None` for each that was there."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Transfer:
 
     @classmethod
     def needed(cls, store: Store, root: Root, *, replace: bool, verify: bool) -> Self | None:
-        """`None` if `root` has these values already, in whichever layout."""
+        """`None` if `root` has these values already, in whichever layout and wording."""
         wanted = store.manifest
         try:
             if (found := read_manifest(root, wanted.key)) is None:
@@ -43,7 +47,8 @@ class Transfer:
                     f"{root}/{wanted.key} holds other data than {store.root}/{wanted.key}. {REMEDY}"
                 )
             return cls(store, root, replacing=True)
-        if (found == wanted or not replace) and _is_whole(Store(root, found), verify):
+        is_alike = found.worded_as(wanted.description) == wanted
+        if (is_alike or not replace) and _is_whole(Store(root, found), verify):
             return None
         return cls(store, root, replacing=found != wanted, mending=found == wanted)
 
@@ -51,19 +56,11 @@ class Transfer:
     def manifest(self) -> Manifest:
         return self.store.manifest
 
-    @property
-    def outdated(self) -> list[str]:
-        """A replaced public store takes with it a truth store that is no longer its own."""
-        if not self.replacing or self.manifest.truth:
-            return []
-        key = store_key(self.manifest.description.name, truth=True)
-        found = read_manifest(self.root, key)
-        return [key] if found and found.digest != self.manifest.truth_digest else []
-
-    def lacking(self, key: str) -> list[Shard]:
-        """The shards that the unfinished or damaged copy at `key` doesn't have in sound form."""
+    def lacking(self, folder: str = "") -> list[Shard]:
+        """The shards that the unfinished or damaged copy in `folder` doesn't have in sound form."""
+        key = folder + self.manifest.key
         present = self.root.sizes(key)
-        copies = Store(self.root, self.manifest, key).shards()
+        copies = Store(self.root, self.manifest, folder).shards()
 
         def is_there(copy: Shard) -> bool:
             return f"{key}/{copy.key}" in present and copy.fault() is None
@@ -76,9 +73,12 @@ def _is_whole(store: Store, verify: bool) -> bool:
     """A listing shows lost and empty files. Reading shows all damage, and is cheap on disk."""
     key, shards, files = store.manifest.key, store.shards(), documents(store.manifest)
     sizes = store.root.sizes(key)
-    if not all(sizes.get(f"{key}/{name}") for name in (*files, *(each.key for each in shards))):
+    if not all(sizes.get(f"{key}/{name}") for name in file_names(store.manifest)):
         return False
     return not (verify or store.root.is_local) or (
-        all(store.root.read(f"{key}/{name}") == content for name, content in files.items())
+        all(
+            store.root.read_if_present(f"{key}/{name}") == content
+            for name, content in files.items()
+        )
         and not any(in_parallel(Shard.fault, shards, store.root))
     )

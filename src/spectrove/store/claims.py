@@ -1,75 +1,153 @@
-"""Who may write a dataset's name in a root: one build or mirror, and its exact twins."""
+"""A write lock on one dataset. Builds or mirrors that write the same bytes may share it.
 
-from dataclasses import dataclass
+_unfinished/<name>.lock        the token of the holder's folder
+_unfinished/<name>.<token>/    what the holder is making, its progress, and its staged stores
+"""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Self
 
-from spectrove.errors import InputError, SpectroveError
+from spectrove.errors import InputError, SpectroveError, StorageError
+from spectrove.store.metadata import UNFINISHED
 from spectrove.store.root import Root
+from spectrove.store.staging import WORK, Place, Staging
 
 REMEDY = "Pass --replace to overwrite it, or use another name or root."
-_UNFINISHED = "_unfinished"
+
+_LOCK = "lock"
+_TOKEN = re.compile("[0-9a-f]{16}")
 
 
 class OvertakenError(SpectroveError):
     """Another writer of the same name has finished, or has taken over."""
 
 
+def unfinished_names(root: Root) -> set[str]:
+    """The datasets that are being written, or whose writing was cut short."""
+    return {child.rpartition(".")[0] for child in root.children(UNFINISHED)}
+
+
 @dataclass(frozen=True)
 class Claim:
-    """A folder that names its owner, and holds the owner's unfinished work."""
+    """The lock, as one of its holders has it."""
 
-    roots: tuple[Root, ...]
-    """The first has the owner's name; each may have work in the folder."""
-    name: str
-    owner: bytes
-    """A hash of all that settles the bytes to be written."""
+    place: Place
+    token: str
+    """Random, so that no later holder has the same folder, and the public root learns nothing."""
+    salt: str = field(repr=False)
+    """For gated truth. Holders share it, so that they write the same digests."""
     resumed: bool = False
 
     @classmethod
-    def take(cls, roots: tuple[Root, ...], name: str, owner: bytes, *, replace: bool) -> Self:
-        fresh = cls(roots, name, owner)
-        while not fresh.root.create(fresh._owner_key, owner):
-            holder = fresh._holder()
-            if holder == owner:
-                return cls(roots, name, owner, resumed=True)
-            if holder is not None and not replace:
+    def take(cls, place: Place, work: str, *, replace: bool) -> Self:
+        """Lock a dataset for some `work`, a hash of all that settles the bytes to be written.
+
+        A lock for the same work is shared. One for other work is taken over with `replace`.
+        """
+        while True:
+            if (token := _holder(place)) is None:
+                if claim := cls._try_new(place, work, replace):
+                    return claim
+                continue
+            about = place.truth_root.read_if_present(_folder(place, token) + WORK) or b""
+            held_for, _, salt = about.decode(errors="replace").partition(" ")
+            if held_for == work:
+                return cls(place, token, salt, resumed=True)
+            if _holder(place) != token:
+                continue
+            if not replace:
                 raise InputError(
-                    f"{roots[-1]} has an unfinished build or mirror of {name}, with another "
+                    f"{place.root} has an unfinished build or mirror of {place.name}, with another "
                     f"recipe or layout. {REMEDY}"
                 )
-            if holder is not None:
-                fresh._clear()
-        return fresh
+            place.root.remove_files([_lock_key(place)])
+
+    @classmethod
+    def _try_new(cls, place: Place, work: str, replace: bool) -> Self | None:
+        claim = cls(place, secrets.token_hex(8), secrets.token_hex(32))
+        try:
+            # Hashes of a gated recipe and of its shards stay in the private root.
+            place.truth_root.write(claim.folder + WORK, f"{work} {claim.salt}".encode())
+            if replace:
+                claim.staging.prepare()
+        except StorageError:
+            if _holder(place) is None:  # Otherwise a quicker writer has removed the folder.
+                raise
+        if not place.root.create(_lock_key(place), claim.token.encode()):
+            claim.staging.discard()
+            return None
+        earlier = {
+            token
+            for root in place.roots
+            for name, _, token in (child.rpartition(".") for child in root.children(UNFINISHED))
+            if name == place.name and _TOKEN.fullmatch(token) and token != claim.token
+        }
+        for token in earlier if earlier and claim.is_held else ():
+            Staging(place, _folder(place, token)).discard()
+        return claim
 
     @property
-    def root(self) -> Root:
-        return self.roots[0]
+    def folder(self) -> str:
+        return _folder(self.place, self.token)
 
     @property
-    def key(self) -> str:
-        return f"{_UNFINISHED}/{self.name}"
-
-    @property
-    def _owner_key(self) -> str:
-        return f"{self.key}/owner"
-
-    def _holder(self) -> bytes | None:
-        return self.root.read_if_present(self._owner_key)
-
-    def _clear(self) -> None:
-        for root in dict.fromkeys(self.roots):
-            root.remove(self.key)
+    def staging(self) -> Staging:
+        return Staging(self.place, self.folder)
 
     @property
     def is_held(self) -> bool:
-        return self._holder() == self.owner
+        return _holder(self.place) == self.token
 
     def check(self) -> None:
         if not self.is_held:
             raise OvertakenError(
-                f"Another build or mirror of {self.name} has taken over. Wait for it."
+                f"Another build or mirror of {self.place.name} has taken over. Wait for it."
             )
 
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Write under the lock. The block ends quietly if another writer finishes or takes over.
+
+        That writer removes the folder, which can make any step fail. So the caller looks
+        afterwards at whether the dataset is the one that it wanted.
+        """
+        try:
+            yield
+        except InputError:  # Refused work can never be resumed.
+            self.release()
+            raise
+        except SpectroveError:
+            if self.is_held:
+                raise
+
     def release(self) -> None:
-        if self._holder() in (self.owner, None):
-            self._clear()
+        if self.is_held:
+            self.place.root.remove_files([_lock_key(self.place)])
+        self.staging.discard()
+
+    @classmethod
+    def tidy(cls, place: Place, work: str) -> None:
+        """Remove what this same work left behind if it was killed just before its end."""
+        if any(place.name in unfinished_names(root) for root in place.roots):
+            with suppress(InputError):
+                cls.take(place, work, replace=False).release()
+
+
+def _lock_key(place: Place) -> str:
+    return f"{UNFINISHED}/{place.name}.{_LOCK}"
+
+
+def _folder(place: Place, token: str) -> str:
+    return f"{UNFINISHED}/{place.name}.{token}/"
+
+
+def _holder(place: Place) -> str | None:
+    content = place.root.read_if_present(_lock_key(place))
+    if content is None:
+        return None
+    token = content.decode(errors="replace")
+    return token if _TOKEN.fullmatch(token) else "damaged"

@@ -1,7 +1,9 @@
 """A root in a dataset repository on the Hugging Face Hub, where every change is a commit."""
 
+import itertools
 import re
-from collections.abc import Callable, Collection, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from spectrove.errors import InputError, MissingError, StorageError, require
 from spectrove.store.remote import RemoteRoot
-from spectrove.store.root import StorageOptions, checked_key, public_url
+from spectrove.store.root import StorageOptions, checked_key, in_parallel, public_url
 
 T = TypeVar("T")
 
@@ -24,6 +26,8 @@ class NoRepositoryError(StorageError):
 
 class HubRoot(RemoteRoot):
     makes_commits = shares_connection = True
+    FILES_A_COMMIT = 99
+    """The Hub asks for fewer than 100."""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         if not (parts := _ADDRESS.fullmatch(url.rstrip("/"))):
@@ -155,6 +159,35 @@ class HubRoot(RemoteRoot):
             if self.commit(f"Create {key}", {key: data}, parent=parent):
                 return True
             sent = True
+
+    def copy(self, targets: Mapping[str, str]) -> None:
+        sources = list(targets)
+        for start in range(0, len(sources), self.FILES_A_COMMIT):
+            self._commit_copies(
+                {key: targets[key] for key in sources[start : start + self.FILES_A_COMMIT]}
+            )
+
+    def move(self, source: str, target: str) -> None:
+        self._commit_copies({source: target}, [source])
+
+    def _commit_copies(self, targets: Mapping[str, str], removed: Collection[str] = ()) -> None:
+        """One commit, on top of one that still has the sources."""
+        first = next(iter(targets))
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {key: Path(folder, str(number)) for number, key in enumerate(targets)}
+            parent = self.head()
+            in_parallel(lambda key: paths[key].write_bytes(self.read(key)), list(paths), self)
+            files = {targets[key]: path for key, path in paths.items()}
+            while not self.commit(f"Write {targets[first]}", files, removed, parent):
+                parent = self.head()
+                self.read(first, 0, 1)
+
+    def remove_files(self, keys: Sequence[str]) -> None:
+        # The Hub refuses a whole commit if one of the files that it deletes is missing.
+        while present := list(itertools.compress(keys, in_parallel(self.exists, keys, self))):
+            with suppress(MissingError):
+                self.commit(f"Remove {present[0]}", {}, present)
+                return
 
     def remove(self, key: str) -> None:
         if keys := self.keys(key):

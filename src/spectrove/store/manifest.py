@@ -12,6 +12,7 @@ Hash = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 FORMAT = 1
 MAX_SHARD_ROWS = 1 << 20
 _BLOSC_LIMIT = 1 << 31
+_WORDING = ("title", "tasks", "tier", "licence", "credit")
 
 
 def store_key(name: str, *, truth: bool = False) -> str:
@@ -96,6 +97,12 @@ class Manifest(Document, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return store_key(self.description.name, truth=self.truth)
+
+    def worded_as(self, description: Description) -> "Manifest":
+        """A copy with the title, licence and other wording of `description`. No digest changes."""
+        wording = {key: getattr(description, key) for key in _WORDING}
+        reworded = msgspec.structs.replace(self.description, **wording)
+        return msgspec.structs.replace(self, description=reworded)
 
     def variable_digests(self) -> dict[str, str]:
         return {

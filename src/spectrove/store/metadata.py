@@ -1,26 +1,42 @@
 """The Zarr v3 metadata of a store. The manifest travels in it, so opening is one request."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from spectrove.errors import IntegrityError
+from spectrove.errors import IntegrityError, MissingError
 from spectrove.store.hashing import joint_digest
 from spectrove.store.manifest import FORMAT, Manifest
 from spectrove.store.root import Root, in_parallel
 from spectrove.store.schema import Dtype, item_bytes
 
+T = TypeVar("T")
+
 METADATA = "zarr.json"
+UNFINISHED = "_unfinished"
+"""The folder of a root that holds write locks, and the work that is done under them."""
 COMPRESSOR, COMPRESSION_LEVEL = "zstd", 1
 BLOCK_BYTES = 512 << 10
 """Blosc would choose 32 kB, which makes scans slower to pack and unpack, and spectra larger."""
 _ATTRIBUTE = "spectrove_manifest"
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 _CHECKSUM = {"name": "crc32c"}
+_MOST_REDIRECTS = 3
+
+
+class _Attributes(msgspec.Struct):
+    manifest: str | None = msgspec.field(default=None, name=_ATTRIBUTE)
 
 
 class _Group(msgspec.Struct):
-    attributes: dict[str, Any] = {}
+    attributes: _Attributes = msgspec.field(default_factory=_Attributes)
+    staged_in: Annotated[str, msgspec.Meta(pattern=rf"\A({UNFINISHED}/\w[\w.+-]*/)?\Z")] = ""
+    """In a redirect, the folder that holds the whole store."""
+
+
+class _Versioned(msgspec.Struct):
+    format: Any = None
 
 
 def shard_key(variable: str, shard: int, ndim: int) -> str:
@@ -99,6 +115,16 @@ def documents(manifest: Manifest) -> dict[str, bytes]:
     return {key: msgspec.json.encode(document) for key, document in files.items()}
 
 
+def file_names(manifest: Manifest) -> list[str]:
+    """Every file of a store, by its key in the store. The one that opens it is last."""
+    shards = [
+        shard_key(name, number, len(manifest.description.variables[name].dims))
+        for name, array in manifest.arrays.items()
+        for number in range(len(array.shards))
+    ]
+    return [*shards, *(f"{name}/{METADATA}" for name in manifest.arrays), METADATA]
+
+
 def publish(root: Root, key: str, manifest: Manifest) -> Manifest:
     """Write the metadata that makes a store open, and return the manifest of the first to do so."""
     files = documents(manifest)
@@ -106,13 +132,45 @@ def publish(root: Root, key: str, manifest: Manifest) -> Manifest:
     in_parallel(lambda name: root.write(f"{key}/{name}", files[name]), list(files), root)
     if root.create(f"{key}/{METADATA}", group):
         return manifest
-    return _parse(root.read(f"{key}/{METADATA}"), f"{root}/{key}", manifest.key)
+    if first := read_manifest(root, manifest.key, key.removesuffix(manifest.key)):
+        return first
+    raise MissingError(f"{root}/{key} was removed while it was written. Run the command again.")
 
 
-def read_manifest(root: Root, key: str) -> Manifest | None:
-    """The manifest of the store at `key`, or `None` if no complete store is there."""
-    content = root.read_if_present(f"{key}/{METADATA}")
-    return None if content is None else _parse(content, f"{root}/{key}", key)
+def redirect(folder: str) -> bytes:
+    """What stands in for a store's `zarr.json` while its files are replaced by those in `folder`.
+
+    Our readers follow it. Stock readers refuse it, so they never see a mixture of two versions.
+    """
+    notice = "unfinished replacement: run the spectrove command with --replace again"
+    return msgspec.json.encode({"zarr_format": 3, "node_type": notice, "staged_in": folder})
+
+
+def redirected_to(root: Root, key: str) -> str:
+    """The folder that the store at `key` redirects to, or an empty string."""
+    with suppress(IntegrityError):
+        if group := _read_group(root, key):
+            return group.staged_in
+    return ""
+
+
+def locate(root: Root, key: str, folder: str = "") -> tuple[Manifest, str] | None:
+    """The manifest of the store `key` in `folder`, and the folder that holds its files now."""
+    for _ in range(_MOST_REDIRECTS):
+        if (group := _read_group(root, folder + key)) is None:
+            return None
+        if not group.staged_in:
+            return _manifest_in(group, f"{root}/{folder}{key}", key), folder
+        # The staged copy is removed once the replacement is complete, so then look again.
+        if staged := _read_group(root, group.staged_in + key):
+            return _manifest_in(staged, f"{root}/{group.staged_in}{key}", key), group.staged_in
+    raise damaged(f"{root}/{key}", "its replacement was cut short, and the new version is gone")
+
+
+def read_manifest(root: Root, key: str, folder: str = "") -> Manifest | None:
+    """The manifest of the store `key` in `folder`, or `None` if no complete store is there."""
+    found = locate(root, key, folder)
+    return found[0] if found else None
 
 
 def check_vacant(root: Root, key: str) -> None:
@@ -121,19 +179,27 @@ def check_vacant(root: Root, key: str) -> None:
         raise IntegrityError(f"spectrove did not write {root}/{key}. Move it away.")
 
 
-def _parse(content: bytes, place: str, key: str) -> Manifest:
+def _read_group(root: Root, key: str) -> _Group | None:
+    content = root.read_if_present(f"{key}/{METADATA}")
+    return None if content is None else _decode(content, _Group, f"{root}/{key}")
+
+
+def _decode(content: bytes | str, kind: type[T], place: str) -> T:
     try:
-        text = msgspec.json.decode(content, type=_Group).attributes.get(_ATTRIBUTE)
-        if not isinstance(text, str):
-            raise IntegrityError(
-                f"{place} has no manifest, so spectrove did not write it. Move it away."
-            )
-        version = msgspec.json.decode(text, type=dict).get("format")
-        if isinstance(version, int) and version > FORMAT:
-            raise IntegrityError(f"{place} has format {version}. Upgrade spectrove to read it.")
-        manifest = msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, RecursionError) as error:
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise damaged(place, f"its manifest can't be read ({error})") from error
+
+
+def _manifest_in(group: _Group, place: str, key: str) -> Manifest:
+    if (text := group.attributes.manifest) is None:
+        raise IntegrityError(
+            f"{place} has no manifest, so spectrove did not write it. Move it away."
+        )
+    version = _decode(text, _Versioned, place).format
+    if isinstance(version, int) and version > FORMAT:
+        raise IntegrityError(f"{place} has format {version}. Upgrade spectrove to read it.")
+    manifest = _decode(text, Manifest, place)
     if manifest.key != key:
         raise damaged(place, f"it holds {manifest.key}")
     if manifest.digest != joint_digest(manifest.variable_digests(), manifest.salt):

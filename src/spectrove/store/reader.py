@@ -1,5 +1,6 @@
 """Opening a dataset: its public store, and its truth store when that is needed."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from spectrove.errors import GatedError, InputError, IntegrityError, MissingErro
 from spectrove.store.array import Array
 from spectrove.store.hashing import joint_digest
 from spectrove.store.manifest import Manifest, store_key
-from spectrove.store.metadata import read_manifest
+from spectrove.store.metadata import locate
 from spectrove.store.root import Root
 
 
@@ -37,12 +38,13 @@ class Shard:
 
 
 class Store:
-    """One Zarr store: where its manifest says, or a copy in the making at `key`."""
+    """One Zarr store: at the top of a root, or staged in a `folder` of it."""
 
-    def __init__(self, root: Root, manifest: Manifest, key: str | None = None) -> None:
-        self.root, self.manifest = root, manifest
+    def __init__(self, root: Root, manifest: Manifest, folder: str = "") -> None:
+        self.root, self.manifest, self.folder = root, manifest, folder
+        self.key = folder + manifest.key
         self.arrays = {
-            name: Array(root, key or manifest.key, manifest.description, name, stored)
+            name: Array(root, self.key, manifest.description, name, stored)
             for name, stored in manifest.arrays.items()
         }
 
@@ -55,14 +57,13 @@ class Split:
     """A dataset in a root. `split[variable]` reads from whichever store holds the variable."""
 
     def __init__(self, root: Root, name: str) -> None:
-        manifest = read_manifest(root, store_key(name))
-        if manifest is None:
+        if (found := locate(root, store_key(name))) is None:
             raise MissingError(
                 f"{root} has no complete dataset {name!r}. Make it with `spectrove build {name} "
                 f"--root {root}`, or name another root."
             )
-        self.root, self.name, self.description = root, name, manifest.description
-        self.public = Store(root, manifest)
+        self.public = Store(root, *found)
+        self.root, self.name, self.description = root, name, self.public.manifest.description
 
     @cached_property
     def truth(self) -> Store:
@@ -71,16 +72,19 @@ class Split:
             raise MissingError(f"{self.name} has no truth store: its public store holds it all.")
         gated = self.description.truth_access == "gated"
         key = store_key(self.name, truth=True)
-        for root in (
-            [self.root, self.root.private] if gated and self.root.has_private else [self.root]
-        ):
-            if manifest := read_manifest(root, key):
-                if manifest.digest != expected:
-                    raise IntegrityError(
-                        f"{root}/{key} is not the truth of {self.root}/{store_key(self.name)}. "
-                        "Build the dataset again with --replace, or mirror it again."
-                    )
-                return Store(root, manifest)
+        roots = [self.root, self.root.private] if gated and self.root.has_private else [self.root]
+        misfits = []
+        # While a dataset is being replaced, its truth is staged beside its public store.
+        for folder, root in itertools.product(dict.fromkeys([self.public.folder, ""]), roots):
+            if found := locate(root, key, folder):
+                if found[0].digest == expected:
+                    return Store(root, *found)
+                misfits.append(root)
+        if misfits and not (gated and self.public.folder):
+            raise IntegrityError(
+                f"{misfits[0]}/{key} is not the truth of {self.root}/{store_key(self.name)}. "
+                "Build the dataset again with --replace, or mirror it again."
+            )
         if gated:
             raise GatedError(
                 f"The truth of {self.name} is gated. To be scored against it, send predictions "

@@ -1,0 +1,300 @@
+"""`--replace` under kills and races: one whole version at every moment, and one rerun to finish."""
+
+import multiprocessing
+import os
+import random
+import secrets
+import signal
+import threading
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from samples import Ramps
+
+import spectrove
+from spectrove.building.builder import build_source
+from spectrove.cataloging.verification import verify
+from spectrove.errors import GatedError, SpectroveError
+from spectrove.publishing.mirroring import mirror
+from spectrove.store.metadata import redirected_to
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
+
+OLD = Ramps(role="test", records=40, samples=4, seed=1)
+NEW = replace(OLD, records=24, seed=2)
+OTHER = replace(OLD, records=32, seed=3)
+SHARD_ROWS = 16
+
+
+def gated(source):
+    return replace(source, truth_access="gated")
+
+
+class Killed(BaseException):
+    """Nothing catches it, and the process that it stands for makes no further request."""
+
+
+class Writer(threading.Thread):
+    """A command that changes storage only when it is given a turn."""
+
+    def __init__(self, command, url):
+        super().__init__(daemon=True)
+        self.command, self.error, self.is_killed = command, None, False
+        self._turns, self._state, self._waits, self.has_ended = (
+            0,
+            threading.Condition(),
+            False,
+            False,
+        )
+        self.root = self._in_turns(roots_at(url))
+        self._in_turns(self.root.private)
+        self.start()
+        self.advance(0)
+
+    def _in_turns(self, root):
+        wait, plain = self._wait_for_turn, type(root)
+
+        def in_turn(name):
+            def change(self, *arguments):
+                wait()
+                return getattr(plain, name)(self, *arguments)
+
+            return change
+
+        def file_by_file(self, targets):
+            for source, target in targets.items():
+                in_turn("copy")(self, {source: target})
+
+        changes = ("write", "create", "move", "remove", "remove_files")
+        members = {name: in_turn(name) for name in changes} | {"copy": file_by_file, "threads": 1}
+        root.__class__ = type("InTurns", (plain,), members)
+        return root
+
+    def _wait_for_turn(self):
+        with self._state:
+            self._waits = True
+            self._state.notify_all()
+            self._state.wait_for(lambda: self._turns or self.is_killed)
+            self._waits = False
+            if self.is_killed:
+                raise Killed
+            self._turns -= 1
+
+    def run(self):
+        try:
+            self.command(self.root)
+        except BaseException as error:
+            self.error = error
+        with self._state:
+            self.has_ended = True
+            self._state.notify_all()
+
+    def advance(self, turns):
+        with self._state:
+            self._turns = turns
+            self._state.notify_all()
+            assert self._state.wait_for(
+                lambda: self.has_ended or (self._waits and not self._turns), 60
+            )
+
+    def kill(self):
+        with self._state:
+            self.is_killed = True
+            self._state.notify_all()
+        self.join()
+
+
+def roots_at(url):
+    return Root.at(f"{url}/public", private=f"{url}/private")
+
+
+def version_in(root, sources):
+    """The source whose inputs and labels the root gives, all of them and no others."""
+    split = Split(root, "ramps")
+    stored = {name: split[name].read() for name in ("signal", "slope", "clean")}
+    (source,) = [source for source in sources if source.records == split.description.records]
+    expected = source.rows("record", 0, source.records)
+    assert all(np.array_equal(values, expected[name]) for name, values in stored.items())
+    return source
+
+
+def assert_finished(root, source):
+    assert version_in(root, [source]) == source
+    assert [(verdict.faults, verdict.unfinished) for verdict in verify(root)] == [([], False)]
+    assert not root.keys("_unfinished") + root.private.keys("_unfinished")
+    assert len(root.keys("ramps.zarr/signal")) == 1 + -(-source.records // SHARD_ROWS)
+    assert bool(root.keys("truth")) == (source.truth_access == "open")
+
+
+@dataclass(frozen=True)
+class Building:
+    source: Ramps
+
+    def __call__(self, root):
+        build_source(self.source, root, replace=True, workers=1, shard_rows=SHARD_ROWS)
+
+
+@dataclass(frozen=True)
+class Mirroring:
+    origin: str
+
+    def __call__(self, root):
+        mirror(Root.at(self.origin), root, ["truth/ramps"], private=root.private, replace=True)
+
+
+@pytest.fixture(scope="module")
+def replacing(tmp_path_factory):
+    """`replacing(way, source)` is the command that puts a source in place of what a root has."""
+    folder = tmp_path_factory.mktemp("origins")
+
+    def command(way, source):
+        origin = str(folder / f"{source.seed}-{source.truth_access}")
+        build_source(source, Root.at(origin), shard_rows=SHARD_ROWS)
+        return Building(source) if way == "build" else Mirroring(origin)
+
+    return command
+
+
+@pytest.fixture(params=["disk", "s3"])
+def storage(request, tmp_path):
+    return request.getfixturevalue("bucket") if request.param == "s3" else str(tmp_path)
+
+
+def with_old_version(storage, source):
+    url = f"{storage}/{secrets.token_hex(4)}"
+    build_source(source, roots_at(url), shard_rows=SHARD_ROWS)
+    return url
+
+
+ACCESS = st.sampled_from([lambda source: source, gated])
+WAYS = st.sampled_from(["build", "mirror"])
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    before=ACCESS,
+    after=ACCESS,
+    way=WAYS,
+    sources=st.sampled_from([[NEW, NEW, NEW], [NEW, NEW], [NEW, OTHER], [NEW, NEW, OTHER]]),
+    luck=st.randoms(use_true_random=True),
+    deaths=st.sampled_from([0.0, 0.08]),
+)
+def test_racing_and_killed_writers_always_leave_one_whole_version(
+    storage, replacing, before, after, way, sources, luck, deaths
+):
+    url, sources = with_old_version(storage, before(OLD)), list(map(after, sources))
+    root, versions = roots_at(url), {before(OLD), *sources}
+    writers = [Writer(replacing(way, source), url) for source in sources]
+    while running := [writer for writer in writers if not writer.has_ended]:
+        writer = luck.choice(running)
+        writer.advance(luck.choice([1, 2, 3, 5, 8, 21]))
+        if luck.random() < deaths:
+            writer.kill()
+        version_in(root, versions)
+    errors = [writer.error for writer in writers if writer.error and not writer.is_killed]
+    assert all(isinstance(error, SpectroveError) for error in errors)
+    if len(set(sources)) == 1 and not deaths:
+        assert not errors
+    else:
+        replacing(way, sources[0])(root)
+    assert_finished(root, sources[0])
+
+
+@pytest.mark.parametrize("way", ["build", "mirror"])
+@pytest.mark.parametrize(("old", "new"), [(OLD, NEW), (OLD, gated(NEW))], ids=["open", "gated"])
+def test_a_kill_after_any_step_is_mended_by_one_rerun(tmp_path, replacing, way, old, new):
+    command, seen = replacing(way, new), []
+    for steps in range(1000):
+        url = with_old_version(tmp_path, old)
+        writer, root = Writer(command, url), roots_at(url)
+        writer.advance(steps)
+        if writer.has_ended:
+            break
+        writer.kill()
+        seen.append(version_in(root, [old, new]))
+        assert [verdict.faults for verdict in verify(root)] == [[]]
+        if redirected_to(root, "ramps.zarr"):
+            with pytest.raises((AssertionError, ValueError)):
+                xr.open_zarr(root.path / "ramps.zarr")
+        else:
+            stock = xr.open_zarr(root.path / "ramps.zarr", chunks=None).signal
+            assert np.array_equal(stock, Split(root, "ramps")["signal"].read())
+        command(root)
+        assert_finished(root, new)
+    assert seen == sorted(seen, key=lambda source: source.seed)
+    assert set(seen) == {old, new}
+
+
+def _run(command, url, together):
+    together.wait()
+    command(roots_at(url))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("way", ["build", "mirror"])
+def test_real_processes_race_and_are_killed(storage, replacing, way):
+    command, processes, luck = (
+        replacing(way, NEW),
+        multiprocessing.get_context("fork"),
+        random.Random(0),
+    )
+    seconds = None
+    for _ in range(4):
+        url, together = with_old_version(storage, OLD), processes.Barrier(4)
+        writers = [processes.Process(target=_run, args=(command, url, together)) for _ in range(3)]
+        for writer in writers:
+            writer.start()
+        together.wait()
+        started = time.monotonic()
+        if seconds:
+            time.sleep(luck.uniform(0.3, 0.9) * seconds)
+            for writer in writers:
+                os.kill(writer.pid, signal.SIGKILL)
+        for writer in writers:
+            writer.join()
+        if seconds:
+            version_in(roots_at(url), [OLD, NEW])
+            command(roots_at(url))
+        else:  # The first round is left to end, which tells when to kill the others.
+            seconds = time.monotonic() - started
+            assert [writer.exitcode for writer in writers] == [0, 0, 0]
+        assert_finished(roots_at(url), NEW)
+
+
+def cut_short(url, source):
+    """Kill a replacement just after readers have begun to get the new version."""
+    writer, root = Writer(Building(source), url), roots_at(url)
+    while Split(root, "ramps").description.records != source.records:
+        writer.advance(1)
+    writer.kill()
+
+
+def test_a_replacement_that_was_cut_short_is_read_over_http_and_finished_by_any_build(web):
+    url = with_old_version(web.folder, OLD)
+    cut_short(url, NEW)
+    served = f"{web.url}/{url.rpartition('/')[2]}/public"
+    assert spectrove.open("ramps", served, truth=True).slope.load().shape == (NEW.records,)
+    build_source(NEW, roots_at(url))
+    assert xr.open_zarr(f"{url}/public/truth/ramps.zarr").slope.shape == (NEW.records,)
+
+
+def test_a_gated_replacement_is_not_finished_without_its_private_root(tmp_path):
+    url = with_old_version(tmp_path, gated(OLD))
+    cut_short(url, gated(NEW))
+    with pytest.raises(GatedError, match="same private root"):
+        Building(OTHER)(Root.at(f"{url}/public"))
+    assert version_in(roots_at(url), [gated(NEW)])
+
+
+def test_gated_truth_that_is_built_again_keeps_its_digest(tmp_path):
+    root = roots_at(tmp_path)
+    first = build_source(gated(OLD), root)
+    assert build_source(gated(OLD), root, replace=True) == first
+    salt = Split(root, "ramps").truth.manifest.salt
+    build_source(gated(NEW), root, replace=True)
+    assert Split(root, "ramps").truth.manifest.salt != salt
