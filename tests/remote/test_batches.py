@@ -230,6 +230,9 @@ kept = DataLoader(make(), batch_size=None, num_workers=3, persistent_workers=Tru
 assert [rows(kept), rows(kept)] == [first, second]
 kept.dataset.set_epoch(0)
 assert rows(kept) == first
+for start in (0, 7):
+    ordered = DataLoader(make(shuffle=False, start=start), batch_size=None, num_workers=3)
+    assert rows(ordered) == list(range(start * 50, 1003)) and rows(ordered) == list(range(1003))
 ranks = [DataLoader(make(rank=n, world_size=2), batch_size=None, num_workers=2) for n in (0, 1)]
 assert sorted(rows(ranks[0]) + rows(ranks[1])) == sorted(first)
 spawned = DataLoader(make(), batch_size=None, num_workers=1, multiprocessing_context="spawn")
@@ -241,6 +244,30 @@ assert rows(spawned) == rows(make()) and rows(spawned.dataset) == rows(make(epoc
 def test_a_data_loader_with_workers_streams_from_s3(root, bucket):
     spectrove.mirror(root, bucket)
     subprocess.run([sys.executable, "-c", LOADER, bucket], check=True, timeout=300)
+
+
+@given(st.integers(2, 4), st.integers(5, 300), st.integers(0, 2), st.booleans(), st.data())
+def test_unshuffled_a_loader_gives_the_stored_order(root, workers, size, rank, drop_last, data):
+    options = {"shuffle": False, "rank": rank, "world_size": 3, "drop_last": drop_last}
+    expected = rows_of(ids(root, size, **options))
+    start = data.draw(st.integers(0, len(expected)))
+    made, parts = ids(root, size, start=start, **options), []
+    with pytest.MonkeyPatch.context() as patch:
+        for worker in range(workers):
+            info = SimpleNamespace(id=worker, num_workers=workers, seed=100 + worker)
+            torch = SimpleNamespace(get_worker_info=lambda info=info: info)
+            patch.setitem(sys.modules, "torch.utils.data", torch)
+            parts.append(rows_of(made))
+    # A DataLoader asks each worker in turn.
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*parts))
+    assert list(filter(None, turns)) == expected[start:]
+
+
+def test_unshuffled_a_worker_fetches_only_the_shards_of_its_batches(root, web):
+    web.folder = root
+    part = ids(web.url, 64, shuffle=False, worker=1, num_workers=4)
+    assert [rows[0] for rows in rows_of(part)] == [64, 320, 576, 832]
+    assert len(web.requests) == 1 + 4
 
 
 def test_a_worker_that_missed_a_loop_joins_the_others_epoch(root, monkeypatch):

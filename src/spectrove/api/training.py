@@ -47,6 +47,7 @@ def batches(
         name: A dataset, or with `split` a contract, of which just what its rules allow is read.
         batch_size: The rows in a batch.
         shuffle: Shuffle shards, and then rows within a buffer, in a new order each epoch.
+            Otherwise workers take turns, so that a `DataLoader` gives the stored order.
         seed: With the epoch, it settles the order. Give every rank the same.
         variables: What to read; by default all that runs along the records.
         root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.

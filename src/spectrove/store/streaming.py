@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,6 +89,45 @@ def stream(
     arrays: Mapping[str, Array], order: Order, worker: Share, epoch: int, skipped: int, threads: int
 ) -> Iterator[Columns]:
     """A worker's batches of an epoch, after the first `skipped`, which are not read."""
+    if not order.shuffle and worker.count > 1:
+        return _by_turns(arrays, order, worker, skipped, threads)
+    return _own_part(arrays, order, worker, epoch, skipped, threads)
+
+
+def _by_turns(
+    arrays: Mapping[str, Array], order: Order, worker: Share, skipped: int, threads: int
+) -> Iterator[Columns]:
+    """Every `worker.count`-th batch, read from just the chunks that hold it, a buffer ahead.
+
+    A loader takes one batch from each worker in turn, and so gets them in the stored order.
+    """
+    edges = order.edges(Share()).tolist()
+    spans = list(itertools.pairwise(edges))[worker.index :: worker.count][skipped:]
+    groups = itertools.groupby(spans, lambda span: span[0] // order.buffer_rows)
+    pool, process = ThreadPoolExecutor(threads, "spectrove-batches"), os.getpid()
+
+    def read(group: list[tuple[int, int]]) -> tuple[list[int], dict[str, Future[NDArray[Any]]]]:
+        rows = np.concatenate([np.arange(*span) for span in group])
+        offsets = [0, *itertools.accumulate(stop - start for start, stop in group)]
+        return offsets, {name: pool.submit(array.take, rows) for name, array in arrays.items()}
+
+    reads = itertools.chain((read(list(group)) for _, group in groups), [None])
+    try:
+        # Taking them in pairs starts the next read while this one's batches are handed out.
+        for current, _ in itertools.pairwise(reads):
+            assert current is not None
+            offsets, columns = current
+            for start, stop in itertools.pairwise(offsets):
+                yield {name: done.result()[start:stop].copy() for name, done in columns.items()}
+    finally:
+        if os.getpid() == process:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _own_part(
+    arrays: Mapping[str, Array], order: Order, worker: Share, epoch: int, skipped: int, threads: int
+) -> Iterator[Columns]:
+    """Batches from one stretch of the epoch, so that workers share few shards."""
     edges = order.edges(worker).tolist()
     first, last, edges = edges[0], edges[-1], edges[skipped:]
     if len(edges) < 2:
