@@ -130,6 +130,14 @@ def test_a_bad_recipe_is_refused(changes, message):
         changed("rtm-b-interp", **changes)
 
 
+def test_the_role_follows_the_rule_of_all_datasets():
+    assert changed("rtm-b-train-500", dataset_id="my-val").description.role == "val"
+    with pytest.raises(InputError, match="`role: test`"):
+        changed("rtm-b-train-500", dataset_id="my-holdout")
+    with pytest.raises(InputError, match="a test split needs one"):
+        changed("rtm-b-train-500", dataset_id="my-test")
+
+
 def test_a_surface_that_reflects_nothing_is_refused():
     with pytest.raises(InputError, match="stay above 0"):
         changed("rtm-b-interp", surface={"base": 0}).constants()
@@ -145,6 +153,7 @@ def test_a_surface_that_reflects_nothing_is_refused():
         ("B", pd.DataFrame([POINT | {"PARM2": None}]), "PARM2 is nan"),
         ("B", pd.DataFrame([POINT | {"VIS": "hazy"}]), "hazy"),
         ("B", pd.DataFrame([POINT | {"SSA": 0.8}]), "keeps SSA at 0.9"),
+        ("B", pd.DataFrame([POINT | {"ssa_550": 0.8}]), "no parameter 'ssa_550'"),
     ],
 )
 def test_bad_parameters_are_refused(scenario, parameters, message):

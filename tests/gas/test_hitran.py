@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from gas_records import small_recipe
 
 from spectrove.building.recipes import source
@@ -81,6 +82,24 @@ def test_a_bad_file_is_refused(content, message, tmp_path):
     (tmp_path / "lines").write_bytes(content)
     with pytest.raises(InputError, match=message):
         source(TWIN, [tmp_path / "lines"])
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [(" 3.100-101", 3.1e-101), (" 1.500D-19", 1.5e-19), (" 1.500d-19", 1.5e-19)],
+)
+def test_fortran_exponents_are_read(written, value, tmp_path):
+    (tmp_path / "lines").write_text(record(6047).replace(" 1.000E-21", written))
+    assert read_lines([str(tmp_path / "lines")], 6, 6045, 6049)[0, 1] == value
+
+
+def test_one_file_may_be_given_as_a_string_and_must_reach_the_scan(tmp_path):
+    (tmp_path / "lines").write_text(TEXT)
+    lines, path = str(tmp_path / "lines"), tmp_path / "mine.yaml"
+    assert source(TWIN, lines).description == source(TWIN, [lines]).description
+    path.write_text(yaml.dump(small_recipe(line_source="hitran", wavenumber_range_cm1=[1, 6000])))
+    with pytest.raises(InputError, match="the nearest is at 9 cm"):
+        source(path, lines)
 
 
 def test_the_76_lines_keep_the_name_and_others_extend_it(shared):

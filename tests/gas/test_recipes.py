@@ -1,13 +1,17 @@
 """Reading recipes and instruments, and refusing bad ones."""
 
 import json
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import yaml
-from gas_records import normal, small_recipe, uniform
+from gas_records import choice, normal, small_recipe, uniform
+from msgspec.structs import replace
 
+import spectrove
 from spectrove import shipped
 from spectrove.building.recipes import source
 from spectrove.errors import SpectroveError
@@ -35,9 +39,96 @@ def test_nitric_oxide_needs_no_quotes(tmp_path):
     assert source(tmp_path / "no.yaml").description.attrs["molecule"] == "NO"
 
 
-def test_a_recipe_is_read_from_a_url():
-    Root.at("memory://recipes").write("mine.yaml", yaml.dump(small_recipe()).encode())
-    assert source("memory://recipes/mine.yaml").description.name == "mine"
+def test_a_recipe_with_no_gas_has_the_default_one(read, tmp_path):
+    expected = read().description
+    assert read(gas=None).description == expected
+    (tmp_path / "empty.yaml").write_text(yaml.dump(small_recipe(gas=None)) + "gas:\n")
+    assert source(tmp_path / "empty.yaml").description == expected
+
+
+DEVICE = yaml.dump({"instrument_config_id": "far", "technique": "TDLAS-DA", "laser": LASER})
+
+
+@pytest.mark.parametrize(
+    ("entry", "key"),
+    [
+        ("my laser.yaml", "a/recipes/my laser.yaml"),
+        ("../devices/laser.yaml", "a/devices/laser.yaml"),
+        ("devices/laser.yaml", "a/devices/laser.yaml"),
+    ],
+)
+def test_a_recipe_at_a_signed_url_finds_its_instrument(web, entry, key):
+    folder = Root.at(web.folder)
+    folder.write("a/recipes/mine.yaml", yaml.dump(small_recipe(instrument_config=entry)).encode())
+    url = f"{web.url}/a/recipes/mine.yaml?sig=se/cret"
+    with pytest.raises(SpectroveError, match="there is no file") as refusal:
+        source(url)
+    assert "cret" not in str(refusal.value)
+    folder.write(key, DEVICE.encode())
+    assert source(url).definition.pools[0].instrument.name == "far"
+    assert all("?sig=se/cret" in str(request) for request in web.requests)
+
+
+def test_storage_options_reach_the_instrument_beside_a_recipe(bucket, tmp_path, monkeypatch):
+    folder = Root.at(bucket)
+    folder.write("mine.yaml", yaml.dump(small_recipe(instrument_config="laser.yaml")).encode())
+    folder.write("laser.yaml", DEVICE.encode())
+    options = {"endpoint_url": os.environ["AWS_ENDPOINT_URL"]}
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+    assert spectrove.open(f"{bucket}/mine.yaml", tmp_path, options).sizes["record"] == 12
+
+
+def test_a_roots_storage_options_do_not_go_to_a_recipe_elsewhere(web, bucket):
+    (web.folder / "mine.yaml").write_text(yaml.dump(small_recipe()))
+    assert spectrove.open(f"{web.url}/mine.yaml", bucket, {"anon": False}).sizes["record"] == 12
+
+
+def line(position):
+    return [position, 1e-21, 0.06, 0.07, 0.7, 0, 100]
+
+
+def tuned(instrument, centre):
+    key = "filters.active_center_cm1" if "ndir" in instrument else "laser.center_wavenumber_cm1"
+    return {"instrument_config": instrument, "instrument_overrides": {key: centre}}
+
+
+WATER = {"molecule": "H2O", "concentration_ppm": 100}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        tuned("vi-da-easy-01", 1653.7),
+        tuned("vi-da-easy-01", 1.6537),
+        tuned("vi-da-easy-01", choice(6047, 1653.7)),
+        tuned("vi-wms-easy-04", normal(1653.7, 0.1)),
+        tuned("vi-ndir-medium-14", uniform(1653, 1654)),
+        tuned("vi-da-easy-01", 3175) | {"gas": {"lines": [line(3149.6)]}},
+        tuned("vi-da-easy-01", 7186) | {"gas": {"interferents": [WATER]}, "seeding": "keyed"},
+        tuned("vi-da-easy-01", 1653.7)
+        | {"line_source": "hitran", "wavenumber_range_cm1": [6045, 6049], "lines_sha256": "a" * 64},
+        {"gas": {"molecule": "H2O"}},
+        {"gas": {"lines": [line(1653.7)]}},
+        {"gas": {"interferents": [WATER | {"lines": [line(1653.7)]}]}},
+    ],
+)
+def test_a_scan_far_from_the_lines_of_a_gas_is_refused(read, changes):
+    with pytest.raises(SpectroveError, match=r"far from every line.*not in nm.*off_line: true"):
+        read(**changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        tuned("vi-da-easy-01", 6100),
+        tuned("vi-da-easy-01", 7000) | {"gas": {"off_line": True}},
+        tuned("vi-da-easy-01", 7000) | {"gas": {"concentration_ppm": 0}},
+        {"gas": {"interferents": [WATER]}, "seeding": "keyed"},
+        {"gas": {"interferents": [WATER | {"lines": [line(7186)], "off_line": True}]}},
+    ],
+)
+def test_a_scan_that_is_meant_to_miss_the_lines_is_built(read, changes):
+    assert np.isfinite(read(**changes).rows("record", 0, 2)["raw_scan"]).all()
 
 
 @pytest.mark.parametrize(
@@ -63,6 +154,13 @@ def test_a_recipe_is_read_from_a_url():
         ({"instrument_config": "vi-da-esay-01"}, "instrument_config: .*'vi-da-easy-01'"),
         ({"instrument_config": ["vi-da-easy-01", "vi-wms-easy-04"]}, "a dataset for each kind"),
         ({"line_source": "hitran"}, "wavenumber_range_cm1"),
+        ({"wavenumber_range_cm1": [6045, 6049]}, "needs `line_source: hitran`"),
+        (
+            {"line_source": "hitran", "wavenumber_range_cm1": [6045, 6049]}
+            | {"gas": {"lines": [line(6047)]}},
+            "every gas has `lines`",
+        ),
+        ({"instrument_overrides": {"etalons": []}}, "etalons: this overrides no figure"),
         ({"labels": ["concentration"]}, "labels: .*Did you mean 'concentration_ppm'"),
         (
             {"mode": "time_series", "n_records": None, "scan_interval_s": 1}
@@ -98,6 +196,7 @@ def test_a_bad_recipe_is_refused_with_file_key_and_remedy(read, changes, message
         ({"laser": {"scan_range_cm1": 2}}, "laser.center_wavenumber_cm1: this key is missing"),
         ({"etalons": [{"amplitude_rel": 0.1}]}, r"etalons\[0\].free_spectral_range_cm1: .*missing"),
         ({"etalons": [{}, {"amplitude_rel": 0.1}]}, r"etalons\[0\].* missing"),
+        ({"laser.scan_range_cm1": 3}, "laser.scan_range_cm1: this figure is given twice"),
         ({"technique": "CRDS"}, "technique: 'CRDS' is unknown"),
         (
             {"technique": "TDLAS-WMS", "laser": LASER | {"scan_rate_Hz": 0.001}}
@@ -132,13 +231,6 @@ def test_the_order_of_an_instruments_keys_is_part_of_the_recipe(read):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "role"), [("a-test-1", "test"), ("latest_val", "val"), ("contest", "train")]
-)
-def test_the_role_follows_the_name(read, name, role):
-    assert read(dataset_id=name).description.role == role
-
-
 def test_spektrans_spelling_of_a_shipped_recipe_is_that_dataset(tmp_path):
     name = "ch4-t3-test-heldout-v0"
     device = (shipped.CONFIGS / "instruments" / "vi-da-heldout-07.yaml").read_text()
@@ -150,6 +242,8 @@ def test_spektrans_spelling_of_a_shipped_recipe_is_that_dataset(tmp_path):
     recipe |= {"n_records": 1000, "n_points": 2000, "master_seed": 103001}
     path.write_text(yaml.dump(recipe))
     assert source(path).description == source(name).description
+    path.write_text(yaml.dump(recipe | {"title": "Mine"}))
+    assert source(path).description == replace(source(name).description, title="Mine")
     path.write_text(yaml.dump(recipe | {"master_seed": 1}))
     assert source(path).description.tasks == ()
 

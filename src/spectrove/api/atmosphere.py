@@ -1,7 +1,5 @@
 """The atmosphere model at a user's own points."""
 
-import os
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,13 +8,13 @@ import xarray as xr
 from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
+from spectrove.building.recipes import LineFiles, line_files
 from spectrove.errors import InputError, suggest
 from spectrove.formats import lookup_tables as layout
-from spectrove.formats.tables import Table, frame_table
+from spectrove.formats.tables import Table, frame_table, name_key
 from spectrove.generators.atmosphere.model import model
 from spectrove.generators.atmosphere.scenarios import LIMITS, SCENARIOS, read_line_lists
 from spectrove.progress import progress
-from spectrove.store.root import Location
 from spectrove.store.schema import Variable
 
 MAX_RECORDS = 200_000
@@ -26,11 +24,11 @@ _LIMITS = LIMITS | {"PARM1": (-360.0, 360.0)}
 
 
 def transfer_functions(
-    scenario: str, parameters: pd.DataFrame, lines: Location | Sequence[Location] = ()
+    scenario: str, parameters: pd.DataFrame, lines: LineFiles = ()
 ) -> xr.Dataset:
     """The six transfer functions of scenario "A" or "B", for each row of `parameters`.
 
-    Its columns are the scenario's parameters, and its index becomes the `record` coordinate.
+    Its columns are just the scenario's parameters, and its index becomes the `record` coordinate.
     `lines` are HITRAN files, which replace scenario B's own absorption by the gases in them.
     """
     name = str(scenario).strip().upper()
@@ -46,9 +44,14 @@ def transfer_functions(
             f"There are {len(parameters):,} rows of parameters, over the limit of {MAX_RECORDS:,} "
             "for a result in memory. Give them in parts, or build a recipe."
         )
-    urls = [
-        os.fspath(each) for each in ([lines] if isinstance(lines, str | os.PathLike) else lines)
-    ]
+    urls = line_files(lines)
+    known = [*SCENARIOS[name].parameters, *SCENARIOS[name].fixed]
+    for column in parameters.columns:
+        if name_key(column) not in map(name_key, known):
+            raise InputError(
+                f"Scenario {name} has no parameter {column!r}, so that column would have no "
+                f"effect. {suggest(str(column).upper(), known)} Labels of rows belong in the index."
+            )
     if urls and name != "B":
         raise InputError(f"Scenario {name} uses a band model. Give `lines` with scenario B alone.")
     values = _values(name, frame_table(parameters, "The parameters"))

@@ -1,7 +1,6 @@
 """`spectrove.open` and `spectrove.build`."""
 
 import os
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from spectrove.building import recipes
@@ -9,7 +8,6 @@ from spectrove.building.missing import is_built
 from spectrove.errors import InputError, MissingError
 from spectrove.store.manifest import Manifest
 from spectrove.store.root import Location, Root, StorageOptions, is_file_name
-from spectrove.store.schema import Source
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,7 +19,7 @@ def open(
     storage_options: StorageOptions = None,
     *,
     truth: bool = False,
-    lines: Sequence[Location] | Location = (),
+    lines: recipes.LineFiles = (),
     cache: Location | None = None,
     private_root: Location | None = None,
 ) -> "xr.Dataset":
@@ -45,8 +43,10 @@ def open(
     if name.startswith("truth/"):  # As a catalog lists it.
         name, truth = name.removeprefix("truth/"), True
     is_recipe = is_file_name(name)
-    source = _source(name, lines) if is_recipe or lines else None
-    name = source.description.name if source else name
+    source = None
+    if is_recipe or lines:
+        (source,) = recipes.sources([name], lines, root=root, storage_options=storage_options)
+        name = source.description.name
     if is_recipe or (root.is_default and not is_built(name, root)):
         from spectrove.building.on_demand import computed_arrays
 
@@ -63,7 +63,7 @@ def build(
     root: Location | Root | None = None,
     storage_options: StorageOptions = None,
     *,
-    lines: Sequence[Location] | Location = (),
+    lines: recipes.LineFiles = (),
     workers: int | None = None,
     replace: bool = False,
     chunk_rows: int | None = None,
@@ -76,7 +76,8 @@ def build(
     Args:
         name_or_recipe: A shipped dataset's name, or the path of a recipe.
         root: Any writable fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
-        storage_options: Passed to fsspec.
+        storage_options: Passed to fsspec, for the root. With a local root, they are for the
+            recipe's URL and those of `lines`.
         lines: HITRAN files, for a recipe that takes its lines from them.
         workers: How many threads; by default one a core.
         replace: Build anew, and overwrite a dataset of the same name once that has succeeded.
@@ -90,16 +91,13 @@ def build(
 
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Use 1 or more.")
+    root = Root.at(root, storage_options)
+    (source,) = recipes.sources([name_or_recipe], lines, root=root, storage_options=storage_options)
     return build_source(
-        _source(name_or_recipe, lines),
-        Root.at(root, storage_options),
+        source,
+        root,
         replace=replace,
         workers=workers,
         chunk_rows=chunk_rows,
         shard_rows=shard_rows,
     )
-
-
-def _source(name_or_recipe: Location, lines: Sequence[Location] | Location) -> Source:
-    files = [lines] if isinstance(lines, str | os.PathLike) else lines
-    return recipes.sources([name_or_recipe], files)[0]

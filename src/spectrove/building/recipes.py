@@ -9,8 +9,20 @@ from pathlib import Path
 from spectrove import shipped
 from spectrove.documents import parse
 from spectrove.errors import InputError, MissingError, first_few, suggest
-from spectrove.store.root import Location, is_file_name, public_url, read_document
+from spectrove.store.root import (
+    Location,
+    Root,
+    StorageOptions,
+    is_file_name,
+    local_path,
+    options_for,
+    public_url,
+    read_document,
+)
 from spectrove.store.schema import Source
+
+LineFiles = Sequence[Location] | Location
+"""One HITRAN file, or several."""
 
 _GENERATORS = ("gas", "atmosphere")
 
@@ -32,24 +44,52 @@ def shipped_name(name: str) -> str | None:
     return next((each for each in candidates if each in known), None)
 
 
-def source(name_or_recipe: Location, lines: Sequence[Location] = ()) -> Source:
-    """What a shipped dataset's name, or a recipe file, defines. `lines` are HITRAN files."""
-    url = _recipe_url(os.fspath(name_or_recipe))
-    path = Path(public_url(url))
-    document = parse(read_document(url), public_url(url))
+def line_files(lines: LineFiles) -> list[str]:
+    return [os.fspath(url) for url in ([lines] if isinstance(lines, str | os.PathLike) else lines)]
+
+
+def source(
+    name_or_recipe: Location,
+    lines: LineFiles = (),
+    *,
+    root: Root | None = None,
+    storage_options: StorageOptions = None,
+) -> Source:
+    """What a shipped dataset's name, or a recipe file, defines. `lines` are HITRAN files.
+
+    `storage_options` are those of a call on `root`, and go only where `options_for` allows.
+    """
+
+    def options(*urls: Location) -> StorageOptions:
+        remote = [url for url in urls if not local_path(url)]
+        is_meant = root is None or all(options_for(url, root, storage_options) for url in remote)
+        return storage_options if remote and is_meant else None
+
+    url, files = _recipe_url(os.fspath(name_or_recipe)), line_files(lines)
+    document = parse(read_document(url, options(url)), public_url(url))
     # SPEKTRAN's files name no generator.
     generator = str(document.pop("generator", "gas"))
     if generator not in _GENERATORS:
         remedy = suggest(generator, _GENERATORS)
-        raise InputError(f"{path}: generator: {generator!r} is unknown. {remedy}")
+        raise InputError(f"{public_url(url)}: generator: {generator!r} is unknown. {remedy}")
     module = importlib.import_module(f"spectrove.generators.{generator}.recipe")
-    made: Source = module.source(document, path, [os.fspath(each) for each in lines])
+    made: Source = module.source(
+        document, url, files, storage_options=options(url), line_options=options(*files)
+    )
     return made
 
 
-def sources(names_or_recipes: Sequence[Location], lines: Sequence[Location]) -> list[Source]:
+def sources(
+    names_or_recipes: Sequence[Location],
+    lines: LineFiles,
+    *,
+    root: Root | None = None,
+    storage_options: StorageOptions = None,
+) -> list[Source]:
     """The sources that a user asked for. Lines that none of them would use are refused."""
-    made = [source(each, lines) for each in names_or_recipes]
+    made = [
+        source(name, lines, root=root, storage_options=storage_options) for name in names_or_recipes
+    ]
     if lines and not any("lines_sha256" in each.description.attrs for each in made):
         raise InputError(
             f"The HITRAN lines would go unused by {first_few(m.description.name for m in made)}. "

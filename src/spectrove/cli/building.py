@@ -55,6 +55,7 @@ def build_command(
     datasets = [
         {
             "name": each.description.name,
+            "role": each.description.role,
             "records": each.description.records,
             "digest": each.digest,
             "truth_digest": each.truth_digest,
@@ -62,8 +63,8 @@ def build_command(
         for each in manifests
     ]
     lines_shown = (
-        f"{each.description.name}  {each.description.records:,} records  {each.digest[:12]}"
-        for each in manifests
+        "{name}  {role}  {records:,} records  {digest:.12}".format_map(dataset)
+        for dataset in datasets
     )
     return Outcome({"root": root.url, "datasets": datasets}, "\n".join(lines_shown))
 

@@ -6,6 +6,7 @@ import hashlib
 import io
 import math
 import os
+import re
 import tempfile
 import zlib
 from collections import Counter
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, StorageError, require
 from spectrove.shipped import cache_folder
-from spectrove.store.root import open_file, public_url
+from spectrove.store.root import StorageOptions, open_file, public_url
 
 Lines = NDArray[np.float64]
 """One line a row, in the order of their positions, with the columns of `COLUMNS`."""
@@ -34,16 +35,23 @@ COLUMNS = {
 MAX_RECORDS = 20_000_000
 _RECORD_LENGTH = 160
 _LONGEST_LINE = 4096
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])([dD]|(?=[-+]\d{3}))")
 
 
-def read_lines(urls: Sequence[str], molecule: int, low: float, high: float) -> Lines:
+def read_lines(
+    urls: Sequence[str],
+    molecule: int,
+    low: float,
+    high: float,
+    storage_options: StorageOptions = None,
+) -> Lines:
     """The lines of a molecule's main isotopologue from `low` to `high` cm⁻¹, by HITRAN's number.
 
     Files may be gzipped, and hold other molecules. A record that several hold counts once.
     """
     found: Counter[tuple[str, tuple[float, ...]]] = Counter()
     for url in urls:
-        found |= Counter(_selected(url, molecule, low, high))
+        found |= Counter(_selected(url, molecule, low, high, storage_options))
     rows = sorted(values for _, values in found.elements())
     return np.array(rows, np.float64).reshape(-1, len(COLUMNS))
 
@@ -90,15 +98,15 @@ def fetch(molecule: int, low: float, high: float) -> Path:
 
 
 def _selected(
-    url: str, molecule: int, low: float, high: float
+    url: str, molecule: int, low: float, high: float, storage_options: StorageOptions
 ) -> Iterator[tuple[str, tuple[float, ...]]]:
-    for number, record in _records(url):
+    for number, record in _records(url, storage_options):
         try:
             if len(record) < _RECORD_LENGTH:
                 raise ValueError(f"it has {len(record)} characters")
             wanted = int(record[:2]) == molecule and record[2:3] == "1"
-            if wanted and low <= float(record[COLUMNS["position_cm1"]]) <= high:
-                values = tuple(float(record[columns]) for columns in COLUMNS.values())
+            if wanted and low <= _number(record[COLUMNS["position_cm1"]]) <= high:
+                values = tuple(_number(record[columns]) for columns in COLUMNS.values())
                 if not all(map(math.isfinite, values)) or min(values[:4]) < 0:
                     raise ValueError("a value is out of range")
                 yield record[:_RECORD_LENGTH], values
@@ -109,8 +117,20 @@ def _selected(
             ) from error
 
 
-def _records(url: str) -> Iterator[tuple[int, str]]:
-    with open_file(url) as file:
+def _number(field: str) -> float:
+    """Fortran may write D for E, and leaves the letter out before an exponent of three digits.
+
+    >>> _number("1.500D-19"), _number("3.100-101")
+    (1.5e-19, 3.1e-101)
+    """
+    try:
+        return float(field)
+    except ValueError:
+        return float(_FORTRAN_EXPONENT.sub("E", field, count=1))
+
+
+def _records(url: str, storage_options: StorageOptions) -> Iterator[tuple[int, str]]:
+    with open_file(url, "rb", storage_options) as file:
         packed = file.read(2) == b"\x1f\x8b"
         file.seek(0)
         text = io.TextIOWrapper(

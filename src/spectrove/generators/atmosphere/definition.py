@@ -7,7 +7,7 @@ from msgspec import Meta
 from spectrove.documents import Document
 from spectrove.errors import first_few, suggest
 from spectrove.generators.atmosphere.scenarios import LIMITS, SCENARIOS, ScenarioName
-from spectrove.store.schema import Name
+from spectrove.store.schema import Name, Role
 
 MAX_RECORDS = 2_000_000
 _MARGIN = 0.25
@@ -33,7 +33,7 @@ class Definition(Document, frozen=True, kw_only=True):
 
     dataset_id: Name
     scenario: ScenarioName
-    role: Literal["train", "test"] = "train"
+    role: Role = "train"
     n_records: Annotated[int, Meta(ge=1, le=MAX_RECORDS)]
     master_seed: Annotated[int, Meta(ge=0)]
     parameters: dict[str, Range]
@@ -58,7 +58,7 @@ class Definition(Document, frozen=True, kw_only=True):
         if absent := [name for name in needed if name not in self.parameters]:
             raise ValueError(f"parameters: add [low, high] for {first_few(absent, len(needed))}.")
         if (self.role == "test") != (self.surface is not None):
-            raise ValueError("surface: a test split needs one, and a train split takes none.")
+            raise ValueError("surface: a test split needs one, and the others take none.")
         if self.extrapolate and self.sampled == self.parameters:
             raise ValueError("extrapolate: no range can be widened. Give one that can.")
 

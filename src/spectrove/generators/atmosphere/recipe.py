@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,6 +15,8 @@ from spectrove.errors import InputError
 from spectrove.formats import lookup_tables as layout
 from spectrove.generators.atmosphere.definition import Definition, RecipeFile
 from spectrove.generators.atmosphere.scenarios import SCENARIOS, LineLists, read_line_lists
+from spectrove.store.roles import recipe_role
+from spectrove.store.root import Location, StorageOptions, public_url
 from spectrove.store.schema import Columns, Description, check_name
 
 
@@ -71,12 +72,22 @@ def _radiance(columns: Columns, surface: NDArray[np.float64]) -> NDArray[np.floa
     return radiance
 
 
-def source(document: dict[str, Any], path: Path, lines: Sequence[str] = ()) -> TableSource:
-    """The dataset of the recipe at `path`. `lines` are HITRAN files, which scenario B uses."""
-    keys = msgspec.structs.asdict(convert(document, RecipeFile, str(path)))
+def source(
+    document: dict[str, Any],
+    url: Location,
+    lines: Sequence[str] = (),
+    *,
+    storage_options: StorageOptions = None,
+    line_options: StorageOptions = None,
+) -> TableSource:
+    """The dataset of the recipe at `url`. `lines` are HITRAN files, which scenario B uses."""
+    origin = public_url(url)
+    if "role" not in document:
+        document = document | {"role": recipe_role(str(document.get("dataset_id")), origin)}
+    keys = msgspec.structs.asdict(convert(document, RecipeFile, origin))
     definition = Definition(**{key: keys.pop(key) for key in Definition.__struct_fields__})
     scenario = SCENARIOS[definition.scenario]
-    lists = read_line_lists(lines if definition.scenario == "B" else ())
+    lists = read_line_lists(lines if definition.scenario == "B" else (), line_options)
     pin = {"lines_sha256": lists.sha256} if lists.sha256 else {}
     variables = {"record_id": layout.RECORD_ID, "wavelength": layout.WAVELENGTH}
     variables |= {name: layout.PARAMETERS[name] for name in scenario.parameters} | layout.FUNCTIONS

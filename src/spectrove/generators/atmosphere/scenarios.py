@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spectrove.errors import InputError, first_few
 from spectrove.formats.hitran import Lines, lines_hash, read_lines
 from spectrove.generators.numerics.molecules import molecules
-from spectrove.store.root import public_url
+from spectrove.store.root import StorageOptions, public_url
 
 ScenarioName = Literal["A", "B"]
 
@@ -74,12 +74,15 @@ class LineLists:
     by_gas: dict[str, Lines] = field(default_factory=dict, compare=False)
 
 
-def read_line_lists(urls: Sequence[str]) -> LineLists:
+def read_line_lists(urls: Sequence[str], storage_options: StorageOptions = None) -> LineLists:
     """The lines that reach into scenario B."""
     if not urls:
         return LineLists()
     low, high = SCENARIOS["B"].last_cm1 - WING_CM1, SCENARIOS["B"].first_cm1 + WING_CM1
-    lists = {gas: read_lines(urls, molecules()[gas].hitran_id, low, high) for gas in _LINE_GASES}
+    lists = {
+        gas: read_lines(urls, molecules()[gas].hitran_id, low, high, storage_options)
+        for gas in _LINE_GASES
+    }
     found = {gas: lines for gas, lines in lists.items() if len(lines)}
     if not found:
         raise InputError(

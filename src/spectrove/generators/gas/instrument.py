@@ -53,7 +53,13 @@ def read_instrument(
     """The instrument in a YAML document. `overrides` replace or add figures, by dotted name."""
     heading = convert(document, _Heading, origin)
     body = {key: each for key, each in document.items() if key not in _Heading.__struct_fields__}
-    entries = dict(_flattened(body, "", origin)) | dict(_flattened(overrides, "", origin))
+    entries = _entries(body, origin) | _entries(overrides, origin)
+    for key, value in overrides.items():
+        if not _entries({key: value}, origin):
+            raise InputError(
+                f"{origin}: {key}: this overrides no figure. To switch an effect off, set its "
+                "size to 0, as in 'etalons[0].amplitude_rel': 0."
+            )
     harmonics: tuple[int, ...] = ()
     if heading.technique == "TDLAS-WMS":
         harmonics = convert(entries.pop(_HARMONICS, [1, 2]), Harmonics, f"{origin}: {_HARMONICS}")
@@ -70,6 +76,15 @@ def read_instrument(
         figures=tuple(figures.items()),
         harmonics=tuple(sorted(set(harmonics))),
     )
+
+
+def _entries(sections: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for name, value in _flattened(sections, "", origin):
+        if name in entries:
+            raise InputError(f"{origin}: {name}: this figure is given twice. Keep one.")
+        entries[name] = value
+    return entries
 
 
 def _flattened(value: Any, name: str, origin: str) -> Iterator[tuple[str, Any]]:

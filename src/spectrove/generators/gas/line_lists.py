@@ -10,7 +10,7 @@ from spectrove.formats.hitran import Lines
 from spectrove.generators.gas.definition import Definition, Gas, Line
 from spectrove.generators.gas.recipe_file import MAX_LINES
 from spectrove.generators.numerics.molecules import molecules
-from spectrove.store.root import public_url
+from spectrove.store.root import StorageOptions, public_url
 
 # SPEKTRAN's demonstration lines (CC BY 4.0). They resemble real ones, but are not measurements.
 DEMO_LINES: dict[str, tuple[Line, ...]] = {
@@ -28,19 +28,23 @@ DEMO_LINES: dict[str, tuple[Line, ...]] = {
 
 
 def hitran_lists(
-    gases: Sequence[Gas], range_cm1: tuple[float, float], files: Sequence[str]
+    gases: Sequence[Gas],
+    range_cm1: tuple[float, float],
+    files: Sequence[str],
+    storage_options: StorageOptions = None,
 ) -> dict[str, Lines]:
     """The lines of each gas that has none of its own: from `files`, or else from HITRAN itself."""
     lists = {}
     for name in (gas.molecule for gas in gases if not gas.lines):
         number = molecules()[name].hitran_id
         urls = files or [str(hitran.fetch(number, *range_cm1))]
-        lists[name] = lines = hitran.read_lines(urls, number, *range_cm1)
+        lists[name] = lines = hitran.read_lines(urls, number, *range_cm1, storage_options)
         if not 0 < len(lines) <= MAX_LINES:
             raise InputError(
                 f"{first_few(map(public_url, urls))}: {len(lines):,} lines of {name}'s main "
                 f"isotopologue lie from {range_cm1[0]:g} to {range_cm1[1]:g} cm⁻¹, and a gas needs "
-                f"1 to {MAX_LINES:,}. Give other --lines, or change wavenumber_range_cm1."
+                f"1 to {MAX_LINES:,}. Give other --lines, or change wavenumber_range_cm1, "
+                "which is in cm⁻¹ and not in nm."
             )
     return lists
 

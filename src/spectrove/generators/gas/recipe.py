@@ -1,10 +1,7 @@
 """From a gas recipe to its dataset. Numba is imported only when rows are computed."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,24 +9,26 @@ from msgspec.structs import replace
 
 from spectrove import shipped
 from spectrove.documents import convert, parse
-from spectrove.errors import InputError, MissingError, suggest
+from spectrove.errors import InputError
 from spectrove.formats.hitran import Lines, lines_hash
 from spectrove.generators.gas.definition import SEED_LIMIT, Definition, Gas, Hitran, Pool, Series
 from spectrove.generators.gas.instrument import Instrument, read_instrument
+from spectrove.generators.gas.instrument_files import read_instrument_file
 from spectrove.generators.gas.line_lists import (
     DEMO_LINES,
     defined_lists,
     hitran_lists,
     with_own_lines,
 )
+from spectrove.generators.gas.reach import check_lines_in_reach
 from spectrove.generators.gas.recipe_file import Instruments, RecipeFile
 from spectrove.generators.gas.variables import variables
-from spectrove.store.root import read_document
-from spectrove.store.schema import Access, Columns, Description, Role, Source, check_name
+from spectrove.store.roles import recipe_role
+from spectrove.store.root import Location, StorageOptions, public_url, read_document
+from spectrove.store.schema import Access, Columns, Description, Source, check_name
 
-_INSTRUMENTS = shipped.CONFIGS / "instruments"
 _ABOUT = ("title", "tasks", "tier", "licence", "credit")
-_ROLES: dict[str, Role] = {"train": "train", "val": "val", "validation": "val", "test": "test"}
+_UNSAID = ("", (), "standard")
 
 
 @dataclass(frozen=True)
@@ -54,20 +53,36 @@ class GasSource:
         return rows(self.definition, self.description, self.line_lists(), start, stop)
 
 
-def source(document: dict[str, Any], path: Path, lines: Sequence[str] = ()) -> GasSource:
-    """The dataset of the recipe at `path`. `lines` are HITRAN files, for recipes that use them."""
-    recipe = _as_shipped(convert(document, RecipeFile, str(path)), path)
-    definition, name = _defined(recipe, path), recipe.dataset_id
+def source(
+    document: dict[str, Any],
+    url: Location,
+    lines: Sequence[str] = (),
+    *,
+    storage_options: StorageOptions = None,
+    line_options: StorageOptions = None,
+) -> GasSource:
+    """The dataset of the recipe at `url`. `lines` are HITRAN files, for recipes that use them.
+
+    `storage_options` are for the files beside the recipe, and `line_options` for `lines`.
+    """
+    origin = public_url(url)
+    # A `gas:` with every key commented out is the default gas too.
+    document = {key: value for key, value in document.items() if (key, value) != ("gas", None)}
+    recipe = convert(document, RecipeFile, origin)
+    pools = _pools(recipe, url, storage_options)
+    recipe = _as_shipped(recipe, pools, url)
+    definition, name = _defined(recipe, pools, origin), recipe.dataset_id
     lists: dict[str, Lines] = {}
     if (pin := definition.hitran) and (lines or not pin.sha256):
-        found = hitran_lists(definition.gases, pin.range_cm1, lines)
+        found = hitran_lists(definition.gases, pin.range_cm1, lines, line_options)
         sha256 = lines_hash(*found.values())
         if pin.sha256 not in ("", sha256):
             name = check_name(f"{name}-{sha256[:8]}")
         definition = replace(definition, hitran=replace(pin, sha256=sha256))
         lists = with_own_lines(definition.gases, found)
+    check_lines_in_reach(recipe, definition, lists, origin)
     about = {key: getattr(recipe, key) for key in _ABOUT}
-    return GasSource(_described(definition, str(path), name=name, **about), definition, lists)
+    return GasSource(_described(definition, origin, name=name, **about), definition, lists)
 
 
 def reseeded(
@@ -127,34 +142,32 @@ def _described(definition: Definition, origin: str, **about: Any) -> Description
     )
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return parse(read_document(path), str(path))
-
-
-def _as_shipped(recipe: RecipeFile, path: Path) -> RecipeFile:
+def _as_shipped(recipe: RecipeFile, pools: tuple[Pool, ...], url: Location) -> RecipeFile:
     """A file that defines a shipped dataset's records under its name is that dataset.
 
     SPEKTRAN's files say nothing of tasks, inputs or pins, so those are the shipped recipe's.
     """
     twin_path = shipped.RECIPES / "gas" / f"{recipe.dataset_id}.yaml"
-    if twin_path == path or not twin_path.is_file():
+    if twin_path == url or not twin_path.is_file():
         return recipe
-    twin = convert(_read(twin_path), RecipeFile, str(twin_path))
-    keys = ("role", "inputs", "labels", "lines_sha256")
-    unsaid = {key: getattr(twin, key) for key in keys if getattr(recipe, key) is None}
+    origin = str(twin_path)
+    twin = convert(parse(read_document(twin_path), origin), RecipeFile, origin)
     if recipe.line_source != twin.line_source:
         return recipe
-    completed = replace(recipe, **unsaid, **{key: getattr(twin, key) for key in _ABOUT})
-    return completed if _defined(completed, path) == _defined(twin, twin_path) else recipe
+    keys = ("role", "inputs", "labels", "lines_sha256")
+    unsaid = {key: getattr(twin, key) for key in keys if getattr(recipe, key) is None}
+    unsaid |= {key: getattr(twin, key) for key in _ABOUT if getattr(recipe, key) in _UNSAID}
+    completed = replace(recipe, **unsaid)
+    twin_definition = _defined(twin, _pools(twin, twin_path, None), origin)
+    return completed if _defined(completed, pools, public_url(url)) == twin_definition else recipe
 
 
-def _defined(recipe: RecipeFile, path: Path) -> Definition:
-    pools = _pools(recipe, path)
+def _defined(recipe: RecipeFile, pools: tuple[Pool, ...], origin: str) -> Definition:
     kinds = {(pool.instrument.technique, pool.instrument.harmonics) for pool in pools}
     technique = pools[0].instrument.technique
     if len(kinds) > 1 or recipe.technique not in (None, technique):
         raise InputError(
-            f"{path}: instrument_config: the instruments differ from each other or from "
+            f"{origin}: instrument_config: the instruments differ from each other or from "
             "`technique`, in technique or in harmonics. Make a dataset for each kind."
         )
     series = hitran = None
@@ -166,16 +179,14 @@ def _defined(recipe: RecipeFile, path: Path) -> Definition:
         )
     if recipe.line_source == "hitran" and recipe.wavenumber_range_cm1:
         hitran = Hitran(range_cm1=recipe.wavenumber_range_cm1, sha256=recipe.lines_sha256 or "")
-    words = re.split(r"[^a-z]+", recipe.dataset_id.lower())
-    roles = [_ROLES[word] for word in words if word in _ROLES]
     return Definition(
         generator="gas",
         name=recipe.dataset_id,
-        role=recipe.role or (roles[-1] if roles else "train"),
+        role=recipe.role or recipe_role(recipe.dataset_id, origin),
         seed=str(recipe.master_seed),
         seeding=recipe.seeding,
         pools=pools,
-        gases=_gases(recipe, path),
+        gases=_gases(recipe, origin),
         path_length_m=recipe.gas.path_length_m,
         points=0 if technique == "NDIR" else recipe.n_points,
         series=series,
@@ -185,14 +196,14 @@ def _defined(recipe: RecipeFile, path: Path) -> Definition:
     )
 
 
-def _gases(recipe: RecipeFile, path: Path) -> tuple[Gas, ...]:
+def _gases(recipe: RecipeFile, origin: str) -> tuple[Gas, ...]:
     gases = []
     for each in (recipe.gas, *recipe.gas.interferents):
         lines = each.lines
         if not lines and recipe.line_source == "demo":
             if each.molecule not in DEMO_LINES:
                 raise InputError(
-                    f"{path}: gas: there are no demo lines of {each.molecule}. Use `line_source: "
+                    f"{origin}: gas: there are no demo lines of {each.molecule}. Use `line_source: "
                     "hitran`, or give it `lines`."
                 )
             lines = DEMO_LINES[each.molecule]
@@ -200,7 +211,7 @@ def _gases(recipe: RecipeFile, path: Path) -> tuple[Gas, ...]:
     return tuple(gases)
 
 
-def _pools(recipe: RecipeFile, path: Path) -> tuple[Pool, ...]:
+def _pools(recipe: RecipeFile, url: Location, storage_options: StorageOptions) -> tuple[Pool, ...]:
     scans = (recipe.n_series or 0) * (recipe.n_scans_per_series or 0)
     groups = {
         "instrument_config": recipe.n_records or scans,
@@ -215,35 +226,22 @@ def _pools(recipe: RecipeFile, path: Path) -> tuple[Pool, ...]:
         entries = given if isinstance(given, list) else [given]
         share, extra = divmod(records, len(entries))
         for index, entry in enumerate(entries):
-            instrument = _instrument(entry, recipe, path, f"{path}: {key}")
+            instrument = _instrument(entry, recipe, key, url, storage_options)
             ood = key == "instrument_config_ood"
             pools.append(Pool(instrument=instrument, records=share + (index < extra), ood=ood))
     return tuple(pools)
 
 
 def _instrument(
-    entry: str | dict[str, Any], recipe: RecipeFile, path: Path, origin: str
+    entry: str | dict[str, Any],
+    recipe: RecipeFile,
+    key: str,
+    url: Location,
+    storage_options: StorageOptions,
 ) -> Instrument:
+    origin = f"{public_url(url)}: {key}"
     if isinstance(entry, str):
-        file = _instrument_file(entry, path, origin)
-        entry, origin = _read(file), str(file)
+        entry, origin = read_instrument_file(entry, url, origin, storage_options)
     if recipe.instrument_overrides:
-        origin = f"{origin}, with the instrument_overrides of {path}"
+        origin = f"{origin}, with the instrument_overrides of {public_url(url)}"
     return read_instrument(entry, origin, recipe.n_points, recipe.instrument_overrides)
-
-
-def _instrument_file(entry: str, path: Path, origin: str) -> Path:
-    known = {each.stem: each for each in _INSTRUMENTS.glob("*.yaml")}
-    if entry in known:
-        return known[entry]
-    # SPEKTRAN's rule comes first: the project's top folder, or else the working directory.
-    folders = path.resolve().parents
-    top = next((each for each in folders if (each / "pyproject.toml").is_file()), Path.cwd())
-    written = os.path.expanduser(entry)  # noqa: PTH111
-    places = [each / written for each in (top, folders[0], Path.cwd())]
-    if found := next((each for each in places if each.is_file()), None):
-        return found
-    raise MissingError(
-        f"{origin}: there is no file {entry!r} in {top} or beside the recipe. Correct the path, "
-        f"or name a shipped instrument. {suggest(Path(entry).stem, known)}"
-    )

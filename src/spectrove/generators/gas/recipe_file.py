@@ -52,6 +52,8 @@ class Species(Document, frozen=True, kw_only=True):
     molecule: str
     concentration_ppm: _Ppm | Concentration
     lines: Annotated[tuple[Line, ...], Meta(max_length=MAX_LINES)] = ()
+    off_line: bool = False
+    """Whether the scan is meant to lie far from all of this gas's lines."""
 
     def __post_init__(self) -> None:
         if self.molecule not in molecules():
@@ -92,7 +94,7 @@ class Mixture(Species, frozen=True, kw_only=True):
 class RecipeFile(Document, frozen=True, kw_only=True):
     dataset_id: str
     master_seed: int
-    gas: Mixture
+    gas: Mixture = Mixture()
     technique: Technique | None = None
     n_points: Annotated[int, Meta(ge=16, le=MAX_POINTS)] = 2000
     line_source: Literal["demo", "hitran"] = "demo"
@@ -160,8 +162,13 @@ class RecipeFile(Document, frozen=True, kw_only=True):
 
     def _check_lines(self) -> None:
         if self.line_source != "hitran":
-            if self.lines_sha256:
-                raise ValueError("lines_sha256: this needs `line_source: hitran`. Add that.")
+            for key in ("lines_sha256", "wavenumber_range_cm1"):
+                if getattr(self, key):
+                    raise ValueError(
+                        f"{key}: this needs `line_source: hitran`. Add that, or remove the key."
+                    )
+        elif all(gas.lines for gas in (self.gas, *self.gas.interferents)):
+            raise ValueError("line_source: every gas has `lines` of its own. Remove the key.")
         elif self.wavenumber_range_cm1 is None:
             raise ValueError("wavenumber_range_cm1: HITRAN lines need this key. Add [low, high].")
         elif not 0 < self.wavenumber_range_cm1[0] < self.wavenumber_range_cm1[1] < 1e6:

@@ -1,0 +1,82 @@
+"""Refusing a recipe whose instruments can't see its gases, as when nm are given for cm⁻¹."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from spectrove.errors import InputError
+from spectrove.formats.hitran import Lines
+from spectrove.generators.gas.definition import Definition, Gas
+from spectrove.generators.gas.figures import Distribution, landmarks
+from spectrove.generators.gas.instrument import Instrument
+from spectrove.generators.gas.recipe_file import RecipeFile
+
+FAR_CM1 = 100.0
+"""At 1 atm, a line's wing has fallen below a millionth of its peak at this distance."""
+_NEAR_CM1 = 5.0
+
+
+def check_lines_in_reach(
+    recipe: RecipeFile, definition: Definition, lists: Mapping[str, Lines], origin: str
+) -> None:
+    """`lists` are the lines of each gas, where HITRAN's have been read."""
+    positions = {gas.molecule: _positions(gas, definition, lists) for gas in definition.gases}
+    for instrument in (pool.instrument for pool in definition.pools):
+        key, centres, reach = _settings(instrument)
+        for low, high in centres:
+            unseen = {name for name, at in positions.items() if _is_far(at, low, high, reach)}
+            for species in (recipe.gas, *recipe.gas.interferents):
+                # SPEKTRAN's own recipes mix its demo gases, which lie 1100 cm⁻¹ apart.
+                is_demo_mixture = (
+                    len(unseen) < len(positions)
+                    and not species.lines
+                    and recipe.line_source == "demo"
+                    and (species is not recipe.gas or recipe.seeding == "spektran")
+                )
+                is_present = max(landmarks(species.figure())) > 0
+                is_excused = species.off_line or is_demo_mixture or not is_present
+                if species.molecule in unseen and not is_excused:
+                    centre, at = (low + high) / 2, positions[species.molecule]
+                    raise InputError(
+                        f"{origin}: {instrument.name} has {key} at {centre:g} cm⁻¹, far from every "
+                        f"line of {species.molecule}: the nearest is at "
+                        f"{at[np.abs(at - centre).argmin()]:g} cm⁻¹. Give both as wavenumbers, and "
+                        f"not in nm or µm ({centre:g} nm is {1e7 / centre:.6g} cm⁻¹). If the scan "
+                        "is meant to miss this gas, give the gas `off_line: true`."
+                    )
+
+
+def _positions(gas: Gas, definition: Definition, lists: Mapping[str, Lines]) -> Lines:
+    if gas.molecule in lists:
+        return lists[gas.molecule][:, 0]
+    if gas.lines or not definition.hitran:
+        return np.array([line[0] for line in gas.lines])
+    # Pinned lines are not fetched until they are needed, so their range stands in for them.
+    return np.linspace(*definition.hitran.range_cm1, 10_000)
+
+
+def _settings(instrument: Instrument) -> tuple[str, list[tuple[float, float]], float]:
+    """The key that tunes an instrument, that key's ranges, and how far it sees from there."""
+    figures = dict(instrument.figures)
+
+    def largest(name: str) -> float:
+        return max(map(abs, landmarks(figures.get(name, 0.0))))
+
+    key = "laser.center_wavenumber_cm1"
+    reach = largest("laser.scan_range_cm1") / 2 + largest("modulation.depth_cm1")
+    if instrument.technique == "NDIR":
+        key, reach = "filters.active_center_cm1", largest("filters.active_fwhm_cm1")
+    centre = figures[key]
+    values = landmarks(centre)
+    if isinstance(centre, Distribution) and centre.dist == "choice":
+        return key, [(value, value) for value in values], reach
+    return key, [(values[0], values[-1])], reach
+
+
+def _is_far(positions: Lines, low: float, high: float, reach: float) -> bool:
+    def gap(low: float, high: float) -> float:
+        return float(np.maximum(low - positions, positions - high).min()) - reach
+
+    # Around 3162, where methane absorbs most, a wavelength in nm is close to its wavenumber.
+    fits_as_nm = gap(1e7 / high, 1e7 / low) < _NEAR_CM1
+    return gap(low, high) > (_NEAR_CM1 if fits_as_nm else FAR_CM1)
