@@ -14,7 +14,9 @@ from servers import web  # noqa: F401
 
 import spectrove
 from spectrove.api.exchange import export_datasets, import_source
-from spectrove.store.root import Root
+from spectrove.errors import StorageError
+from spectrove.publishing.mirroring import list_contents
+from spectrove.store.root import LocalRoot, Root
 
 FUNCTIONS = ["Lp0", "Edir0", "Edif0", "S", "tdir", "tdif"]
 GRIDS = {"A": np.linspace(400, 2500, 31), "B": np.linspace(2000, 2100, 13)}
@@ -204,6 +206,21 @@ def saving(key, data, header, scenario="A"):
     return lambda base: save(base / key, data, header, scenario)
 
 
+def setting(key, name, index, value):
+    def spoil(base):
+        with h5py.File(base / key, "a") as file:
+            file[name][index] = value
+
+    return spoil
+
+
+def without_a_sun(base):
+    for path in base.glob("scenarioA/[tr]*/*.h5"):
+        with h5py.File(path, "a") as file:
+            file["LUTheader"].attrs["varnames"] = NAMES["A"].replace("PARM2", "SUN")
+
+
+LAST = "scenarioB/reference/refExtrap.h5"
 DATA, HEADER = table("A", 20)
 TRAIN = "scenarioA/train/train500.h5"
 
@@ -212,6 +229,10 @@ TRAIN = "scenarioA/train/train500.h5"
     ("spoil", "message"),
     [
         (truncated, "truncated"),
+        (setting("scenarioB/train/train500.h5", "LUTdata", (19, 77), np.nan), "tdif of the record"),
+        (setting(LAST, "LUTdata", (3, 3), np.inf), "refExtrap.h5: radiance of the record"),
+        (setting(LAST, "LUTdata", 3, np.nan), "it holds NaN"),
+        (without_a_sun, "no solar zenith"),
         (saving(TRAIN, DATA[:, :-1], HEADER), "wrong shape, (20, 185)"),
         (saving(TRAIN, DATA[:9], HEADER[:9]), "is square"),
         (saving(TRAIN, *table("A", 186)), "can't be told apart"),
@@ -234,3 +255,52 @@ def test_a_faulty_folder_is_refused_before_anything_is_written(
     assert done.status == 1
     assert message in done.err
     assert not (tmp_path / "root").exists()
+
+
+def test_a_gap_in_the_true_radiance_is_left_out_of_the_score(folder, tmp_path):
+    setting(LAST, "LUTdata", (3, 3), np.nan)(shutil.copytree(folder, tmp_path / "gap"))
+    import_source(tmp_path / "gap" / LAST, root := Root.at(tmp_path / "root"))
+    report = spectrove.score("amlec-b2", folder / "scenarioB/predictions/truth_B2.h5", root=root)
+    assert report.scores["mre_pct"] < 1e-3
+
+
+def contents(base):
+    return {path: path.is_file() and path.read_bytes() for path in base.rglob("*")}
+
+
+@pytest.mark.parametrize("spoil", [setting(LAST, "LUTdata", 3, np.inf), without_a_sun])
+def test_a_refused_import_replaces_nothing(folder, cli, tmp_path, spoil):
+    arguments = ["--root", tmp_path / "roots/data", "--replace"]
+    assert cli("import", folder, *arguments).status == 0
+    before = contents(tmp_path / "roots")
+    changed = shutil.copytree(folder, tmp_path / "changed")
+    setting(TRAIN, "LUTdata", (0, 0), 0.5)(changed)
+    spoil(changed)
+    assert cli("import", changed, *arguments).status == 1
+    assert contents(tmp_path / "roots") == before
+
+
+def test_a_refused_contract_or_dataset_takes_back_what_was_added(folder, root, cli, tmp_path):
+    base = tmp_path / "roots"
+    save(tmp_path / "scenarioB/train/train500.h5", *table("B", 21), "B")
+    import_source(tmp_path / "scenarioB", Root.at(base / "data"))
+    (base / "data/contracts").mkdir()
+    shutil.copy(root / "contracts/amlec-a2.yaml", base / "data/contracts")
+    list_contents(Root.at(base / "data"))
+    before = contents(base)
+    for part, message in [("scenarioA", "another contract"), ("", "another recipe")]:
+        assert message in cli("import", folder / part, "--root", base / "data").err
+        assert contents(base) == before
+
+
+def test_a_full_disk_leaves_no_truth_without_its_dataset(folder, cli, tmp_path, monkeypatch):
+    create = LocalRoot.create
+
+    def failing(self, key, data):
+        if key == "amlec-a-extrap.zarr/zarr.json":
+            raise StorageError("No space left on device")
+        return create(self, key, data)
+
+    monkeypatch.setattr(LocalRoot, "create", failing)
+    assert "No space" in cli("import", folder, "--root", tmp_path / "data").err
+    assert not contents(tmp_path)

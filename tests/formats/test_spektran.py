@@ -118,6 +118,62 @@ def test_the_same_name_with_other_content_needs_replace(tmp_path, cli):
     assert cli(*arguments, "--replace").status == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        ("s-train", "train"),
+        ("my-training", "train"),
+        ("latest_val", "val"),
+        ("a-test-1", "test"),
+        ("MyTest", "test"),
+        ("t3-heldout", "test"),
+        ("t3-val-heldout", "val"),
+        ("contest", "train"),
+        ("my-holdout", None),
+        ("held_out", None),
+        ("train-heldout", None),
+        ("test-train", None),
+        ("mytestset", None),
+        ("ch4-eval", None),
+    ],
+)
+def test_build_and_import_give_a_name_one_role(tmp_path, cli, name, role):
+    recipe = small_recipe(tmp_path, "ch4-t1-test-v0", dataset_id=name)
+    file = write_file(tmp_path / f"{name}.h5")
+    for command, path, key in [("build", recipe, "`role: test`"), ("import", file, "--role test")]:
+        done = cli(command, path, "--root", tmp_path / command)
+        if role:
+            assert done.out.split()[:2] == [name, role]
+        else:
+            assert key in done.err
+            assert not (tmp_path / command).exists()
+
+
+def test_a_stated_role_wins_and_the_gas_is_public(tmp_path, cli):
+    recipe = small_recipe(tmp_path, "ch4-t1-test-v0", dataset_id="my-holdout", role="test")
+    file, root = write_file(tmp_path / "train-val.h5"), tmp_path / "root"
+    for arguments in (["build", recipe], ["import", file, "--role", "test"]):
+        (dataset,) = cli(*arguments, "--root", root, "--json").json["datasets"]
+        public = spectrove.open(dataset["name"], root=root)
+        assert (dataset["role"], public.molecule) == ("test", "CH4")
+        assert "concentration_ppm" not in public
+
+
+def test_a_split_without_predictions_is_refused(tmp_path, cli):
+    done = cli("export", "ch4-t1-val-v0", "--split", "val", "--out", tmp_path / "a.h5")
+    assert "--split goes with --predictions" in done.err
+
+
+def with_label(text):
+    def spoil(file):
+        attrs = file["records/id-1"].attrs
+        attrs["meta"] = attrs["meta"].replace(
+            '"concentration_ppm": 2', f'"concentration_ppm": {text}'
+        )
+
+    return spoil
+
+
 def replacing(key, value):
     def spoil(file):
         file.pop(key, None)
@@ -134,6 +190,11 @@ def replacing(key, value):
         (replacing("records/id-2/raw_scan", None), "no raw_scan in /records/id-2"),
         (replacing("records/id-2/raw_scan", np.zeros(9)), "shape (9,)"),
         (replacing("records/id-2/raw_scan", h5py.ExternalLink("a.h5", "b")), "other files"),
+        (replacing("records/id-2/raw_scan", np.r_[np.zeros(7), np.nan]), "id-2 is not finite"),
+        (replacing("records/id-0/raw_scan", np.full(8, 1e300)), "id-0 is not finite"),
+        (lambda file: file.attrs.update(scan_interval_s=np.nan), "time of the record id-0"),
+        (with_label("NaN"), "meta of /records/id-1"),
+        (with_label("1e999"), "meta of /records/id-1"),
         (lambda file: file["records/id-1"].attrs.pop("meta"), "meta of /records/id-1"),
         (lambda file: file["records/id-1"].attrs.update(meta="{}"), "differs from the first"),
         (lambda file: file.attrs.update(record_order='["id-0"]'), "record_order differs"),
@@ -145,6 +206,7 @@ def test_a_faulty_file_is_refused(tmp_path, cli, spoil, message):
     with h5py.File(write_file(tmp_path / "mine.h5"), "a") as file:
         spoil(file)
     assert message in cli("import", tmp_path / "mine.h5", "--root", tmp_path / "root").err
+    assert not (tmp_path / "root").exists()
 
 
 def run_spektran(*arguments):

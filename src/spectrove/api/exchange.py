@@ -4,24 +4,26 @@ import functools
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace as changed
 
 from spectrove.api.scores import prepare
 from spectrove.building import recipes
-from spectrove.building.builder import build_source
 from spectrove.building.missing import ensure, is_built
-from spectrove.cataloging.index import contract_key
+from spectrove.building.together import built_together
+from spectrove.cataloging.index import contract_key, store_names
 from spectrove.errors import InputError
 from spectrove.formats.amlec import importing as amlec
 from spectrove.formats.amlec import layout
 from spectrove.formats.amlec.exporting import TableExport, Writer
 from spectrove.formats.files import LocalFile, check_free, local_file, suffix
 from spectrove.formats.hdf5 import open_hdf5
+from spectrove.formats.imported_values import check_values
 from spectrove.formats.lut_file import LUT_DATA
 from spectrove.formats.predictions.reading import open_predictions
 from spectrove.formats.predictions.writing import write_predictions
@@ -42,6 +44,7 @@ from spectrove.store.root import (
     file_at,
     local_path,
     open_file,
+    options_for,
     public_url,
 )
 from spectrove.store.schema import Description, Role, Source, check_name
@@ -70,32 +73,51 @@ def import_source(
     """Make datasets of a SPEKTRAN file, a challenge folder, or one of the challenge's files.
 
     The challenge's truth also gives its contracts. `name` and `role` are for a SPEKTRAN file.
+    All is checked before anything is written, and a failure later on removes what was added.
     """
-    path = local_path(url)
-    build = functools.partial(build_source, root=root, replace=replace, workers=_THREADS)
     with ExitStack() as stack:
-        sources: Sequence[Source]
-        if path.is_file() if path else suffix(url) in _HDF5:
-            file = stack.enter_context(local_file(url, storage_options))
-            if _is_spektran(file):
-                source = spektran_source(file, _name_for(file, name), role)
-                return Imported([build(source)], [])
-            sources = [amlec.file_source(file, url, storage_options, stack)]
-        else:
-            sources = amlec.folder_sources(url, storage_options, stack)
-        if name or role:
-            raise InputError("The challenge's tables have fixed names and roles. Leave those out.")
-        manifests = [build(source) for source in sources]
-    scenarios = sorted({each.description.attrs["scenario"] for each in manifests})
-    contracts = [
-        contract
-        for scenario in scenarios
-        for track in layout.TRACKS
-        if (contract := _challenge_contract(scenario, track, root))
-    ]
-    for contract in contracts:
-        lookup.keep_contract(contract, root, replace=replace or _only_train_differs(contract, root))
+        found = _sources(url, name, role, options_for(url, root, storage_options), stack)
+        planned = {source.description.name: _Planned(source.description) for source, _ in found}
+        drafts = _challenge_contracts(planned, root, lambda n: planned.get(n) or Split(root, n))
+        for source, origin in found:
+            check_values(source, origin)
+        sources, names = [source for source, _ in found], [draft.name for draft in drafts]
+        with built_together(sources, names, root, replace=replace, workers=_THREADS) as manifests:
+            contracts = _challenge_contracts(planned, root, functools.partial(Split, root))
+            # Those that may be refused come first, so that a refusal follows no overwriting.
+            outdated = [replace or _only_train_differs(contract, root) for contract in contracts]
+            for overwrite, contract in sorted(
+                zip(outdated, contracts, strict=True), key=itemgetter(0)
+            ):
+                lookup.keep_contract(contract, root, replace=overwrite)
     return Imported(manifests, contracts)
+
+
+def _sources(
+    url: Location, name: str | None, role: Role | None, options: StorageOptions, stack: ExitStack
+) -> Sequence[tuple[Source, str]]:
+    """Each dataset at `url`, and the file that holds it. They can be read until `stack` closes."""
+    path = local_path(url)
+    if path.is_file() if path else suffix(url) in _HDF5:
+        file = stack.enter_context(local_file(url, options))
+        if _is_spektran(file):
+            return [(spektran_source(file, _name_for(file, name), role), file.origin)]
+        tables = [amlec.file_source(file, url, options, stack)]
+    else:
+        tables = amlec.folder_sources(url, options, stack)
+    if name or role:
+        raise InputError("The challenge's tables have fixed names and roles. Leave those out.")
+    return [(table, table.origin) for table in tables]
+
+
+@dataclass(frozen=True)
+class _Planned:
+    """A dataset that is yet to be built, on which its contracts can be tried out."""
+
+    description: Description
+
+    def pin(self, variables: Iterable[str]) -> str:
+        return ""
 
 
 def _only_train_differs(contract: BenchmarkContract, root: Root) -> bool:
@@ -126,12 +148,27 @@ def _name_for(file: LocalFile, name: str | None) -> str:
     return check_name(name)
 
 
-def _challenge_contract(scenario: str, track: str, root: Root) -> BenchmarkContract | None:
-    """That of our own tables, on the imported ones, if the root has their truth."""
-    name = layout.dataset_name(scenario, track)
-    if not is_built(name, root) or "radiance" not in (test := Split(root, name)):
-        return None
-    description, code = test.description, f"{scenario.lower()}{layout.TRACKS[track]}"
+def _challenge_contracts(
+    imported: Collection[str], root: Root, datasets: Callable[[str], pins.Pinnable]
+) -> list[BenchmarkContract]:
+    """The contracts of each scenario that is being imported, for the tracks that have truth."""
+    contracts = []
+    for scenario in layout.SCENARIOS:
+        tables = [name for name in imported if name.startswith(layout.dataset_name(scenario, ""))]
+        for track in layout.TRACKS if tables else ():
+            name = layout.dataset_name(scenario, track)
+            if name not in tables and not is_built(name, root):
+                continue
+            if "radiance" in (description := datasets(name).description).variables:
+                contract = _challenge_contract(scenario, track, description)
+                train = _training_part(scenario, [*tables, *store_names(root)])
+                contracts.append(pins.pinned(contract.replace(train=train), datasets))
+    return contracts
+
+
+def _challenge_contract(scenario: str, track: str, description: Description) -> BenchmarkContract:
+    """That of our own tables, with an imported test split."""
+    name, code = description.name, f"{scenario.lower()}{layout.TRACKS[track]}"
     if "solar_zenith" not in description.attrs:
         raise InputError(f"{name} has no solar zenith angle, which scores need. Call it PARM2.")
     model = lookup.find_contract(f"rtm-{code}")
@@ -140,24 +177,22 @@ def _challenge_contract(scenario: str, track: str, root: Root) -> BenchmarkContr
         for key, each in description.variables.items()
         if each.kind == "input"
     }
-    contract = model.replace(
+    return model.replace(
         name=f"amlec-{code}",
         title=f"The AMLEC emulation challenge, track {code.upper()}",
         inputs=(Carrier(kind="records", variables=inputs),),
         metrics=tuple(
             changed(each, solar_zenith=description.attrs["solar_zenith"]) for each in model.metrics
         ),
-        train=_training_part(scenario, root),
         test=Part(dataset=name),
         baseline_scores={},
     )
-    return pins.pinned(contract, functools.partial(Split, root))
 
 
-def _training_part(scenario: str, root: Root) -> Part | None:
+def _training_part(scenario: str, names: Iterable[str]) -> Part | None:
     """The table whose size is nearest to that on which the challenge fitted its baseline."""
     pattern = layout.dataset_name(scenario, r"train-(\d+)")
-    sizes = [int(m[1]) for key in root.children() if (m := re.fullmatch(rf"{pattern}\.zarr", key))]
+    sizes = [int(match[1]) for name in sorted(names) if (match := re.fullmatch(pattern, name))]
     if not sizes:
         return None
     size = min(sizes, key=lambda each: abs(each - _TRAINING_SIZE))
@@ -185,6 +220,7 @@ def export_datasets(
         own = ", ".join(lookup.find_contract(name).datasets())
         raise InputError(f"{name} is a contract. Add --predictions, or name its datasets: {own}.")
     ensure(datasets, root)
+    storage_options = options_for(out, root, storage_options)
     writers: dict[str, Writer] = {}
     left_out = []
     for name in datasets:
@@ -257,7 +293,9 @@ def export_predictions(
         raise InputError(f"{rules.name} predicts a field. Convert its files with xarray.")
     dataset = pins.open_inputs(rules, split, root)
     expected = examples.expected(rules, dataset)
-    with open_predictions(predictions, expected, storage_options) as opened:
+    with open_predictions(
+        predictions, expected, options_for(predictions, root, storage_options)
+    ) as opened:
         found, _ = in_expected_units(opened, expected)
         with in_order(found, expected, dataset.name) as rows:
             starts = range(0, expected.rows, found.block_rows)
@@ -266,7 +304,7 @@ def export_predictions(
                 expected,
                 (rows(start, min(start + found.block_rows, expected.rows)) for start in starts),
                 runtime=found.runtime,
-                storage_options=storage_options,
+                storage_options=options_for(out, root, storage_options),
                 replace=replace,
             )
     return Exported([public_url(out)], [])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.option(
     "--role",
     type=click.Choice(["train", "val", "test"]),
-    help="For a SPEKTRAN file, its split [from the name, else train]. Test truth is gated.",
+    help="For a SPEKTRAN file, its split [from the file, else its name]. Test truth is gated.",
 )
 @click.option("--replace", is_flag=True, help="Overwrite datasets and contracts of the same name.")
 @with_root
@@ -54,14 +54,14 @@ def import_command(
 @click.argument("names", nargs=-1, required=True, metavar="NAME ...")
 @click.option("--out", required=True, metavar="URL", help="A .h5 or .csv file, or a folder.")
 @click.option("--predictions", metavar="URL", help="Convert these. NAME is then their contract.")
-@click.option("--split", default="test", show_default=True, help="The predictions' split.")
+@click.option("--split", help="With --predictions, their split [test].")
 @click.option("--replace", is_flag=True, help="Overwrite files that exist.")
 @with_root
 def export_command(
     names: tuple[str, ...],
     out: str,
     predictions: str | None,
-    split: str,
+    split: str | None,
     replace: bool,
     root: "Root",
 ) -> Outcome:
@@ -71,13 +71,15 @@ def export_command(
     """
     from spectrove.api.exchange import export_datasets, export_predictions
 
+    if predictions is None and split:
+        raise click.UsageError("--split goes with --predictions. Name a split's dataset instead.")
     if predictions is None:
         exported = export_datasets(names, out, root, replace=replace)
     elif len(names) > 1:
         raise click.UsageError("With --predictions, name just one contract.")
     else:
         exported = export_predictions(
-            names[0], predictions, out, root, split=split, replace=replace
+            names[0], predictions, out, root, split=split or "test", replace=replace
         )
     lines = [f"Wrote {url}" for url in exported.files]
     lines += [f"Gated truth is left out. To include it, name {each}." for each in exported.left_out]

@@ -251,4 +251,5 @@ def _source(
         },
     )
     columns = dict(zip(grid.parameters, header.T, strict=True))
-    return TableSource(description, whole, {"record_id": np.array(ids, object), **columns}, table)
+    columns = {"record_id": np.array(ids, object), **columns}
+    return TableSource(description, whole, columns, table, table.file.origin if table else origin)

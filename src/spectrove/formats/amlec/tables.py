@@ -61,7 +61,7 @@ def read_table_file(local: LocalFile, *, is_truth: bool, known: Grid | None = No
     with open_hdf5(local) as file:
         data = file.array(LUT_DATA)
         wavelengths = known.wavelengths if known and not file.find("wvl") else wavelengths_of(file)
-        if not (np.diff(wavelengths) > 0).all():
+        if not (np.diff(wavelengths) > 0).all() or not np.isfinite(wavelengths).all():
             raise InputError(f"{file.origin}: wvl does not ascend. Sort it, and {LUT_DATA} too.")
         header, parameters = None, known.parameters if known else ()
         if stored := file.find(*HEADERS):
@@ -133,6 +133,8 @@ class TableSource:
     columns: Columns
     """Those with one value a record."""
     table: TableFile | None
+    origin: str
+    """The file that holds its spectra, or else its inputs."""
 
     def constants(self) -> Columns:
         return self.whole

@@ -1,6 +1,5 @@
 """A SPEKTRAN dataset file as a source of rows."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -21,20 +20,13 @@ from spectrove.formats.hdf5_rows import Rows
 from spectrove.formats.spektran.labels import Labels
 from spectrove.formats.spektran.meta import Meta
 from spectrove.progress import progress
+from spectrove.store.roles import role_in_name
 from spectrove.store.schema import Columns, Description, Role, Variable
 
 RECORDS = "records"
 OUR_ATTRIBUTE = "spectrove"
 
 _PARAMETERS = "instrument_parameters"
-_ROLES: dict[str, Role] = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "validation": "val",
-    "test": "test",
-    "heldout": "test",
-}
 
 
 class Exported(msgspec.Struct):
@@ -75,7 +67,8 @@ class SpektranSource:
 
             for name, signal in self.signals.items():
                 values = signal.read(range(start, stop), partial(opened, name))
-                values = values.astype(self.description.variables[name].dtype)
+                with np.errstate(over="ignore"):  # `check_values` refuses the infinity.
+                    values = values.astype(self.description.variables[name].dtype)
                 found[name] = values.reshape(-1, *self.description.shape(name)[1:])
         return found
 
@@ -95,7 +88,7 @@ def spektran_source(local: LocalFile, name: str, role: Role | None = None) -> Sp
     if _PARAMETERS in variables:
         columns[_PARAMETERS] = labels.table(variables[_PARAMETERS].attrs["parameters"])
         sizes["parameter"] = columns[_PARAMETERS].shape[1]
-    role = role or (exported.role if exported else _role_in(f"{Path(local.origin).name} {name}"))
+    role = role or (exported.role if exported else _role_in(name, Path(local.origin).stem))
     has_truth = any(each.kind in ("label", "oracle") for each in variables.values())
     description = Description(
         name=name,
@@ -134,9 +127,9 @@ def _survey(file: Hdf5File, ids: list[str]) -> tuple[Labels, dict[str, Rows]]:
     }
 
 
-def _role_in(name: str) -> Role:
-    roles = [_ROLES[word] for word in re.findall("[a-z]+", name.lower()) if word in _ROLES]
-    return roles[-1] if roles else "train"
+def _role_in(name: str, file_name: str) -> Role:
+    remedy = "Pass --role train, --role val or --role test."
+    return role_in_name(name, remedy) or role_in_name(file_name, remedy) or "train"
 
 
 def _record_ids(file: Hdf5File) -> list[str]:

@@ -1,0 +1,78 @@
+"""Building several datasets as one step, which adds all of them to a root or none."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from spectrove.building.builder import build_source
+from spectrove.cataloging.index import CATALOG, listed
+from spectrove.errors import InputError, SpectroveError
+from spectrove.publishing.mirroring import list_contents
+from spectrove.store.claims import OvertakenError
+from spectrove.store.manifest import Manifest
+from spectrove.store.root import LocalRoot, Root
+from spectrove.store.schema import Source
+
+# In this order, so that no contract outlasts its datasets, and no dataset its truth.
+_FOLDERS = ("contracts", "", "truth", "_unfinished")
+
+
+@contextmanager
+def built_together(
+    sources: Sequence[Source], contracts: Sequence[str], root: Root, *, replace: bool, workers: int
+) -> Iterator[list[Manifest]]:
+    """Build datasets, for a block that then keeps the named `contracts`.
+
+    If anything fails, the datasets and contracts that the root did not have before are removed.
+    """
+    is_gated = any(source.description.truth_access == "gated" for source in sources)
+    roots = [root, root.private] if is_gated else [root]
+    absent = [path for place in roots for path in _absent_folders(place)]
+    before: dict[Root, set[str]] = {}
+    had_catalog, names = True, set()
+    try:
+        if is_gated:
+            root.private.make_private(root)
+        root.make()
+        before = {place: set(_contents(place)) for place in roots}
+        had_catalog = root.exists(CATALOG)
+        manifests = []
+        for source in sources:
+            names.add(source.description.name)
+            try:
+                manifests.append(build_source(source, root, replace=replace, workers=workers))
+            except (InputError, OvertakenError):  # What is there is another writer's.
+                names.remove(source.description.name)
+                raise
+        names.update(contracts)
+        yield manifests
+    except BaseException:
+        with suppress(SpectroveError, OSError):  # The first error is the one to show.
+            added = [
+                (place, key)
+                for place, known in before.items()
+                for key in _contents(place)
+                if key not in known and names & {Path(key).name, Path(key).stem}
+            ]
+            for place, key in added:
+                place.remove(key)
+            if added:
+                list_contents(root)
+                if not had_catalog and not listed(root):
+                    root.remove(CATALOG)
+        for path in absent:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+
+
+def _contents(root: Root) -> list[str]:
+    return [f"{folder}/{name}".lstrip("/") for folder in _FOLDERS for name in root.children(folder)]
+
+
+def _absent_folders(root: Root) -> list[Path]:
+    """The folders on disk that a build may have to make, the innermost first."""
+    if not isinstance(root, LocalRoot):
+        return []
+    paths = [*(root.path / folder for folder in _FOLDERS if folder), root.path, *root.path.parents]
+    return [path for path in paths if not path.exists()]
