@@ -15,6 +15,7 @@ import spectrove
 from spectrove import shipped
 from spectrove.building.recipes import source
 from spectrove.errors import SpectroveError
+from spectrove.generators.gas.ndir import clean_ratio
 from spectrove.store.root import Root
 
 LASER = {"center_wavenumber_cm1": 6047, "scan_range_cm1": 2}
@@ -161,6 +162,7 @@ def test_a_scan_that_is_meant_to_miss_the_lines_is_built(read, changes):
             "every gas has `lines`",
         ),
         ({"instrument_overrides": {"etalons": []}}, "etalons: this overrides no figure"),
+        ({"filter_points": 900}, "only NDIR has filters"),
         ({"labels": ["concentration"]}, "labels: .*Did you mean 'concentration_ppm'"),
         (
             {"mode": "time_series", "n_records": None, "scan_interval_s": 1}
@@ -208,6 +210,24 @@ def test_a_bad_recipe_is_refused_with_file_key_and_remedy(read, changes, message
 def test_a_bad_instrument_is_refused_with_file_key_and_remedy(read, instrument, message):
     with pytest.raises(SpectroveError, match=f"device.yaml: .*{message}"):
         read(instrument)
+
+
+@pytest.mark.parametrize("width", [10, 60, 170])
+def test_wide_filters_absorb_as_much_as_the_lines_are_strong(read, width):
+    filters = {"active_center_cm1": 6047, "active_fwhm_cm1": width, "shape": "gaussian"}
+    filters |= {"reference_center_cm1": 6047 - 3 * width, "reference_fwhm_cm1": width}
+    device = {"instrument_config_id": "wide", "technique": "NDIR", "filters": filters}
+    device |= {"source": {"temperature_K": 3000}}
+    gas = {"concentration_ppm": 1, "path_length_m": 1, "lines": [line(6047)]}
+    split = read(instrument_config=device, gas=gas)
+    rows = split.rows("record", 0, 1)
+    clear = clean_ratio(rows, points=split.description.attrs["filter_points"])
+    # A weak line takes its strength times the column, out of the filter's area.
+    column = 1e-6 * 2.479e19 * 100
+    expected = 1e-21 * column / (width * np.sqrt(np.pi / np.log(16)))
+    assert 1 - rows["ratio_clean"] / clear == pytest.approx([expected], rel=0.02)
+    coarse = read(instrument_config=device, gas=gas, filter_points=500)
+    assert "filter_points" not in coarse.description.recipe
 
 
 def test_a_draw_that_cannot_be_modelled_is_refused(read):

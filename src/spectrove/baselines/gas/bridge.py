@@ -25,10 +25,11 @@ def _scan_features(scans: Floats) -> Floats:
     return features
 
 
-def _ndir_features(block: Block) -> Floats:
+def _ndir_features(block: Block, split: View) -> Floats:
     from spectrove.generators.gas.ndir import clean_ratio
 
-    features: Floats = -np.log(block[tasks.RATIO] / clean_ratio(block))
+    clear = clean_ratio(block, points=split.description.attrs.get("filter_points"))
+    features: Floats = -np.log(block[tasks.RATIO] / clear)
     return features
 
 
@@ -40,7 +41,9 @@ class _Line:
     def predict(self, split: View) -> Iterator[Block]:
         is_ndir = tasks.RATIO in split
         for block in split.blocks(*tasks.NDIR if is_ndir else [tasks.SCAN]):
-            features = _ndir_features(block) if is_ndir else _scan_features(block[tasks.SCAN])
+            features = (
+                _ndir_features(block, split) if is_ndir else _scan_features(block[tasks.SCAN])
+            )
             yield {tasks.CONCENTRATION: np.expm1(self.slope * features + self.intercept).clip(0)}
 
 

@@ -9,6 +9,8 @@ from spectrove.generators.gas.parameters import Technique
 from spectrove.store.schema import Role
 
 SEED_LIMIT = 1 << 128
+FILTER_POINTS = 500
+"""SPEKTRAN's number of wavenumbers in the integral over an NDIR sensor's filters."""
 
 Line = tuple[float, float, float, float, float, float, float]
 """The columns of `formats.hitran.COLUMNS`."""
@@ -60,6 +62,8 @@ class Definition(Document, frozen=True, kw_only=True):
     """The gas to be measured, then its interferents."""
     path_length_m: float
     points: int = 0
+    filter_points: int | None = None
+    """For NDIR, if it is not `FILTER_POINTS`."""
     series: Series | None = None
     hitran: Hitran | None = None
     inputs: tuple[str, ...] | None = None

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from spectrove.errors import InputError
 from spectrove.formats.gas_records import DATA_SHEET, FILTER_SHAPES
+from spectrove.generators.gas.definition import FILTER_POINTS
 from spectrove.generators.gas.drawing import Records
 from spectrove.generators.numerics.compiling import Floats, inlined, kernel
 from spectrove.generators.numerics.elementary import exp
@@ -15,21 +16,20 @@ from spectrove.generators.numerics.molecules import LIGHT_SPEED, PLANCK, SECOND_
 from spectrove.generators.numerics.voigt import add_profiles
 from spectrove.store.schema import Columns
 
-GRID_POINTS = 500
 _FOUR_LN2 = 2.772588722239781
 
 
-def signals(records: Records, profiles: Floats) -> Columns:
+def signals(records: Records, profiles: Floats, points: int) -> Columns:
     parameters = records.parameters
     sheet: Columns = {name: parameters[key] for name, key in DATA_SHEET.items()}
     sheet["filter_shape"] = np.array(FILTER_SHAPES)[parameters["filters.shape"].astype(int)]
     drift = parameters["source.temperature_drift_K_per_s"] * records.time
     clean = _channels(
-        sheet | {"source_temperature_K": sheet["source_temperature_K"] + drift}, profiles
+        sheet | {"source_temperature_K": sheet["source_temperature_K"] + drift}, profiles, points
     )
     if not (clean[:, 1] > 0).all():
         raise InputError(
-            f"The reference filter passes no light at any of the {GRID_POINTS} wavenumbers that "
+            f"The reference filter passes no light at any of the {points} wavenumbers that "
             "span both filters. Widen filters.reference_fwhm_cm1, or bring the filters closer."
         )
     fluctuation = parameters["source.intensity_fluctuation_rel"][:, None]
@@ -44,49 +44,52 @@ def signals(records: Records, profiles: Floats) -> Columns:
     }
 
 
-def clean_ratio(sheet: Mapping[str, ArrayLike], profiles: Floats | None = None) -> Floats:
+def clean_ratio(
+    sheet: Mapping[str, ArrayLike], profiles: Floats | None = None, points: int | None = None
+) -> Floats:
     """Active over reference, without noise, for each record of a data sheet.
 
     `sheet` holds a dataset's six data-sheet variables. `profiles` come from
-    `absorption.gas_profiles`; without them there is no gas.
+    `absorption.gas_profiles`; without them there is no gas. `points` is the dataset's
+    attribute `filter_points`, if it has one.
     """
-    channels = _channels(sheet, profiles)
+    channels = _channels(sheet, profiles, points or FILTER_POINTS)
     return channels[:, 0] / channels[:, 1]
 
 
-def _channels(sheet: Mapping[str, ArrayLike], profiles: Floats | None) -> Floats:
+def _channels(sheet: Mapping[str, ArrayLike], profiles: Floats | None, points: int) -> Floats:
     tophat = np.asarray(sheet["filter_shape"]) == "tophat"
     figures = np.column_stack([*(sheet[name] for name in DATA_SHEET), tophat]).astype(np.float64)
     if profiles is None:
         profiles = np.empty((1, 0, 4))
     profiles = np.broadcast_to(profiles, (len(figures), *profiles.shape[1:])).copy()
     channels = np.empty((len(figures), 2))
-    _integrate(figures, profiles, channels)
+    _integrate(figures, profiles, points, channels)
     return channels
 
 
 @kernel
-def _integrate(figures: Floats, profiles: Floats, channels: Floats) -> None:
-    grid, light, passed = np.empty(GRID_POINTS), np.empty(GRID_POINTS), np.empty(GRID_POINTS)
+def _integrate(figures: Floats, profiles: Floats, points: int, channels: Floats) -> None:
+    grid, light, passed = np.empty(points), np.empty(points), np.empty(points)
     for record in range(len(figures)):
         active, active_width, reference, reference_width, kelvin, tophat = figures[record]
         low = min(active - 3 * active_width, reference - 3 * reference_width)
         high = max(active + 3 * active_width, reference + 3 * reference_width)
-        step = (high - low) / (GRID_POINTS - 1)
-        for i in range(GRID_POINTS):
+        step = (high - low) / (points - 1)
+        for i in range(points):
             grid[i], light[i] = i * step + low, 0.0
         add_profiles(light, grid, profiles[record], math.inf)
-        for i in range(GRID_POINTS):
+        for i in range(points):
             light[i] = _planck(grid[i], kelvin) * exp(-light[i])
         for channel in range(2):
             centre, width = (reference, reference_width) if channel else (active, active_width)
-            for i in range(GRID_POINTS):
+            for i in range(points):
                 offset = grid[i] - centre
                 gaussian = exp(-_FOUR_LN2 / (width * width) * offset * offset)
                 flat = 1.0 if abs(offset) <= width / 2 else 0.0
                 passed[i] = light[i] * (flat if tophat else gaussian)
             total = 0.0
-            for i in range(GRID_POINTS - 1):
+            for i in range(points - 1):
                 total += (grid[i + 1] - grid[i]) * (passed[i] + passed[i + 1])
             channels[record, channel] = total / 2
 

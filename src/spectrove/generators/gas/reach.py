@@ -1,25 +1,59 @@
-"""Refusing a recipe whose instruments can't see its gases, as when nm are given for cm⁻¹."""
+"""Making sure that a recipe's instruments see the lines of its gases."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from spectrove.errors import InputError
 from spectrove.formats.hitran import Lines
-from spectrove.generators.gas.definition import Definition, Gas
+from spectrove.generators.gas.definition import FILTER_POINTS, Definition, Gas, Pool
 from spectrove.generators.gas.figures import Distribution, landmarks
 from spectrove.generators.gas.instrument import Instrument
-from spectrove.generators.gas.recipe_file import RecipeFile
+from spectrove.generators.gas.recipe_file import MAX_FILTER_POINTS, RecipeFile
 
 FAR_CM1 = 100.0
 """At 1 atm, a line's wing has fallen below a millionth of its peak at this distance."""
 _NEAR_CM1 = 5.0
+_HALF_WIDTH_PER_ATM = 0.06
+_DOPPLER_SHARE = 1e-6
+"""Typical half-widths of a line: in cm⁻¹ from collisions, and as a share of its wavenumber."""
+
+
+def filter_points(recipe: RecipeFile, pools: Sequence[Pool], origin: str) -> int | None:
+    """How many wavenumbers NDIR's filters need, or `None` if SPEKTRAN's 500 meet every line."""
+    if pools[0].instrument.technique != "NDIR":
+        if recipe.filter_points:
+            raise InputError(f"{origin}: filter_points: only NDIR has filters. Remove the key.")
+        return None
+    points = recipe.filter_points or max(_resolving_points(pool.instrument) for pool in pools)
+    if points > MAX_FILTER_POINTS:
+        raise InputError(
+            f"{origin}: the filters need {points:,} wavenumbers to resolve the lines, over the "
+            f"limit of {MAX_FILTER_POINTS:,}. Narrow them, or bring them closer."
+        )
+    return None if points == FILTER_POINTS else points
+
+
+def _resolving_points(instrument: Instrument) -> int:
+    figures = dict(instrument.figures)
+    ends = [
+        centre + side * max(landmarks(figures[f"filters.{channel}_fwhm_cm1"]))
+        for channel in ("active", "reference")
+        for centre in landmarks(figures[f"filters.{channel}_center_cm1"])
+        for side in (-3, 3)
+    ]
+    pressure = min(landmarks(figures.get("environment.pressure_atm", 1.0)))
+    half_width = max(_HALF_WIDTH_PER_ATM * pressure, _DOPPLER_SHARE * max(ends))
+    half_widths = (max(ends) - min(ends)) / half_width
+    # A sum over a Lorentzian errs by 2·exp(−2π·half-width/step): 1e-5 with two points to each.
+    return FILTER_POINTS if half_widths < 2 * FILTER_POINTS else math.ceil(2 * half_widths)
 
 
 def check_lines_in_reach(
     recipe: RecipeFile, definition: Definition, lists: Mapping[str, Lines], origin: str
 ) -> None:
-    """`lists` are the lines of each gas, where HITRAN's have been read."""
+    """Refuse a scan far from a gas's lines. `lists` has them if HITRAN's have been read."""
     positions = {gas.molecule: _positions(gas, definition, lists) for gas in definition.gases}
     for instrument in (pool.instrument for pool in definition.pools):
         key, centres, reach = _settings(instrument)

@@ -20,7 +20,7 @@ from spectrove.generators.gas.line_lists import (
     hitran_lists,
     with_own_lines,
 )
-from spectrove.generators.gas.reach import check_lines_in_reach
+from spectrove.generators.gas.reach import check_lines_in_reach, filter_points
 from spectrove.generators.gas.recipe_file import Instruments, RecipeFile
 from spectrove.generators.gas.variables import variables
 from spectrove.store.roles import recipe_role
@@ -130,6 +130,7 @@ def _described(definition: Definition, origin: str, **about: Any) -> Description
         "molecule": definition.gases[0].molecule,
         "path_length_m": definition.path_length_m,
         "scan_interval_s": definition.series and definition.series.interval_s,
+        "filter_points": definition.filter_points,
         "lines_sha256": definition.hitran and definition.hitran.sha256,
     }
     return Description(
@@ -189,6 +190,7 @@ def _defined(recipe: RecipeFile, pools: tuple[Pool, ...], origin: str) -> Defini
         gases=_gases(recipe, origin),
         path_length_m=recipe.gas.path_length_m,
         points=0 if technique == "NDIR" else recipe.n_points,
+        filter_points=filter_points(recipe, pools, origin),
         series=series,
         hitran=hitran,
         inputs=recipe.inputs,

@@ -14,6 +14,7 @@ from spectrove.generators.numerics.molecules import molecules
 from spectrove.store.schema import MAX_ROWS, Role, check_name
 
 MAX_POINTS = 100_000
+MAX_FILTER_POINTS = 2_000_000
 MAX_INSTRUMENTS = 256
 MAX_LINES = 200_000
 
@@ -115,6 +116,7 @@ class RecipeFile(Document, frozen=True, kw_only=True):
     n_records_ood: _Count | None = None
 
     seeding: Seeding = "spektran"
+    filter_points: Annotated[int, Meta(ge=16, le=MAX_FILTER_POINTS)] | None = None
     instrument_overrides: dict[str, Any] = {}
     lines_sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")] | None = None
     role: Role | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from spectrove.formats.gas_records import concentration_name
 from spectrove.generators.gas import direct, modulation, ndir
 from spectrove.generators.gas.absorption import gas_profiles
-from spectrove.generators.gas.definition import Definition
+from spectrove.generators.gas.definition import FILTER_POINTS, Definition
 from spectrove.generators.gas.drawing import Numbers, Records, draw_records, secret_key
 from spectrove.generators.gas.noise import noise_model, skip_noise
 from spectrove.generators.gas.parameters import Floats
@@ -128,5 +128,6 @@ def _write_signals(
     elif definition.technique == "TDLAS-WMS":
         modulation.write_signals(records, profiles, definition.harmonics, columns, rows)
     else:
-        for name, values in ndir.signals(records, profiles).items():
+        points = definition.filter_points or FILTER_POINTS
+        for name, values in ndir.signals(records, profiles, points).items():
             columns[name][rows] = values

@@ -31,24 +31,26 @@ class Inversion:
         model = cls(cell, (amounts.min(), amounts.max()))
         if tasks.RATIO in train:
             block = next(train.blocks(*tasks.NDIR, stop=_CHECKED_RECORDS))
-            estimates = model._solved(block, cell.definition.path_length_m)
+            estimates = model._solved(block, train)
             check_explained(train, [(estimates, amounts[: len(estimates)])])
         return model
 
     def predict(self, split: View) -> Iterator[Block]:
-        path_m = split.description.attrs.get("path_length_m", self.cell.definition.path_length_m)
         for block in split.blocks(*tasks.NDIR):
-            yield {tasks.CONCENTRATION: self._solved(block, path_m)}
+            yield {tasks.CONCENTRATION: self._solved(block, split)}
 
-    def _solved(self, block: Block, path_m: float) -> Floats:
+    def _solved(self, block: Block, split: View) -> Floats:
+        attrs = split.description.attrs
+        path_m = attrs.get("path_length_m", self.cell.definition.path_length_m)
+        points = attrs.get("filter_points")
         molecule, lines = next(iter(self.cell.lines.items()))
         temperature = self.cell.typical("environment.temperature_K")
         pressure = self.cell.typical("environment.pressure_atm")
-        clear = clean_ratio(block)
+        clear = clean_ratio(block, None, points)
 
         def loss(ppm: Floats) -> Floats:
             profiles = gas_profiles(molecule, lines, ppm, temperature, pressure, path_m)
-            lost: Floats = clear - clean_ratio(block, profiles)
+            lost: Floats = clear - clean_ratio(block, profiles, points)
             return lost
 
         # Newton's steps on a concave curve of growth rise to the root without overshooting.
