@@ -12,8 +12,8 @@ from spectrove.generators.gas.figures import Distribution, landmarks
 from spectrove.generators.gas.instrument import Instrument
 from spectrove.generators.gas.recipe_file import MAX_FILTER_POINTS, RecipeFile
 
-FAR_CM1 = 100.0
-"""At 1 atm, a line's wing has fallen below a millionth of its peak at this distance."""
+FAR_CM1 = 200.0
+"""At 1 atm, a line's wing has fallen below 1e-7 of its peak at this distance."""
 _NEAR_CM1 = 5.0
 _HALF_WIDTH_PER_ATM = 0.06
 _DOPPLER_SHARE = 1e-6
