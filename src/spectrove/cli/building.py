@@ -85,6 +85,12 @@ def verify_command(names: tuple[str, ...], root: "Root") -> Outcome:
         more = [f"There are {len(faults)} faults: --json lists all."] * (
             len(faults) > _SHOWN_FAULTS
         )
-        return "\n".join([table(rows), *faults[:_SHOWN_FAULTS], *more])
+        unfinished = [
+            f"A build or mirror of {verdict.name} is under way, or was cut short. Run it again to "
+            "finish it."
+            for verdict in verdicts
+            if verdict.unfinished
+        ]
+        return "\n".join([table(rows), *faults[:_SHOWN_FAULTS], *more, *unfinished])
 
     return Outcome({"ok": ok, "datasets": verdicts}, text, ok)
