@@ -15,7 +15,7 @@ from servers import web  # noqa: F401
 import spectrove
 from spectrove.api.exchange import export_datasets, import_source
 from spectrove.errors import StorageError
-from spectrove.publishing.mirroring import list_contents
+from spectrove.publishing.delivery import list_contents
 from spectrove.store.root import LocalRoot, Root
 
 FUNCTIONS = ["Lp0", "Edir0", "Edif0", "S", "tdir", "tdif"]
@@ -304,3 +304,20 @@ def test_a_full_disk_leaves_no_truth_without_its_dataset(folder, cli, tmp_path, 
     monkeypatch.setattr(LocalRoot, "create", failing)
     assert "No space" in cli("import", folder, "--root", tmp_path / "data").err
     assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize("step", ["move", "copy"])
+def test_a_replacement_that_fails_leaves_one_whole_version(
+    folder, cli, tmp_path, monkeypatch, step
+):
+    arguments = ["import", folder / LAST, "--root", tmp_path / "data", "--replace"]
+    assert cli(*arguments).status == 0
+    before, works = contents(tmp_path), getattr(LocalRoot, step)
+
+    def failing_once(*_):
+        monkeypatch.setattr(LocalRoot, step, works)
+        raise StorageError("No space left on device")
+
+    monkeypatch.setattr(LocalRoot, step, failing_once)
+    assert "No space" in cli(*arguments).err
+    assert contents(tmp_path) == before

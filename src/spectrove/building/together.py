@@ -1,20 +1,22 @@
 """Building several datasets as one step, which adds all of them to a root or none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spectrove.building.builder import build_source
 from spectrove.cataloging.index import CATALOG, listed
 from spectrove.errors import InputError, SpectroveError
-from spectrove.publishing.mirroring import list_contents
+from spectrove.publishing.delivery import list_contents
 from spectrove.store.claims import OvertakenError
 from spectrove.store.manifest import Manifest
+from spectrove.store.metadata import UNFINISHED
 from spectrove.store.root import LocalRoot, Root
 from spectrove.store.schema import Source
+from spectrove.store.staging import Place, Staging
 
 # In this order, so that no contract outlasts its datasets, and no dataset its truth.
-_FOLDERS = ("contracts", "", "truth", "_unfinished")
+_FOLDERS = ("contracts", "", "truth", UNFINISHED)
 
 
 @contextmanager
@@ -48,22 +50,35 @@ def built_together(
         yield manifests
     except BaseException:
         with suppress(SpectroveError, OSError):  # The first error is the one to show.
-            added = [
-                (place, key)
-                for place, known in before.items()
-                for key in _contents(place)
-                if key not in known and names & {Path(key).name, Path(key).stem}
-            ]
-            for place, key in added:
-                place.remove(key)
-            if added:
-                list_contents(root)
+            if names:
+                _remove_added(before, names)
+                list_contents(root, names)
                 if not had_catalog and not listed(root):
                     root.remove(CATALOG)
         for path in absent:
             with suppress(OSError):
                 path.rmdir()
         raise
+
+
+def _remove_added(before: Mapping[Root, set[str]], names: Collection[str]) -> None:
+    """Remove what is new under these names, in the public and then the private root."""
+    roots = list(before)
+
+    def added() -> list[tuple[Root, str]]:
+        found = ((root, key) for root in roots for key in _contents(root))
+        return [
+            (root, key)
+            for root, key in found
+            if key not in before[root] and Path(key).stem in names
+        ]
+
+    # A staging folder may already be what readers see, and `discard` then puts it in place.
+    for root, key in added():
+        if key.startswith(f"{UNFINISHED}/") and not root.exists(key):
+            Staging(Place(Path(key).stem, roots[0], roots[-1]), f"{key}/").discard()
+    for root, key in added():
+        root.remove(key)
 
 
 def _contents(root: Root) -> list[str]:
