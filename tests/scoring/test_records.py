@@ -58,7 +58,13 @@ def test_errors_and_breakdowns_agree_with_scikit_learn(numbers):
 def test_the_interval_is_that_of_scipys_bootstrap(numbers):
     root, contract, truth, frame = numbers
     errors = abs(frame.y - truth.y).to_numpy()
-    theirs = scipy.stats.bootstrap([errors], np.mean, n_resamples=2000, method="percentile", rng=0)
+    theirs = scipy.stats.bootstrap(
+        [errors],
+        np.mean,
+        n_resamples=2000,
+        method="percentile",
+        random_state=np.random.default_rng(0),
+    )
     ours = spectrove.score(contract, frame, root=root).intervals["mae"]
     assert ours == pytest.approx(theirs.confidence_interval, abs=0.35 * theirs.standard_error)
 
@@ -157,7 +163,9 @@ def test_auroc_agrees_with_scikit_learn_on_ties_and_groups(tmp_path):
     rng = np.random.default_rng(2)
     label, site = rng.integers(2, size=400).astype("int8"), rng.choice(["a", "b"], 400)
     truth = records(400, label=("record", label), site=("record", site))
-    contract = record_contract(tmp_path, truth, "[{kind: auroc, label: label}]", more=BREAKDOWNS)
+    contract = record_contract(
+        tmp_path, truth, "[{kind: auroc, label: label}]", more="breakdowns: [{variable: site}]"
+    )
     guess = np.round(label + rng.normal(size=400))
     report = spectrove.score(contract, truth.assign(y=("record", guess)), root=tmp_path)
     assert report.value == pytest.approx(metrics.roc_auc_score(label, guess), rel=1e-12)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from spectrove.errors import InputError
+
 NETCDF_FILLS = {
     "f4": 9.969209968386869e36,
     "f8": 9.969209968386869e36,
@@ -19,6 +21,10 @@ NETCDF_FILLS = {
 
 Bytes have none that a reader may assume (netCDF User's Guide, "Attribute Conventions").
 """
+
+
+class UnwrittenError(InputError):
+    """Part of an array is lost or was never written, and would read as data."""
 
 
 def is_declared_missing(value: object, attrs: Mapping[str, Any]) -> bool:

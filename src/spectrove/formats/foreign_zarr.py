@@ -22,7 +22,7 @@ from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Sto
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from spectrove.errors import InputError, MissingError
-from spectrove.formats.fills import is_declared_missing
+from spectrove.formats.fills import UnwrittenError, is_declared_missing
 from spectrove.store.root import LocalRoot, Root
 
 MAX_ARRAYS = 1000
@@ -48,12 +48,13 @@ class Limits:
     chunks: int
 
 
-def open_zarr(root: Root, limits: Limits | None = None) -> xr.Dataset:
+def open_zarr(root: Root, limits: Limits | None = None, *, sparse: bool = False) -> xr.Dataset:
     """A store's variables, lazy and not decoded. Give `limits` unless it is the user's own.
 
-    Reading a lost chunk raises an `InputError`, unless its fill value decodes to missing.
+    Reading a lost chunk raises an `UnwrittenError`, unless its fill value decodes to missing, or
+    the user vouches that the store is `sparse`: it leaves out chunks that hold only that value.
     """
-    store = CheckedStore(root, limits)
+    store = CheckedStore(root, limits, sparse=sparse)
     arrays = store.open_arrays()
     dataset = xr.open_dataset(
         store,  # type: ignore[arg-type]
@@ -159,9 +160,9 @@ class CheckedStore(Store):
     supports_listing = True
     is_consolidated = False
 
-    def __init__(self, root: Root, limits: Limits | None = None) -> None:
+    def __init__(self, root: Root, limits: Limits | None = None, *, sparse: bool = False) -> None:
         super().__init__(read_only=True)
-        self._root, self._limits = root, limits
+        self._root, self._limits, self._is_sparse = root, limits, sparse
         self._metadata: dict[str, bytes | None] = {}
         self._chunkings: dict[str, _Chunking] = {}
         self.assumed: dict[str, str] = {}
@@ -170,11 +171,11 @@ class CheckedStore(Store):
     def _refusal(self, finding: str) -> InputError:
         return InputError(f"{self._root} is refused: {finding}")
 
-    def lost(self, key: str) -> InputError:
-        return self._refusal(
-            f"the chunk {key} is missing, in whole or in part, and would read as zeros or other "
-            "data. Is the store truncated? Zarr also leaves out a chunk that holds only its fill "
-            "value: in that case write it with to_zarr(..., write_empty_chunks=True)."
+    def lost(self, key: str) -> UnwrittenError:
+        return UnwrittenError(
+            f"{self._root}: the chunk {key} is missing, in whole or in part, and would read as "
+            "zeros or other data. Is the store truncated? Zarr also leaves out a chunk that holds "
+            "only its fill value: in that case write it with to_zarr(write_empty_chunks=True)."
         )
 
     def open_arrays(self) -> dict[str, "zarr.Array[Any]"]:
@@ -300,7 +301,7 @@ class CheckedStore(Store):
 
     def _check_absence(self, key: str, chunking: _Chunking) -> None:
         """Single values may be absent: Zarr doesn't write a first time that is stored as 0."""
-        if chunking.fills_with_missing:
+        if chunking.fills_with_missing or self._is_sparse:
             return
         if not chunking.is_stored_by_value:
             raise self.lost(key)

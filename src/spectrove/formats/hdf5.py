@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.formats.files import LocalFile, readable
-from spectrove.formats.fills import NETCDF_FILLS, is_declared_missing
+from spectrove.formats.fills import NETCDF_FILLS, UnwrittenError, is_declared_missing
 
 MAX_OBJECTS = 1000
 """In a file that is read as netCDF."""
@@ -83,8 +83,8 @@ def _is_written(array: h5py.Dataset) -> bool:
     return bool(array.id.get_num_chunks() >= wanted)
 
 
-def _unwritten(origin: str, name: str) -> InputError:
-    return InputError(f"{origin}: {name} was never written in full. Did its writer stop early?")
+def _unwritten(origin: str, name: str) -> UnwrittenError:
+    return UnwrittenError(f"{origin}: {name} was never written in full. Did its writer stop early?")
 
 
 class Hdf5File:

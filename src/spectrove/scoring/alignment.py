@@ -11,11 +11,12 @@ from spectrove.formats import calendars
 from spectrove.formats.predictions.interface import Block, Coordinate, Expected, Predictions
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.regridding import DEGREES
-from spectrove.scoring.resampling import Integers
+from spectrove.scoring.resampling import Integers, Mask
 from spectrove.scoring.terms import MEMBER
 
 LEAD = "lead_time"
 _SPACE = ("lat", "lon")
+_POINT_COORDINATES = ("platform_id", "lon", "lat", "time")
 _SECONDS = {"second": 1, "minute": 60, "hour": calendars.HOUR, "day": calendars.DAY}
 _SECONDS |= {"s": 1, "h": calendars.HOUR, "d": calendars.DAY, "week": 7 * calendars.DAY}
 _MOST_SKIPPED = 4
@@ -41,6 +42,9 @@ class Aligned:
             for dim in expected.sizes
             if self._theirs[dim] in predictions.sizes
         }
+        for dim in expected.sizes.keys() - self._places.keys():
+            if dim in predictions.coordinates and dim in expected.coordinates:
+                self._by_value(dim)  # A single time or lead may be a scalar coordinate.
 
     def read(self, part: Mapping[str, slice]) -> Block:
         """Parts of the contract's own axes."""
@@ -117,6 +121,10 @@ class Aligned:
             return self._points(dim) if dim == self.expected.dim else np.arange(size)
         if dim not in self.predictions.coordinates:
             raise InputError(f"{self.origin} has no values for its dimension {dim}. Add them.")
+        return self._by_value(dim)
+
+    def _by_value(self, dim: str) -> Integers:
+        wanted = self.expected.coordinates[dim]
         given, ours = self._comparable(dim, self.predictions.coordinates[dim], wanted)
         order = given.argsort()
         tolerance = DEGREES if dim in _SPACE else 0
@@ -132,11 +140,14 @@ class Aligned:
         return np.asarray(order[start])
 
     def _points(self, dim: str) -> Integers:
-        """Points are in the dataset's order, unless their positions say otherwise."""
+        """Points are matched by those of their coordinates that the file has."""
         ours, theirs = self.expected.coordinates, self.predictions.coordinates
-        names = [n for n in ("platform_id", "lon", "lat", "time") if n in ours and n in theirs]
-        pairs = [self._comparable(name, theirs[name], ours[name]) for name in names]
-        places = np.arange(self.expected.sizes[dim])
+        places, along = np.arange(self.expected.sizes[dim]), {self._theirs[dim]}
+        known = [name for name in _POINT_COORDINATES if name in ours]
+        names = [name for name in known if name in theirs and set(theirs[name].dims) <= along]
+        pairs = [
+            np.broadcast_arrays(*self._comparable(name, theirs[name], ours[name])) for name in names
+        ]
 
         def differing() -> NDArray[np.bool_]:
             faults = [
@@ -145,19 +156,58 @@ class Aligned:
             ]
             return np.asarray(np.any(faults, axis=0))
 
-        if differing().any():
-            given_order, own_order = (
-                np.lexsort([x.astype(np.float32) if x.dtype.kind == "f" else x for x in side])
-                for side in zip(*pairs, strict=True)
-            )
-            places[own_order] = given_order
+        def in_order(side: int) -> Integers:
+            columns = [pair[side] for pair in pairs]
+            keys = [x.astype(np.float32) if x.dtype.kind == "f" else x for x in columns]
+            return np.lexsort(keys) if keys else np.arange(len(places))
+
+        is_reordered = bool(differing().any())
+        if not is_reordered and names == known:
+            return places
+        own_order = in_order(1)
+        if is_reordered:
+            places[own_order] = in_order(0)
         if (wrong := differing()).any():
             raise InputError(
                 f"{self.origin} has other values of {', '.join(names)} than the contract at "
                 f"{wrong.sum():,} of its points. Predict at those of: spectrove info CONTRACT "
                 "--template FILE"
             )
+        rows = places[own_order]
+        is_tied = np.ones(len(rows) - 1, bool)
+        for given, own in pairs:
+            is_tied &= ~(_changes(given[rows]) & _changes(own[own_order]))
+        if is_tied.any():
+            lacking = {name: ours[name].values[own_order] for name in known if name not in names}
+            self._check_ties(is_tied, rows, lacking, is_reordered=is_reordered)
         return places
+
+    def _check_ties(
+        self, is_tied: Mask, rows: Integers, lacking: Block, *, is_reordered: bool
+    ) -> None:
+        """Refuse different predictions at points that the file's coordinates don't tell apart.
+
+        `is_tied` says which of the file's `rows` are tied with the next. Points that the contract
+        can't tell apart either are taken in its order, if the whole file is in that order.
+        """
+        tie, dim = np.cumsum(~is_tied), self._theirs[self.expected.dim]
+        differs = np.zeros_like(is_tied)
+        for name, values in self.predictions.read({dim: slice(None)}).items():
+            axis = self.predictions.variables[name].dims.index(dim)
+            differs |= _changes(np.nan_to_num(np.moveaxis(values, axis, 0)[rows]))
+        doubtful = is_tied & np.isin(tie, tie[is_tied & differs])
+        telling = [name for name, own in lacking.items() if (doubtful & _changes(own)).any()]
+        if telling:
+            raise InputError(
+                f"{self.origin} doesn't say which point each value is for, as it has no "
+                f"{', '.join(telling)}. Give the coordinates of: spectrove info CONTRACT "
+                "--template FILE"
+            )
+        if is_reordered and doubtful.any():
+            raise InputError(
+                f"{self.origin} has different values at points of one time and place, which only "
+                "their order tells apart. Keep that of: spectrove info CONTRACT --template FILE"
+            )
 
     def _comparable(
         self, name: str, given: Coordinate, wanted: Coordinate
@@ -201,6 +251,11 @@ class Aligned:
         if values.dtype.kind not in "iuf" or not {theirs, ours} <= _SECONDS.keys():
             raise InputError(f"{self.origin} gives {LEAD} in {units}. Give whole {wanted}.")
         return np.asarray(np.round(values.astype(float) * _SECONDS[theirs] / _SECONDS[ours], 6))
+
+
+def _changes(values: NDArray[Any]) -> Mask:
+    """Whether each row but the last differs from the next."""
+    return np.asarray((values[1:] != values[:-1]).any(axis=tuple(range(1, values.ndim))))
 
 
 def _spelled(coordinate: Coordinate, chosen: NDArray[np.bool_]) -> list[object]:

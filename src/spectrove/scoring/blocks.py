@@ -2,11 +2,15 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrove.formats.calendars import DAY, Seconds
+from spectrove.formats.geography import block_numbers
+from spectrove.scoring import plan
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.resampling import FEW_UNITS, Floats, Integers
 
@@ -14,36 +18,68 @@ _KM_A_DEGREE = 111.195
 _BOXES_ACROSS = 5
 _MOST_BOXES_ACROSS = 64
 
+_LEAST_KM = 0.1
+_PLACE_BITS = 24
+
+
+def holds_out_places(contract: BenchmarkContract) -> bool:
+    """Whether its split is in space alone: the test places are new, and the test times are not."""
+    splitter = contract.splitter
+    if isinstance(splitter, plan.Blocks):
+        return splitter.temporal_block_days is None
+    return isinstance(splitter, plan.Platforms | plan.Regions)
+
 
 @dataclass(frozen=True)
 class Blocks:
     start: int
     seconds: float
-    degrees: float | None
-    """None where time alone gives enough blocks."""
+    degrees: float | None = None
+    """The side of a box, where space is cut only because time gives too few blocks."""
+    km: float | None = None
+    """The side of a block, where the split or the contract cuts space."""
+    keeps_platforms: bool = False
+    """Whether all of a platform's points go into one block."""
 
     @classmethod
     def of(cls, contract: BenchmarkContract, times: Seconds, lat: Floats, lon: Floats) -> "Blocks":
-        """Twice the declared scales. Without any, √n blocks of time, and a fifth of the extent."""
-        settings, distinct = contract.resampling, np.unique(times)
+        """What the split held out, and at least twice the declared scales.
+
+        With no scale, there are √n blocks of time, and a box is a fifth of the extent.
+        """
+        settings, splitter, distinct = contract.resampling, contract.splitter, np.unique(times)
         if settings.block_days or contract.correlation_days is not None:
             seconds = DAY * (settings.block_days or 2 * (contract.correlation_days or 0))
         else:
             seconds = (np.ptp(distinct) + 1) / math.ceil(math.sqrt(len(distinct)))
-        in_time = cls(int(distinct[0]), max(seconds, 1), None)
-        if len(np.unique(in_time.of_times(distinct))) >= FEW_UNITS:
-            return in_time
-        width = min(float(np.ptp((lon + seam) % 360)) for seam in (0, 180))
-        extent = max(float(np.ptp(lat)), width, 1e-3)
+        blocks = cls(int(distinct[0]), max(seconds, 1))
         km = settings.block_km or 2 * (contract.correlation_km or 0)
+        if contract.cut_format > 1:
+            if isinstance(splitter, plan.Blocks) and splitter.spatial_block_km:
+                km = settings.block_km or splitter.spatial_block_km
+                days = settings.block_days or splitter.temporal_block_days
+                blocks = cls(blocks.start, DAY * (days or math.inf), km=km)
+            elif isinstance(splitter, plan.Platforms):
+                blocks = cls(blocks.start, math.inf, km=km, keeps_platforms=True)
+            elif isinstance(splitter, plan.Regions):
+                km = km or _KM_A_DEGREE * _extent(lat, lon) / _BOXES_ACROSS
+                blocks = cls(blocks.start, math.inf, km=km)
+            elif settings.block_km:
+                blocks = replace(blocks, km=km)
+        if blocks.km is not None or len(np.unique(blocks.of_times(distinct))) >= FEW_UNITS:
+            return blocks
+        extent = _extent(lat, lon)
         degrees = km / _KM_A_DEGREE or extent / _BOXES_ACROSS
-        return cls(in_time.start, in_time.seconds, max(degrees, extent / _MOST_BOXES_ACROSS))
+        return replace(blocks, degrees=max(degrees, extent / _MOST_BOXES_ACROSS))
 
     def of_times(self, times: Seconds) -> Integers:
         return ((times - self.start) // self.seconds).astype(np.intp)
 
     def of_places(self, lat: Floats, lon: Floats) -> Integers:
         """Bands of latitude, each cut into as many boxes of that size as fit round it."""
+        if self.km is not None:
+            blocks = block_numbers(lat.astype(float), lon.astype(float), max(self.km, _LEAST_KM))
+            return np.unique(blocks, return_inverse=True)[1].reshape(blocks.shape)
         if self.degrees is None:
             return np.zeros(np.broadcast(lat, lon).shape, np.intp)
         band = (lat + 90) // self.degrees
@@ -51,6 +87,15 @@ class Blocks:
         boxes = np.maximum(360 * np.cos(middle) // self.degrees, 1)
         cells = band * math.ceil(360 / self.degrees) + (lon % 360) * boxes // 360
         return np.unique(cells, return_inverse=True)[1].reshape(cells.shape)
+
+    def of_platforms(self, lat: Floats, lon: Floats, platforms: NDArray[Any]) -> Integers:
+        """Each platform is a block, or with a size in km shares that of its middle position."""
+        platform = np.unique(platforms, return_inverse=True)[1]
+        if not self.km:
+            return platform
+        counts = np.bincount(platform)
+        middles = platform.argsort(kind="stable")[counts.cumsum() - 1 - counts // 2]
+        return self.of_places(lat[middles], lon[middles])[platform]
 
     def boxes(self, lat: Floats, lon: Floats) -> list[tuple[range, slice | Integers]]:
         """The rows and the columns of each box of a grid."""
@@ -64,5 +109,11 @@ class Blocks:
             for box in np.unique(places[start])
         ]
 
-    def units(self, times: Seconds, places: Integers | int) -> Integers:
-        return np.asarray((self.of_times(times) << 24) + places)
+    def units(self, periods: Integers, places: Integers | int) -> Integers:
+        """One number for each pair of a block of time and a block of space."""
+        return np.asarray((periods << _PLACE_BITS) + places)
+
+
+def _extent(lat: Floats, lon: Floats) -> float:
+    width = min(float(np.ptp((lon + seam) % 360)) for seam in (0, 180))
+    return max(float(np.ptp(lat)), width, 1e-3)

@@ -40,6 +40,6 @@ def compare(contract: BenchmarkContract, a: Evaluation, b: Evaluation) -> Compar
             for each in contract.metrics
         },
         predictions_hashes=(a.report.predictions_hash, b.report.predictions_hash),
-        notes=[f"Known faults: {contract.known_faults}"] if contract.known_faults else [],
+        notes=[note for note in a.report.notes if note in b.report.notes],
         spectrove_version=a.report.spectrove_version,
     )

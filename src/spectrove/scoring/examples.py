@@ -77,8 +77,14 @@ def expected(contract: BenchmarkContract, dataset: Split, members: int | None = 
     With `members`, an ensemble's dimension comes last, as a writer needs it.
     """
     ensemble = (MEMBER,) if members else ()
+    target = contract.data.read.get("target") if contract.data else None
+    holds_anomalies = bool(target and target.anomalies)  # Format 1 says it only here.
     variables = {
-        name: Quantity(field.dims + ensemble * (name in contract.targets), field.units)
+        name: Quantity(
+            field.dims + ensemble * (name in contract.targets),
+            field.units,
+            True if field.quantity == "difference" or holds_anomalies else None,
+        )
         for name, field in contract.predicted.items()
     }
     sizes = dict(dataset.description.sizes) | {MEMBER: members or 1}

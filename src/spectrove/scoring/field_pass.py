@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,10 @@ from spectrove.errors import InputError
 from spectrove.formats.calendars import Seconds
 from spectrove.formats.predictions.interface import BLOCK_BYTES, Expected, Predictions
 from spectrove.scoring.alignment import LEAD, Aligned
-from spectrove.scoring.blocks import Blocks
+from spectrove.scoring.blocks import Blocks, holds_out_places
 from spectrove.scoring.metrics.formula import Formula
-from spectrove.scoring.passes import MOST_BLOCK_BYTES, each_block, joint_hash, values_hash
+from spectrove.scoring.overlap import labels_among_inputs
+from spectrove.scoring.passes import MOST_BLOCK_BYTES, Hasher, each_block, joint_hash
 from spectrove.scoring.references import Cells, GridReference, PointReference, Steps
 from spectrove.scoring.resampling import Mask
 from spectrove.scoring.tally import Grouping, Tally
@@ -41,7 +42,9 @@ class FieldPass:
         expected: Expected,
         dataset: Split,
         references: Mapping[str, Split],
+        values_hash: Hasher,
     ) -> None:
+        self.dataset, self.values_hash = dataset, values_hash
         self.formulae, self.expected, self.contract = formulae, expected, formulae[0].contract
         given = {name: each.values for name, each in expected.coordinates.items()}
         valid = given["valid_time" if LEAD in given else "time"]
@@ -50,13 +53,39 @@ class FieldPass:
         lat, lon = given["lat"], given["lon"]
         self.domain = given["domain"] != 0 if "domain" in given else None
         self.is_sparse = any(each.kind == "sparse-grid" for each in self.contract.outputs)
-        blocks = Blocks.of(self.contract, self.scored_times, lat, lon)
+        self.blocks = Blocks.of(self.contract, self.scored_times, lat, lon)
         self.references = {
             track: (GridReference if "lat" in each.description.sizes else PointReference)(
-                formulae, each, blocks, lat, lon
+                formulae, each, self.blocks, lat, lon
             )
             for track, each in references.items()
         }
+
+    def notes(self) -> Iterator[str]:
+        """What a reader of these scores must know of the contract."""
+        contract, settings = self.contract, self.contract.resampling
+        if share := labels_among_inputs(contract, self.dataset):
+            yield (
+                f"{100 * share:.3g}% of the labelled times are also inputs, as the initial states "
+                "of later forecasts. The scores hold only for a model that used each start's own."
+            )
+        if contract.cut_format > 1:
+            return
+        remedy = "To cut it anew, give it a new version and run: spectrove contract check FILE"
+        if contract.data is None:
+            remedy = "Set 'cut_format: 2' in a new version of it."
+        if holds_out_places(contract):
+            yield (
+                "The intervals may be far too narrow: this contract is of cut format 1, which "
+                f"resamples times although places are held out. {remedy}"
+            )
+        ignored = {
+            "breakdowns": any(breakdown.variable != LEAD for breakdown in contract.breakdowns),
+            "resampling.by": settings.by,
+            "resampling.block_km": settings.block_km and self.blocks.degrees is None,
+        }
+        if keys := [key for key, is_ignored in ignored.items() if is_ignored]:
+            yield f"A contract of cut format 1 ignores {' and '.join(keys)}. {remedy}"
 
     def run_over(self, predictions: Predictions) -> tuple[list[Tally], str]:
         """The statistics of every track that has values, and the predictions' hash."""
@@ -76,7 +105,8 @@ class FieldPass:
             if count:
                 raise InputError(
                     f"{predictions.origin} is empty, NaN or infinite at {count:,} of the values "
-                    f"{which}. Predict all of the dataset's domain: a hard cell can't be left out."
+                    f"{which}. Predict all of the dataset's domain: a hard cell can't be left out. "
+                    "Values outside a file's own valid_range count as empty."
                 )
         tallies = [self._tally(track, each) for track, each in cells.items() if len(each.units)]
         return tallies, joint_hash(one for each in findings for one in each.hashes)
@@ -105,7 +135,7 @@ class FieldPass:
             if isinstance(each, PointReference)
         }
         empty = 0 if cells else sum(int((~np.isfinite(each)).sum()) for each in block.values())
-        return _Finding(cells, [values_hash(block[name]) for name in sorted(block)], empty)
+        return _Finding(cells, [self.values_hash(block[name]) for name in sorted(block)], empty)
 
     def _block(self, aligned: Aligned, part: Mapping[str, slice]) -> _Finding:
         valid = self.valid[part[self.expected.dim], part[LEAD]]
@@ -114,7 +144,9 @@ class FieldPass:
             name: each.reshape(valid.size, *each.shape[2:]) if LEAD in self.expected.sizes else each
             for name, each in sorted(aligned.read(part).items())
         }
-        hashes = [values_hash(each[step]) for step in range(valid.size) for each in block.values()]
+        hashes = [
+            self.values_hash(each[step]) for step in range(valid.size) for each in block.values()
+        ]
         fields = {name: block.pop(name) for name in self.contract.targets}
         empty = sum(int((~np.isfinite(latent)).sum()) for latent in block.values())
         due = self._due(valid.ravel(), next(iter(fields.values())).shape[-2:])
@@ -141,6 +173,8 @@ class FieldPass:
     def _tally(self, track: str, cells: Cells) -> Tally:
         lead = self.expected.coordinates.get(LEAD)
         groupings = {LEAD: Grouping(list(map(str, lead.values)), cells.leads)} if lead else {}
+        for name, grouping in self.references[track].groupings.items():
+            groupings[name] = Grouping(grouping.labels, grouping.codes[cells.classes])
         return Tally(
             track,
             self.formulae,

@@ -1,23 +1,21 @@
-"""What every pass over predictions shares: threads, units, and the predictions' hash."""
+"""What every pass over predictions shares: threads, and the predictions' hash."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 from blake3 import blake3
 
-from spectrove.errors import InputError
-from spectrove.formats.predictions.interface import RECORD, Block, Expected, Predictions
-from spectrove.formats.units import conversion
 from spectrove.progress import progress
+from spectrove.scoring.conversion import in_expected_units as in_expected_units
 from spectrove.scoring.resampling import Floats
 
 T = TypeVar("T")
 R = TypeVar("R")
+Hasher = Callable[[Floats], bytes]
 
 TILE_VALUES = 1 << 17
 """How many values are computed on at a time, so that the temporaries stay in the CPU's cache."""
@@ -46,48 +44,15 @@ def each_block(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
         return results
 
 
-def in_expected_units(
-    predictions: Predictions, expected: Expected
-) -> tuple[Predictions, list[str]]:
-    """Predictions converted from any other units that they declare, with a note for each."""
-    changes, notes = {}, []
-    for name, wanted in expected.variables.items():
-        units = predictions.variables[name].units
-        if not units or not wanted.units:
-            continue
-        if expected.dim == RECORD and units == "1" != wanted.units:
-            raise InputError(
-                f"{predictions.origin} gives {name} the units '1', which xarray may have copied "
-                f"from an input. Give it in {wanted.units}, with that as its 'units' attribute."
-            )
-        try:
-            change = conversion(units, wanted.units)
-        except InputError as error:
-            raise InputError(
-                f"{predictions.origin} gives {name} in {units!r}, and the contract asks for "
-                f"{wanted.units!r}. Predict that quantity, or correct the 'units' attribute."
-            ) from error
-        if change != (1, 0):
-            changes[name] = change
-            notes.append(f"{name} was converted from {units} to {wanted.units}.")
-
-    def converting(read: Callable[[T], Block]) -> Callable[[T], Block]:
-        def converted(part: T) -> Block:
-            block = dict(read(part))
-            for name, (scale, offset) in changes.items():
-                block[name] = block[name].astype(float) * scale + offset
-            return block
-
-        return converted
-
-    if not changes:
-        return predictions, notes
-    take = converting(predictions.take) if predictions.take else None
-    return replace(predictions, read=converting(predictions.read), take=take), notes
-
-
 def values_hash(values: Floats) -> bytes:
-    """The same for the same numbers, whether they are stored as float32 or float64."""
+    """The same for the same numbers, in float32 or float64, and whatever bits a NaN has."""
+    if values.size and np.isnan(values.min()):  # CPUs disagree on the sign of a NaN.
+        values = np.where(np.isnan(values), values.dtype.type("nan"), values)
+    return bits_hash(values)
+
+
+def bits_hash(values: Floats) -> bytes:
+    """As `values_hash`, but of each NaN as it is. Some stored reports hold this hash."""
     if values.dtype == np.float64 and all(
         np.array_equal(part, part.astype(np.float32), equal_nan=True)
         for part in (values.flat[:64], values)

@@ -17,22 +17,21 @@ from spectrove.formats.predictions.interface import (
     Expected,
     Predictions,
 )
-from spectrove.scoring.metrics.formula import Columns, Formula, Pair
+from spectrove.scoring import groups
+from spectrove.scoring.metrics.formula import Columns, Formula, Pair, turns
 from spectrove.scoring.passes import (
     MOST_BLOCK_BYTES,
     TILE_VALUES,
+    Hasher,
     each_block,
     joint_hash,
-    values_hash,
 )
 from spectrove.scoring.records import Rows, in_order
-from spectrove.scoring.tally import Grouping, Measured, Tally, joined, measure
-from spectrove.scoring.terms import Breakdown
+from spectrove.scoring.tally import Measured, Tally, joined, measure
 from spectrove.store.array import Array
 from spectrove.store.hashing import power_of_two_below
 from spectrove.store.reader import Split
 
-_MOST_GROUPS = 100
 # With shorter runs of spectra, threads spend their time waiting for the GIL.
 _RUN_VALUES = 2 * TILE_VALUES
 
@@ -50,8 +49,14 @@ class RecordPass:
     """Checks and hashes predictions, and measures them too if it has the `truth`."""
 
     def __init__(
-        self, formulae: Sequence[Formula], expected: Expected, dataset: str, truth: Split | None
+        self,
+        formulae: Sequence[Formula],
+        expected: Expected,
+        dataset: str,
+        truth: Split | None,
+        values_hash: Hasher,
     ) -> None:
+        self.values_hash, self.turns = values_hash, turns(formulae[0].contract)
         self.expected, self.dataset, self.truth = expected, dataset, truth
         needed = {name for each in formulae for name in each.needs() if truth and name in truth}
         needed |= {name for each in formulae if not each.is_joint for name in each.variables}
@@ -102,7 +107,7 @@ class RecordPass:
         for first in range(0, stop - start, self.run):
             part = slice(first, first + self.run)
             tile = {name: _flat(predicted[name][part]) for name in sorted(self.expected.variables)}
-            hashes += map(values_hash, tile.values())
+            hashes += map(self.values_hash, tile.values())
             if not all(np.isfinite(each).all() for each in tile.values()):
                 wrong = np.any([(~np.isfinite(v) & self.due).any(1) for v in tile.values()], axis=0)
                 non_finite += (start + first + np.flatnonzero(wrong)).tolist()
@@ -114,40 +119,23 @@ class RecordPass:
             return {}
         others = {**true, **predicted}
         pairs = {
-            name: Pair(x, _flat(true[name]).astype(float) if name in true else x, others=others)
+            name: Pair(
+                x,
+                _flat(true[name]).astype(float) if name in true else x,
+                others=others,
+                turn=self.turns[name],
+            )
             for name, x in predicted.items()
         }
         return measure(self.formulae, pairs)
 
     def tally(self, track: str, measured: Measured, truth: Split) -> Tally:
         contract = self.formulae[0].contract
-        by, rows = contract.resampling.by, self.expected.rows
-        units = np.unique(truth[by].read(), return_inverse=True)[1] if by else np.arange(rows)
-        groupings = {
-            each.variable: grouping
-            for each in contract.breakdowns
-            if each.variable in truth and (grouping := _grouping(each, truth[each.variable].read()))
-        }
+        rows, groupings = self.expected.rows, groups.groupings(contract, truth)
+        if (units := groups.units_by(contract, truth)) is None:
+            units = np.arange(rows)
         return Tally(track, self.formulae, measured, units, np.ones(rows, int), groupings)
 
 
 def _flat(values: NDArray[Any]) -> NDArray[Any]:
     return np.ascontiguousarray(values).reshape(len(values), -1)
-
-
-def _grouping(breakdown: Breakdown, values: NDArray[Any]) -> Grouping | None:
-    """None where there are too many groups to list."""
-    if breakdown.by == "decade":
-        with np.errstate(all="ignore"):
-            values = np.where(values > 0, np.floor(np.log10(values)), -np.inf)
-    listed = values.tolist()
-    distinct = sorted(set(listed))
-    if len(distinct) > _MOST_GROUPS:
-        return None
-    code_of = {value: code for code, value in enumerate(distinct)}
-    labels = map(_decade if breakdown.by == "decade" else str, distinct)
-    return Grouping(list(labels), np.array([code_of[each] for each in listed]))
-
-
-def _decade(exponent: float) -> str:
-    return f"{10**exponent:g} to {10 ** (exponent + 1):g}" if exponent > -np.inf else "0 or less"

@@ -39,13 +39,15 @@ def in_order(predictions: Predictions, expected: Expected, dataset: str) -> Iter
 def _check_axes(predictions: Predictions, expected: Expected) -> None:
     for name, wanted in expected.coordinates.items():
         given = predictions.coordinates.get(name)
-        if given is None or wanted.dims != (name,) or wanted.values.dtype.kind != "f":
+        if given is None or wanted.dims != (name,) or name == RECORD:
             continue
-        if (
-            given.values.shape != wanted.values.shape
-            or given.values.dtype.kind not in "fiu"
-            or not np.allclose(given.values, wanted.values, rtol=_GRID_TOLERANCE, atol=0)
-        ):
+        if given.values.shape != wanted.values.shape:
+            is_same = False
+        elif given.values.dtype.kind in "fiu" and wanted.values.dtype.kind in "fiu":
+            is_same = np.allclose(given.values, wanted.values, rtol=_GRID_TOLERANCE, atol=0)
+        else:
+            is_same = np.array_equal(given.values.astype(str), wanted.values.astype(str))
+        if not is_same:
             raise InputError(
                 f"{predictions.origin} is on another {name} grid ({first_few(given.values, 3)}) "
                 f"than the contract's ({first_few(wanted.values, 3)}). Predict on that one."

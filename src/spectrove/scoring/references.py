@@ -12,18 +12,20 @@ from numpy.typing import NDArray
 
 from spectrove.formats.calendars import Seconds
 from spectrove.formats.predictions.interface import Block
+from spectrove.scoring import groups
 from spectrove.scoring.blocks import Blocks
-from spectrove.scoring.metrics.formula import Formula, Pair, Statistics
+from spectrove.scoring.metrics.formula import Formula, Pair, Statistics, turns
 from spectrove.scoring.passes import TILE_VALUES
-from spectrove.scoring.regridding import area_weights, to_grid, to_points
+from spectrove.scoring.regridding import area_weights, circular, to_grid, to_points
 from spectrove.scoring.resampling import Floats, Integers, Mask
-from spectrove.scoring.tally import Measured, joined, measure
+from spectrove.scoring.tally import Grouping, Measured, joined, measure
 from spectrove.store.array import Array
 from spectrove.store.reader import Split
 
 # A forecast's leads come back to the same states, which are dear to decode and check.
 _CACHE_BYTES = 160 << 20
 _LOCKS = 64
+_MOST_RUN_CELLS = 256
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,13 @@ class Steps:
 
 @dataclass(frozen=True)
 class Cells:
-    """Rows of statistics, each of one block and lead."""
+    """Rows of statistics, each of one block, lead and class."""
 
     measured: Measured
     units: Integers
     leads: Integers
+    classes: Integers
+    """Which combination of the groups of the contract's breakdowns each row is in."""
     counts: Integers
     left_out: int = 0
     """Values of the reference that no entry reaches."""
@@ -67,13 +71,15 @@ class Cells:
 
     @classmethod
     def merged(cls, parts: Sequence["Cells"]) -> "Cells":
-        """One row for each block and lead that has values."""
-        units, leads, counts = (
+        """One row for each block, lead and class that has values."""
+        *labels, counts = (
             np.concatenate([getattr(part, name) for part in parts])
-            for name in ("units", "leads", "counts")
+            for name in ("units", "leads", "classes", "counts")
         )
-        used, lead_count = counts > 0, leads.max(initial=0) + 1
-        keys, rows = np.unique((units * lead_count + leads)[used], return_inverse=True)
+        used, shape = counts > 0, [int(label.max(initial=0)) + 1 for label in labels]
+        flat = np.ravel_multi_index([label[used] for label in labels], shape)
+        keys, rows = np.unique(flat, return_inverse=True)
+        units, leads, classes = np.unravel_index(keys, shape)
 
         def summed(values: NDArray[Any]) -> NDArray[Any]:
             return np.bincount(rows, values[used], len(keys))
@@ -81,7 +87,9 @@ class Cells:
         measured = joined([part.measured for part in parts])
         return cls(
             {key: Statistics.of(*map(summed, each.rows)) for key, each in measured.items()},
-            *np.divmod(keys, lead_count),
+            units,
+            leads,
+            classes,
             summed(counts).astype(np.intp),
             sum(part.left_out for part in parts),
             sum(part.empty for part in parts),
@@ -92,7 +100,16 @@ class _Reference:
     def __init__(self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks) -> None:
         self.formulae, self.blocks = formulae, blocks
         self.times, self.lat, self.lon = (dataset[name].read() for name in ("time", "lat", "lon"))
-        self.targets = list(formulae[0].contract.targets)
+        contract = formulae[0].contract
+        self.targets, self.turns = list(contract.targets), turns(contract)
+        if (periods := groups.units_by(contract, dataset)) is None:
+            periods = np.unique(blocks.of_times(self.times), return_inverse=True)[1]
+        else:  # The variable's values take the place of blocks.
+            self.blocks = Blocks(blocks.start, blocks.seconds)
+        self.periods: Integers = periods
+        self.classes, self.groupings = _classes(
+            groups.groupings(contract, dataset), len(self.times)
+        )
         needed = [name for formula in formulae for name in formula.needs()]
         self.arrays = {name: dataset[name] for name in [*self.targets, *needed]}
 
@@ -101,15 +118,17 @@ class _Reference:
         predicted: Block,
         true: Block,
         reached: Mask | None,
-        units: Integers,
+        where: tuple[Integers, Integers | int],
         leads: Integers,
         weights: tuple[Floats, Floats | None] | None = None,
     ) -> Cells:
         """From rows of points, with any members first, and the weights of rows and of points.
 
+        `where` has each row's time or point in the reference, and its block of space.
         `reached` is where a prediction can be made; None, if also the truth has no gaps.
         """
         by_point = weights[1] if weights else None
+        units, classes = self.blocks.units(self.periods[where[0]], where[1]), self.classes[where[0]]
         pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
         for name, values in predicted.items():
             unscored = None
@@ -120,17 +139,29 @@ class _Reference:
                 left_out += int(np.count_nonzero(unscored) - np.count_nonzero(gaps))
                 counts -= unscored.sum(axis=1, dtype=np.int32)
             others = {"climatology": true.get(f"{name}_climatology", true[name])}
-            pairs[name] = Pair(values, true[name], by_point, unscored, others)
+            pairs[name] = Pair(values, true[name], by_point, unscored, others, self.turns[name])
         measured = measure(self.formulae, pairs)
         if not all(np.isfinite(each.rows).all() for each in measured.values()):
             empty = sum(int((~np.isfinite(pair.error)).sum()) for pair in pairs.values())
         if weights:
             measured = {key: Statistics(each.rows * weights[0]) for key, each in measured.items()}
-        return Cells(measured, units, leads, counts, left_out, empty)
+        return Cells(measured, units, leads, classes, counts, left_out, empty)
+
+
+def _classes(groupings: dict[str, Grouping], rows: int) -> tuple[Integers, dict[str, Grouping]]:
+    """The class of each row, and the groupings as those of the classes."""
+    if not groupings:
+        return np.zeros(rows, np.intp), {}
+    codes = np.column_stack([grouping.codes for grouping in groupings.values()])
+    distinct, classes = np.unique(codes, axis=0, return_inverse=True)
+    return classes.ravel(), {
+        name: Grouping(grouping.labels, distinct[:, column])
+        for column, (name, grouping) in enumerate(groupings.items())
+    }
 
 
 class GridReference(_Reference):
-    """Each latitude of each field is a row."""
+    """Each latitude of each field is a row; or, in blocks of space, each run of a block's cells."""
 
     def __init__(
         self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks, lat: Floats, lon: Floats
@@ -141,7 +172,9 @@ class GridReference(_Reference):
         self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
         share = _CACHE_BYTES // len(self.arrays)
         self._states = {name: _States(array, share) for name, array in self.arrays.items()}
-        self._boxes = blocks.boxes(self.lat, self.lon)
+        self._boxes = self.blocks.boxes(self.lat, self.lon)
+        is_cut = self.blocks.km is not None
+        self._runs = _runs(self.blocks.of_places(self.lat[:, None], self.lon)) if is_cut else None
 
     def states(self, times: Seconds) -> tuple[Block, bool]:
         """The reference's variables at some of its times, and whether they may have gaps."""
@@ -164,14 +197,21 @@ class GridReference(_Reference):
     def _tiles(self, steps: Steps, tile: int) -> Iterator[Cells]:
         fields, reached = {name: steps.fields[name] for name in self.targets}, steps.due
         if self._regrid.stencils:
-            fields = {name: self._regrid(steps.masked(name)) for name in self.targets}
+            fields = {
+                name: circular(self._regrid, steps.masked(name), self.turns[name])
+                for name in self.targets
+            }
             reached = np.isfinite(self._regrid(steps.outline))
         fields = {name: each.swapaxes(0, -3) for name, each in fields.items()}
         true, has_gaps = self.states(steps.times)
         is_whole = not has_gaps and reached.all()
         reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
+        states = np.array([self._row_of[time] for time in steps.times.tolist()])
+        if self._runs is not None:
+            yield from self._in_runs(self._runs, fields, true, reached, states, steps.leads, tile)
+            return
         for box, (band, columns) in enumerate(self._boxes):
-            units, by_lon = self.blocks.units(steps.times, box), self._by_lon[columns]
+            by_lon = self._by_lon[columns]
             is_even = (by_lon == 1).all()
             height = math.ceil(len(band) / math.ceil(len(band) * len(by_lon) / tile))
             for start in band[::height]:
@@ -181,10 +221,50 @@ class GridReference(_Reference):
                     {name: rows(each) for name, each in fields.items()},
                     {name: rows(each) for name, each in true.items()},
                     None if is_whole else rows(reached),
-                    units.repeat(len(by_lat)),
+                    (states.repeat(len(by_lat)), box),
                     steps.leads.repeat(len(by_lat)),
-                    (np.concatenate([by_lat] * len(units)), None if is_even else by_lon),
+                    (np.concatenate([by_lat] * len(states)), None if is_even else by_lon),
                 )
+
+    def _in_runs(
+        self,
+        runs: tuple[Integers, Integers],
+        fields: Block,
+        true: Block,
+        reached: Mask,
+        states: Integers,
+        leads: Integers,
+        tile: int,
+    ) -> Iterator[Cells]:
+        """Only the runs that hold a label are measured, as most places are not held out."""
+        cells, places = runs
+        labelled = np.any([~np.isnan(true[name]) for name in self.targets], axis=0)
+        has_label = labelled.reshape(len(states), -1).take(cells, axis=1) & (cells >= 0)
+        steps, numbers = np.nonzero(has_label.any(axis=2))
+        at_once = max(1, tile // cells.shape[1])
+        for start in range(0, len(steps), at_once):
+            step, run = steps[start : start + at_once], numbers[start : start + at_once]
+            row, column = np.divmod(cells[run], len(self.lon))
+            at, is_cell = (..., step[:, None], row, column), cells[run] >= 0
+            yield self._cells(
+                {name: values[at] for name, values in fields.items()},
+                {name: np.where(is_cell, values[at], np.nan) for name, values in true.items()},
+                reached[at],
+                (states[step], places[run]),
+                leads[step],
+                (np.ones(len(step)), self._by_lat[row] * self._by_lon[column]),
+            )
+
+
+def _runs(places: Integers) -> tuple[Integers, Integers]:
+    """Each block's flat cell numbers in runs of one length, padded with -1, and their blocks."""
+    order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
+    length = min(int(np.median(sizes)), _MOST_RUN_CELLS)
+    counts = -(-sizes // length)
+    shifts = (counts.cumsum() - counts) * length - (sizes.cumsum() - sizes)
+    cells = np.full(counts.sum() * length, -1)
+    cells[np.arange(places.size) + shifts.repeat(sizes)] = order
+    return cells.reshape(-1, length), np.arange(len(sizes)).repeat(counts)
 
 
 def _rows(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArray[Any]:
@@ -199,7 +279,11 @@ class PointReference(_Reference):
         super().__init__(formulae, dataset, blocks)
         self._grid = lat, lon
         self._values = {name: array.read() for name, array in self.arrays.items()}
-        self._units = blocks.units(self.times, blocks.of_places(self.lat, self.lon))
+        if self.blocks.keeps_platforms and "platform_id" in dataset:
+            platforms = dataset["platform_id"].read()
+            self._places = self.blocks.of_platforms(self.lat, self.lon, platforms)
+        else:
+            self._places = self.blocks.of_places(self.lat, self.lon)
         self._by_time = self.times.argsort(kind="stable")
         self._sorted_times = self.times[self._by_time]
 
@@ -213,7 +297,9 @@ class PointReference(_Reference):
         for start in range(0, len(points), TILE_VALUES):
             field, point = fields[start : start + TILE_VALUES], points[start : start + TILE_VALUES]
             sample = to_points(*self._grid, self.lat[point], self.lon[point]).paired
-            predicted = {name: sample(each, field) for name, each in masked.items()}
+            predicted = {
+                name: sample(values, field, self.turns[name]) for name, values in masked.items()
+            }
             yield self.at(point, predicted, steps.leads[field], np.isfinite(sample(outline, field)))
 
     def at(self, points: Integers, predicted: Block, leads: Integers, reached: Mask) -> Cells:
@@ -222,7 +308,7 @@ class PointReference(_Reference):
             {name: each[..., None] for name, each in predicted.items()},
             {name: each[points, None] for name, each in self._values.items()},
             reached[:, None],
-            self._units[points],
+            (points, self._places[points]),
             leads,
         )
 

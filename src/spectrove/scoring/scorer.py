@@ -1,26 +1,29 @@
 """The one scorer: predictions and a contract in, a report out."""
 
+import functools
 import math
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from spectrove.errors import InputError, suggest
-from spectrove.formats.predictions.interface import Expected, Predictions
+from spectrove.formats.predictions.interface import Predictions
 from spectrove.formats.predictions.reading import PredictionsLike, open_predictions
-from spectrove.scoring import examples, pins
+from spectrove.scoring import examples, groups, pins
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.conversion import in_expected_units, typical_label
 from spectrove.scoring.metrics.formula import Facts, Formula
 from spectrove.scoring.metrics.index import formulae
-from spectrove.scoring.passes import in_expected_units, joint_hash
+from spectrove.scoring.passes import Hasher, bits_hash, joint_hash, values_hash
 from spectrove.scoring.record_pass import RecordPass
 from spectrove.scoring.report import Against, Report, TrackFigures
 from spectrove.scoring.resampling import FEW_UNITS, Floats, Subset
 from spectrove.scoring.tally import Summary, Tally
 from spectrove.scoring.terms import TRACKS
 from spectrove.store.reader import Split
-from spectrove.store.root import Root, StorageOptions
+from spectrove.store.root import Root, StorageOptions, options_for
 from spectrove.version import __version__
 
 Submitted: TypeAlias = "PredictionsLike | Predictions"
@@ -40,7 +43,8 @@ class _Reading:
     hash: str
     runtime: float | None
     notes: list[str]
-    tallies: list[Tally] = field(default_factory=list)
+    tallies: list[Tally]
+    idle_keys: list[str]
 
 
 def evaluate(
@@ -53,6 +57,8 @@ def evaluate(
     against: Report | Against | None = None,
     subset: Subset | None = None,
     storage_options: StorageOptions = None,
+    strict: bool = False,
+    stored_hash: str = "",
 ) -> Evaluation:
     """Score predictions on every track of a split, against data that has the contract's pins.
 
@@ -60,16 +66,27 @@ def evaluate(
         tracks: The predictions for each of the contract's `held_out` splits.
         against: The same model's report on the contract that a `degradation` names.
         subset: Score only a secret share, and give no breakdowns.
+        strict: Refuse a contract whose `breakdowns` or `resampling` name nothing. Otherwise the
+            report notes it, so that stored reports and open challenges of such a contract hold.
+        stored_hash: The `predictions_hash` of a report that is being verified. It is confirmed
+            also if it is of each NaN's own bits, as the first release made it.
     """
     other = _denominator(contract, split, against) if isinstance(against, Report) else against
     main = [replace(each, against=other) for each in formulae(contract, split)]
-    readings = [_read(main, predictions, root, storage_options, with_truth=True)]
+    entries = [(main, predictions)]
     for name, each in sorted((tracks or {}).items()):
         if name not in contract.held_out or split != "test":
             remedy = suggest(name, contract.held_out) if contract.held_out else "Leave it out."
             raise InputError(f"{split} of {contract.name} has no track {name!r} to enter. {remedy}")
-        held_out = formulae(contract, name)
-        readings.append(_read(held_out, each, root, storage_options, with_truth=True))
+        entries.append((formulae(contract, name), each))
+    readings = [_read(*entry, root, storage_options, with_truth=True) for entry in entries]
+    if strict and split == "test" and readings[0].idle_keys:
+        raise InputError(f"{contract.name}: {readings[0].idle_keys[0]}")
+    digest = _joint(readings)
+    if stored_hash and stored_hash != digest:
+        read = functools.partial(_read, with_truth=False, hasher=bits_hash)
+        if _joint([read(*entry, root, storage_options) for entry in entries]) == stored_hash:
+            digest = stored_hash
     summaries = {each.track: each.summary(subset) for one in readings for each in one.tallies}
     track = _track(contract, split)
     if track not in summaries:
@@ -77,8 +94,8 @@ def evaluate(
             f"The {track} reference of {contract.name} has no value at the times and places of "
             f"{split}. Correct the contract's extent or its split."
         )
-    summary, hashes = summaries[track], [each.hash for each in readings]
-    figures = _listed(contract, split, summaries)
+    summary, figures = summaries[track], _listed(contract, split, summaries)
+    remarks = [note for reading in readings for note in reading.notes] + readings[0].idle_keys
     report = Report(
         contract=contract.name,
         contract_version=contract.version,
@@ -94,10 +111,10 @@ def evaluate(
         track=track,
         tracks=figures,
         single_track=sum(each.status != "unavailable" for each in figures.values()) == 1,
-        notes=[*_notes(main, summary), *(note for each in readings for note in each.notes)],
+        notes=[*_notes(main, summary), *remarks],
         against=other,
         runtime_s=readings[0].runtime,
-        predictions_hash=joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0],
+        predictions_hash=digest,
         spectrove_version=__version__,
     )
     return Evaluation(report, summary.draws)
@@ -115,6 +132,11 @@ def check_predictions(
     return _read(wanted, predictions, root, storage_options, with_truth=False).hash
 
 
+def _joint(readings: list[_Reading]) -> str:
+    hashes = [reading.hash for reading in readings]
+    return joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0]
+
+
 def _track(contract: BenchmarkContract, split: str) -> str:
     return split if split in contract.held_out or contract.track == "test" else contract.track
 
@@ -126,6 +148,7 @@ def _read(
     storage_options: StorageOptions,
     *,
     with_truth: bool,
+    hasher: Hasher = values_hash,
 ) -> _Reading:
     contract, split = wanted[0].contract, wanted[0].split
     dataset, part = pins.open_inputs(contract, split, root), contract.part(split)
@@ -135,9 +158,18 @@ def _read(
         dataset = Split(root, part.dataset)
     pins.check_fit(contract, split, dataset.description)
     expected, track = examples.expected(contract, dataset), _track(contract, split)
-    with _opened(source, expected, storage_options) as (predictions, notes):
+    if isinstance(source, str | os.PathLike):
+        storage_options = options_for(source, root, storage_options)
+    references = {track: dataset} if with_truth else {}
+    with (
+        nullcontext(source)
+        if isinstance(source, Predictions)
+        else open_predictions(source, expected, storage_options)
+    ) as opened:
+        typical = functools.partial(typical_label, contract, split, root)
+        predictions, notes = in_expected_units(opened, expected, typical)
         if contract.by_record:
-            records = RecordPass(wanted, expected, dataset.name, dataset if with_truth else None)
+            records = RecordPass(wanted, expected, dataset.name, references.get(track), hasher)
             measured, digest = records.run_over(predictions)
             tallies = [records.tally(track, measured, dataset)] if with_truth else []
         else:
@@ -145,20 +177,14 @@ def _read(
 
             names = dict.fromkeys([track, *part.references] if with_truth else [])
             references = {name: pins.open_truth(contract, split, root, name) for name in names}
-            tallies, digest = FieldPass(wanted, expected, dataset, references).run_over(predictions)
-        return _Reading(digest, predictions.runtime, notes, tallies)
-
-
-@contextmanager
-def _opened(
-    source: Submitted, expected: Expected, storage_options: StorageOptions
-) -> Iterator[tuple[Predictions, list[str]]]:
-    with (
-        nullcontext(source)
-        if isinstance(source, Predictions)
-        else open_predictions(source, expected, storage_options)
-    ) as predictions:
-        yield in_expected_units(predictions, expected)
+            fields = FieldPass(wanted, expected, dataset, references, hasher)
+            tallies, digest = fields.run_over(predictions)
+            notes += fields.notes() if with_truth else ()
+    datasets = list(references.values())
+    listed = {name for tally in tallies for name in tally.groupings}
+    idle_keys = list(groups.idle_keys(contract, datasets)) if with_truth else []
+    notes += groups.unlisted(contract, datasets, listed)
+    return _Reading(digest, predictions.runtime, notes, tallies, idle_keys)
 
 
 def compared_with(contract: BenchmarkContract) -> str:

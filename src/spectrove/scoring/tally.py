@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ Measured = dict[tuple[str, str], Statistics]
 @dataclass(frozen=True)
 class Grouping:
     labels: Sequence[str]
-    codes: Integers
+    codes: NDArray[np.integer[Any]]
     """The place in `labels` of each row."""
 
 
@@ -124,4 +125,6 @@ def measure(formulae: Sequence[Formula], pairs: Mapping[str, Pair]) -> Measured:
 
 
 def joined(parts: Sequence[Measured]) -> Measured:
+    if len(parts) == 1:
+        return parts[0]
     return {key: Statistics.joined([part[key] for part in parts]) for key in parts[0]}

@@ -32,6 +32,15 @@ class Quantity:
 
     dims: tuple[str, ...]
     units: str = ""
+    is_difference: bool | None = None
+    """Whether it changes units with no offset, as an anomaly does. None where nothing says."""
+
+    @classmethod
+    def declared(cls, dims: tuple[str, ...], attribute: Callable[[str], object]) -> "Quantity":
+        """From a variable's CF attributes."""
+        scale = str(attribute("units_metadata") or "").replace(" ", "").lower()
+        kinds = {"temperature:difference": True, "temperature:on_scale": False}
+        return cls(dims, str(attribute("units") or ""), kinds.get(scale))
 
 
 @dataclass(frozen=True)

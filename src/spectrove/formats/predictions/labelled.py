@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import xarray as xr
 
 from spectrove.errors import InputError, first_few
 from spectrove.formats import cf
 from spectrove.formats.coordinate_names import NAMES
+from spectrove.formats.decoding import decoded, masked, open_netcdf
 from spectrove.formats.files import LocalFile, readable
 from spectrove.formats.predictions.interface import (
     RECORD,
@@ -37,25 +37,24 @@ def from_zarr(root: Root, expected: Expected) -> Predictions:
 
     limits = Limits(expected.max_values, expected.max_rows + expected.values // _VALUES_A_CHUNK)
     with readable(root.url, "Zarr that xarray wrote"):
-        dataset = xr.decode_cf(open_zarr(root, limits), decode_timedelta=False)
-        return from_xarray(dataset, expected, root.url)
+        return from_xarray(decoded(open_zarr(root, limits)), expected, root.url, is_file=True)
 
 
 @contextmanager
 def from_netcdf(file: LocalFile, expected: Expected) -> Iterator[Predictions]:
     """An HDF5 file must have been screened."""
-    options: dict[str, Any] = (
-        {"engine": "h5netcdf", "phony_dims": "sort"} if file.kind == "hdf5" else {"engine": "scipy"}
-    )
     with readable(file.origin, "netCDF"):
-        dataset = xr.open_dataset(file.path, cache=False, decode_timedelta=False, **options)
-    with dataset:
+        raw = open_netcdf(file)
+    with raw:
         with readable(file.origin, "netCDF"):
-            predictions = from_xarray(dataset, expected, file.origin)
+            predictions = from_xarray(decoded(raw), expected, file.origin, is_file=True)
         yield predictions
 
 
-def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: str) -> Predictions:
+def from_xarray(
+    source: xr.Dataset | xr.DataArray, expected: Expected, origin: str, *, is_file: bool = False
+) -> Predictions:
+    """A file's valid ranges and default fills apply. In memory, only NaN is missing."""
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=_UNNAMED).assign_attrs(source.attrs)
     # What was computed from a split may still carry its truth as a coordinate.
@@ -72,6 +71,7 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
     for name, array in arrays.items():
         if array.dtype.kind not in "fiub":
             raise InputError(f"{origin} holds {name} as {array.dtype}. Give real numbers.")
+    arrays = {name: masked(array) if is_file else array for name, array in arrays.items()}
     expected.check_values(sum(array.size for array in arrays.values()), origin)
     dims = {
         name: expected.variables[name].dims if expected.dim == RECORD else array.dims
@@ -95,7 +95,7 @@ def from_xarray(source: xr.Dataset | xr.DataArray, expected: Expected, origin: s
     return Predictions(
         origin=origin,
         variables={
-            name: Quantity(tuple(map(str, dims[name])), str(array.attrs.get("units", "")))
+            name: Quantity.declared(tuple(map(str, dims[name])), array.attrs.get)
             for name, array in arrays.items()
         },
         sizes={str(dim): size for dim, size in dataset.sizes.items()},

@@ -7,7 +7,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from spectrove.errors import InputError
+from spectrove.formats.fills import NETCDF_FILLS
 from spectrove.formats.hdf5 import Hdf5Array, Hdf5File
 from spectrove.formats.predictions.interface import (
     BLOCK_BYTES,
@@ -21,7 +24,8 @@ from spectrove.formats.predictions.interface import (
     rows_per_block,
 )
 
-_ENCODINGS = ("scale_factor", "add_offset", "missing_value", "_Unsigned")
+_ENCODINGS: tuple[str, ...] = ("scale_factor", "add_offset", "missing_value", "_Unsigned")
+_ENCODINGS += ("valid_range", "valid_min", "valid_max")
 
 
 def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
@@ -46,14 +50,19 @@ def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
         dim not in coordinates or len(coordinates[dim].values) != sizes[dim] for dim in wanted.dims
     ):
         return None
+    has_own_fill = "_FillValue" in array.dataset.attrs
+    default_fill = None if has_own_fill else NETCDF_FILLS.get(array.dtype.str[1:])
 
     def read(part: Mapping[str, slice]) -> Block:
         rows, *within = (part.get(dim, slice(None)) for dim in dims)
-        return {name: as_floats(array.read(0, rows.start or 0, rows.stop)[:, *within])}
+        values = array.read(0, rows.start or 0, rows.stop)[:, *within]
+        if default_fill is not None and (is_unwritten := values == default_fill).any():
+            values = np.where(is_unwritten, np.nan, values)
+        return {name: as_floats(values)}
 
     return Predictions(
         origin=file.origin,
-        variables={name: Quantity(dims, str(file.attribute("units", array.dataset) or ""))},
+        variables={name: Quantity.declared(dims, lambda key: file.attribute(key, array.dataset))},
         sizes=sizes,
         read=read,
         block_rows=rows_per_block(row_bytes, chunk_rows),
@@ -90,4 +99,6 @@ def _coordinate(file: Hdf5File, dim: str) -> Coordinate | None:
             values = cftime.num2date(values, str(units), calendar)
         except (ImportError, ValueError, OverflowError):
             return None
+        if array.dtype.kind == "f" and any(t.minute or t.second or t.microsecond for t in values):
+            return None  # They may be round times that float32 has shifted.
     return Coordinate((dim,), values, {"units": units} if units else {})

@@ -34,7 +34,7 @@ class Spread(Formula):
         return Statistics.of(self.variance(pair), pair.weight)
 
     def variance(self, pair: Pair) -> Floats:
-        deviations = pair.errors - pair.error
+        deviations = pair.shortest(pair.errors - pair.error)
         return pair.total(np.square(deviations, out=deviations)) / (len(deviations) - 1)
 
     def value(self, sums: Floats) -> Floats:

@@ -40,6 +40,8 @@ class Bias(Formula):
 class MeanAbsolutePercentageError(Formula):
     """100 Σ w|e/y| / Σ w."""
 
+    suits_directions = False
+
     def statistics(self, pair: Pair) -> Statistics:
         shares = pair.scored(np.abs(pair.error / pair.truth))
         return Statistics.of(100 * pair.total(shares), pair.weight)
@@ -50,6 +52,8 @@ class MeanAbsolutePercentageError(Formula):
 
 class PeakError(RootMeanSquaredError):
     """The RMSE of the points at or above a quantile of their own true spectrum (SPEKTRAN's T2)."""
+
+    suits_directions = False
 
     def statistics(self, pair: Pair) -> Statistics:
         # A linearly interpolated quantile admits the same points as the value next above it.
@@ -90,6 +94,7 @@ class AnomalyCorrelation(Formula):
     """
 
     ideal = 1
+    suits_directions = False
 
     def needs(self) -> list[str]:
         return [f"{name}_climatology" for name in self.variables]

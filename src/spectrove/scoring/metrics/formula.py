@@ -9,7 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.formats.units import conversion
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.regridding import circular
 from spectrove.scoring.report import Against, Curve
 from spectrove.scoring.resampling import Floats, Mask, Sample
 from spectrove.scoring.terms import Metric
@@ -33,20 +35,28 @@ class Pair:
     """(row, point), or (member, row, point) for an ensemble."""
     truth: Floats
     weights: Floats | None = None
-    """Of each point."""
+    """Of each point, or of each row's points."""
     unscored: Mask | None = None
     """The values that count for nothing, whatever they are."""
     others: Columns = field(default_factory=dict)
     """The same rows of what `Formula.needs` names, and of the other predicted variables."""
+    turn: float = 0
+    """A full circle, if the values are directions. Errors then go the short way round."""
     # Kept by hand: before Python 3.12, `cached_property` makes all threads wait on one lock.
     _errors: Floats | None = None
     _dispersion: Floats | None = None
+
+    def shortest(self, differences: Floats) -> Floats:
+        """Differences of directions, brought in place to within half a turn. Others as they are."""
+        if self.turn:
+            differences -= self.turn * np.ceil(differences / self.turn - 0.5)
+        return differences
 
     @property
     def errors(self) -> Floats:
         """Prediction less truth, member by member, and 0 where it is not scored."""
         if self._errors is None:
-            self._errors = np.subtract(self.prediction, self.truth, order="C")
+            self._errors = self.shortest(np.subtract(self.prediction, self.truth, order="C"))
             if self.unscored is not None:
                 np.copyto(self._errors, 0, where=self.unscored)
         return self._errors
@@ -54,14 +64,19 @@ class Pair:
     @property
     def error(self) -> Floats:
         """For an ensemble, that of its mean."""
-        return self.errors.mean(axis=0) if self.errors.ndim == 3 else self.errors
+        if self.errors.ndim < 3:
+            return self.errors
+        return circular(lambda members: members.mean(axis=0), self.errors, self.turn)
 
     @property
     def dispersion(self) -> Floats:
         """Each row's total of |xᵢ − xⱼ| over the pairs of members, each pair once."""
         if self._dispersion is None:
             errors, members = self.errors, len(self.errors)
-            if members > _FEW_MEMBERS:
+            if self.turn:
+                apart = (self.shortest(errors[gap:] - errors[:-gap]) for gap in range(1, members))
+                self._dispersion = np.sum([self.total(abs(angles)) for angles in apart], axis=0)
+            elif members > _FEW_MEMBERS:
                 ranks = np.arange(1 - members, members, 2, dtype=errors.dtype)
                 self._dispersion = self.total(np.vecdot(np.sort(errors.T, axis=2), ranks).T)
             else:  # |a − b| = 2 max(a, b) − a − b
@@ -129,6 +144,8 @@ class Formula:
     ideal: ClassVar[float] = 0
     """The nearer to this, the better a score is."""
     has_skill: ClassVar[bool] = True
+    suits_directions: ClassVar[bool] = True
+    """Whether it rests on errors alone, and so not on where the circle's zero is."""
     is_joint: ClassVar[bool] = False
     """Whether it scores the predicted variables together, and not each against its truth."""
 
@@ -174,6 +191,19 @@ class Formula:
 
     def why_undefined(self) -> str:
         return "its formula gives no finite number for these predictions"
+
+
+def turns(contract: BenchmarkContract) -> dict[str, float]:
+    """A full circle in the units of each predicted direction, and 0 for the other variables."""
+    return {
+        name: _full_turn(field.units) if field.quantity == "direction" else 0
+        for name, field in contract.predicted.items()
+    }
+
+
+def _full_turn(units: str) -> float:
+    is_degrees = not units or units.strip().lower().startswith(("deg", "°"))
+    return 360 if is_degrees else 360 * conversion("degree", units)[0]
 
 
 def numbers(values: Floats) -> list[float | None]:

@@ -1,5 +1,6 @@
 """The formula behind each kind of metric."""
 
+from spectrove.errors import InputError
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.metrics import detection, ensembles, errors, retrieval, series
 from spectrove.scoring.metrics.formula import Formula
@@ -27,4 +28,12 @@ FORMULAE: dict[MetricKind, type[Formula]] = {
 
 
 def formulae(contract: BenchmarkContract, split: str) -> list[Formula]:
-    return [FORMULAE[metric.kind](metric, contract, split) for metric in contract.metrics]
+    chosen = [FORMULAE[metric.kind](metric, contract, split) for metric in contract.metrics]
+    for formula in chosen:
+        kinds = {contract.targets[name].quantity for name in formula.variables}
+        if "direction" in kinds and (formula.is_joint or not formula.suits_directions):
+            raise InputError(
+                f"{contract.name} predicts a direction, for which {formula.metric.kind} has no "
+                "meaning. Remove it from 'metrics'."
+            )
+    return chosen

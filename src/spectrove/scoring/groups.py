@@ -1,0 +1,132 @@
+"""The groups that a contract names under `breakdowns` and `resampling`, and keys that name none."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from spectrove.errors import InputError, suggest
+from spectrove.formats.predictions.interface import RECORD
+from spectrove.scoring import pins
+from spectrove.scoring.blocks import holds_out_places
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.resampling import Integers
+from spectrove.scoring.tally import Grouping
+from spectrove.scoring.terms import Breakdown
+from spectrove.store.array import Array
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
+
+MOST_GROUPS = 100
+_LEAD = "lead_time"
+_ROWS_AT_A_TIME = 1 << 18
+
+
+def row_variables(dataset: Split) -> list[str]:
+    """The variables with one value for each record, each point, or each time of a grid."""
+    variables = dataset.description.variables
+    dims = (RECORD,) if RECORD in dataset.description.sizes else variables["time"].dims
+    return [name for name, variable in variables.items() if variable.dims == dims]
+
+
+def groupings(contract: BenchmarkContract, dataset: Split) -> dict[str, Grouping]:
+    """The contract's breakdowns of a dataset's rows, but for those with too many groups to list."""
+    if not contract.by_record and contract.cut_format == 1:
+        return {}
+    return {
+        breakdown.variable: grouping
+        for breakdown in contract.breakdowns
+        if breakdown.variable in row_variables(dataset)
+        and (grouping := _grouping(breakdown, dataset[breakdown.variable]))
+    }
+
+
+def _grouping(breakdown: Breakdown, array: Array) -> Grouping | None:
+    is_decade = breakdown.by == "decade"
+    if is_decade and array.dtype.kind == "O":
+        return None
+    first_seen: dict[Any, int] = {}
+    codes = np.empty(len(array), np.uint8)
+    for start in range(0, len(array), _ROWS_AT_A_TIME):
+        values = array.read(start, start + _ROWS_AT_A_TIME)
+        if is_decade:
+            with np.errstate(all="ignore"):
+                values = np.where(values > 0, np.floor(np.log10(values)), -np.inf)
+        listed = values.tolist()
+        for value in set(listed):
+            first_seen.setdefault(value, len(first_seen))
+        if len(first_seen) > MOST_GROUPS:
+            return None
+        codes[start : start + len(listed)] = [first_seen[value] for value in listed]
+    distinct = sorted(first_seen)
+    ranks = np.argsort([first_seen[value] for value in distinct]).astype(np.uint8)
+    if is_decade:
+        labels = [_decade(exponent) for exponent in distinct]
+    elif calendar := array.variable.attrs.get("calendar"):
+        from spectrove.formats.calendars import spelled
+
+        labels = [spelled(time, calendar) for time in distinct]
+    else:
+        labels = [str(value) for value in distinct]
+    return Grouping(labels, ranks[codes])
+
+
+def _decade(exponent: float) -> str:
+    return f"{10**exponent:g} to {10 ** (exponent + 1):g}" if exponent > -np.inf else "0 or less"
+
+
+def units_by(contract: BenchmarkContract, dataset: Split) -> Integers | None:
+    """The unit of each row under `resampling.by`, if that applies to the dataset."""
+    by, applies = contract.resampling.by, contract.by_record or contract.cut_format > 1
+    if not by or not applies or by not in row_variables(dataset):
+        return None
+    return np.unique(dataset[by].read(), return_inverse=True)[1]
+
+
+def idle_keys(contract: BenchmarkContract, datasets: Sequence[Split]) -> Iterator[str]:
+    """Each key that can have no effect on the scores of a split's datasets, with the remedy."""
+    held = {name: dataset for dataset in datasets for name in row_variables(dataset)}
+    has_leads = any(_LEAD in field.dims for field in contract.targets.values())
+    row = "record" if contract.by_record else "point, or each time of a grid"
+    named = [breakdown.variable for breakdown in contract.breakdowns]
+    for breakdown in contract.breakdowns:
+        name, choices = breakdown.variable, [*held, *[_LEAD] * has_leads]
+        if name not in choices:
+            yield f"breakdowns: {name!r} is no variable of each {row}. {suggest(name, choices)}"
+        elif named.count(name) > 1:
+            yield f"breakdowns: {name!r} is named twice. Keep one."
+        elif breakdown.by == "decade" and (name == _LEAD or held[name][name].dtype.kind == "O"):
+            yield f"breakdowns: {name!r} has no powers of ten to group by. Remove 'by'."
+    by, days, km = (getattr(contract.resampling, key) for key in ("by", "block_days", "block_km"))
+    if by and by not in held:
+        yield f"resampling.by: {by!r} is no variable of each {row}. {suggest(by, held)}"
+    elif (days or km) and (by or contract.by_record):
+        drawn = f"the values of {by}" if by else "records"
+        key = "block_days" if days else "block_km"
+        yield f"resampling.{key} has no effect, as {drawn} are drawn. Remove it."
+    elif days and holds_out_places(contract) and contract.cut_format > 1:
+        yield "resampling.block_days has no effect, as the held-out places are drawn. Remove it."
+
+
+def unlisted(contract: BenchmarkContract, datasets: Sequence[Split], listed: set[str]) -> list[str]:
+    """A remark on each breakdown that the datasets allow, and that is not among those `listed`."""
+    if not contract.by_record and contract.cut_format == 1:
+        return []
+    held = {name for dataset in datasets for name in row_variables(dataset)}
+    return [
+        f"breakdowns: {breakdown.variable!r} has over {MOST_GROUPS} values, too many to list. "
+        "Remove it, or for a number set 'by: decade'."
+        for breakdown in contract.breakdowns
+        if breakdown.variable in held - listed
+    ]
+
+
+def check_keys(contract: BenchmarkContract, root: Root) -> None:
+    """Refuse `breakdowns` and `resampling` that have no effect on the contract's test scores."""
+    part = contract.part("test")
+    datasets = [pins.open_truth(contract, "test", root, name) for name in (None, *part.references)]
+    if not contract.by_record:  # A grid that is filled from points has no labels of its own.
+        datasets = [found for found in datasets if all(name in found for name in contract.targets)]
+    listed = {name for dataset in datasets for name in groupings(contract, dataset)}
+    if faults := [*idle_keys(contract, datasets), *unlisted(contract, datasets, listed)]:
+        raise InputError(f"{contract.name}: {faults[0]}")
