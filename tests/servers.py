@@ -71,7 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
         fault = self.server.fault(request)
         if fault == "whole":
             del request.headers["Range"]
-        reply = Reply(fault) if isinstance(fault, int) else self.server.reply(request)
+        reply = Reply(fault) if isinstance(fault, int) else fault
+        reply = reply if isinstance(reply, Reply) else self.server.reply(request)
         self.send(request, Reply(500) if fault == "lost" else reply, cut=fault == "cut")
         request.body = b""
 
@@ -96,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    """`fault(request)` gives `None`, a status to answer with, or one of these:
+    """`fault(request)` gives `None`, a status or `Reply` to answer with, or one of these:
 
     "cut": close the connection half way through the body.
     "whole": ignore the Range header.

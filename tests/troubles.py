@@ -52,7 +52,8 @@ class Stalling(Ramps):
 
 @contextmanager
 def in_new_process(function, *arguments, **named):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    folders = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
     with running([sys.executable, "-c", _CALL], stdin=subprocess.PIPE, env=environment) as process:
         with process.stdin:
             pickle.dump((function, arguments, named), process.stdin)

@@ -2,12 +2,37 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
 from types import ModuleType
 
+# `pathlib` leaves one slash of "://". One letter before the colon is a Windows drive.
+_SCHEME = r"(?P<scheme>(?<=[A-Za-z\d]{2}):/{1,2})(?!/)"
+_USER = r"[^/\s:?\[]+:(?!\d+(?:[/?#\s.,:;'\")]|$)|[\s:])"  # Not a host and its port.
+# A password may hold spaces or slashes, and a message may have cut it short.
+_CREDENTIALS = re.compile(
+    rf"{_SCHEME}(?:{_USER}(?:[^/\n]*@|[^\s?]*@|[^\s/'\"]+)|[^/\s?]*@)",
+)
+_QUERY = re.compile(rf"({_SCHEME}[^\s?]*)\?[^\s'\"]+")
+
+
+def without_credentials(text: str) -> str:
+    """`text` without the user, password and query of any URL in it.
+
+    >>> without_credentials("Can't read https://me:secret@example.org/a?signature=secret now")
+    "Can't read https://example.org/a now"
+    """
+    return _QUERY.sub(r"\1", _CREDENTIALS.sub(r"\g<scheme>", text))
+
 
 class SpectroveError(Exception):
-    """The base of every refusal; the command line prints these without a traceback."""
+    """The base of every refusal; the command line prints these without a traceback.
+
+    Its message never shows the credentials in a URL.
+    """
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_credentials(x) if isinstance(x, str) else x for x in args))
 
 
 class InputError(SpectroveError, ValueError):

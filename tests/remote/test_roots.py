@@ -266,7 +266,6 @@ def test_a_public_bucket_needs_no_credentials(s3, bucket, source, monkeypatch, t
     monkeypatch.setenv("HOME", str(tmp_path))
     root = Root.at(bucket, {"endpoint_url": s3.endpoint})
     assert np.array_equal(Split(root, "ramps")["signal"].read(), SIGNAL)
-    assert root.storage_options["anon"]
 
 
 @on("http")

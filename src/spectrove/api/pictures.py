@@ -10,7 +10,15 @@ from spectrove.cataloging.index import available
 from spectrove.errors import InputError, require, suggest
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.report import Report
-from spectrove.store.root import Location, Root, StorageOptions, is_file_name, open_file, public_url
+from spectrove.store.root import (
+    Location,
+    Root,
+    StorageOptions,
+    is_file_name,
+    open_file,
+    options_for,
+    public_url,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,9 +47,10 @@ def plot(
     kind = PurePath(public_url(out)).suffix.lower().lstrip(".") if out else "png"
     if kind not in _FORMATS:
         raise InputError(f"Pictures can't be saved as {kind!r}. {suggest(kind, _FORMATS)}")
-    figure = _figure(subject, Root.at(root, storage_options), storage_options)
+    root = Root.at(root, storage_options)
+    figure = _figure(subject, root, storage_options)
     if out:
-        with open_file(out, "wb", storage_options) as file:
+        with open_file(out, "wb", options_for(out, root, storage_options)) as file:
             figure.savefig(file, format=kind, dpi=_DOTS_AN_INCH)
     return figure
 
@@ -58,7 +67,7 @@ def _figure(
     if isinstance(subject, str | os.PathLike):
         name = os.fspath(subject)
         if public_url(name).lower().endswith(".json"):
-            return report_figure(Report.from_json(name, storage_options))
+            return report_figure(Report.from_json(name, options_for(name, root, storage_options)))
         if name.startswith("truth/") or (not is_file_name(name) and name in available(root)):
             return dataset_figure(datasets.open(name, root))
     elif isinstance(subject, Report):

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,19 @@ class Outcome:
     ok: bool = True
 
 
+class _Command(click.Command):
+    """Refuses an option that is given twice, where click would silently keep the last value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))  # One item per occurrence.
+        for option, count in Counter(given).items():
+            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if count > 1 and takes_one:
+                problem = f"{option.opts[0]} takes one value, and is given {count} times."
+                raise click.UsageError(f"{problem} Give it once.", ctx)
+        return super().parse_args(ctx, args)
+
+
 def command(name: str, group: click.Group | None = None) -> Callable[[Callback], click.Command]:
     """Make a command of a function that returns an `Outcome`."""
 
@@ -36,7 +50,7 @@ def command(name: str, group: click.Group | None = None) -> Callable[[Callback],
             if not outcome.ok:
                 sys.exit(1)
 
-        return (group.command if group else click.command)(name)(run)
+        return (group.command if group else click.command)(name, cls=_Command)(run)
 
     return decorate
 

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 import click
 
 from spectrove.cli.command import print_json
-from spectrove.errors import SpectroveError
+from spectrove.errors import SpectroveError, without_credentials
 from spectrove.version import __version__
 
 # Each is `<name>_command` in its module, which imports anything heavy inside the function.
@@ -62,7 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(stop.code or 0)
     except click.ClickException as error:
         if "--json" not in arguments:
-            error.show()
+            error.show(usage := io.StringIO())
+            click.echo(without_credentials(usage.getvalue()), nl=False, err=True)
             return error.exit_code
         message, status = error.format_message(), error.exit_code
     except click.Abort:
@@ -71,6 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, status = str(error), 1
     else:
         return 0
+    message = without_credentials(message)
     if "--json" in arguments:
         print_json({"error": message})
     else:
@@ -81,7 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def console() -> int:
     """`main` for a process of its own, where most objects come from imports and never die."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: without_credentials(f"Warning: {message}\n")
     status = main()
     gc.freeze()  # Or leaving would walk them all once more.
     return status

@@ -1,17 +1,18 @@
 """Getting hold of a user's file, and making room for one that we write."""
 
+import errno
 import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from spectrove.errors import InputError, SpectroveError, StorageError
+from spectrove.errors import DeniedError, InputError, SpectroveError
 from spectrove.progress import progress
-from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
+from spectrove.store.root import Location, Root, StorageOptions, file_at, local_path, public_url
 
 Kind = Literal["hdf5", "netcdf3", "parquet", "zip", "text"]
 
@@ -27,6 +28,7 @@ _SIGNATURES: dict[bytes, Kind] = {
     b"PK\x03\x04": "zip",
 }
 _PIECE_BYTES = 16 << 20
+_MACHINE_ERRORS = {errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EIO}
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,11 @@ def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
     if suffix(url) == ".zarr":
         return True
     folder, key = file_at(os.fspath(url).rstrip("/"), storage_options)
-    return not folder.exists(key) and any(
-        folder.exists(f"{key}/{marker}") for marker in ZARR_MARKERS
-    )
+    # A bucket that can't be listed denies access to the name of a folder.
+    with suppress(DeniedError):
+        if folder.exists(key):
+            return False
+    return any(map(Root.at(url, storage_options).exists, ZARR_MARKERS))
 
 
 def check_size(size: int, limit: int | None, origin: str, verb: str = "takes") -> None:
@@ -89,8 +93,9 @@ def local_file(
     if path and path.exists() and not path.is_file():
         raise InputError(f"{origin} is a folder or a device. Name a file.")
     folder, key = file_at(url, storage_options)
-    with folder.open(key) as source:
-        size = source.seek(0, os.SEEK_END) if path else getattr(source, "size", None) or 0
+    with folder.open(key, max_bytes) as source:
+        size = source.seek(0, os.SEEK_END)
+        source.seek(0)
         check_size(size, max_bytes, origin)
         if path:
             yield LocalFile(path, origin)
@@ -98,18 +103,8 @@ def local_file(
         with tempfile.TemporaryDirectory(prefix="spectrove-") as scratch:
             path = Path(scratch, "download")
             with path.open("wb") as copy, progress("download", size, "B") as advance:
-                while True:
-                    try:
-                        piece = source.read(_PIECE_BYTES)
-                    except Exception as error:
-                        # The cause is dropped, as libraries put signed addresses in messages.
-                        raise StorageError(
-                            f"Can't download {origin}: {public_url(str(error))}. Try again."
-                        ) from None
-                    if not piece:
-                        break
+                while piece := source.read(_PIECE_BYTES):
                     advance(copy.write(piece))
-                    check_size(copy.tell(), max_bytes, origin)
             yield LocalFile(path, origin)
 
 
@@ -139,9 +134,11 @@ def readable(origin: str, kind: str) -> Iterator[None]:
     """Turn a library's failure on a broken file into a refusal. They raise nearly anything."""
     try:
         yield
-    except SpectroveError:
+    except (SpectroveError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
+            raise  # The machine's trouble says nothing of the file.
         reason = public_url(str(error) or type(error).__name__).rstrip(".")
         raise InputError(
             f"{origin} can't be read as {kind}: it is truncated or damaged ({reason:.200}). "

@@ -1,14 +1,15 @@
 """Reading one stored variable. Every row is checked against the hash tree before it is returned."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectrove.errors import MissingError
+from spectrove.errors import MissingError, StorageError
 from spectrove.store.manifest import StoredArray
 from spectrove.store.metadata import damaged
 from spectrove.store.root import Root, in_parallel
@@ -21,6 +22,9 @@ Rooms = dict[int, NDArray[Any]]
 _PARALLEL_BYTES = 8 << 20
 _SHARDS_A_REMOTE_TASK = 4
 _BYTES_WORTH_A_REQUEST = 256 << 10
+_MOST_TEXT_BYTES_A_ROW = 64 << 10
+_SPARE_BYTES = 64 << 20
+_UNWRITABLE_CACHES: set[str] = set()
 
 
 class Array:
@@ -38,6 +42,9 @@ class Array:
         self._root, self._key, self._hashes = root, key, stored.shards
         self.row_bytes = description.row_bytes(name)
         self._headers: dict[int, Header] = {}
+        # Far more than any shard of this variable takes, however badly it compresses.
+        row = 2 * self.row_bytes + 128 + (_MOST_TEXT_BYTES_A_ROW if self.codec.is_text else 0)
+        self._most_bytes = self.shard_rows * row + _SPARE_BYTES
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -69,7 +76,7 @@ class Array:
     def shard_file(self, shard: int) -> bytes:
         """The bytes of a shard as the root has them now, once all of it has been checked."""
         with self._reporting(shard):
-            content = self._root.read(self._shard_key(shard))
+            content = self._read_whole(self._root, self._shard_key(shard))
             header = self.codec.header(content, shard, self._hashes[shard])
             rows = self.codec.rows_in(shard)
             out = np.empty((min(rows, self.chunk_rows), *self.shape[1:]), self.dtype)
@@ -107,20 +114,34 @@ class Array:
                 return
             # Named by content, so that a cache can't go stale.
             name = f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
-            try:
+            with suppress(MissingError, DamageError, StorageError):
                 self._read_file(cache, name, shard, rooms)
-            except (MissingError, DamageError):
-                self._headers.pop(shard, None)
-                content = self._root.read(key)
-                self._decode_file(content, shard, rooms)
+                return
+            self._headers.pop(shard, None)
+            if cache.url in _UNWRITABLE_CACHES:
+                self._read_file(self._root, key, shard, rooms)
+                return
+            content = self._read_whole(self._root, key)
+            self._decode_file(content, shard, rooms)
+            try:
                 cache.write(name, content)
+            except StorageError as error:
+                if cache.url not in _UNWRITABLE_CACHES:
+                    _UNWRITABLE_CACHES.add(cache.url)
+                    logging.getLogger("spectrove").warning("Nothing more is cached. %s", error)
+
+    def _read_whole(self, root: Root, key: str) -> bytes:
+        content = root.read(key, 0, self._most_bytes + 1)
+        if len(content) > self._most_bytes:
+            raise DamageError("it is far larger than its rows can be")
+        return content
 
     def _read_file(self, root: Root, key: str, shard: int, rooms: Rooms) -> None:
         # Over a network, a few unwanted bytes cost less than another request.
         slack = 0 if root.is_local else _BYTES_WORTH_A_REQUEST
         unwanted = self.codec.rows_in(shard) - sum(map(len, rooms.values()))
         if unwanted * self.row_bytes <= slack:
-            self._decode_file(root.read(key), shard, rooms)
+            self._decode_file(self._read_whole(root, key), shard, rooms)
             return
         if (header := self._headers.get(shard)) is None:
             content = root.read(key, 0, self.codec.header_bytes(shard))
@@ -132,7 +153,7 @@ class Array:
             stretches[-1].append(chunk)
         for chunks in stretches:
             offset = header.spans[chunks[0]][0]
-            content = root.read(key, offset, header.spans[chunks[-1]][1])
+            content = root.read(key, offset, min(header.spans[chunks[-1]][1], self._most_bytes))
             self._decode(content, offset, header, {chunk: rooms[chunk] for chunk in chunks})
 
     def _decode_file(self, content: bytes, shard: int, rooms: Rooms) -> None:

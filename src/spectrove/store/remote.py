@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from io import BytesIO
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 from urllib.parse import unquote
@@ -15,12 +15,26 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.spec import AbstractBufferedFile
 
-from spectrove.errors import InputError, MissingError, StorageError, UnsupportedError
+from spectrove.errors import (
+    DeniedError,
+    GatedError,
+    InputError,
+    ListingError,
+    MissingError,
+    StorageError,
+    UnsupportedError,
+)
+from spectrove.store.downloads import Sink
 from spectrove.store.retries import PastTheEndError, persistently, without_secrets
 from spectrove.store.root import Root, StorageOptions, checked_key, in_parallel, public_url
 
 T = TypeVar("T")
 
+Query = Callable[["RemoteRoot", str], T]
+"""A request that changes nothing, given the root that is to make it and the path."""
+
+# Every root of datasets, and every Zarr store, has one of these.
+_LANDMARKS = ("catalog.yaml", "zarr.json", ".zgroup")
 _SHORTEST_SECRET = 4
 _SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
 # Collected in a forked child, a file system would unhook its parent's sockets, and hang it.
@@ -42,6 +56,10 @@ class RemoteRoot(Root):
     """Whether folders may have to be made and removed, apart from their files."""
     shares_connection = False
     """Whether threads may make requests at once, though fsspec doesn't call it asynchronous."""
+    ignores_ranges = False
+    """Whether its server has been seen to send a whole file in place of a part."""
+    _is_unlisted = False
+    """Whether it has been seen to give out its files, but no list of them."""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self.url = public_url(url).rstrip("/")
@@ -105,10 +123,42 @@ class RemoteRoot(Root):
 
         return persistently(attempt, f"{self.url}/{key}".removesuffix("/"), self._secrets)
 
-    def _look(self, key: str, call: Callable[[str], T]) -> T:
-        """A request that no remembered listing may answer, as others write here too."""
+    def _ask(self, key: str, query: Query[T]) -> T:
+        return self._request(key, partial(query, self))
+
+    def _look(self, key: str, query: Query[T]) -> T:
+        """Ask about a file or folder. Where listing is denied, so is whatever does not exist."""
+        try:
+            return self._ask(key, query)
+        except DeniedError:
+            if not self._hides_missing_files():
+                raise
+        raise MissingError(f"{self.url}/{key} does not exist, or is not public. Check the address.")
+
+    def _hides_missing_files(self) -> bool:
+        """Whether the caller may read here, but not list. Wrong credentials may do neither."""
+        with suppress(DeniedError, ListingError, MissingError):
+            if not self._is_unlisted:
+                self._ask("", lambda root, path: root._list(path))
+                return False
+        # Asked each time, as a signature or a token may have expired meanwhile.
+        for key in _LANDMARKS:
+            with suppress(DeniedError, MissingError, PastTheEndError):
+                self._ask(key, lambda root, path: root._get(path, 0, 1))
+                self._is_unlisted = True
+                return True
+        return False
+
+    def _fresh(self) -> Any:
+        """The file system, with no remembered listing, as others write here too."""
         self.fs.invalidate_cache()
-        return self._request(key, call)
+        return self.fs
+
+    def _file_info(self, path: str) -> Mapping[str, Any]:
+        return dict(self._fresh().info(path))
+
+    def _list(self, path: str) -> list[str]:
+        return list(self._fresh().ls(path, detail=False))
 
     def _change(self, key: str, call: Callable[[str], object]) -> None:
         def in_its_folder(path: str) -> None:
@@ -120,30 +170,55 @@ class RemoteRoot(Root):
                 self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
                 call(path)
 
+        if self._is_unlisted:  # A catalog made from its empty listing would lose every entry.
+            raise DeniedError(
+                f"{self.url} is read-only for you, as you may not list it. Check your credentials."
+            )
         self._request(key, in_its_folder)
 
     def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
         return bytes(self.fs.cat_file(path, start=start, end=stop))
 
-    def read_or_more(self, key: str, start: int, stop: int) -> bytes:
-        """A range, or the whole file from a server that ignores Range."""
-        with suppress(PastTheEndError):
-            return self._request(key, lambda path: self._get(path, start, stop))
-        return b""
+    def _download(self, path: str, sink: Sink, stop: int | None) -> None:
+        sink(self._get(path, None if stop is None else 0, stop))
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         if stop is None:
-            return self._request(key, lambda path: self._get(path, None, None))[start:]
-        data = self.read_or_more(key, start, stop) if stop > start else b""
-        return data[start:stop] if len(data) > stop - start else data
+            return self._look(key, lambda root, path: root._get(path, None, None))[start:]
+        with suppress(PastTheEndError):
+            if stop > start:
+                data = self._look(key, lambda root, path: root._get(path, start, stop))
+                return data[start:stop] if len(data) > stop - start else data
+        return b""
 
-    def open(self, key: str) -> IO[bytes]:
-        info = self._look(key, lambda path: self.fs.info(path))
+    def open(self, key: str, limit: int | None = None) -> IO[bytes]:
+        info = self._look(key, lambda root, path: root._file_info(path))
         if info["type"] != "file":
             raise InputError(f"{self.url}/{key} is a folder. Name a file.")
         if not info["size"]:  # Some servers don't tell.
-            return BytesIO(self.read(key))
+            return self.spooled(key, limit)
         return cast(IO[bytes], _File(self, key, info["size"]))
+
+    def spooled(self, key: str, limit: int | None) -> IO[bytes]:
+        """A temporary copy of a file, made with one request. It ends one byte past `limit`."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+
+        def download(root: RemoteRoot, path: str) -> None:
+            file.truncate(file.seek(0))
+            root._download(path, file.write, None if limit is None else limit + 1)
+
+        with suppress(PastTheEndError):
+            self._look(key, download)
+        file.seek(0)
+        return file
+
+    def is_public(self) -> bool:
+        if "memory" in self.fs.protocol and "::" not in self._address:
+            return False
+        raise GatedError(
+            f"There is no way to tell whether anyone can read {self}. Name a folder, an s3:// "
+            "bucket or a Hugging Face repository as the private place."
+        )
 
     def _about(self, key: str) -> dict[str, str]:
         """What to tell the server of a file that is written."""
@@ -193,25 +268,28 @@ class RemoteRoot(Root):
     def exists(self, key: str) -> bool:
         # fsspec's own `exists` takes any failure for absence.
         with suppress(MissingError):
-            return bool(self._look(key, lambda path: self.fs.info(path))["type"] == "file")
+            return bool(self._look(key, lambda root, path: root._file_info(path))["type"] == "file")
         return False
 
     def modified(self, key: str) -> float:
-        return float(self._look(key, lambda path: self.fs.modified(path)).timestamp())
+        return float(self._look(key, lambda root, path: root._fresh().modified(path)).timestamp())
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
-        with suppress(MissingError):
-            found = self._look(prefix, lambda path: self.fs.find(path, detail=True))
-            return {
-                path.removeprefix(self._base).lstrip("/"): info["size"]
-                for path, info in found.items()
-                if info["type"] == "file" and not path.endswith("/")
-            }
-        return {}
+        try:
+            found = self._ask(prefix, lambda root, path: root._fresh().find(path, detail=True))
+        except MissingError:
+            return {}
+        except DeniedError as error:
+            raise ListingError(f"The files in {self.url} can't be listed. {error}") from None
+        return {
+            path.removeprefix(self._base).lstrip("/"): info["size"]
+            for path, info in found.items()
+            if info["type"] == "file" and not path.endswith("/")
+        }
 
     def children(self, prefix: str = "") -> list[str]:
         with suppress(MissingError):
-            paths = self._look(prefix, lambda path: self.fs.ls(path, detail=False))
+            paths = self._look(prefix, lambda root, path: root._list(path))
             inside = {path.rstrip("/") for path in paths} - {self._path(prefix)}
             return sorted(path.rpartition("/")[2] for path in inside)
         return []
@@ -254,19 +332,27 @@ class _File(AbstractBufferedFile):  # type: ignore[misc]
     """Reads through its root, and so with its retries and errors."""
 
     def __init__(self, root: RemoteRoot, key: str, size: int) -> None:
-        self._root, self._whole = root, b""
+        self._root = root
+        self._copy: IO[bytes] | None = None
         super().__init__(root.fs, key, size=size)
 
     def _fetch_range(self, start: int, end: int) -> bytes:
-        stop = min(end, self.size)
-        if not self._whole and stop > start:
-            data = self._root.read_or_more(self.path, start, stop)
-            if len(data) == stop - start:
-                return data
-            if len(data) != self.size:
-                raise StorageError(f"{self._root}/{self.path} changed as it was read. Try again.")
-            self._whole = data
-        return self._whole[start:stop]
+        wanted = max(min(end, self.size) - start, 0)
+        if self._copy is None and self._root.ignores_ranges:
+            self._copy = self._root.spooled(self.path, self.size)
+        if self._copy is None:
+            data = self._root.read(self.path, start, start + wanted)
+        else:
+            self._copy.seek(start)
+            data = self._copy.read(wanted)
+        if len(data) != wanted:
+            raise StorageError(f"{self._root}/{self.path} changed as it was read. Try again.")
+        return data
+
+    def close(self) -> None:
+        if self._copy is not None:
+            self._copy.close()
+        super().close()
 
 
 def _secrets_in_url(url: str) -> list[str]:

@@ -14,14 +14,19 @@ from spectrove.errors import (
     SpectroveError,
     StorageError,
     UnsupportedError,
+    without_credentials,
 )
-from spectrove.store.root import public_url
 
 T = TypeVar("T")
 
 PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 2, 4)
+DEADLINE_SECONDS = 40.0
+"""How long a server may take to begin its reply, and then for each further part of it."""
 _LONGEST_PAUSE = 300
+_MOST_STALLS = 2
 _TRY_AGAIN = {408, 409, 429, 500, 502, 503, 504}
+# S3 sends these with the status 400.
+_PASSING_CODES = {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete"}
 _PRECONDITION_FAILED, _PAST_THE_END = 412, 416
 
 
@@ -33,15 +38,22 @@ class PastTheEndError(Exception):
 class _Answer:
     status: int | None
     headers: Mapping[str, str]
+    code: str | None = None
+    """S3's name for the error."""
 
     @classmethod
     def behind(cls, error: BaseException) -> "_Answer":
-        """The HTTP reply in an error of aiohttp, botocore or httpx, or in one that wraps it."""
+        """The HTTP reply in an error of aiohttp, botocore, gcsfs or httpx, or in its wrapper."""
         response = getattr(error, "response", None)
         if isinstance(response, dict):
             reply = response.get("ResponseMetadata", {})
-            return cls(reply.get("HTTPStatusCode"), reply.get("HTTPHeaders", {}))
+            code = response.get("Error", {}).get("Code")
+            return cls(reply.get("HTTPStatusCode"), reply.get("HTTPHeaders", {}), code)
         status = getattr(error, "status", None) or getattr(response, "status_code", None)
+        if type(error).__name__ == "HttpError":  # aiohttp's `code` is no status of the server's.
+            status = status or getattr(error, "code", None)
+        if isinstance(error, OSError) and str(error).startswith("Forbidden"):
+            status = 403  # The one status that gcsfs gives only in words.
         if status is None and error.__cause__:
             return cls.behind(error.__cause__)
         return cls(status, getattr(error if response is None else response, "headers", None) or {})
@@ -57,6 +69,7 @@ class _Answer:
 
 def persistently(call: Callable[[], T], shown: str, secrets: Collection[str]) -> T:
     """The result of a request about the address `shown`, or an error that tells no secret."""
+    stalls = 0
     for attempt in itertools.count():
         try:
             return call()
@@ -64,11 +77,13 @@ def persistently(call: Callable[[], T], shown: str, secrets: Collection[str]) ->
             raise
         except Exception as error:
             answer, reason = _Answer.behind(error), without_secrets(error, secrets)
-            refusal = _refusal(error, answer.status, shown, reason)
+            refusal = _refusal(error, answer, shown, reason)
+            if isinstance(error, TimeoutError) and answer.status is None:
+                stalls, reason = stalls + 1, "it answers too slowly"
         # Raised out here, so that no traceback shows the library's error, with its signed address.
         if refusal:
             raise refusal
-        if attempt == len(PAUSES):
+        if attempt == len(PAUSES) or stalls == _MOST_STALLS:
             break
         if answer.wait > PAUSES[-1]:
             logging.getLogger("spectrove").warning("%s asks to wait %d s.", shown, answer.wait)
@@ -77,15 +92,16 @@ def persistently(call: Callable[[], T], shown: str, secrets: Collection[str]) ->
 
 
 def without_secrets(error: Exception, secrets: Collection[str]) -> str:
-    text = public_url(str(error) or type(error).__name__)
+    text = without_credentials(str(error) or type(error).__name__)
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     return " ".join(text.split()).rstrip(".")
 
 
-def _refusal(error: Exception, status: int | None, shown: str, reason: str) -> Exception | None:
+def _refusal(error: Exception, answer: _Answer, shown: str, reason: str) -> Exception | None:
     """The error to raise at once, or `None` if trying again may help."""
-    if status in _TRY_AGAIN:
+    status = answer.status
+    if status in _TRY_AGAIN or answer.code in _PASSING_CODES:
         return None
     if status == _PRECONDITION_FAILED:
         return FileExistsError(shown)

@@ -1,6 +1,7 @@
 """A folder at any URL, with the few operations that disks and object stores have in common."""
 
 import os
+import posixpath
 import re
 import shutil
 import tempfile
@@ -15,10 +16,13 @@ from spectrove.errors import (
     GatedError,
     InputError,
     IntegrityError,
+    ListingError,
     MissingError,
     StorageError,
     UnsupportedError,
+    without_credentials,
 )
+from spectrove.store import disk
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,6 +31,10 @@ StorageOptions = Mapping[str, Any] | None
 
 _DEFAULT_ROOT = "data"
 _PARALLEL_REQUESTS = 12
+_SCHEME_ALIASES = {"s3a": "s3", "gcs": "gs", "abfs": "az", "abfss": "az"}
+_OBJECT_STORES = {"s3", "gs", "az"}
+_S3_OPTIONS = {"key", "secret", "token", "profile", "endpoint_url", "anon"}
+_HTTP_OPTIONS = {"headers", "auth", "cookies"}
 _MAX_DOCUMENT_BYTES = 64 << 20
 
 
@@ -36,9 +44,7 @@ def public_url(url: Location) -> str:
     >>> public_url("https://me:secret@example.org/a.csv?signature=secret")
     'https://example.org/a.csv'
     """
-    # A secret key may hold slashes, so only a port ends the search for the "@".
-    without_user = re.sub(r"(?<=://)([^/\s]*|[^/:\s\[]+:(?!\d*/)[^\s?]*)@", "", os.fspath(url))
-    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", without_user)
+    return without_credentials(os.fspath(url))
 
 
 def is_file_name(name_or_url: Location) -> bool:
@@ -84,7 +90,7 @@ class Root(ABC):
         if isinstance(private, Root):
             root._private = private
         elif private:
-            root._private = _folder(private, storage_options)
+            root._private = _folder(private, options_for(private, root, storage_options))
         elif isinstance(root, LocalRoot):
             # Beside the root and not in it, so that copying the root leaks nothing.
             beside = Path(f"{root.path.resolve()}.private")
@@ -92,7 +98,8 @@ class Root(ABC):
             if not is_anothers:
                 root._private = LocalRoot(beside)
         if (cache := cache or os.environ.get("SPECTROVE_CACHE")) and not root.is_local:
-            root.cache = _folder(cache, None)
+            path = local_path(cache)
+            root.cache = LocalRoot(path, is_durable=False) if path else _folder(cache, None)
         return root
 
     @property
@@ -109,20 +116,48 @@ class Root(ABC):
         return False
 
     def is_public(self) -> bool:
-        """Whether anyone is known to be able to read what is written here."""
+        """Whether anyone can read what is written here. Raises `GatedError` if it can't be told.
+
+        A folder on disk has permissions instead, which `make_private` sees to.
+        """
         return False
 
+    def _place(self) -> list[str]:
+        """The steps to what shares its readers, the same for every spelling of its address."""
+        url = self.url.rpartition("::")[2]
+        if path := self.url if self.is_local else local_path(url):
+            return re.split(r"[\\/]+", os.path.normcase(os.path.realpath(path)).rstrip("\\/"))
+        scheme, _, rest = url.partition("://")
+        steps = posixpath.normpath(f"/{rest}").strip("/").split("/")
+        return [_SCHEME_ALIASES.get(scheme, scheme), *filter(None, steps)]
+
     def is_within(self, other: "Root") -> bool:
-        inner, outer = (os.path.realpath(r.url) if r.is_local else r.url for r in (self, other))
-        return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
+        """Whether it is `other`, or lies in it."""
+        outer = other._place()
+        if self._place()[: len(outer)] == outer:
+            return True
+        if not (isinstance(self, LocalRoot) and isinstance(other, LocalRoot)):
+            return False
+        # A bind mount, or a disk that ignores case, gives one folder several real paths.
+        for folder in (path := self.path.resolve(), *path.parents):
+            with suppress(OSError):
+                if folder.samefile(other.path):
+                    return True
+        return False
 
     def make_private(self, public: "Root") -> None:
         """Make it ready for gated truth, which readers of `public` must not reach."""
         if self.is_within(public):
             raise GatedError(f"The private root, {self}, lies in {public}. Keep them apart.")
         if isinstance(self, LocalRoot):
-            # The usual umask would show the truth to everyone on a shared disk.
-            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            disk.make_folder(self.path, 0o700)
+            # Closing a folder that holds the public root would lock out that root's readers.
+            close = disk.is_closed if public.is_within(self) else disk.close_to_others
+            if not close(self.path):
+                raise GatedError(
+                    f"Other users can read {self}, and it can't be closed to them. Name a folder "
+                    "of your own for gated truth, beside the public root."
+                )
         self.make()
         if self.is_public():
             raise GatedError(f"Anyone can read {self}. Name a private place for gated truth.")
@@ -187,12 +222,15 @@ class Root(ABC):
         """A file's bytes from `start` to `stop` or its end. Raises `MissingError`."""
 
     @abstractmethod
-    def open(self, key: str) -> IO[bytes]:
-        """A file, for reading and seeking."""
+    def open(self, key: str, limit: int | None = None) -> IO[bytes]:
+        """A file, for reading and seeking.
+
+        If its server tells no size it is downloaded, to at most one byte past `limit`.
+        """
 
     @abstractmethod
     def write(self, key: str, data: bytes) -> None:
-        """Write a file, which appears whole or not at all."""
+        """Write a file, which appears whole or not at all, and then outlasts a power cut."""
 
     @abstractmethod
     def writing(self, key: str) -> AbstractContextManager[IO[bytes]]:
@@ -215,11 +253,14 @@ class Root(ABC):
 
     @abstractmethod
     def sizes(self, prefix: str = "") -> dict[str, int]:
-        """The size of every file below a folder, by key."""
+        """The size of every file below a folder, by key. Raises `ListingError`."""
 
     @abstractmethod
     def children(self, prefix: str = "") -> list[str]:
-        """The sorted names of the files and folders directly in a folder."""
+        """The sorted names of the files and folders directly in a folder.
+
+        A read-only root that has no listings, such as most web servers, gives none.
+        """
 
     @abstractmethod
     def remove(self, key: str) -> None:
@@ -282,14 +323,15 @@ def checked_key(key: str) -> str:
 class LocalRoot(Root):
     """A folder on disk. It does without fsspec, which has no atomic write and is slow to import."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_durable: bool = True) -> None:
+        self._is_durable = is_durable
         self.path = path
         self.url = str(path)
 
     def _path(self, key: str) -> Path:
         return self.path / checked_key(key)
 
-    def open(self, key: str) -> IO[bytes]:
+    def open(self, key: str, limit: int | None = None) -> IO[bytes]:
         try:
             return self._path(key).open("rb")
         except (FileNotFoundError, NotADirectoryError) as error:
@@ -307,11 +349,17 @@ class LocalRoot(Root):
 
     @contextmanager
     def _draft(self, key: str) -> Iterator[Path]:
+        """A name beside `key`, for a file that the block writes and puts in its place."""
         path = self._path(key)
-        draft = path.with_name(f".{os.urandom(8).hex()}.draft")
+        draft = disk.draft_beside(path)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if self._is_durable:
+                disk.make_folder(path.parent)
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
             yield draft
+            if self._is_durable:
+                disk.sync_folder(path.parent)
         except OSError as error:
             if error.strerror is None:
                 raise
@@ -325,8 +373,9 @@ class LocalRoot(Root):
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
+        """A file that is there passes on its permissions. A link is replaced, and not followed."""
         with self._draft(key) as draft:
-            with draft.open("w+b") as file:
+            with disk.new_file(draft, self._path(key), durable=self._is_durable) as file:
                 yield file
             draft.replace(self._path(key))
 
@@ -336,12 +385,9 @@ class LocalRoot(Root):
 
     def create(self, key: str, data: bytes) -> bool:
         with self._draft(key) as draft:
-            draft.write_bytes(data)
-            try:
-                os.link(draft, self._path(key))
-            except FileExistsError:
-                return False
-        return True
+            with disk.new_file(draft, durable=self._is_durable) as file:
+                file.write(data)
+            return disk.place_unless_taken(draft, self._path(key))
 
     def exists(self, key: str) -> bool:
         return self._path(key).is_file()
@@ -352,16 +398,20 @@ class LocalRoot(Root):
         return max(status.st_mtime, status.st_ctime)  # Anyone can set the first back.
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
+        def refuse(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                raise ListingError(f"Can't list {error.filename}: {error.strerror}.") from error
+
         found = {}
-        for folder, _, names in os.walk(self._path(prefix)):
-            for path in (Path(folder, name) for name in names if not name.endswith(".draft")):
+        for folder, _, names in os.walk(self._path(prefix), onerror=refuse):
+            for path in (Path(folder, name) for name in names if not name.endswith(disk.DRAFT)):
                 with suppress(FileNotFoundError):
                     found[path.relative_to(self.path).as_posix()] = path.stat().st_size
         return found
 
     def children(self, prefix: str = "") -> list[str]:
         with suppress(FileNotFoundError, NotADirectoryError):
-            return sorted(p.name for p in self._path(prefix).iterdir() if p.suffix != ".draft")
+            return sorted(p.name for p in self._path(prefix).iterdir() if p.suffix != disk.DRAFT)
         return []
 
     def remove(self, key: str) -> None:
@@ -370,19 +420,29 @@ class LocalRoot(Root):
             shutil.rmtree(path, ignore_errors=True)  # Another process may be removing it too.
         else:
             path.unlink(missing_ok=True)
+        disk.sync_folder(path.parent)
 
     def copy(self, targets: Mapping[str, str]) -> None:
         for source, target in targets.items():
             # Beside the source, so that removing its folder also stops a copy that is under way.
-            draft = f"{source}.{os.urandom(8).hex()}.draft"
-            with self._changing(source, target):
-                os.link(self._path(source), self._path(draft))
-            self.move(draft, target)
+            draft = disk.draft_beside(self._path(source))
+            try:
+                with self._changing(source, target):
+                    disk.link_or_copy(self._path(source), draft)
+                    self._rename(draft, self._path(target))
+            finally:
+                with suppress(OSError):
+                    draft.unlink()  # Renaming does nothing if both names are links to one file.
 
     def move(self, source: str, target: str) -> None:
         with self._changing(source, target):
-            self._path(target).parent.mkdir(parents=True, exist_ok=True)
-            self._path(source).replace(self._path(target))
+            self._rename(self._path(source), self._path(target))
+            disk.sync_folder(self._path(source).parent)
+
+    def _rename(self, source: Path, target: Path) -> None:
+        disk.make_folder(target.parent)
+        source.replace(target)
+        disk.sync_folder(target.parent)
 
     @contextmanager
     def _changing(self, source: str, target: str) -> Iterator[None]:
@@ -395,7 +455,10 @@ class LocalRoot(Root):
 
     def replace_folder(self, source: str, target: str, *, marker: str) -> None:
         new, path = self._path(source), self._path(target)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        disk.make_folder(path.parent)
+        with suppress(OSError):
+            if path.is_dir():
+                shutil.copymode(path, new)
         with tempfile.TemporaryDirectory(dir=new.parent) as old:
             with suppress(FileNotFoundError):
                 path.rename(Path(old, "old"))
@@ -405,6 +468,7 @@ class LocalRoot(Root):
                 with suppress(OSError):
                     Path(old, "old").rename(path)
                 raise
+            disk.sync_folder(path.parent)
 
 
 def _folder(url: Location, storage_options: StorageOptions) -> Root:
@@ -419,19 +483,36 @@ def options_for(url: Location, root: Root, storage_options: StorageOptions) -> S
     """The part of a call's `storage_options` that is meant for a file or folder beside its root.
 
     Under a remote root they are that root's, and only addresses on the same service get them.
+    Under a local root they are for the files, but S3's never go to a web server, or the reverse.
     """
-    return storage_options if root.is_local or _service(url) == _service(root.url) else None
+    if not storage_options:
+        return None
+    kind = service(url)
+    if root.is_local:
+        foreign = _S3_OPTIONS if kind.startswith("http") else _HTTP_OPTIONS if kind == "s3" else ()
+        return None if storage_options.keys() & foreign else storage_options
+    if kind != service(root.url):
+        return None
+    # That the root is public says nothing of another file, which gets the usual credentials.
+    anonymous = (("anon", True), ("token", "anon"))
+    return {name: x for name, x in storage_options.items() if (name, x) not in anonymous}
 
 
-def _service(url: Location) -> str:
-    scheme, _, rest = public_url(url).partition("://")
-    return scheme if scheme == "s3" else f"{scheme}://{rest.partition('/')[0]}"
+def service(url: Location) -> str:
+    """Who receives the credentials for an address: an object store, or one host and port."""
+    *layers, last = re.split(r"::(?=\w+://)", os.fspath(url))
+    scheme = last.partition("://")[0]
+    if (scheme := _SCHEME_ALIASES.get(scheme, scheme)) not in _OBJECT_STORES:
+        host = re.split("[/?#]", last.partition("://")[2])[0].rpartition("@")[2].lower()
+        scheme += "://" + host.removesuffix({"http": ":80", "https": ":443"}.get(scheme, ""))
+    return "::".join([*(layer.partition("://")[0] for layer in layers), scheme])
 
 
 def file_at(url: Location, storage_options: StorageOptions = None) -> tuple[Root, str]:
     """The folder that holds the file at `url`, and the file's key in it."""
     if path := local_path(url):
-        path = Path(os.path.normpath(path))
+        # After a link, ".." leads elsewhere than the text suggests.
+        path = path.resolve() if ".." in path.parts else path
         return LocalRoot(path.parent), path.name
     from spectrove.store.backends import remote_root
 
@@ -442,12 +523,22 @@ def file_at(url: Location, storage_options: StorageOptions = None) -> tuple[Root
 def open_file(
     url: Location, mode: Literal["rb", "wb"] = "rb", storage_options: StorageOptions = None
 ) -> AbstractContextManager[IO[bytes]]:
-    """One file at any URL, seekable. A written file appears whole or not at all."""
+    """A file that the user named, at any URL, seekable.
+
+    A written file appears whole or not at all. It keeps its permissions, and a link stays a link.
+    """
+    if mode == "wb" and (path := local_path(url)):
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder or a device. Name a file.")
+        url = os.path.realpath(path) if path.is_symlink() else path
     folder, key = file_at(url, storage_options)
     return folder.open(key) if mode == "rb" else folder.writing(key)
 
 
 def read_document(url: Location, storage_options: StorageOptions = None) -> bytes:
     """A YAML or JSON file; of one that is too large, just enough for `parse` to refuse it."""
-    with open_file(url, "rb", storage_options) as file:
+    folder, key = file_at(url, storage_options)
+    if not folder.is_local:
+        return folder.read(key, 0, MAX_BYTES + 1)
+    with folder.open(key) as file:  # It may be a pipe.
         return file.read(MAX_BYTES + 1)
