@@ -2,28 +2,35 @@
 
 import functools
 import itertools
+import sys
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 
-from spectrove.api.scores import prepare, score
+from spectrove.api.scores import as_registered, prepare, with_skill
+from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
 from spectrove.audit.sharing import shared
-from spectrove.audit.soundness import check_datasets
+from spectrove.audit.soundness import check_datasets, hidden_figures
+from spectrove.baselines.registry import check_baselines, method
 from spectrove.building.missing import ensure
-from spectrove.errors import GatedError, InputError, MissingError
+from spectrove.building.removing import remove_datasets
+from spectrove.cataloging.index import kept_contracts
+from spectrove.errors import GatedError, InputError, MissingError, StorageError
 from spectrove.formats.predictions import writing
-from spectrove.scoring import derived, examples, lookup, pins
+from spectrove.scoring import derived, examples, groups, lookup, pins
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.keys import check_inputs, check_keys
 from spectrove.scoring.lookup import ContractLike
 from spectrove.scoring.registry import Registry
 from spectrove.scoring.report import Report
-from spectrove.scoring.scorer import Submitted
+from spectrove.scoring.scorer import Submitted, evaluate
 from spectrove.scoring.submissions import discrepancies, model_hash
 from spectrove.store.reader import Split
-from spectrove.store.root import Location, Root
+from spectrove.store.root import Location, Root, is_file_name, public_url
 from spectrove.store.schema import check_name
 
 _TEMPLATE_MEMBERS = 2
+_CHALLENGE = "challenge.json"
 
 
 def new_like(
@@ -35,46 +42,150 @@ def new_like(
         raise InputError(f"{original.name} is cut from files. Copy it, and change its 'files'.")
     contract = derived.like(original, check_name(name), datasets).replace(known_faults=known_faults)
     ensure(contract.datasets(), root)
-    check_datasets(contract, root)
     splits = [Split(root, name) for name in contract.datasets()]
+    contract = _checked(derived.narrowed(contract, root), root, None)
     for earlier, later in itertools.combinations(splits, 2):
         # An instrument whose figures are plain numbers is the same in every record, by design.
         with suppress(GatedError):
             for finding in shared(earlier, later, ["shared-instruments"]):
                 warnings.warn(f"{finding.message} Run `spectrove audit`.", stacklevel=1)
-    return _pinned(contract, root)
-
-
-def _pinned(contract: BenchmarkContract, root: Root) -> BenchmarkContract:
-    pinned = pins.pinned(contract, functools.partial(Split, root))
-    for split, part in pinned.parts.items():
-        pins.check_fit(pinned, split, Split(root, part.dataset).description)
-    return pinned
+    return contract
 
 
 def check(
+    contract: ContractLike,
+    root: Root,
+    *,
+    registry: Location | None = None,
+    remove_open_cuts: bool = False,
+) -> BenchmarkContract:
+    """The contract, once it is found sound, and its datasets are there and have its pins.
+
+    Nothing else edits a contract file: one without pins gets them, and a draft its datasets too.
+    The root keeps a copy, so that the contract's name finds it.
+    """
+    stated = lookup.find_contract(contract, root, registry=registry)
+    where, url = Registry.at(registry, root), _file_of(contract)
+    found = _with_data(stated, url, root, where, may_repin=True)
+    if remove_open_cuts and (names := open_cuts(found, root, root)):
+        remove_datasets(names, root)
+        _tell(f"Removed {', '.join(names)}.")
+    found = _checked(found, root, registry)
+    if url and found != stated:
+        from spectrove.tasks.contract_file import write_pins
+
+        where.refuse_rival(found)
+        write_pins(url, found)
+        _tell(f"Pinned {public_url(url)} as {found.content_hash()[:12]}.")
+    elif where.hash_of(found.name, found.version) not in (None, found.content_hash()):
+        _tell(
+            f"{found.name} {found.version} is registered with other rules, so reports under these "
+            "are exploratory. Raise the version."
+        )
+    if danger := hidden_figures(found, root):
+        _tell(f"Keep this contract private. {danger}")
+    elif url:
+        _keep(found, root)
+    for name in kept_contracts(root) if found.data and not found.data.gated else ():
+        other = lookup.kept_contract(name, root)
+        if other and other.is_pinned and set(open_cuts(other, root, root)) & set(found.datasets()):
+            _tell(f"{found.name} shows labels that {name} gates. Don't publish them together.")
+    return found
+
+
+def register(
     contract: ContractLike, root: Root, *, registry: Location | None = None
 ) -> BenchmarkContract:
-    """The contract, once its datasets are there and have its pins.
-
-    A file that has no pins yet gets them, and a draft its datasets too.
-    """
+    """Check a contract and enter it in the registry. A draft is pinned there, not in its file."""
     found = lookup.find_contract(contract, root, registry=registry)
-    found = prepare(contract, root, build=found.data is not None, registry=registry)
-    check_datasets(found, root)
-    for split, part in found.parts.items():
-        pins.open_inputs(found, split, root)
-        pins.check_fit(found, split, Split(root, part.dataset).description)
+    where, url = Registry.at(registry, root), _file_of(contract)
+    if not (lookup.is_shipped(found) or (found.is_pinned and where.refuse_rival(found))):
+        found = _checked(_with_data(found, url, root, where, may_repin=False), root, registry)
+        if danger := hidden_figures(found, root):
+            raise InputError(danger)
+        where.refuse_rival(found)
+        if url:
+            _keep(found, root)
+    where.register(found)
+    return found
+
+
+def _file_of(contract: ContractLike) -> Location | None:
+    return (
+        None if isinstance(contract, BenchmarkContract) or not is_file_name(contract) else contract
+    )
+
+
+def _with_data(
+    contract: BenchmarkContract,
+    url: Location | None,
+    root: Root,
+    registry: Registry,
+    *,
+    may_repin: bool,
+) -> BenchmarkContract:
+    """The contract with its datasets built or cut. Its keys are checked before that work."""
+    check_keys(contract)
+    check_baselines(contract)
+    if not (contract.data and url):
+        return prepare(contract, root)
+    from spectrove.baselines.geo import pinning
+
+    is_registered = registry.hash_of(contract.name, contract.version) is not None
+    if is_registered and not contract.is_pinned:
+        contract = as_registered(contract, registry)
+        if not contract.is_pinned:
+            raise InputError(
+                f"{public_url(url)} was edited after {contract.name} {contract.version} was "
+                f"registered in {registry}. Raise the version, or undo the edit."
+            )
+    cut = pinning.up_to_date if may_repin and not is_registered else pinning.with_datasets
+    return cut(contract, url, root)
+
+
+def _checked(
+    contract: BenchmarkContract, root: Root, registry: Location | None
+) -> BenchmarkContract:
+    """The contract with its pins, once it is found to fit its datasets."""
+    if not (contract.by_record or contract.is_pinned):
+        contract = contract.replace(cut_format=2)  # Written by hand, and pinned for the first time.
+    check_datasets(contract, root)
+    check_inputs(contract, root)
+    for baseline in contract.baselines:
+        method(baseline.name, contract)
+    for other in contract.related:
+        lookup.find_contract(other, root, registry=registry)
+    for split, part in contract.parts.items():
+        pins.open_inputs(contract, split, root)
+        pins.check_fit(contract, split, Split(root, part.dataset).description)
         with suppress(GatedError):
             for track in (None, *part.references):
-                pins.open_truth(found, split, root, track)
-    if not found.is_pinned:
-        found = _pinned(found, root)
-        if not isinstance(contract, BenchmarkContract) and lookup.is_file(contract):
-            from spectrove.tasks.contract_file import write_pins
+                pins.open_truth(contract, split, root, track)
+    with suppress(GatedError):
+        groups.check_keys(contract, root)
+    refuse_open_cuts(contract, root, root)
+    if contract.is_pinned:
+        return contract
+    return pins.pinned(contract, functools.partial(Split, root))
 
-            write_pins(contract, found)
-    return found
+
+def _keep(contract: BenchmarkContract, root: Root) -> None:
+    """Bring the root's copy up to date, unless the root can't be written or a challenge uses it."""
+    if contract.name in lookup.shipped_contracts():
+        return
+    kept = lookup.kept_contract(contract.name, root)
+    if kept and kept.content_hash() == contract.content_hash():
+        return
+    try:
+        if kept and root.exists(_CHALLENGE):
+            raise InputError("Its challenge may depend on the copy that it has.")
+        lookup.keep_contract(contract, root, replace=True)
+    except (InputError, StorageError) as error:
+        _tell(f"The name {contract.name} does not find this contract in {root}. {error}")
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def write_template(contract: BenchmarkContract, url: Location, split: str, root: Root) -> None:
@@ -101,16 +212,20 @@ def verify(
             contract = Registry.at(registry, root).find(claimed.contract_hash)
         except MissingError:
             contract = check_name(claimed.contract)
-    recomputed = score(
-        contract,
+    # Unlike `score`, this takes any contract under which a report may once have been made.
+    rules = prepare(contract, root, [claimed.split, *(tracks or ())], registry=registry)
+    report = evaluate(
+        with_skill(rules, claimed.split, root) if claimed.skill else rules,
         predictions,
         claimed.split,
         root,
         tracks=tracks,
         against=claimed.against,
-        registry=registry,
-    )
-    faults = discrepancies(claimed, recomputed)
+        stored_hash=claimed.predictions_hash,
+    ).report
+    standing = Registry.at(registry, root).standing(rules)
+    report = report.replace(contract_hash=rules.content_hash(), **standing._asdict())
+    faults = discrepancies(claimed, report)
     if model and (found := model_hash(model)) != claimed.model_hash:
         faults.insert(0, f"model_hash is reported as {claimed.model_hash!r}, and is {found!r}")
     return faults

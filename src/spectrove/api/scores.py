@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 
+from spectrove.baselines.registry import check_baselines
 from spectrove.building import recipes
 from spectrove.building.missing import build_missing
 from spectrove.errors import InputError
@@ -11,13 +12,14 @@ from spectrove.formats.files import suffix
 from spectrove.formats.predictions.interface import declared_runtime
 from spectrove.scoring import comparison, derived, examples, lookup, pins, ranking
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.keys import check_keys
 from spectrove.scoring.lookup import ContractLike
 from spectrove.scoring.registry import Registry
 from spectrove.scoring.report import Against, Comparison, Report
 from spectrove.scoring.scorer import Submitted, compared_with, evaluate
 from spectrove.scoring.submissions import model_hash
 from spectrove.store.reader import Split
-from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.root import Location, Root, StorageOptions, options_for
 
 
 def score(
@@ -32,7 +34,7 @@ def score(
     model: Location | None = None,
     runtime: float | None = None,
     registry: Location | None = None,
-    lines: Sequence[Location] = (),
+    lines: recipes.LineFiles = (),
 ) -> Report:
     """Score predictions under a contract, on every track that it has.
 
@@ -41,41 +43,77 @@ def score(
         predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset.
         split: `test`, or `val` to tune on.
         root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
-        storage_options: Passed to fsspec, for the root and the files.
+        storage_options: Passed to fsspec, for the root and for files on the same service.
         tracks: Predictions for the tracks that have inputs of their own, by name.
         against: For a degradation, the same model's report or predictions on the other contract.
         model: The model's file or folder, whose hash makes the report a submission.
         runtime: The seconds that predicting took, if the file doesn't say.
         registry: Where contracts are registered; by default `$SPECTROVE_REGISTRY`, else the root.
-        lines: HITRAN files, for datasets that are computed from them.
+        lines: A HITRAN file, or several, for datasets that are computed from them.
     """
     root = Root.at(root, storage_options)
-    rules = prepare(contract, root, [split, *(tracks or ())], lines, registry=registry)
+    splits = [split, *(tracks or ())]
+    rules = prepare(contract, root, splits, lines, storage_options, registry=registry)
+    standing = Registry.at(registry, root, storage_options).standing(rules)
+    if strict := standing.status == "exploratory":
+        check_rules(rules, root, splits)
     runtime = declared_runtime(runtime, "The entry")
     _check_tracks(rules, predictions)
     if not isinstance(against, Report | Against | None):
         against = _other_report(rules, against, split, root, storage_options)
     report = evaluate(
-        rules,
+        with_skill(rules, split, root),
         predictions,
         split,
         root,
         tracks=tracks,
         against=against,
         storage_options=storage_options,
+        strict=strict,
     ).report
-    own_hash = model_hash(model, storage_options) if model else ""
+    own_hash = model_hash(model, options_for(model, root, storage_options)) if model else ""
     if isinstance(against, Report) and len({own_hash, against.model_hash} - {""}) > 1:
         raise InputError(
             f"The {against.contract} report is of another model than this one. Enter both "
             "contracts with the same."
         )
     return report.replace(
-        status=Registry.at(registry, root, storage_options).status(rules),
+        contract_hash=rules.content_hash(),
+        **standing._asdict(),
         model_hash=own_hash,
         runtime_s=report.runtime_s if runtime is None else runtime,
         command="spectrove.score",
     )
+
+
+def check_rules(contract: BenchmarkContract, root: Root, splits: Sequence[str]) -> None:
+    """The quick part of `contract check`, for scoring under a contract that isn't registered.
+
+    A registered contract is spared: it can't be corrected, and its reports must stay comparable.
+    """
+    if lookup.is_shipped(contract):
+        return
+    check_keys(contract)
+    check_baselines(contract)
+    for split in splits:
+        if split not in ("train", "val"):
+            pins.check_role(contract, split, Split(root, contract.part(split).dataset).description)
+
+
+def with_skill(contract: BenchmarkContract, split: str, root: Root) -> BenchmarkContract:
+    """A contract to score with, which has the baseline scores that a gated one leaves out.
+
+    Its hash is not the contract's, so a report must be given that afterwards.
+    """
+    is_cut = contract.data or contract.chain
+    if not is_cut or split != "test" or split in contract.baseline_scores:
+        return contract
+    if not (contract.baselines and pins.gated_datasets(contract, split, root)):
+        return contract
+    from spectrove.baselines.geo.pinning import gated_scores
+
+    scores = contract.baseline_scores | {split: gated_scores(contract, root)}
+    return contract.replace(baseline_scores=scores)
 
 
 def _check_tracks(contract: BenchmarkContract, *sources: Submitted) -> None:
@@ -88,7 +126,7 @@ def _other_report(
     contract: BenchmarkContract, source: Submitted, split: str, root: Root, options: StorageOptions
 ) -> Report:
     if isinstance(source, str | os.PathLike) and suffix(source) == ".json":
-        return Report.from_json(source, options)
+        return Report.from_json(source, options_for(source, root, options))
     return score(compared_with(contract), source, split, root, options)
 
 
@@ -100,17 +138,20 @@ def compare(
     root: Location | Root | None = None,
     storage_options: StorageOptions = None,
     *,
-    lines: Sequence[Location] = (),
+    lines: recipes.LineFiles = (),
 ) -> Comparison:
     """Each score of `a` less that of `b`, with an interval from the same resamples of both.
 
     The arguments are as for `score`.
     """
     root = Root.at(root, storage_options)
-    rules = prepare(contract, root, [split], lines)
+    rules = prepare(contract, root, [split], lines, storage_options)
+    if strict := Registry.at(None, root, storage_options).standing(rules).status == "exploratory":
+        check_rules(rules, root, [split])
     _check_tracks(rules, a, b)
     first, second = (
-        evaluate(rules, x, split, root, storage_options=storage_options) for x in (a, b)
+        evaluate(rules, x, split, root, storage_options=storage_options, strict=strict)
+        for x in (a, b)
     )
     return comparison.compare(rules, first, second)
 
@@ -121,43 +162,47 @@ def load(
     root: Location | Root | None = None,
     storage_options: StorageOptions = None,
     *,
-    lines: Sequence[Location] = (),
+    lines: recipes.LineFiles = (),
 ) -> examples.Examples:
     """Just what the rules let a model see: `inputs`, `ids` and, but for test, `targets`.
 
     The arguments are as for `score`.
     """
     root = Root.at(root, storage_options)
-    return examples.load(prepare(contract, root, [split], lines), split, root)
+    return examples.load(prepare(contract, root, [split], lines, storage_options), split, root)
 
 
 def prepare(
     contract: ContractLike,
     root: Root,
     splits: Sequence[str] = (),
-    lines: Sequence[Location] = (),
+    lines: recipes.LineFiles = (),
+    storage_options: StorageOptions = None,
     *,
     build: bool = False,
     registry: Location | None = None,
 ) -> BenchmarkContract:
-    """Find a contract, and see to the datasets of some splits, or of all.
+    """Find a contract, and build the shipped datasets that some of its splits, or all, lack.
 
-    They are built under the default root, and under any other with `build`, which also cuts a
-    draft's datasets from its files. Other `lines` than the pinned give a contract of their own.
+    They are built under the default root, and under any other with `build`. Other `lines` than the
+    pinned give a contract of their own.
     """
-    found = lookup.find_contract(contract, root, registry=registry)
-    if found.data and not isinstance(contract, BenchmarkContract) and lookup.is_file(contract):
-        if not build:
-            return found
-        from spectrove.baselines.geo import pinning
-
-        return pinning.prepare(contract, root)
+    found = lookup.find_contract(contract, root, storage_options, registry=registry)
+    if found.is_draft:
+        return as_registered(found, Registry.at(registry, root, storage_options))
     is_writable = build or root.is_default
     if lines:
-        return _with_lines(found, root, lines, is_writable)
+        return _with_lines(found, root, recipes.line_files(lines), is_writable)
     if is_writable:
         build_missing(recipes.shipped_among(found.datasets(*splits)), root)
     return found
+
+
+def as_registered(draft: BenchmarkContract, registry: Registry) -> BenchmarkContract:
+    """A draft with the pins that it was registered with, if it says what it said then."""
+    entry = registry.get(draft.name, draft.version)
+    is_same = entry and entry.plan_hash() == draft.plan_hash()
+    return entry.replace(files=draft.files) if entry and is_same else draft
 
 
 def _with_lines(

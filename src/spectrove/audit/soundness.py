@@ -10,7 +10,7 @@ from spectrove.errors import GatedError, InputError, SpectroveError
 from spectrove.formats.gas_records import concentration_name
 from spectrove.formats.units import conversion
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.pins import check_role
+from spectrove.scoring.pins import check_role, hidden_datasets
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
 from spectrove.store.schema import Description
@@ -50,6 +50,19 @@ def check_datasets(contract: BenchmarkContract, root: Root) -> None:
                     f"apart. To keep them, and to audit the leak, declare it with 'known_faults: "
                     f"{_DECLARATION}' in the contract, or with --known-faults in `contract new`."
                 )
+
+
+def hidden_figures(contract: BenchmarkContract, root: Root) -> str:
+    """Why a contract must not be published, if it holds figures computed from hidden labels."""
+    contract = contract.replace(draft_hash=contract.plan_hash())  # An edit leaves the old figures.
+    for split in contract.baseline_scores.keys() & contract.parts.keys():
+        if hidden_datasets(contract, split, root):
+            return (
+                f"{contract.name} holds its baselines' scores on the gated {split} labels, which "
+                f"give those away. Delete '{split}' under 'baseline_scores' in its file, raise the "
+                "version if it is registered, and run: spectrove contract check FILE"
+            )
+    return ""
 
 
 def declares_sharing(known_faults: str) -> bool:

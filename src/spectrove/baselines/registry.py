@@ -28,6 +28,7 @@ _FOR_FIELDS = {
     "optimal-interpolation": "geo.interpolation:OptimalInterpolation",
     "principal-components": "geo.components:PrincipalComponents",
 }
+_KNOWN = _FOR_RECORDS | _FOR_TABLES | _FOR_FIELDS
 
 
 def _shipped(contract: BenchmarkContract) -> dict[str, str]:
@@ -44,20 +45,38 @@ def _load(place: str) -> type[Method]:
     return kind
 
 
+def _configured(name: str, contract: BenchmarkContract) -> Method:
+    stated = next((each for each in contract.baselines if each.name == name), None)
+    kind = _load(_KNOWN[_method_name(name, contract)])
+    return convert(stated.settings if stated else {}, kind, f"{contract.name}: baselines: {name}")
+
+
+def _method_name(name: str, contract: BenchmarkContract) -> str:
+    methods = {baseline.name: baseline.method for baseline in contract.baselines}
+    if (shipped := methods.get(name) or name) not in _KNOWN:
+        choices = {*_KNOWN, *methods} - {name}
+        raise InputError(f"No baseline is called {shipped!r}. {suggest(shipped, choices)}")
+    return shipped
+
+
 def method(name: str, contract: BenchmarkContract) -> Method:
     """The baseline of that name, with the settings that the contract gives it."""
-    known = _FOR_RECORDS | _FOR_TABLES | _FOR_FIELDS
-    stated = next((each for each in contract.baselines if each.name == name), None)
-    shipped = (stated and stated.method) or name
-    if shipped not in known:
-        choices = {*known, *(each.name for each in contract.baselines)} - {name}
-        raise InputError(f"No baseline is called {shipped!r}. {suggest(shipped, choices)}")
-    if shipped not in _shipped(contract) or not (kind := _load(known[shipped])).suits(contract):
+    shipped = _method_name(name, contract)
+    if shipped not in _shipped(contract) or not _load(_KNOWN[shipped]).suits(contract):
         others = ", ".join(suited(contract)) or "none of the shipped ones does"
         raise UnsuitedError(
             f"The baseline {shipped!r} does not suit {contract.name}. Use one that does: {others}."
         )
-    return convert(stated.settings if stated else {}, kind, f"{contract.name}: baselines: {name}")
+    return _configured(name, contract)
+
+
+def check_baselines(contract: BenchmarkContract) -> None:
+    """Refuse unknown baselines and settings, with as few imports as that takes."""
+    for baseline in contract.baselines:
+        _method_name(baseline.name, contract)
+        has_run = any(baseline.name in scores for scores in contract.baseline_scores.values())
+        if baseline.settings and (contract.is_draft or not has_run):
+            _configured(baseline.name, contract)
 
 
 def suited(contract: BenchmarkContract) -> Iterator[str]:

@@ -19,5 +19,6 @@ def audit_command(contract: str, lines: tuple[str, ...], root: "Root") -> Outcom
     """Look for leaks, and for scores that a constant guess wins."""
     from spectrove.audit.auditor import audit
 
-    result = audit(prepared(contract, (), "test", root, lines, build=False), root, lines)
+    rules, root = prepared(contract, (), "test", root, lines, build=False)
+    result = audit(rules, root, lines)
     return Outcome(result, str(result), ok=not result.findings)

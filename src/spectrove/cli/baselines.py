@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
 
 from spectrove.cli.command import Outcome, command, lines_option, table, with_root
 from spectrove.cli.scoring import command_line, registry_option, split_option
-from spectrove.errors import InputError
+from spectrove.errors import GatedError, InputError
 
 if TYPE_CHECKING:
     from spectrove.scoring.contract import BenchmarkContract
@@ -28,22 +29,48 @@ def prepared(
     *,
     build: bool,
     registry: str | None = None,
-) -> "BenchmarkContract":
-    """The contract, with its datasets and those of any contract whose model it shares."""
+) -> "tuple[BenchmarkContract, Root]":
+    """The contract, and a root with its datasets and those of any contract whose model it shares.
+
+    Without `build`, datasets that are yet to be cut from a user's files go to a temporary root.
+    """
     from spectrove.api.scores import prepare
-    from spectrove.baselines.registry import method
-    from spectrove.scoring.lookup import find_contract
+    from spectrove.baselines.registry import check_baselines, method
+    from spectrove.scoring.lookup import find_contract, is_file
 
     found = find_contract(contract, root, registry=registry)
-    if not found.data:  # Mistakes are refused before anything is built.
-        found.part(split)
-        for name in names or [each.name for each in found.baselines]:
-            method(name, found)
-    for other in {found.submission.same_model_as, *(each.against for each in found.metrics)}:
-        if other:
-            prepare(other, root, (), lines, build=build)
-    build = build or found.data is not None
-    return prepare(contract, root, (), lines, build=build, registry=registry)
+    check_baselines(found)  # Mistakes are refused before anything is built.
+    if found.data and is_file(contract):
+        return _cut(prepare(found, root, registry=registry), contract, root, build=build)
+    found.part(split)
+    for name in names or [baseline.name for baseline in found.baselines]:
+        method(name, found)
+    for other in found.related:
+        prepare(other, root, (), lines, build=build)
+    return prepare(found, root, (), lines, build=build, registry=registry), root
+
+
+def _cut(
+    contract: "BenchmarkContract", url: str, root: "Root", *, build: bool
+) -> "tuple[BenchmarkContract, Root]":
+    from spectrove.baselines.geo import pinning
+    from spectrove.building.missing import is_built
+    from spectrove.store.root import Root, public_url
+
+    if contract.is_pinned and all(is_built(name, root) for name in contract.datasets()):
+        try:
+            pinning.with_datasets(contract, url, root)
+        except pinning.StaleError as stale:
+            click.echo(f"The pinned datasets are used. {stale}", err=True)
+        return contract, root
+    if not (build and contract.is_pinned):
+        work = "pinned" if build else "cut"
+        advice = f"To keep the result, run: spectrove contract check {public_url(url)}"
+        click.echo(f"{contract.name} is {work} for this command alone. {advice}", err=True)
+    if not build:
+        folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="spectrove-"))
+        root = Root.at(f"{folder}/public", private=f"{folder}/private")
+    return pinning.with_datasets(contract, url, root), root
 
 
 @command("run")
@@ -64,9 +91,13 @@ def run_command(
     root: "Root",
 ) -> Outcome:
     """Build what a contract lacks, run its baselines, and score them."""
+    from spectrove.api.scores import check_rules, with_skill
+    from spectrove.audit.soundness import check_datasets
     from spectrove.baselines import registry as shipped
     from spectrove.baselines.interface import UnsuitedError
     from spectrove.baselines.running import fit
+    from spectrove.scoring import groups
+    from spectrove.scoring.lookup import is_shipped
     from spectrove.scoring.registry import Registry
 
     with ExitStack() as stack:
@@ -74,20 +105,26 @@ def run_command(
             import dask.config
 
             stack.enter_context(dask.config.set(num_workers=workers))
-        rules = prepared(contract, names, split, root, lines, build=True, registry=registry)
-    status = Registry.at(registry, root).status(rules)
+        rules, _ = prepared(contract, names, split, root, lines, build=True, registry=registry)
+    standing = Registry.at(registry, root).standing(rules)
+    if standing.status == "exploratory" and not is_shipped(rules):
+        check_rules(rules, root, [split])
+        check_datasets(rules, root)
+        with suppress(GatedError):
+            groups.check_keys(rules, root)
+    scored, digest = with_skill(rules, split, root), rules.content_hash()
     required = names or [each.name for each in rules.baselines]
     reports, seconds, declined = {}, {}, {}
     for name in names or shipped.names(rules):
         started = time.perf_counter()
         try:
-            report = fit(name, rules, root, lines).score(split)
+            report = fit(name, scored, root, lines).score(split).replace(contract_hash=digest)
         except UnsuitedError as error:
             if name in required:
                 raise
             declined[name] = str(error)
         else:
-            reports[name] = report.replace(status=status, command=command_line())
+            reports[name] = report.replace(**standing._asdict(), command=command_line())
             seconds[name] = round(time.perf_counter() - started, 2)
     if not reports:
         reasons = "".join(f" {name}: {reason}" for name, reason in declined.items())
@@ -97,7 +134,7 @@ def run_command(
         )
     document = {
         "contract": rules.name,
-        "contract_hash": rules.content_hash(),
+        "contract_hash": digest,
         "baselines": reports,
         "seconds": seconds,
         "declined": declined,
@@ -108,10 +145,11 @@ def run_command(
 def _paragraphs(
     reports: Mapping[str, "Report"], seconds: Mapping[str, float], declined: Mapping[str, str]
 ) -> Iterator[str]:
-    from spectrove.scoring.display import number, span
+    from spectrove.scoring.display import number, span, standing
 
     first = next(iter(reports.values()))
-    yield f"{first.contract} {first.contract_version}: {first.split}, {first.status}"
+    status = standing(first.status, first.registered)
+    yield f"{first.contract} {first.contract_version}: {first.split}, {status}"
     for track, scored in first.tracks.items():
         if scored.status != "scored":
             continue
@@ -151,7 +189,7 @@ def baseline_command(
     from spectrove.store.root import public_url
 
     check_free(out, None, replace=replace)
-    rules = prepared(contract, [name], split, root, lines, build=False)
+    rules, root = prepared(contract, [name], split, root, lines, build=False)
     fit(name, rules, root, lines).write(out, split, replace=replace)
     written = public_url(out)
     document = {"baseline": name, "contract": rules.name, "split": split, "out": written}

@@ -37,13 +37,20 @@ def _identity(contract: "BenchmarkContract") -> dict[str, object]:
 
 @command("check", contract_command)
 @click.argument("contract")
+@click.option(
+    "--remove-open-cuts",
+    is_flag=True,
+    help="Delete the datasets in the root that show the labels which this contract gates.",
+)
 @registry_option
 @with_root
-def check_command(contract: str, registry: str | None, root: "Root") -> Outcome:
+def check_command(
+    contract: str, remove_open_cuts: bool, registry: str | None, root: "Root"
+) -> Outcome:
     """Check a contract against its data. A draft gets its datasets and pins."""
     from spectrove.api.contracts import check
 
-    found = check(contract, root, registry=registry)
+    found = check(contract, root, registry=registry, remove_open_cuts=remove_open_cuts)
     return Outcome(
         _identity(found) | {"datasets": found.datasets()},
         f"{found.name} {found.version} is sound. Its hash is {found.content_hash()}.",
@@ -70,16 +77,13 @@ def hash_command(contract: str, registry: str | None, root: "Root") -> Outcome:
 @with_root
 def register_command(contract: str, registry: str | None, root: "Root") -> Outcome:
     """Enter a contract in the registry, for good, under its name and version."""
-    from spectrove.api.contracts import check
-    from spectrove.scoring.lookup import find_contract
+    from spectrove.api.contracts import register
     from spectrove.scoring.registry import Registry
 
-    found, where = find_contract(contract, root, registry=registry), Registry.at(registry, root)
-    found = found if found.is_pinned else check(contract, root, registry=registry)
-    digest = where.register(found)
+    found, where = register(contract, root, registry=registry), Registry.at(registry, root)
     return Outcome(
-        _identity(found) | {"registry": str(where)},
-        f"Registered {found.name} {found.version} in {where} as {digest}.",
+        _identity(found) | {"registry": str(where), "registered": where.standing(found).registered},
+        f"Registered {found.name} {found.version} in {where} as {found.content_hash()}.",
     )
 
 
@@ -89,14 +93,15 @@ def register_command(contract: str, registry: str | None, root: "Root") -> Outco
 @with_root
 def show_command(contract: str, registry: str | None, root: "Root") -> Outcome:
     """Print a contract, with its hash and whether it is registered."""
+    from spectrove.scoring import display
     from spectrove.scoring.lookup import find_contract
     from spectrove.scoring.registry import Registry
 
     found = find_contract(contract, root, registry=registry).without_credentials()
-    status = Registry.at(registry, root).status(found)
+    standing = Registry.at(registry, root).standing(found)
     return Outcome(
-        _identity(found) | {"status": status, "definition": found.to_dict()},
-        f"# {status}, {found.content_hash()}\n{found.to_yaml().rstrip()}",
+        _identity(found) | standing._asdict() | {"definition": found.to_dict()},
+        f"# {display.standing(*standing)}, {found.content_hash()}\n{found.to_yaml().rstrip()}",
     )
 
 

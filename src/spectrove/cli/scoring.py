@@ -31,7 +31,12 @@ tracks_option = click.option(
 def named_values(pairs: Sequence[str], option: str) -> dict[str, str]:
     if any("=" not in pair for pair in pairs):
         raise InputError(f"{option} lacks a name and '=' before its value. See --help.")
-    return dict(pair.split("=", 1) for pair in pairs)
+    values: dict[str, str] = {}
+    for name, value in (pair.split("=", 1) for pair in pairs):
+        if name in values:
+            raise InputError(f"{option} gives {name} twice. Give it once.")
+        values[name] = value
+    return values
 
 
 def command_line() -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
+from spectrove.cli.baselines import prepared
 from spectrove.cli.command import Outcome, command, with_root
 
 if TYPE_CHECKING:
@@ -120,17 +121,16 @@ def chain_command(
     """Join two contracts, to score FIRST's model followed by SECOND's."""
     from functools import partial
 
-    from spectrove.baselines.geo.pinning import prepare, with_baseline_scores
+    from spectrove.baselines.geo.pinning import with_baseline_scores
     from spectrove.baselines.registry import suited
     from spectrove.formats.files import check_free
-    from spectrove.scoring.lookup import find_contract, is_file
     from spectrove.scoring.pins import pinned
     from spectrove.store.reader import Split
     from spectrove.store.root import public_url
     from spectrove.tasks.chaining import chain
 
     check_free(out, None, replace=replace)
-    one, two = (prepare(c, root) if is_file(c) else find_contract(c, root) for c in (first, second))
+    one, two = (prepared(link, (), "test", root, (), build=True)[0] for link in (first, second))
     joined = chain(one, two, name or Path(public_url(out)).stem, root)
     usable = set(suited(joined))  # Some of the second's baselines need its own inputs.
     joined = joined.replace(

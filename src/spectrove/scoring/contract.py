@@ -251,6 +251,12 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return any(each.kind == "records" for each in self.outputs)
 
     @property
+    def related(self) -> list[str]:
+        """The contracts whose model it shares, or by whose score it divides."""
+        names = [self.submission.same_model_as, *(metric.against for metric in self.metrics)]
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
     def primary(self) -> Metric:
         return self.metrics[0]
 

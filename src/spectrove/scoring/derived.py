@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.groups import groupings
+from spectrove.scoring.keys import inputs_given
 from spectrove.scoring.terms import Part
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
 
 
 def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
@@ -29,6 +33,21 @@ def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) ->
         baseline_scores={},
     )
     return bare.with_parts({split: Part(dataset=each) for split, each in datasets.items()})
+
+
+def narrowed(contract: BenchmarkContract, root: Root) -> BenchmarkContract:
+    """`contract` without the inputs and breakdowns that its datasets do not allow."""
+    given = inputs_given(contract, root)
+    groups = groupings(contract, Split(root, contract.part("test").dataset))
+    inputs = tuple(
+        replace(carrier, variables=held)
+        for carrier in contract.inputs
+        if (held := {name: field for name, field in carrier.variables.items() if name in given})
+    )
+    return contract.replace(
+        inputs=inputs or contract.inputs,
+        breakdowns=tuple(by for by in contract.breakdowns if by.variable in groups),
+    )
 
 
 def with_other_lines(contract: BenchmarkContract, names: Mapping[str, str]) -> BenchmarkContract:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.report import Comparison, Figures, Interval, Report
+from spectrove.scoring.report import Comparison, Figures, Interval, Report, Status
 from spectrove.scoring.terms import Field
 
 Table = list[list[str]]
@@ -24,8 +24,22 @@ def span(interval: Interval | None) -> str:
     return " to ".join(map(number, interval)) if interval else ""
 
 
+def standing(status: Status, registered: str | None) -> str:
+    """
+    >>> standing("pre-registered", "2027-01-02T09:30:00Z"), standing("pre-registered", None)
+    ('pre-registered on 2027-01-02', 'pre-registered (no date was recorded)')
+    """
+    if status == "exploratory":
+        return status
+    return f"{status} on {registered[:10]}" if registered else f"{status} (no date was recorded)"
+
+
 def _title(report: Report) -> str:
-    marks = [report.split, report.status, f"contract {report.contract_hash[:12]}"]
+    marks = [
+        report.split,
+        standing(report.status, report.registered),
+        f"contract {report.contract_hash[:12]}",
+    ]
     marks += ["single track"] * (report.single_track and len(report.tracks) > 1)
     return f"{report.contract} {report.contract_version}: {', '.join(marks)}"
 
@@ -117,6 +131,7 @@ def contract_facts(contract: BenchmarkContract, records: Mapping[str, int]) -> d
         "inputs": listed(contract.features),
         "predictions": listed(contract.predicted),
         "format": _format(contract),
+        "formats asked for": ", ".join(contract.submission.formats),
         "scores": ", ".join(each.key for each in contract.metrics),
         "baselines": ", ".join(each.name for each in contract.baselines),
         "rules": contract.submission.rules,

@@ -1,6 +1,7 @@
 """Finding a contract by name or address, and keeping one beside its datasets."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from spectrove import shipped
 from spectrove.errors import InputError, MissingError, suggest
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.registry import Registry
-from spectrove.store.root import Location, Root, StorageOptions, is_file_name
+from spectrove.store.root import Location, Root, StorageOptions, is_file_name, options_for
 from spectrove.store.schema import check_name
 
 ContractLike = BenchmarkContract | Location
@@ -33,31 +34,54 @@ def find_contract(
     if isinstance(contract, BenchmarkContract):
         return contract
     if is_file(contract):
+        if storage_options:
+            storage_options = options_for(contract, Root.at(root, storage_options), storage_options)
         return BenchmarkContract.from_yaml(contract, storage_options)
     name, known = os.fspath(contract), shipped_contracts()
     check_name(name.partition("@")[0])
     if name in known:
         return BenchmarkContract.from_yaml(known[name])
-    from spectrove.cataloging.index import contract_key, kept_contracts
+    from spectrove.cataloging.index import kept_contracts
 
     root = Root.at(root, storage_options)
-    if content := root.read_if_present(contract_key(name)):
-        return BenchmarkContract.parse(content, f"{root}/{contract_key(name)}")
-    for each in map(BenchmarkContract.from_yaml, known.values()):
-        if name.lower() in map(str.lower, each.aliases):
-            return each
+    if found := kept_contract(name, root) or _with_alias(
+        name, map(BenchmarkContract.from_yaml, known.values())
+    ):
+        return found
     with suppress(MissingError):
         return Registry.at(registry, root, storage_options).find(name)
-    remedy = suggest(name, [*known, *kept_contracts(root)])
+    kept = kept_contracts(root)
+    if found := _with_alias(name, (kept_contract(other, root) for other in kept)):
+        return found
+    remedy = suggest(name, [*known, *kept])
     raise MissingError(
         f"No contract is called {name!r}, shipped, registered or in {root}. {remedy}"
     )
 
 
+def _with_alias(
+    alias: str, contracts: Iterable[BenchmarkContract | None]
+) -> BenchmarkContract | None:
+    return next((c for c in contracts if c and alias.lower() in map(str.lower, c.aliases)), None)
+
+
+def is_shipped(contract: BenchmarkContract) -> bool:
+    path = shipped_contracts().get(contract.name)
+    return path is not None and BenchmarkContract.from_yaml(path) == contract
+
+
+def kept_contract(name: str, root: Root) -> BenchmarkContract | None:
+    """The root's own copy of a contract."""
+    from spectrove.cataloging.index import contract_key
+
+    content = root.read_if_present(contract_key(name))
+    return BenchmarkContract.parse(content, f"{root}/{contract_key(name)}") if content else None
+
+
 def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = False) -> None:
     """Put a contract in a root, where its name then finds it. Its addresses are left out."""
     from spectrove.cataloging.index import contract_key
-    from spectrove.publishing.mirroring import list_contents
+    from spectrove.publishing.delivery import list_contents
 
     if contract.name in shipped_contracts():
         raise InputError(f"{contract.name} is a shipped contract. Choose another name.")

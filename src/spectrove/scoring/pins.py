@@ -8,6 +8,8 @@ from spectrove.formats.predictions.interface import RECORD_ID
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.metrics.index import formulae
 from spectrove.scoring.terms import Part, Reference
+from spectrove.store.manifest import store_key
+from spectrove.store.metadata import read_manifest
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
 from spectrove.store.schema import Description
@@ -95,6 +97,21 @@ def open_truth(
     return dataset
 
 
+def gated_datasets(contract: BenchmarkContract, split: str, root: Root) -> list[str]:
+    """The datasets of a split whose labels were put in a private root."""
+    names = [] if split in ("train", "val") else contract.datasets(split)
+    if contract.data and split == "test":
+        return names if contract.data.gated else []
+    manifests = filter(None, (read_manifest(root, store_key(name)) for name in names))
+    return [m.description.name for m in manifests if m.description.truth_access == "gated"]
+
+
+def hidden_datasets(contract: BenchmarkContract, split: str, root: Root) -> list[str]:
+    """The `gated_datasets` whose labels have not been published in `root` since."""
+    names = gated_datasets(contract, split, root)
+    return [name for name in names if not read_manifest(root, store_key(name, truth=True))]
+
+
 def check_role(contract: BenchmarkContract, split: str, description: Description) -> None:
     """Refuse a dataset that shows the labels of a test split, or hides those to learn from."""
     is_test, name = split not in ("train", "val"), description.name
@@ -148,5 +165,7 @@ def _compare(contract: BenchmarkContract, dataset: Split, what: str, pin: str, f
         raise IntegrityError(
             f"The {what} of {dataset.name} in {dataset.root} have the digest {found[:12]}, and "
             f"{contract.name} pins {pin[:12]}. Scores on other data are not comparable: build it "
-            "again with --replace, or make a contract of your own with: spectrove contract new"
+            "again with --replace, or make a contract of your own with `spectrove contract new`. "
+            "If you changed the variables that the contract uses, delete its digests and run: "
+            "spectrove contract check FILE"
         )

@@ -66,6 +66,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     contract_version: str
     contract_hash: str
     status: Status = "exploratory"
+    registered: str | None = None
+    """When the contract was registered, in UTC, if its registry recorded that."""
     split: str
     primary: str
     ideal: float | None = 0

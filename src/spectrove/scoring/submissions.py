@@ -12,7 +12,8 @@ from spectrove.store.root import Location, Root, StorageOptions, file_at
 
 # Sums differ in their last bits between CPUs, and float32 arithmetic in its last but one.
 _TOLERANCE = 1e-6
-_DECLARED = {"model", "model_hash", "runtime_s", "command", "spectrove_version", "notes", "status"}
+_DECLARED = {"model", "model_hash", "runtime_s", "command", "spectrove_version", "notes"}
+_STANDING = {"status", "registered"}
 
 
 def model_hash(url: Location, storage_options: StorageOptions = None) -> str:
@@ -31,12 +32,15 @@ def model_hash(url: Location, storage_options: StorageOptions = None) -> str:
 def discrepancies(claimed: Report, recomputed: Report) -> list[str]:
     """Where a report says something else than its predictions give."""
     first, second = (
-        {key: value for key, value in each.to_dict().items() if key not in _DECLARED}
+        {key: value for key, value in each.to_dict().items() if key not in _DECLARED | _STANDING}
         for each in (claimed, recomputed)
     )
     found = differences(first, second, tolerance=_TOLERANCE)
     if claimed.status == "pre-registered" != recomputed.status:
         found = iter([("status", claimed.status, recomputed.status), *found])
+    # Two registries that each entered the contract can agree on the day, and not on the second.
+    elif claimed.registered and claimed.registered[:10] != (recomputed.registered or "")[:10]:
+        found = iter([("registered", claimed.registered, recomputed.registered), *found])
     return [f"{key} is reported as {a!s:.80}, and is {b!s:.80}" for key, a, b in found]
 
 

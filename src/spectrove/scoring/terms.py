@@ -156,10 +156,11 @@ class Resampling(Document, frozen=True, kw_only=True):
     """What the bootstrap draws: records, the runs that share a variable's value, or blocks."""
 
     by: VariableName | None = None
+    """A variable of each record or point, or `time`."""
     block_days: Positive | None = None
     """By default twice `correlation_days`."""
     block_km: Positive | None = None
-    """By default twice `correlation_km`. Space is cut only where time gives too few blocks."""
+    """By default the splitter's blocks, or twice `correlation_km`. If set, space is always cut."""
     resamples: Annotated[int, msgspec.Meta(ge=100, le=10_000)] = 1000
     seed: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] = 0
 

@@ -3,59 +3,148 @@
 import sys
 from functools import partial
 
+import msgspec
+
+from spectrove import documents
 from spectrove.baselines.running import fit
+from spectrove.building.builder import build_source
 from spectrove.building.missing import is_built
-from spectrove.errors import MissingError
+from spectrove.building.removing import remove_datasets
+from spectrove.errors import InputError, MissingError
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.pins import pinned
+from spectrove.scoring.pins import gated_datasets, open_truth, pinned
+from spectrove.store.manifest import store_key
 from spectrove.store.reader import Split
 from spectrove.store.root import Location, Root, public_url
+from spectrove.tasks.contract_file import resolved, write_pins
+from spectrove.tasks.cutting import Cutter
+from spectrove.tasks.reading import file_hash
+
+Scores = dict[str, dict[str, float]]
+"""By baseline, its `Report.figures()`."""
+
+
+class StaleError(InputError):
+    """A pinned contract's files no longer give its datasets."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return (
+            f"{self.cause} Restore what was pinned, or pin the new data with `spectrove contract "
+            "check`, after raising the version if the contract is registered."
+        )
 
 
 def prepare(url: Location, root: Root) -> BenchmarkContract:
-    """The contract in a file, with its datasets cut into `root` and pinned in that file.
-
-    A pinned contract is left as it is while its files are unchanged, or out of reach.
-    """
-    contract = BenchmarkContract.from_yaml(url)
-    if contract.data is None or not (contract.files or contract.is_draft):
-        return contract
-    from spectrove.building.builder import build_source
-    from spectrove.tasks.contract_file import resolved, write_pins
-    from spectrove.tasks.cutting import Cutter
-
-    is_ready = contract.is_pinned and all(is_built(name, root) for name in contract.datasets())
-    try:
-        cutter = Cutter(contract, resolved(contract.files, url))
-    except MissingError:
-        if is_ready:
-            return contract
-        raise
-    if is_ready and contract.part("test").dataset.startswith(cutter.prefix):
-        return contract
-    named, cuts = cutter.cut()
-    for cut in cuts:
-        build_source(cut, root)
-    # Scores may differ in a last digit between machines, so they are kept where they still hold.
-    if (
-        fresh := pinned(named.replace(draft_hash=named.plan_hash()), partial(Split, root))
-    ) == contract:
-        return contract
-    fresh = with_baseline_scores(fresh, root)
-    write_pins(url, fresh)
-    print(f"Pinned {public_url(url)} as {fresh.content_hash()[:12]}.", file=sys.stderr)
+    """The contract in a file, with its datasets cut into `root` and pinned in that file."""
+    stated = BenchmarkContract.from_yaml(url)
+    if (fresh := up_to_date(stated, url, root)) != stated:
+        write_pins(url, fresh)
     return fresh
 
 
+def up_to_date(contract: BenchmarkContract, url: Location, root: Root) -> BenchmarkContract:
+    """As `with_datasets`, but a contract whose files have changed is cut and pinned anew."""
+    try:
+        return with_datasets(contract, url, root)
+    except StaleError as stale:
+        print(f"{stale.cause} Its datasets are cut again.", file=sys.stderr)
+        return with_datasets(contract.replace(draft_hash=""), url, root)
+
+
+def with_datasets(contract: BenchmarkContract, url: Location, root: Root) -> BenchmarkContract:
+    """The contract from the file at `url`, pinned, with its datasets in `root`.
+
+    The file is left as it is. A contract that is pinned already keeps its pins, or raises
+    `StaleError`.
+    """
+    if contract.is_pinned:
+        if contract.files:
+            _cut_as_pinned(contract, resolved(contract.files, url), root)
+        return contract
+    named, cuts = Cutter(contract, resolved(contract.files, url)).cut()
+    for cut in cuts:
+        build_source(cut, root)
+    named = named.replace(draft_hash=named.plan_hash())
+    return with_baseline_scores(pinned(named, partial(Split, root)), root)
+
+
+def _cut_as_pinned(contract: BenchmarkContract, urls: dict[str, str], root: Root) -> None:
+    missing = {name for name in contract.datasets() if not is_built(name, root)}
+    try:
+        cutter = Cutter(contract, urls)
+    except MissingError:
+        if missing:
+            raise
+        return
+    if not contract.part("test").dataset.startswith(cutter.prefix):
+        raise StaleError(
+            f"{_changed(contract, urls, root)} changed after {contract.name} was pinned."
+        )
+    if not missing:
+        return
+    built = [build_source(c, root) for c in cutter.cut()[1] if c.description.name in missing]
+    if len(built) < len(missing) or pinned(contract, partial(Split, root)) != contract:
+        # Under the pinned names, these would stand in the way of the pinned data.
+        remove_datasets(missing, root)
+        for manifest in built:
+            if manifest.description.truth_access == "gated":
+                root.private.remove(store_key(manifest.description.name, truth=True))
+        raise StaleError(
+            f"This release reads {', '.join(map(public_url, urls.values()))} as other values than "
+            f"{contract.name} pins."
+        )
+
+
+def _changed(contract: BenchmarkContract, urls: dict[str, str], root: Root) -> str:
+    """The files that differ from those of the pinned datasets, as far as the root can tell."""
+    train = contract.part("train").dataset
+    hashes = Split(root, train).description.recipe.get("files") if is_built(train, root) else None
+    changed = [
+        url for part, url in urls.items() if not hashes or file_hash(url) != hashes.get(part)
+    ]
+    return (" and " if hashes else " or ").join(map(public_url, changed)) or "The list of files"
+
+
 def with_baseline_scores(contract: BenchmarkContract, root: Root) -> BenchmarkContract:
-    """`contract` with the scores of its baselines, against which reports give skill."""
+    """`contract` with the scores of its baselines, against which reports give skill.
+
+    Those on gated labels go to the private root, since a baseline's bias, for one, gives away the
+    labels' mean.
+    """
+    scores = _scores(
+        contract, root, [split for split in ("val", "test") if split in contract.parts]
+    )
+    hidden = scores.pop("test") if scores and gated_datasets(contract, "test", root) else None
+    contract = contract.replace(baseline_scores=scores)
+    if hidden:
+        root.private.write(_private_key(contract), msgspec.json.encode(hidden))
+    return contract
+
+
+def gated_scores(contract: BenchmarkContract, root: Root) -> Scores:
+    """The baselines' scores on a gated test split: the private root's, or else computed anew."""
+    key = _private_key(contract)
+    if root.has_private and (content := root.private.read_if_present(key)):
+        return documents.convert(documents.parse(content, key), Scores, f"{root.private}/{key}")
+    open_truth(contract, "test", root)  # Refuses whoever has no labels before anything is fitted.
+    return _scores(contract, root, ["test"]).get("test", {})
+
+
+def _scores(contract: BenchmarkContract, root: Root, splits: list[str]) -> dict[str, Scores]:
     contract = contract.replace(baseline_scores={})
     # The scorer refuses empty cells, so a baseline that may leave some sets no mark for skill.
-    whole = [each.name for each in contract.baselines if each.settings.get("gaps") != "nan"]
+    whole = [stated.name for stated in contract.baselines if stated.settings.get("gaps") != "nan"]
     fitted = {name: fit(name, contract, root) for name in whole}
-    scores = {
-        split: {name: each.score(split).figures() for name, each in fitted.items()}
-        for split in ("val", "test")
-        if fitted and split in contract.parts
+    return {
+        split: {name: model.score(split).figures() for name, model in fitted.items()}
+        for split in splits
+        if fitted
     }
-    return contract.replace(baseline_scores=scores)
+
+
+def _private_key(contract: BenchmarkContract) -> str:
+    return f"baseline-scores/{contract.content_hash()}.json"
