@@ -235,3 +235,27 @@ def test_zarr_text_that_declares_a_billion_items(tmp_path):
     store = save_zarr(tmp_path / "p.zarr")
     (store / "record_id/c/0").write_bytes(numcodecs.Zstd().encode((10**9).to_bytes(4, "little")))
     assert_refused(store, SCALARS, "expands beyond")
+
+
+def varint(number, length):
+    """In Thrift's zigzag form, padded to a length."""
+    digits = [2 * number >> 7 * place & 0x7F for place in range(length)]
+    return bytes([digit | 0x80 for digit in digits[:-1]] + digits[-1:])
+
+
+def test_parquet_whose_footer_understates_its_pages(tmp_path):
+    path, ids = tmp_path / "p.parquet", ["x" * len(ZEROS), *IDS[1:]]
+    table = pa.table({"record_id": ids, **values_for(SCALARS)})
+    pq.write_table(table, path, compression="zstd", write_statistics=False)
+    size = pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size
+    path.write_bytes(path.read_bytes().replace(varint(size, 4), varint(1000, 4)))
+    assert pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size == 1000
+    assert_refused(path, SCALARS, "expands to")
+
+
+def test_parquet_whose_footer_claims_a_million_entries(tmp_path):
+    footer = b"\x15\x02\x19\xfc" + varint(499_999, 3) + bytes(100)
+    (tmp_path / "p.parquet").write_bytes(
+        b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1"
+    )
+    assert_refused(tmp_path / "p.parquet", SCALARS, "Exceeded size limit")

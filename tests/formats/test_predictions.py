@@ -327,3 +327,40 @@ def test_axes_of_one_length_are_not_guessed(tmp_path):
     square = Expected(TABLES.variables, {"record": 66, "wavelength": 11})
     with pytest.raises(InputError, match="can't be told apart"):
         read_all(save_lut(tmp_path / "p.h5", np.ones((66, 66))), square)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "frame"])
+@pytest.mark.parametrize("repeated", ["note", "ch4_ppm"])
+def test_a_repeated_column_matters_only_if_it_is_needed(tmp_path, kind, repeated):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    values, source = values_for(SCALARS), tmp_path / f"p.{kind}"
+    names = [repeated, "record_id", repeated, *values]
+    table = pa.table([IDS, IDS, np.ones(23), *(x.astype(float) for x in values.values())], names)
+    if kind == "parquet":
+        pq.write_table(table, source)
+    elif kind == "csv":
+        table.to_pandas().to_csv(source)
+    else:
+        source = table.to_pandas()
+    if repeated == "note":
+        assert_holds(source, SCALARS, values)
+    else:
+        with pytest.raises(InputError, match="3 columns named ch4_ppm"):
+            read_all(source, SCALARS)
+
+
+def test_a_long_frame_may_repeat_a_column_that_nobody_needs():
+    axes = {"time": pd.date_range("1970", periods=5), "lat": np.arange(3.0), "lon": np.arange(4.0)}
+    field = xr.DataArray(values_for(GRID)["sst"], axes, name="sst")
+    frame = field.to_dataframe().assign(a=1, b=2).set_axis(["sst", "note", "note"], axis=1)
+    np.testing.assert_array_equal(read_all(frame, GRID)[1]["sst"], field)
+
+
+def test_numbered_columns_of_a_spectrum_must_be_in_order():
+    values = values_for(SPECTRA)
+    frame = pd.DataFrame(values["absorbance_clean"], IDS).add_prefix("p")
+    assert_holds(frame, SPECTRA, values)
+    with pytest.raises(InputError, match=r"out of order \(p0, p1, p10"):
+        read_all(frame.sort_index(axis=1), SPECTRA)

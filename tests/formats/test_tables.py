@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectrove.errors import InputError
+from spectrove.formats import tables
 from spectrove.formats.tables import read_table
 
 CLEAN = "record_id,concentration_ppm\na,1234.5\nb,-0.25\n"
@@ -106,3 +108,19 @@ def test_day_and_month_are_not_guessed(tmp_path):
     with pytest.raises(InputError, match=r"line 3.*day or the month first"):
         table.times("time")
     assert table.times("time", "%d/%m/%Y")[1] == np.datetime64("2024-02-01")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_long_table_is_read_in_pieces_and_in_little_memory(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(tables, "_SAMPLE_BYTES", 1 << 12)
+    ids = [f"id-{row}" for row in range(19_999)] + ["é"]
+    rows = (f"{name};{row},5\n" + "\n" * (row == 5) for row, name in enumerate(ids))
+    content = ("record_id;concentration_ppm\n" + "".join(rows)).encode(encoding)
+    tracemalloc.start()
+    table = table_of(tmp_path, content)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 30 * len(ids)
+    assert table.text("record_id") == ids
+    assert table.numbers("concentration_ppm").tolist() == (np.arange(len(ids)) + 0.5).tolist()
+    assert table.place(len(ids) - 1).endswith("line 20002")

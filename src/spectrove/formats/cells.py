@@ -30,6 +30,10 @@ _NUMBER = {".": _number(".", ", '"), ",": _number(",", ". '")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
+def _tidy(cell: str) -> str:
+    return (cell if cell.isascii() else normalize("NFKC", cell).translate(_TIDY)).strip().lower()
+
+
 def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDArray[np.float64]:
     """A column's numbers, with NaN for missing ones.
 
@@ -38,17 +42,20 @@ def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDAr
     """
     if usual_mark == ".":
         with suppress(ValueError):
-            return np.array(cells, dtype=np.float64)
-    tidy = [normalize("NFKC", cell).translate(_TIDY).strip().lower() for cell in cells]
-    rows = [row for row, cell in enumerate(tidy) if cell not in _MISSING]
-    readings, misfits = {}, []
-    for mark, pattern in _NUMBER.items():
-        misfit = next((row for row in rows if not pattern.fullmatch(tidy[row])), None)
-        if misfit is None:
-            readings[mark] = np.full(len(cells), np.nan)
-            readings[mark][rows] = [float(tidy[row].translate(_TO_PLAIN[mark])) for row in rows]
-        else:
-            misfits.append(misfit)
+            return np.fromiter(map(float, cells), np.float64, len(cells))
+    readings = {mark: np.full(len(cells), np.nan) for mark in _NUMBER}
+    first_with: dict[str, int] = {}
+    for row, cell in enumerate(map(_tidy, cells)):
+        if cell in _MISSING:
+            continue
+        first_with.setdefault(_NO_MARKS.sub("", cell), row)
+        for mark in list(readings):
+            if _NUMBER[mark].fullmatch(cell):
+                readings[mark][row] = float(cell.translate(_TO_PLAIN[mark]))
+            else:
+                del readings[mark]
+        if not readings:
+            break
 
     def other_mark(row: int) -> InputError:
         return InputError(
@@ -57,24 +64,21 @@ def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDAr
         )
 
     if not readings:
-        row = max(misfits)
-        if any(pattern.fullmatch(tidy[row]) for pattern in _NUMBER.values()):
+        if any(pattern.fullmatch(_tidy(cells[row])) for pattern in _NUMBER.values()):
             raise other_mark(row)
         raise InputError(
             f"{place(row)}: {cells[row][:60]!r} is not a number. Leave just the number in the "
             "cell, or delete the row if it holds units or a note."
         )
     # Among cells such as 0,512, one such as 1.234 is a thousand only if another shows grouping.
-    first_with = {_NO_MARKS.sub("", tidy[row]): row for row in reversed(rows)}
     if first_with.keys() - {""} == {".", ","}:
         raise other_mark(max(first_with["."], first_with[","]))
     values, *others = readings.values()
-    doubtful = [row for row in rows if others and values[row] != others[0][row]]
-    if not doubtful:
+    if not others or np.array_equal(values, others[0], equal_nan=True):
         return values
-    if usual_mark and usual_mark in cells[doubtful[0]]:
+    row = int(np.argmax((values != others[0]) & ~np.isnan(values)))
+    if usual_mark and usual_mark in cells[row]:
         return readings[usual_mark]
-    row = doubtful[0]
     raise InputError(
         f"{place(row)}: {cells[row]!r} could be {values[row]:g} or {others[0][row]:g}. Save the "
         "table with decimal points and no thousands separators."

@@ -1,5 +1,6 @@
 """Tables as people save them: CSV in any dialect, compressed or not, Parquet and DataFrames."""
 
+import array
 import csv
 import importlib
 import io
@@ -7,8 +8,9 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import charset_normalizer
 import numpy as np
@@ -17,6 +19,7 @@ from numpy.typing import NDArray
 from spectrove.errors import InputError, first_few
 from spectrove.formats import cells
 from spectrove.formats.files import LocalFile, check_size, local_file, readable
+from spectrove.formats.texts import PIECE_ROWS, TextColumns, Texts
 from spectrove.store.root import Location, StorageOptions
 
 if TYPE_CHECKING:
@@ -34,6 +37,8 @@ _DELIMITERS = ",;\t| "
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
+_SAMPLE_BYTES = 1 << 22
+_MAX_HEADER = 1 << 20
 
 
 def name_key(name: object) -> str:
@@ -68,6 +73,9 @@ class Table:
         where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
         return f"{self.origin}, {where}"
 
+    def is_repeated(self, name: str) -> bool:
+        return sum(name_key(own) == name_key(name) for own in self.names) > 1
+
     def index(self, name: str) -> int:
         found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(name)]
         if not found:
@@ -77,13 +85,26 @@ class Table:
         return found[0]
 
     def text(self, name: str) -> list[str]:
+        return list(self.lazy_text(name))
+
+    def lazy_text(self, name: str) -> Texts:
+        """A column as text, stripped and in one Unicode form."""
         column = self.column(self.index(name))
-        if isinstance(column, np.ndarray):
-            column = [
-                x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in column
-            ]
-        texts = (cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in column)
-        return [unicodedata.normalize("NFC", text) for text in texts]
+
+        def piece(start: int) -> list[str]:
+            if isinstance(column, Texts):
+                texts = column.piece(start)
+            else:
+                texts = [
+                    cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+                    for cell in column[start : start + PIECE_ROWS]
+                ]
+            if not "".join(texts).isascii():
+                spaced = (text.replace("\N{NO-BREAK SPACE}", " ") for text in texts)
+                texts = [unicodedata.normalize("NFC", text) for text in spaced]
+            return list(map(str.strip, texts))
+
+        return Texts(self.rows, piece)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as float64, with NaN where a cell is empty or says that it is missing."""
@@ -91,7 +112,7 @@ class Table:
         if isinstance(column, np.ndarray):
             if column.dtype.kind in "fiub":
                 return column.astype(np.float64)
-            column = self.text(name)
+            column = self.lazy_text(name)
         return cells.numbers(column, self._cell(name), self.decimal_mark)
 
     def times(self, name: str, date_format: str | None = None) -> NDArray[np.datetime64]:
@@ -120,7 +141,8 @@ def file_table(
     file: LocalFile, required: Required, max_bytes: int = MAX_BYTES, max_rows: int = MAX_ROWS
 ) -> Table:
     if file.kind != "parquet":
-        return _delimited_table(_text(file, max_bytes), file.origin, required, max_rows)
+        with _lines(file, max_bytes) as lines:
+            return _delimited_table(lines, file.origin, required, max_rows)
     from spectrove.formats.parquet import ParquetColumns
 
     columns = ParquetColumns(file, max_bytes, max_rows)
@@ -139,41 +161,59 @@ def frame_table(frame: "pd.DataFrame", origin: str = "The DataFrame") -> Table:
 
 def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     """Rows of numbers with no header."""
-    text = _text(file, MAX_BYTES)
-    first = text.lstrip().partition("\n")[0].strip()
+    with _lines(file, MAX_BYTES) as stream:
+        text = list(stream)
+    first = next(filter(None, map(str.strip, text)), "")
     delimiter = next((each for each in ";\t," if each in first), " ")
-    rows = list(_rows(io.StringIO(text), delimiter, file.origin))
+    rows = list(_rows(text, delimiter, file.origin))
     if not rows:
         raise InputError(f"{file.origin} is empty. Write or copy it again.")
     width = _filled_width(rows[0][1])
     if re.search(r"[^\W\d_]{2}", first.lower().replace("nan", "")):
         raise InputError(f"{file.origin} starts with {first[:40]!r}. Leave just rows of numbers.")
-    lines, kept = _aligned(rows, width, file.origin, MAX_ROWS)
+    _check_widths(rows, width, file.origin)
     values = cells.numbers(
-        [cell for row in kept for cell in row[:width]],
-        lambda at: f"{file.origin}, line {lines[at // width]}, column {at % width + 1}",
+        [cell for _, row in rows for cell in row[:width]],
+        lambda at: f"{file.origin}, line {rows[at // width][0]}, column {at % width + 1}",
         _decimal_mark(text, delimiter),
     )
     return values.reshape(-1, width)
 
 
-def _text(file: LocalFile, max_bytes: int) -> str:
-    """The file's text, with every line ending in LF."""
+@contextmanager
+def _lines(file: LocalFile, max_bytes: int) -> Iterator[Iterator[str]]:
+    """The file's lines, each ending in LF."""
     head = file.head(8)
     module = next((name for mark, name in _COMPRESSIONS.items() if head.startswith(mark)), "io")
+    no_text = InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
     with (
         readable(file.origin, "a table"),
         importlib.import_module(module).open(file.path, "rb") as stream,
     ):
-        content = stream.read(max_bytes + 1)
-    check_size(len(content), max_bytes, file.origin, "expands to")
-    # Sampling is cut to one byte, so that the first encoding that fits wins. Numbers are no prose.
-    decoded = charset_normalizer.from_bytes(
-        content, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
-    ).best()
-    if decoded is None or file.kind != "text":
-        raise InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+        sample = _sample(stream, max_bytes, file.origin)
+        # Sampling is cut to one byte, so that the first encoding that fits wins. It is no prose.
+        found = charset_normalizer.from_bytes(
+            sample, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
+        ).best()
+        if found is None or file.kind != "text":
+            raise no_text
+        stream.seek(0)
+        encoding = "utf-8-sig" if found.encoding in ("utf_8", "ascii") else found.encoding
+        try:
+            yield io.TextIOWrapper(stream, encoding)
+        except UnicodeError as error:
+            raise no_text from error
+
+
+def _sample(stream: IO[bytes], max_bytes: int, origin: str) -> bytes:
+    """The first piece that is not plain ASCII, once the whole is known to be within the limit."""
+    sample = b""
+    while piece := stream.read(_SAMPLE_BYTES):
+        if sample.isascii():
+            # To the end of a line, so that no character is cut in two. UTF-16 has zero bytes.
+            sample = piece if b"\0" in piece else piece + stream.readline(_SAMPLE_BYTES)
+        check_size(stream.tell(), max_bytes, origin, "expands to")
+    return sample
 
 
 def _rows(
@@ -192,18 +232,28 @@ def _rows(
         ) from error
 
 
-def _delimited_table(text: str, origin: str, required: Required, max_rows: int) -> Table:
-    top = list(itertools.islice(io.StringIO(text[: 1 << 20]), MAX_LINES_ABOVE_HEADER + 1))
-    line, delimiter, names = _header(top, origin, required)
-    body = text[sum(map(len, top[:line])) :]
-    rows = _rows(io.StringIO(body), delimiter, origin, line)
-    lines, kept = _aligned(rows, len(names), origin, max_rows)
-    if not kept:
+def _delimited_table(text: Iterator[str], origin: str, required: Required, max_rows: int) -> Table:
+    top = list(itertools.islice(text, MAX_LINES_ABOVE_HEADER + 1))
+    line, delimiter, names = _header([line[:_MAX_HEADER] for line in top], origin, required)
+    rows = _rows(itertools.chain(top[line:], text), delimiter, origin, line)
+    lines, columns, last, mark = array.array("I"), TextColumns(), [], _decimal_mark([], delimiter)
+    while batch := list(itertools.islice(rows, PIECE_ROWS)):
+        _check_widths(batch, len(names), origin)
+        numbers, kept = zip(*batch, strict=True)
+        lines.extend(numbers)
+        if len(lines) > max_rows:
+            raise InputError(
+                f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?"
+            )
+        columns.extend(kept)
+        if mark == ".":
+            mark = _decimal_mark(map("\n".join, kept), delimiter)
+        last = kept[-1]
+    if not lines:
         raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
-    if name_key(label := next(filter(None, kept[-1]))) in _SUMMARIES:
+    if name_key(label := next(filter(None, last))) in _SUMMARIES:
         raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
-    mark = _decimal_mark(body, delimiter)
-    return Table(origin, names, len(kept), lambda at: [row[at] for row in kept], lines, mark)
+    return Table(origin, names, len(lines), columns.column, lines, mark)
 
 
 def _header(top: list[str], origin: str, required: Required) -> tuple[int, str, list[str]]:
@@ -227,12 +277,9 @@ def _filled_width(row: list[str]) -> int:
     return max(at for at, cell in enumerate(row, 1) if cell.strip())
 
 
-def _aligned(
-    rows: Iterable[tuple[int, list[str]]], width: int, origin: str, max_rows: int
-) -> tuple[list[int], list[list[str]]]:
-    """Line numbers and rows, once it is certain that each cell stands in its column."""
-    lines, kept = [], []
-    for line, row in itertools.islice(rows, max_rows + 1):
+def _check_widths(rows: Iterable[tuple[int, list[str]]], width: int, origin: str) -> None:
+    """Make certain that each cell stands in its column."""
+    for line, row in rows:
         if len(row) != width and (len(row) < width or _filled_width(row) > width):
             cause = (
                 "Is the file truncated, or is this line a note to delete?"
@@ -243,15 +290,10 @@ def _aligned(
                 f"{origin}, line {line}: the table has {width} columns, and this row, which starts "
                 f"{row[0][:40]!r}, has {len(row)}. {cause}"
             )
-        lines.append(line)
-        kept.append(row)
-    if len(kept) > max_rows:
-        raise InputError(f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?")
-    return lines, kept
 
 
-def _decimal_mark(body: str, delimiter: str) -> cells.DecimalMark:
-    if delimiter == "," or not re.search(r",(?<=\d,)\d", body):
+def _decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
+    if delimiter == "," or not re.search(r",(?<=\d,)\d", "\n".join(body)):
         return "."
     return "," if delimiter == ";" else ""
 

@@ -71,10 +71,17 @@ def load(contract: BenchmarkContract, split: str, root: Root) -> Examples:
     return Examples(inputs, targets, coordinates)
 
 
-def expected(contract: BenchmarkContract, dataset: Split, members: int | None = None) -> Expected:
+def expected(
+    contract: BenchmarkContract,
+    dataset: Split,
+    members: int | None = None,
+    *,
+    with_ids: bool = True,
+) -> Expected:
     """The predictions that are due for a split's dataset. It needs no truth.
 
-    With `members`, an ensemble's dimension comes last, as a writer needs it.
+    With `members`, an ensemble's dimension comes last, as a writer needs it. Ids can be left
+    out, since millions of them take much memory.
     """
     ensemble = (MEMBER,) if members else ()
     target = contract.data.read.get("target") if contract.data else None
@@ -108,7 +115,7 @@ def expected(contract: BenchmarkContract, dataset: Split, members: int | None = 
                 | ({"units": units} if (units := array.variable.units) else {}),
             )
             for array in arrays
-            if set(array.variable.dims) <= set(dims)
+            if set(array.variable.dims) <= set(dims) and (with_ids or array.name != RECORD_ID)
         },
         surplus=MAX_MEMBERS if contract.variant == "probabilistic" and not members else _SURPLUS,
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.errors import InputError, first_few
+from spectrove.errors import InputError
 from spectrove.formats.predictions.interface import (
     BLOCK_BYTES,
     RECORD,
@@ -17,6 +17,7 @@ from spectrove.formats.predictions.interface import (
     Expected,
     Predictions,
 )
+from spectrove.formats.texts import PIECE_ROWS, Texts
 from spectrove.scoring import groups
 from spectrove.scoring.metrics.formula import Columns, Formula, Pair, turns
 from spectrove.scoring.passes import (
@@ -26,7 +27,7 @@ from spectrove.scoring.passes import (
     each_block,
     joint_hash,
 )
-from spectrove.scoring.records import Rows, in_order
+from spectrove.scoring.records import Rows, in_order, some_ids
 from spectrove.scoring.tally import Measured, Tally, joined, measure
 from spectrove.store.array import Array
 from spectrove.store.hashing import power_of_two_below
@@ -52,12 +53,14 @@ class RecordPass:
         self,
         formulae: Sequence[Formula],
         expected: Expected,
-        dataset: str,
+        dataset: Split,
         truth: Split | None,
         values_hash: Hasher,
     ) -> None:
         self.values_hash, self.turns = values_hash, turns(formulae[0].contract)
-        self.expected, self.dataset, self.truth = expected, dataset, truth
+        self.expected, self.dataset, self.truth = expected, dataset.name, truth
+        ids = dataset[RECORD_ID]
+        self.ids = Texts(len(ids), lambda row: ids.read(row, row + PIECE_ROWS).tolist())
         needed = {name for each in formulae for name in each.needs() if truth and name in truth}
         needed |= {name for each in formulae if not each.is_joint for name in each.variables}
         stored = {name: truth[name] for name in needed} if truth else {}
@@ -76,16 +79,16 @@ class RecordPass:
     def run_over(self, predictions: Predictions) -> tuple[Measured, str]:
         """The statistics of every record, and the predictions' hash."""
         step = self._block_rows(predictions)
-        with in_order(predictions, self.expected, self.dataset) as rows:
+        with in_order(predictions, self.expected, self.dataset, self.ids) as rows:
             blocks = each_block(
                 lambda start: self._block(rows, start, min(start + step, self.expected.rows)),
                 range(0, self.expected.rows, step),
             )
         if wrong := [row for block in blocks for row in block.non_finite]:
-            ids = self.expected.coordinates[RECORD_ID].values[wrong]
+            ids = some_ids(self.ids, np.array(wrong), str)
             raise InputError(
                 f"{predictions.origin} has empty, NaN or infinite values in {len(wrong):,} of "
-                f"{self.expected.rows:,} records ({first_few(ids, 3)}). Predict a finite number "
+                f"{self.expected.rows:,} records ({ids}). Predict a finite number "
                 "for each: a hard one can't be left out."
             )
         hashes = (each for block in blocks for each in block.hashes)
@@ -121,7 +124,7 @@ class RecordPass:
         pairs = {
             name: Pair(
                 x,
-                _flat(true[name]).astype(float) if name in true else x,
+                _flat(true[name]).astype(float, copy=False) if name in true else x,
                 others=others,
                 turn=self.turns[name],
             )
@@ -134,7 +137,7 @@ class RecordPass:
         rows, groupings = self.expected.rows, groups.groupings(contract, truth)
         if (units := groups.units_by(contract, truth)) is None:
             units = np.arange(rows)
-        return Tally(track, self.formulae, measured, units, np.ones(rows, int), groupings)
+        return Tally(track, self.formulae, measured, units, np.ones(rows, np.int8), groupings)
 
 
 def _flat(values: NDArray[Any]) -> NDArray[Any]:

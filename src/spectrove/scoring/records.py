@@ -2,11 +2,11 @@
 
 import tempfile
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.formats.predictions.interface import RECORD, RECORD_ID, Block, Expected, Predictions
@@ -16,14 +16,20 @@ from spectrove.scoring.resampling import Integers
 Rows = Callable[[int, int], Block]
 """The predictions for the dataset's records from `start` to `stop`."""
 
+Keys = NDArray[np.int64]
+
 _GRID_TOLERANCE = 1e-6
+_IDS_SHOWN = 3
 
 
 @contextmanager
-def in_order(predictions: Predictions, expected: Expected, dataset: str) -> Iterator[Rows]:
-    """Match rows by id, or refuse them."""
+def in_order(
+    predictions: Predictions, expected: Expected, dataset: str, ids: Sequence[str] | None = None
+) -> Iterator[Rows]:
+    """Match rows by id, or refuse them. Give the dataset's `ids` if `expected` is without them."""
     _check_axes(predictions, expected)
-    order = _order(predictions, expected, dataset)
+    wanted = expected.coordinates[RECORD_ID].values.tolist() if ids is None else ids
+    order = _order(predictions, expected, dataset, wanted)
     if order is None:
         yield lambda start, stop: predictions.read({RECORD: slice(start, stop)})
     elif take := predictions.take:
@@ -43,8 +49,10 @@ def _check_axes(predictions: Predictions, expected: Expected) -> None:
             continue
         if given.values.shape != wanted.values.shape:
             is_same = False
-        elif given.values.dtype.kind in "fiu" and wanted.values.dtype.kind in "fiu":
-            is_same = np.allclose(given.values, wanted.values, rtol=_GRID_TOLERANCE, atol=0)
+        elif wanted.values.dtype.kind in "fiu":
+            is_same = given.values.dtype.kind in "fiu" and np.allclose(
+                given.values, wanted.values, rtol=_GRID_TOLERANCE, atol=0
+            )
         else:
             is_same = np.array_equal(given.values.astype(str), wanted.values.astype(str))
         if not is_same:
@@ -54,7 +62,9 @@ def _check_axes(predictions: Predictions, expected: Expected) -> None:
             )
 
 
-def _order(predictions: Predictions, expected: Expected, dataset: str) -> Integers | None:
+def _order(
+    predictions: Predictions, expected: Expected, dataset: str, wanted: Sequence[str]
+) -> Integers | None:
     """The file's row for each of the dataset's, unless they are the same."""
     if predictions.ids is None:
         if predictions.sizes[RECORD] != expected.rows:
@@ -63,42 +73,59 @@ def _order(predictions: Predictions, expected: Expected, dataset: str) -> Intege
                 f"{expected.rows:,} records. Is it for another track or split?"
             )
         return None
-    given, wanted = predictions.ids, expected.coordinates[RECORD_ID].values.tolist()
-    if given == wanted:
+    given = predictions.ids
+    theirs, ours = _keys(given), _keys(wanted)
+    if np.array_equal(theirs, ours):
         return None
-    rows = _rows(given, wanted)
-    if rows is None and len({each.lower() for each in wanted}) == len(wanted):
-        given, wanted = [each.lower() for each in given], [each.lower() for each in wanted]
-        rows = _rows(given, wanted)
+    rows = _rows(theirs, ours)
+    if rows is None and np.diff(np.sort(lowered := _keys(map(str.lower, wanted)))).all():
+        theirs, ours = _keys(map(str.lower, given)), lowered
+        rows = _rows(theirs, ours)
     if rows is None:
-        raise InputError(
-            f"{predictions.origin} doesn't match {dataset}: {_mismatch(given, wanted)}"
-        )
+        mismatch = _mismatch(given, wanted, theirs, ours)
+        raise InputError(f"{predictions.origin} doesn't match {dataset}: {mismatch}")
     return rows
 
 
-def _rows(given: Sequence[str], wanted: Sequence[str]) -> Integers | None:
-    row_of = dict(zip(given, range(len(given)), strict=True))
-    rows = np.array([row_of.get(each, -1) for each in wanted], np.intp)
-    return rows if len(given) == len(row_of) == len(wanted) and rows.min() >= 0 else None
+def _keys(ids: Iterable[str]) -> Keys:
+    """Ids are matched by their 64-bit hashes, which take a tenth of the memory.
+
+    Among five million, two ids share one in a million runs, and then the file is refused.
+    """
+    return np.fromiter(map(hash, ids), np.int64)
 
 
-def _mismatch(given: Sequence[str], wanted: Sequence[str]) -> str:
-    counts, known = Counter(given), set(wanted)
+def _rows(given: Keys, wanted: Keys) -> Integers | None:
+    theirs, ours = given.argsort(), wanted.argsort()
+    in_order = given[theirs]
+    if not np.array_equal(in_order, wanted[ours]) or (in_order[1:] == in_order[:-1]).any():
+        return None
+    rows = np.empty_like(theirs)
+    rows[ours] = theirs
+    return rows
+
+
+def _mismatch(given: Sequence[str], wanted: Sequence[str], theirs: Keys, ours: Keys) -> str:
+    _, firsts, counts = np.unique(theirs, return_index=True, return_counts=True)
     faults = {
-        "missing": [each for each in wanted if each not in counts],
-        "unknown": [each for each in counts if each not in known],
-        "repeated": [each for each, count in counts.items() if count > 1],
+        "missing": (wanted, np.flatnonzero(~np.isin(ours, theirs))),
+        "unknown": (given, np.sort(firsts[~np.isin(theirs[firsts], ours)])),
+        "repeated": (given, np.sort(firsts[counts > 1])),
     }
     found = "; ".join(
-        f"{len(ids):,} {fault} {'id' if len(ids) == 1 else 'ids'} "
-        f"({first_few((f'{each!r:.60}' for each in ids), 3)})"
-        for fault, ids in faults.items()
-        if ids
+        f"{len(rows):,} {fault} {'id' if len(rows) == 1 else 'ids'} ({some_ids(ids, rows)})"
+        for fault, (ids, rows) in faults.items()
+        if len(rows)
     )
-    if len(faults["missing"]) > len(wanted) / 2 and faults["unknown"]:
+    if len(faults["missing"][1]) > len(wanted) / 2 and len(faults["unknown"][1]):
         return f"{found}. Is it for another contract, or another --split?"
     return f"{found}. Give one row for each record_id."
+
+
+def some_ids(ids: Sequence[str], rows: Integers, spelled: Callable[[str], str] = repr) -> str:
+    """The first few of these rows' ids, for a message."""
+    shown = [spelled(ids[row])[:60] for row in rows[:_IDS_SHOWN].tolist()]
+    return first_few(shown + [""] * (len(rows) - len(shown)), _IDS_SHOWN)
 
 
 @contextmanager

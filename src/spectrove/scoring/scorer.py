@@ -157,7 +157,7 @@ def _read(
     elif part.inputs_dataset:
         dataset = Split(root, part.dataset)
     pins.check_fit(contract, split, dataset.description)
-    expected, track = examples.expected(contract, dataset), _track(contract, split)
+    expected, track = examples.expected(contract, dataset, with_ids=False), _track(contract, split)
     if isinstance(source, str | os.PathLike):
         storage_options = options_for(source, root, storage_options)
     references = {track: dataset} if with_truth else {}
@@ -169,7 +169,7 @@ def _read(
         typical = functools.partial(typical_label, contract, split, root)
         predictions, notes = in_expected_units(opened, expected, typical)
         if contract.by_record:
-            records = RecordPass(wanted, expected, dataset.name, references.get(track), hasher)
+            records = RecordPass(wanted, expected, dataset, references.get(track), hasher)
             measured, digest = records.run_over(predictions)
             tallies = [records.tally(track, measured, dataset)] if with_truth else []
         else:

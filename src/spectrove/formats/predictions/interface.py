@@ -1,7 +1,7 @@
 """What a scorer expects of predictions, and how it reads them whatever their format."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -138,7 +138,7 @@ class Predictions:
     """
     block_rows: int
     """Runs of this many rows, from row 0, read fastest."""
-    ids: list[str] | None = None
+    ids: Sequence[str] | None = None
     """Each row's `record_id`, stripped of spaces, or None if rows are in the dataset's order."""
     coordinates: Mapping[str, Coordinate] = field(default_factory=dict)
     """The file's other coordinates. Times are decoded, as xarray does it."""

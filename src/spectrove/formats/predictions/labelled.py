@@ -105,7 +105,7 @@ def from_xarray(
         coordinates={
             str(name): Coordinate(tuple(map(str, each.dims)), each.to_numpy(), each.attrs)
             for name, each in dataset.coords.items()
-            if name in _MATCHED_BY or (name in expected.coordinates and each.ndim == 1)
+            if name in _MATCHED_BY or name in expected.sizes
             if name not in (RECORD, RECORD_ID)
         },
         runtime=declared_runtime(dataset.attrs.get("runtime"), origin),

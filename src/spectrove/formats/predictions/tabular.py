@@ -1,8 +1,9 @@
 """Predictions with a row for each record or point: CSV, Parquet, DataFrame and Series."""
 
 import math
+import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.errors import InputError
+from spectrove.errors import InputError, first_few
 from spectrove.formats.coordinate_names import NAMES
 from spectrove.formats.files import LocalFile
 from spectrove.formats.predictions.interface import (
@@ -74,11 +75,15 @@ def _from_long_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> 
     from spectrove.formats.predictions.labelled import from_xarray
 
     dims = next(iter(expected.variables.values())).dims
-    flat = frame.reset_index([name for name in frame.index.names if name is not None])
-    flat = flat.rename(
-        columns={each: ours for ours in NAMES for each in NAMES[ours] if ours not in flat}
-    )
-    keys = [name for name in dict.fromkeys([*dims, "member"]) if name in flat.columns]
+    flat = frame.reset_index([name for name in frame.index.names if name not in (None, *frame)])
+    theirs = {
+        ours: next((name for name in (ours, *NAMES.get(ours, ())) if name in flat), None)
+        for ours in [*dims, "member"]
+    }
+    keys = [ours for ours, name in theirs.items() if name]
+    table = frame_table(flat, origin)
+    own = [*filter(None, theirs.values()), *expected.variables]
+    flat = flat.iloc[:, list(map(table.index, own))].set_axis([*keys, *expected.variables], axis=1)
     if not set(dims) <= set(keys) or flat.duplicated(keys).any():
         raise InputError(f"{origin} needs the columns {', '.join(dims)}, with each place once.")
     expected.check_values(math.prod(flat[key].nunique() for key in keys), origin)
@@ -92,7 +97,11 @@ def _spectra(frame: "pd.DataFrame", table: Table, name: str, expected: Expected)
         if table.find(name) or len(expected.variables) > 1:
             values = np.array(list(table.column(table.index(name))), dtype=np.float64)
         else:
-            values = frame.select_dtypes("number").to_numpy(np.float64)
+            columns = frame.select_dtypes("number")
+            values = columns.to_numpy(np.float64)
+            _check_column_order(list(map(str, columns.columns)), table.origin)
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{table.origin} doesn't hold {expected}: {error}") from error
     if values.shape[1:] != shape:
@@ -100,11 +109,25 @@ def _spectra(frame: "pd.DataFrame", table: Table, name: str, expected: Expected)
     return values
 
 
-def _ids(table: Table) -> list[str]:
+def _check_column_order(names: list[str], origin: str) -> None:
+    """Sorting or pivoting puts p10 before p2. Wavenumbers may fall, but places count up."""
+    ends = [re.search(r"\d+(\.\d+)?$", name) for name in names]
+    numbers = [float(end[0]) for end in ends if end]
+    is_ordered = numbers == sorted(numbers) or (
+        numbers == sorted(numbers, reverse=True) and numbers[-1] > 1
+    )
+    if len(numbers) == len(names) and not is_ordered:
+        raise InputError(
+            f"{origin} has numbered columns that are out of order ({first_few(names)}). Put them "
+            "in the order of the spectrum's points."
+        )
+
+
+def _ids(table: Table) -> Sequence[str]:
     name = table.find(*_ID_NAMES)
-    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.text(name)))):
+    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.lazy_text(name)))):
         name = RECORD_ID  # Row numbers are no ids, so ask for the column that is missing.
-    return table.text(name)
+    return table.lazy_text(name)
 
 
 def _from_table(table: Table, expected: Expected) -> Predictions:
