@@ -15,11 +15,11 @@ GREGORIAN = "proleptic_gregorian"
 HOUR = 3600
 DAY = 24 * HOUR
 
-_MIXED = "standard"
+MIXED = "standard"
 """Julian until 4 October 1582, and Gregorian from the next day, the 15th."""
 _REFORM = -141427 * DAY
 _ROUND_TIMES = (HOUR, 1800, 900, 600, 300, 60)
-_SAME = {"gregorian": _MIXED, "365_day": "noleap", "366_day": "all_leap"}
+_SAME = {"gregorian": MIXED, "365_day": "noleap", "366_day": "all_leap"}
 _DATE = re.compile(r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d))?)?Z?)?)?)?")
 
 
@@ -28,7 +28,7 @@ def calendar_of(times: ArrayLike) -> str:
     dated = np.asarray(times)
     calendar: str = getattr(next(dated.flat, None), "calendar", GREGORIAN)
     calendar = _SAME.get(calendar, calendar)
-    return GREGORIAN if calendar == _MIXED and seconds([dated.min()]) >= _REFORM else calendar
+    return GREGORIAN if calendar == MIXED and seconds([dated.min()]) >= _REFORM else calendar
 
 
 def seconds(times: ArrayLike) -> Seconds:
@@ -109,7 +109,7 @@ def in_calendar(times: Seconds, calendar: str, other: str) -> tuple[Seconds, NDA
         return times, np.ones(times.shape, bool)
     month = months(times, calendar)
     moved = month_starts(month, other) + times - month_starts(month, calendar)
-    if {calendar, other} == {_MIXED, GREGORIAN}:  # Also in the short October of 1582.
+    if {calendar, other} == {MIXED, GREGORIAN}:  # Also in the short October of 1582.
         moved = np.where(times >= _REFORM, times, moved)
     return moved, moved < month_starts(month + 1, other)
 

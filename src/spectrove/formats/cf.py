@@ -1,81 +1,69 @@
 """A user's NetCDF, Zarr or station table, under one set of coordinate names and directions."""
 
 import re
-from collections.abc import Collection, Hashable
-from contextlib import suppress
+import warnings
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from spectrove.errors import InputError, SpectroveError, first_few, require
-from spectrove.formats.calendars import DAY, GREGORIAN, dates, month_starts, seconds
-from spectrove.formats.coordinate_names import NAMES
-from spectrove.formats.files import is_zarr
-from spectrove.store.root import Location, StorageOptions, file_at, local_path, public_url
+from spectrove.errors import InputError, first_few
+from spectrove.formats.calendars import DAY, Seconds, calendar_of, dates, seconds
+from spectrove.formats.coordinate_names import NAMES, STANDARD_NAMES
+from spectrove.formats.decoding import decoded, open_netcdf
+from spectrove.formats.files import is_zarr, local_file, readable
+from spectrove.store.root import Location, Root, public_url
 
 if TYPE_CHECKING:
     from spectrove.formats.tables import Table
 
-_BY_ATTRIBUTE = {"lat": "latitude", "lon": "longitude", "time": "time"}
-_MONTHS_SINCE = re.compile(r"months? since (\d+)-(\d+)")
+Found = Mapping[str, Hashable]
+"""A dataset's own name for each of our coordinates."""
+
+_UNITS = {"lat": re.compile(r"degrees?_?(north|N)"), "lon": re.compile(r"degrees?_?(east|E)")}
+_NOT_GEOGRAPHIC = re.compile(r"grid_(lat|long)itude|projection_[xy]_.*coordinate")
 _CLOCK = re.compile(r"\d\d?:\d\d")
-_ENGINES = {b"\x89HDF": "h5netcdf", b"CDF\x01": "scipy", b"CDF\x02": "scipy"}
+_BOUNDS_TOLERANCE = DAY // 8
+_KEPT_UNTIL_EXIT = ExitStack()
 
 
 def open_dataset(
     url: Location,
-    storage_options: StorageOptions = None,
+    downloads: ExitStack = _KEPT_UNTIL_EXIT,
     *,
     date_format: str | None = None,
     numeric: Collection[str] = (),
+    sparse: bool = False,
 ) -> xr.Dataset:
-    """A file at any URL, standardised. NetCDF and Zarr values are read when they are used.
+    """A file at any URL, decoded. NetCDF and Zarr values are read when they are used.
 
-    A table becomes points along `obs`. Its `numeric` columns must hold numbers, and the others
-    are numbers if they can be.
+    A remote file is copied to a temporary one, which lasts until `downloads` is closed. A table
+    becomes points along `obs`. Its `numeric` columns must hold numbers, and the others are numbers
+    if they can be. With `sparse`, chunks that a file lacks are read as its fill value.
     """
-    origin, path = public_url(url), local_path(url)
-    try:
-        if is_zarr(url, storage_options):
-            dataset = xr.open_dataset(
-                path or url,
-                engine="zarr",
-                cache=False,
-                decode_cf=False,
-                consolidated=False if path else None,
-                storage_options=None if path else storage_options,
-            )
-            return standardise(_decoded(dataset), origin)
-        folder, key = file_at(url, storage_options)
-        if engine := _ENGINES.get(folder.read(key, 0, 4)):
-            file = path or folder.open(key)
-            dataset = xr.open_dataset(file, engine=engine, cache=False, decode_cf=False)
-            return standardise(_decoded(dataset), origin)
-    except SpectroveError:
-        raise
-    except (OSError, ValueError, KeyError, IndexError) as error:
-        raise InputError(
-            f"{origin} can't be read as NetCDF or Zarr: {public_url(str(error)):.300}. Check that "
-            "it is whole, and that xarray opens it."
-        ) from error
+    if is_zarr(url):
+        from spectrove.formats.foreign_zarr import open_zarr
 
-    from spectrove.formats.tables import read_table
+        with readable(public_url(url), "Zarr that xarray wrote"):
+            return decoded(open_zarr(Root.at(url), sparse=sparse))
+    file = downloads.enter_context(local_file(url))
+    if file.kind not in ("hdf5", "netcdf3"):
+        from spectrove.formats.tables import file_table
 
-    table = read_table(url, [NAMES["lat"], NAMES["lon"]], storage_options=storage_options)
-    return standardise(_points_of(table, date_format, numeric), origin)
+        return _points_of(file_table(file, [NAMES["lat"], NAMES["lon"]]), date_format, numeric)
+    with readable(file.origin, "NetCDF"):
+        if file.kind == "hdf5" and not sparse:
+            import h5py
 
+            from spectrove.formats.hdf5 import check_netcdf_written
 
-def _decoded(raw: xr.Dataset) -> xr.Dataset:
-    """Data libraries count time in months, which xarray reads only in a year of 360 days."""
-    for name, each in raw.variables.items():
-        since = _MONTHS_SINCE.match(str(each.attrs.get("units")))
-        if since and each.attrs.get("calendar") != "360_day":
-            counts = (int(since[1]) - 1970) * 12 + int(since[2]) - 1 + each.to_numpy() // 1
-            starts = dates(month_starts(counts.astype(np.int64), GREGORIAN), GREGORIAN)
-            raw = raw.assign_coords({name: (each.dims, starts, {"standard_name": "time"})})
-    return xr.decode_cf(raw, decode_timedelta=False)
+            with h5py.File(file.path) as opened:
+                check_netcdf_written(opened, file.origin)
+        return decoded(open_netcdf(file))
 
 
 def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]) -> xr.Dataset:
@@ -92,7 +80,14 @@ def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]
                 return table.numbers(name)
         return np.array(table.text(name), object)
 
-    return xr.Dataset({ours.get(name, name): ("obs", column(name)) for name in table.names if name})
+    from spectrove.formats.tables import name_key
+
+    keys = Counter(map(name_key, table.names))
+    repeated = [name for name in table.names if name not in ours and keys[name_key(name)] > 1]
+    names = [name for name in table.names if name and name not in repeated]
+    dataset = xr.Dataset({ours.get(name, name): ("obs", column(name)) for name in names})
+    dataset.encoding["repeated_columns"] = repeated
+    return dataset
 
 
 def _times_of(table: "Table", name: str, date_format: str | None) -> NDArray[np.datetime64]:
@@ -106,16 +101,21 @@ def _times_of(table: "Table", name: str, date_format: str | None) -> NDArray[np.
     return table.times(str(day), date_format) + (of_day - np.datetime64("1970-01-01"))
 
 
-def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:
+def standardise(
+    dataset: xr.Dataset, origin: str = "The data", found: Found | None = None
+) -> xr.Dataset:
     """`dataset` with our names for the coordinates that it has, and its grid ascending.
 
     Longitudes keep their convention, unless the grid crosses that convention's seam.
     """
-    dataset = _stamped_at_start(named(dataset))
+    dataset = _stamped_at_start(named(dataset, found))
     if not is_grid(dataset):
         return dataset
     lat, lon = (dataset[name].to_numpy().astype(np.float64) for name in ("lat", "lon"))
     check_positions(lat, lon, origin)
+    # Some global grids close the circle with a copy of their first column.
+    if len(np.unique(lon)) < len(lon) - (len(lon) > 2 and lon[0] == lon[-1]):
+        raise InputError(f"{origin} has the same longitude twice. Drop the repeated columns.")
     lon, columns = _eastward(lon)
     lat, rows = np.unique(lat, return_index=True)
     if len(rows) < dataset.sizes["lat"]:
@@ -123,40 +123,150 @@ def standardise(dataset: xr.Dataset, origin: str = "The data") -> xr.Dataset:
     return dataset.isel(lat=_as_slice(rows), lon=_as_slice(columns)).assign_coords(lat=lat, lon=lon)
 
 
+def _time_bounds(dataset: xr.Dataset) -> tuple[Seconds, Seconds, Seconds] | None:
+    """The times, and the starts and ends of their periods."""
+    if (time := dataset.variables.get("time")) is None or time.dtype.kind not in "MO":
+        return None
+    bounds = dataset.variables.get((time.attrs | time.encoding).get("bounds"))
+    if bounds is None or bounds.size != 2 * time.size or not set(time.dims) < set(bounds.dims):
+        return None
+    if not time.size or bounds.isnull().any() or time.isnull().any():
+        return None
+    edges = seconds(bounds.compute().transpose(..., *time.dims).to_numpy()).reshape(2, *time.shape)
+    return seconds(time.to_numpy()), edges.min(axis=0), edges.max(axis=0)
+
+
+def is_stamped_at_end(dataset: xr.Dataset) -> bool:
+    """Whether each value is for the period that ends at its time. Only those under a day are."""
+    if (bounds := _time_bounds(dataset)) is None:
+        return False
+    time, start, end = bounds
+    return bool((abs(end - time) < (end - start) / 4).all())
+
+
 def _stamped_at_start(dataset: xr.Dataset) -> xr.Dataset:
     """Some models stamp a day's or a month's mean with its end, which is the next one's date."""
-    if (time := dataset.variables.get("time")) is None or time.dtype.kind not in "MO":
+    if (bounds := _time_bounds(dataset)) is None:
         return dataset
-    bounds = dataset.variables.get((time.attrs | time.encoding).get("bounds"))
-    if bounds is None or bounds.shape != (*time.shape, 2):
+    time, start, end = bounds
+    if np.median(end - start) < DAY - _BOUNDS_TOLERANCE:
         return dataset
-    start, end = np.moveaxis(bounds.to_numpy(), -1, 0)
-    if (end == time.to_numpy()).all() and (seconds(end) - seconds(start) >= DAY).all():
-        return dataset.assign_coords(time=(time.dims, start))
-    return dataset
+    # A run's first period may begin one model step off the time of day at which the others do.
+    edges = np.array([start, end])
+    clocks, counts = np.unique(edges % DAY, return_counts=True)
+    errors = (edges - clocks[counts.argmax()] + DAY // 2) % DAY - DAY // 2
+    errors *= (abs(errors) <= _BOUNDS_TOLERANCE) & (2 * counts.max() > edges.size)
+    if (abs(end - time) <= _BOUNDS_TOLERANCE).all():
+        moved = start - errors[0]
+    elif errors.any():
+        is_central = abs(2 * time - start - end) <= 2
+        moved = time - errors[0] * (time == start) - errors.sum(axis=0) // 2 * is_central
+    else:
+        return dataset
+    calendar = calendar_of(dataset["time"].to_numpy())
+    return dataset.assign_coords(time=(dataset["time"].dims, dates(moved, calendar)))
+
+
+def matches(
+    dataset: xr.Dataset, variable: Hashable = None, chosen: Collection[str] = ()
+) -> dict[str, list[Hashable]]:
+    """The variables that may be each coordinate of `NAMES`, for one data variable or for all.
+
+    Several are left only for a position that neither the metadata nor `chosen` settles.
+    """
+    roles = {name: _declared_role(held) for name, held in dataset.variables.items()}
+    present = {str(name).lower(): name for name in (*dataset.dims, *dataset.variables)}
+    # cfgrib labels the time of an analysis as that of a forecast with no lead.
+    leads = [dataset.variables[name] for name in roles if roles[name] == "lead_time"]
+    if roles.get("time") == "init_time" and not any(x.ndim or x.values != 0 for x in leads):
+        roles["time"] = "time"
+    found = {}
+    for ours, names in NAMES.items():
+        usual = [present[name] for name in names if name in present]
+        usual = [name for name in usual if roles.get(name) in (None, ours)]
+        declared = [name for name in roles if roles[name] == ours and name not in usual]
+        options = usual + declared
+        if len(options) > 1 and ours in _UNITS:
+            options = _positions_of(dataset, variable, options, chosen, roles)
+        elif len(options) > 1:
+            # A bare index that is called `time` gives way to a declared time.
+            is_bare = options[0] not in roles or dataset[options[0]].dtype.kind in "iu"
+            options = (declared if is_bare and declared and ours == "time" else options)[:1]
+        if options:
+            found[ours] = options
+    return found
+
+
+def _declared_role(variable: xr.Variable) -> str | None:
+    attrs = variable.attrs
+    standard_name = str(attrs.get("standard_name"))
+    if _NOT_GEOGRAPHIC.fullmatch(standard_name):
+        return "none"
+    kind = str(attrs.get("_CoordinateAxisType")).lower()
+    for ours, units in _UNITS.items():
+        if units.fullmatch(str(attrs.get("units"))) or kind == ours:
+            return ours
+    axes = [str(attrs.get(key)).upper() for key in ("axis", "cartesian_axis", "grads_dim")]
+    return STANDARD_NAMES.get(standard_name, "time" if "T" in axes or kind == "time" else None)
+
+
+def _positions_of(
+    dataset: xr.Dataset,
+    variable: Hashable,
+    options: list[Hashable],
+    chosen: Collection[str],
+    roles: Mapping[Hashable, str | None],
+) -> list[Hashable]:
+    """Those of several latitudes, or longitudes, that are the likeliest to be a variable's."""
+    names = [variable] if variable is not None else [*dataset.data_vars]
+    data = [dataset.variables[name] for name in names if name not in options]
+    most = max((array.ndim for array in data), default=0)
+    data = [array for array in data if array.ndim == most]
+    dims = {dim for array in data for dim in array.dims}
+    listed = " ".join(str((x.attrs | x.encoding).get("coordinates")) for x in data).split()
+    bounds = {(x.attrs | x.encoding).get("bounds") for x in dataset.variables.values()}
+    for preferred in (
+        dataset.variables.keys() - bounds,
+        chosen,
+        [name for name in options if set(dataset[name].dims) <= dims],
+        listed,
+        dataset.indexes,
+        [name for name in options if roles.get(name)],
+        [name for name in options if dataset[name].attrs.get("standard_name") in STANDARD_NAMES],
+    ):
+        options = [name for name in options if name in preferred] or options
+    first, *others = (xr.DataArray(dataset[name].variable) for name in options)
+    is_clear = not roles.get(options[0]) or all(first.equals(other) for other in others)
+    return options[:1] if is_clear else options
 
 
 def find(dataset: xr.Dataset) -> dict[str, Hashable]:
     """The name in `dataset` of each coordinate of `NAMES` that it has."""
-    present = {str(name).lower(): name for name in (*dataset.variables, *dataset.dims)}
-    found: dict[str, Hashable] = {}
-    for ours, names in NAMES.items():
-        matches = [present[name] for name in names if name in present]
-        if ours == "time" and "init_time" in found:
-            matches = [name for name in matches if name != "valid_time"]
-        elif not matches and ours in _BY_ATTRIBUTE:
-            # `dataset.cf` would make a cycle, which keeps the values in memory.
-            accessor = require("cf_xarray.accessor", "geo").CFDatasetAccessor(dataset)
-            matches = accessor.coordinates.get(_BY_ATTRIBUTE[ours], [])
-        if matches:
-            found[ours] = ours if ours in dataset.variables else matches[0]
+    found = {}
+    for ours, options in matches(dataset).items():
+        if len(options) > 1 and ours not in options:
+            raise InputError(
+                f"Any of {first_few(options)} may be the data's {NAMES[ours][1]}. Drop the others, "
+                "or name one in the variable's `coordinates` attribute."
+            )
+        found[ours] = options[0]
+    if found.get("time") == "valid_time" and "lead_time" in found and "init_time" in found:
+        del found["time"]  # A forecast's valid times keep their own name.
     return found
 
 
-def named(dataset: xr.Dataset) -> xr.Dataset:
+def named(dataset: xr.Dataset, found: Found | None = None) -> xr.Dataset:
     """`dataset` with our names for its coordinates, in its own order."""
-    found = find(dataset)
-    dataset = dataset.rename({theirs: ours for ours, theirs in found.items() if theirs != ours})
+    found = find(dataset) if found is None else found
+    new_names: dict[Hashable, str] = {theirs: ours for ours, theirs in found.items()}
+    for ours, theirs in found.items():
+        # Another variable may have the name, as a rotated grid's axis does.
+        is_own_axis = ours not in dataset.variables and dataset[theirs].dims == (ours,)
+        if ours in (*dataset.variables, *dataset.dims) and not is_own_axis:
+            new_names.setdefault(ours, f"{ours}_")
+    with warnings.catch_warnings():  # That a variable which takes its axis's name gets no index.
+        warnings.simplefilter("ignore", UserWarning)
+        dataset = dataset.rename({old: new for old, new in new_names.items() if old != new})
     dataset = dataset.set_coords([name for name in found if name in dataset.data_vars])
     axes = {name: dataset[name].dims for name in ("lat", "lon") if name in dataset.coords}
     if [len(dims) for dims in set(axes.values())] == [1, 1]:

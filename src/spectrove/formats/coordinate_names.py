@@ -10,3 +10,13 @@ NAMES = {
     "member": ("member", "realization", "ensemble", "ensemble_member", "number"),
     "platform_id": ("platform_id", "platform", "station_id", "station", "site_id", "site"),
 }
+
+# CF's standard names, which count for more than a variable's own name.
+STANDARD_NAMES = {
+    "latitude": "lat",
+    "longitude": "lon",
+    "forecast_reference_time": "init_time",
+    "forecast_period": "lead_time",
+    "time": "time",
+    "realization": "member",
+}

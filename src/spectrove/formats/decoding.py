@@ -4,6 +4,7 @@ import mmap
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from spectrove.formats.fills import NETCDF_FILLS
 _SINCE = re.compile(r"\s*(day|hour|minute|second)s? +(since .*)", re.I)
 _SECONDS = {"day": calendars.DAY, "hour": calendars.HOUR, "minute": 60, "second": 1}
 _MONTHS_SINCE = re.compile(r"months? since (\d+)-(\d+)")
+_READ_AHEAD = 1 << 16
 _MONTH_TOLERANCE = 0.005
 
 
@@ -33,16 +35,19 @@ def open_netcdf(file: LocalFile) -> xr.Dataset:
     # From a path, the netCDF library reads zeros past the end of a truncated file.
     with file.path.open("rb") as stream:
         content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-    netcdf4 = require("netCDF4", "geo")
-    try:
-        opened = netcdf4.Dataset("in-memory", memory=content)
-    except PermissionError:  # It also reads a few kilobytes past the header, of a small file too.
-        opened = netcdf4.Dataset(file.path)
-    store = xr.backends.NetCDF4DataStore(opened)  # type: ignore[no-untyped-call]
-    dataset = xr.open_dataset(store, **options)
-    if dataset.nbytes > len(content):
+
+    def opened(memory: object) -> xr.Dataset:
+        held = require("netCDF4", "geo").Dataset("in-memory", memory=memory)
+        store = xr.backends.NetCDF4DataStore(held)  # type: ignore[no-untyped-call]
+        return xr.open_dataset(store, **options)
+
+    with suppress(PermissionError):
+        return opened(content)
+    # It reads ahead of the header, so a small file needs padding, which no value may come from.
+    first, second = (opened(content[:] + byte * _READ_AHEAD) for byte in (b"\0", b"\1"))
+    if first.nbytes > len(content) or not first.equals(second):
         raise InputError(f"{file.origin} is truncated. Write or copy it again.")
-    return dataset
+    return first
 
 
 def decoded(raw: xr.Dataset) -> xr.Dataset:

@@ -9,6 +9,7 @@ from spectrove.errors import InputError
 from spectrove.formats.calendars import period
 from spectrove.scoring.plan import Plan
 from spectrove.splits.sphere import eastings
+from spectrove.tasks.directions import circular
 from spectrove.tasks.fields import Grid, Points, Values, empty_grid
 
 Range = tuple[float, float] | None
@@ -51,12 +52,26 @@ def cropped(field: Grid | Points, lat: Range, lon: Range) -> Grid | Points:
 
 def area_mean(series: Grid, like: Grid | None, cut_format: int = 2) -> Grid:
     """A grid of one cell, which holds the area-weighted mean of the cells with a value."""
-    weights = np.cos(np.radians(series.lat))[:, None]
+    if cut_format == 1:  # Its last bits depend on the CPU, but pinned contracts hold them.
+        weights = np.cos(np.radians(series.lat))[:, None]
+    else:
+        from spectrove.generators.numerics.elementary import cos_turns_each
+
+        height, width = (np.gradient(x) if len(x) > 1 else 1 for x in (series.lat, series.lon))
+        weights = np.outer(cos_turns_each(series.lat / 360).clip(0) * height, width)
+
+    def summed(values: Values) -> Values:
+        if cut_format == 1:
+            return np.asarray(values.sum((1, 2), keepdims=True))
+        # A running sum has one order, whatever the memory layout and NumPy's version.
+        return values.cumsum(axis=2)[:, :, -1:].cumsum(axis=1)[:, -1:]
+
+    def plain_mean(states: Values) -> Values:
+        area = summed(np.isfinite(states) * weights)
+        return summed(np.nan_to_num(states * weights)) / np.where(area, area, np.nan)
 
     def mean(_: object, states: Values) -> Values:
-        total = np.nansum(states * weights, (1, 2), keepdims=True)
-        area = np.sum(np.isfinite(states) * weights, (1, 2), keepdims=True)
-        return np.asarray(total / np.where(area, area, np.nan))
+        return circular(plain_mean, states, series.turn)
 
     centre = replace(series, lat=series.lat.mean(keepdims=True), lon=series.lon.mean(keepdims=True))
     return series.map(mean, like or centre)

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrove.formats.calendars import DAY, HOUR, Seconds, month_starts, months
+from spectrove.formats.calendars import (
+    DAY,
+    GREGORIAN,
+    HOUR,
+    MIXED,
+    Seconds,
+    in_calendar,
+    month_starts,
+    months,
+)
 
 _SHORTEST_MONTH = 27 * DAY
 _UNITS = {"days": DAY, "hours": HOUR, "minutes": 60, "seconds": 1}
@@ -38,7 +47,9 @@ class Step:
         if len(times) < 2:
             return None
         gaps, month = np.diff(times), months(times, calendar)
-        if gaps.min() >= _SHORTEST_MONTH and (count := int(np.gcd.reduce(np.diff(month)))):
+        # October 1582 was ten days short.
+        by_date = np.diff(in_calendar(times, calendar, GREGORIAN)[0]) if calendar == MIXED else gaps
+        if by_date.min() >= _SHORTEST_MONTH and (count := int(np.gcd.reduce(np.diff(month)))):
             return cls(calendar, count, True, 0 if count == 12 else int(month[0]))
         if (gaps % gaps.min()).any():
             return None

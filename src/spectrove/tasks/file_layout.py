@@ -1,0 +1,199 @@
+"""Which variable of a user's file a contract reads, and where its times and positions are."""
+
+import weakref
+from collections.abc import Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, first_few, suggest
+from spectrove.formats import calendars, cf
+from spectrove.formats.coordinate_names import NAMES
+from spectrove.formats.files import readable
+from spectrove.formats.fills import UnwrittenError
+from spectrove.scoring.plan import Reading
+from spectrove.store.root import public_url
+from spectrove.tasks.source import GRID
+from spectrove.tasks.steps import Step
+
+_GRID_JITTER, _POINT_JITTER = 360, 30
+"""The most seconds by which uneven times are taken to miss round ones."""
+
+
+@dataclass(frozen=True)
+class FileLayout:
+    """A file's variable and coordinates, for one `part` of a contract."""
+
+    url: str
+    part: str
+    reading: Reading
+    usual_name: str = ""
+    standard_name: str = ""
+    platform_field: str = "platform_id"
+    cut_format: int = field(default=2, kw_only=True)
+    lenient: bool = field(default=False, kw_only=True)
+    """Whether it is read for a draft: suspected marks are gaps, and doubts are not refused."""
+
+    def refusal(self, problem: str, remedy: str, setting: str = "") -> InputError:
+        place = f" data.read.{self.part}.{setting} in the contract" if setting else ""
+        place += ", or give --variable" * (setting == "variable" and self.part == "target")
+        return InputError(f"{public_url(self.url)} {problem}. {remedy}{place}.")
+
+    @property
+    def _is_strict(self) -> bool:
+        """Whether doubts are refused. A contract that was pinned under format 1 keeps its cut."""
+        return self.cut_format > 1 and not self.lenient
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Values are read late, so a damaged file may show itself at any time."""
+        try:
+            with readable(public_url(self.url), "NetCDF or Zarr"):
+                yield
+        except UnwrittenError as error:
+            raise InputError(
+                f"{error} If what is absent was left out for holding just the fill value, set "
+                f"data.read.{self.part}.sparse to true in the contract."
+            ) from error
+
+    @cached_property
+    def _opened(self) -> xr.Dataset:
+        """The file under its own names."""
+        downloads = ExitStack()
+        weakref.finalize(self, downloads.close)
+        with self._reading():
+            return cf.open_dataset(
+                self.url,
+                downloads,
+                date_format=self.reading.date_format or None,
+                numeric=list(filter(None, [self.reading.variable or self.usual_name])),
+                sparse=self.reading.sparse,
+            )
+
+    def _matches(self, variable: Hashable = None) -> dict[str, list[Hashable]]:
+        with self._reading():
+            found = cf.matches(self._opened, variable, self.reading.coordinates)
+        for name in GRID:
+            if name not in found or found[name][0] not in self._opened.variables:
+                raise self.refusal(
+                    f"has no {name} coordinate", f"Name it one of: {', '.join(NAMES[name])}"
+                )
+        return found
+
+    @cached_property
+    def candidates(self) -> list[str]:
+        """The variables that have a number for each time and place."""
+        variables = self._opened.variables
+
+        def is_candidate(name: Hashable) -> bool:
+            found = self._matches(name)
+            needed = {dim for ours in GRID for dim in variables[found[ours][0]].dims}
+            is_coordinate = any(name in options for options in found.values())
+            return needed <= set(variables[name].dims) and not is_coordinate
+
+        numeric = [name for name in self._opened.data_vars if variables[name].dtype.kind in "fiu"]
+        return [str(name) for name in numeric if is_candidate(name)]
+
+    @cached_property
+    def _name(self) -> str:
+        """The name of the variable to read, which may be none of the file's."""
+        name, known = self.reading.variable or self.usual_name, self.candidates
+        if name in known or self.reading.variable or (name and self.part == "target"):
+            return name
+        alike = [
+            other
+            for other in known
+            if self._opened[other].attrs.get("standard_name", 0) == self.standard_name
+        ]
+        return choices[0] if len(choices := alike or known) == 1 else name
+
+    @cached_property
+    def _coordinates(self) -> cf.Found:
+        """The file's names for the variable's coordinates."""
+        found = self._matches(self._name if self._name in self.candidates else None)
+        if unused := set(self.reading.coordinates) - {*found["lat"], *found["lon"]}:
+            raise self.refusal(
+                f"has no latitude or longitude {min(unused)!r}", "Correct", "coordinates"
+            )
+        is_tied = len(options := found["lat"] + found["lon"]) > 2
+        if is_tied and self._is_strict and self._name in self.candidates:
+            raise self.refusal(
+                f"does not say which of {first_few(options, 8)} are the positions of {self._name}",
+                "List its latitude and longitude as",
+                "coordinates",
+            )
+        return {ours: theirs[0] for ours, theirs in found.items()}
+
+    def _our_name(self, name: str) -> str:
+        return next((ours for ours, own in self._coordinates.items() if own == name), name)
+
+    @cached_property
+    def dataset(self) -> xr.Dataset:
+        """The file under our names for the variable's coordinates."""
+        for name in GRID:
+            if not self._opened[self._coordinates[name]].size:
+                raise self.refusal(f"is empty along {name}", "Check the selection that made it")
+        with self._reading():
+            dataset = cf.standardise(self._opened, public_url(self.url), self._coordinates)
+            return dataset.assign_coords(time=dataset["time"].variable.compute())
+
+    @cached_property
+    def array(self) -> xr.DataArray:
+        """The variable as xarray decodes it."""
+        name, known = self._name, self.candidates
+        if name not in known:
+            self._matches()
+            problem = (
+                f"has no variable {name!r} over time and place" if name else "has several variables"
+            )
+            raise self.refusal(problem, f"{suggest(name, known)} Set", "variable")
+        return self.dataset[name]
+
+    @property
+    def is_grid(self) -> bool:
+        return cf.is_grid(self.dataset)
+
+    @property
+    def units(self) -> str:
+        return self.reading.units or str(self.array.attrs.get("units", ""))
+
+    @cached_property
+    def calendar(self) -> str:
+        times = self.dataset["time"].to_numpy()
+        return calendars.calendar_of(times[pd.notna(times)])
+
+    @cached_property
+    def distinct_times(self) -> calendars.Seconds:
+        return np.unique(self._true_times[1])
+
+    @cached_property
+    def _true_times(self) -> tuple[calendars.Seconds, calendars.Seconds]:
+        """The file's distinct times, and the round times that they stand for if they are uneven."""
+        times = pd.unique(self.dataset["time"].to_numpy().ravel())
+        times = np.unique(calendars.seconds(times[pd.notna(times)]))
+        if len(times) < 3 or len(np.unique(times % 60)) == len(np.unique(times % 300)) == 1:
+            return times, times
+        jitter = (
+            min(np.median(np.diff(times)) / 10, _GRID_JITTER) if self.is_grid else _POINT_JITTER
+        )
+        return times, calendars.rounded(times, float(jitter))
+
+    def _seconds(self, times: NDArray[Any]) -> calendars.Seconds:
+        stored, meant = self._true_times
+        return meant[np.searchsorted(stored, calendars.seconds(times))]
+
+    @property
+    def level(self) -> xr.DataArray:
+        """The variable, without the dimensions of size one that are neither time nor place."""
+        own = {dim for name in ("lat", "lon", "time") for dim in self.dataset[name].dims}
+        sizes = self.array.sizes
+        return self.array.squeeze([dim for dim in sizes if sizes[dim] == 1 and dim not in own])
+
+    def own_step(self) -> Step | None:
+        return Step.of(self.distinct_times, self.calendar) if self.is_grid else None
