@@ -156,5 +156,5 @@ def host(cli, tmp_path, workshop):
 
 @pytest.fixture
 def unscreened(monkeypatch):
-    """Spares tests that send only sound files a process for each."""
-    monkeypatch.setattr("spectrove.challenge.evaluating.screen", lambda *_: None)
+    """Spares tests that send only sound files the child processes."""
+    monkeypatch.setattr("spectrove.challenge.screening.in_child", lambda work, _: work())

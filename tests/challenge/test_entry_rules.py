@@ -35,7 +35,7 @@ def test_a_slip_is_caught_before_anything_is_sent(host):
         (host.submit("owls", table, *model, "--track", f"x={table}", **code), "no track 'x'"),
     ):
         assert cause in done.json["error"]
-    assert not Path(host.inbox, "entries").exists()
+    assert not list(Path(host.inbox, "entries").iterdir())
 
 
 def test_the_same_files_again_cost_no_try_and_bring_new_metadata(host):

@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from spectrove.audit.soundness import check_descriptions
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
 from spectrove.building.missing import build_missing, is_built
@@ -80,8 +81,20 @@ def redrawn(
     )
 
 
+def without_test_scores(contract: BenchmarkContract) -> BenchmarkContract:
+    """`contract`, or a new version of it if it holds its baselines' scores on a blind split."""
+    blind = blind_splits(contract)
+    scores = {split: s for split, s in contract.baseline_scores.items() if split not in blind}
+    if scores == contract.baseline_scores:
+        return contract
+    version = contract.version + (".blind" if "+" in contract.version else "+blind")
+    made = contract.replace(baseline_scores=scores, version=version)
+    return made.replace(draft_hash=made.plan_hash()) if made.data else made
+
+
 def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[str, Draw]:
     """The test splits to draw, by their new names. Refuses a contract that can't be blind."""
+    check_descriptions(contract, origin.description)
     names = contract.datasets(*blind_splits(contract))
     found = {renamed(prefix, name): draw for name in names if (draw := origin.draw(name))}
     if len(found) == len(names):
@@ -91,6 +104,14 @@ def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[s
     # Gated is enough for a forecast too: one whose inputs show its targets can't be cut as gated.
     for name in names:
         _check_hidden(contract, origin, name)
+    for metric in contract.metrics:
+        for split in blind_splits(contract):
+            if metric.frozen.get(split) not in (None, metric.frozen.get("val")):
+                raise _refusal(
+                    contract,
+                    f"'frozen' of {metric.key} holds figures of the hidden {split} split",
+                    f"Give {split} the figures of val there, or remove that metric",
+                )
     return {}
 
 
@@ -103,8 +124,8 @@ def _check_hidden(contract: BenchmarkContract, origin: Origin, name: str) -> Non
             f"anyone can compute the truth of {name} from its inputs, with spectrove's own model",
             "Import tables of a model that entrants can't run",
         )
-    labels = [key for key, each in description.variables.items() if each.kind == "label"]
-    if description.role != "test" or (labels and description.truth_access != "gated"):
+    labels = description.held(truth=True)
+    if labels and description.truth_access != "gated":
         remedy = "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
         raise _refusal(contract, f"the truth of {name} is open", remedy)
     if labels and Split(origin.root, name).truth.root is origin.root:

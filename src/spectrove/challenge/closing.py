@@ -1,20 +1,17 @@
 """The close: the seed, the truth and the entries become public, and all is scored in full."""
 
 from spectrove.challenge import stored
+from spectrove.challenge.archiving import publish_entries
 from spectrove.challenge.board import Leaderboard
-from spectrove.challenge.entries import CLAIM, copy_files
 from spectrove.challenge.evaluating import evaluate
-from spectrove.challenge.judging import accepted
 from spectrove.challenge.leaderboard import leaderboard, publish
 from spectrove.challenge.ledger import Ledger, Record
-from spectrove.challenge.marking import blind_splits, marked
+from spectrove.challenge.marking import marked
 from spectrove.challenge.results import Results, rescored
 from spectrove.challenge.rules import now, shown
 from spectrove.challenge.teams import invited
-from spectrove.challenge.venue import FINAL, RESULTS, Venue, entry_key, report_key
+from spectrove.challenge.venue import FINAL, RESULTS, Venue, report_key
 from spectrove.errors import InputError, StorageError
-from spectrove.publishing.mirroring import copy_stores, list_contents
-from spectrove.store.reader import Split
 
 
 def close(venue: Venue, *, early: bool = False) -> Leaderboard:
@@ -50,17 +47,10 @@ def close(venue: Venue, *, early: bool = False) -> Leaderboard:
 
 
 def _disclosed(venue: Venue, results: Results) -> Leaderboard:
-    names = {n for each in venue.contracts.values() for n in each.datasets(*blind_splits(each))}
-    splits = [Split(venue.public, name) for name in sorted(names)]
-    copy_stores([each.truth for each in splits if each.public.manifest.truth_digest], venue.public)
-    list_contents(venue.public)
-    for receipt, claim in accepted(results.verdicts):
-        key = entry_key(receipt)
-        copy_files(claim.files, venue.private, key, venue.public, key)
-        venue.public.write(f"{key}/{CLAIM}", venue.private.read(f"{key}/{CLAIM}"))
+    publish_entries(venue, results, venue.private, venue.public)
     marks = {}
-    for receipt, _, _, evaluation in rescored(venue, results):
-        venue.public.write(report_key(receipt), evaluation.report.to_json())
-        marks[receipt] = marked(evaluation)
+    for receipt, _, scored in rescored(venue, results):
+        venue.public.write(report_key(receipt), scored.whole.report.to_json())
+        marks[receipt] = marked(scored.whole)
     venue.public.write(RESULTS, stored.encode(results))
     return leaderboard(venue, results.verdicts, marks, results.teams, results.closed, results.seed)

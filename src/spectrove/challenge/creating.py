@@ -1,31 +1,35 @@
 """Starting a challenge. It opens with the last write, so an unfinished start can be redone."""
 
 import itertools
-import stat
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from spectrove.audit.soundness import check_datasets
 from spectrove.baselines.running import fit
+from spectrove.building.missing import is_built
 from spectrove.cataloging.index import contract_key
-from spectrove.challenge import blinding, stored
+from spectrove.challenge import blinding, dropbox, stored
 from spectrove.challenge.blinding import Origin
 from spectrove.challenge.entries import Model, receipt_of
-from spectrove.challenge.evaluating import admit
+from spectrove.challenge.evaluating import keep
+from spectrove.challenge.exposure import refuse_exposed
 from spectrove.challenge.leaderboard import publish
 from spectrove.challenge.ledger import LEDGER, Ledger, Record, Verdict
-from spectrove.challenge.marking import blind_splits, handiest_format
+from spectrove.challenge.marking import blind_splits, handiest_format, score
 from spectrove.challenge.rules import Challenge, Contest, Draw, Terms, now, shown
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.submitting import claim_of
 from spectrove.challenge.venue import INBOX_MARK, RULES, SEED, Venue
 from spectrove.errors import GatedError, InputError
-from spectrove.publishing.mirroring import list_contents
+from spectrove.publishing.delivery import list_contents
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.lookup import find_contract, keep_contract
 from spectrove.scoring.ranking import checked_weights, default_weights
 from spectrove.scoring.registry import Registry
-from spectrove.store.root import Root, local_path
+from spectrove.store.reader import Split
+from spectrove.store.root import Root
 
 
 def create(
@@ -47,9 +51,12 @@ def create(
     _check_terms(terms, contracts, tries)
     shares = checked_weights(weights, names) if weights else default_weights(names)
     draws = {each.name: blinding.draws_of(each, origin, terms.name) for each in contracts}
+    contracts = [blinding.without_test_scores(contract) for contract in contracts]
+    unbuilt = _check_data(contracts, draws, origin, public, registry)
     _check_places(public, inbox := Root.at(terms.inbox))
     seed = _secret_seed(public.private)
     _occupy(inbox, seed)
+    dropbox.set_up(inbox)
     for each in contracts:
         if each.is_pinned:
             registry.register(each)
@@ -60,6 +67,8 @@ def create(
         if draws[each.name]:
             made = blinding.redrawn(each, terms.name, blind_splits(each), drawn)
         blind[each.name] = blinding.furnish(made, draws[each.name], seed, origin, public)
+        if each.name in unbuilt:
+            check_datasets(blind[each.name], public)
         registry.register(blind[each.name])
         keep_contract(blind[each.name], public)
     entered = {each.name for each in blind.values()}
@@ -113,25 +122,63 @@ def _check_terms(terms: Terms, contracts: Sequence[BenchmarkContract], tries: in
             )
 
 
+def _check_data(
+    contracts: Sequence[BenchmarkContract],
+    draws: Mapping[str, Mapping[str, Draw]],
+    origin: Origin,
+    public: Root,
+    registry: Registry,
+) -> set[str]:
+    """Refuse unsound splits and open labels. Returns the contracts that await shipped datasets."""
+    unbuilt, names = set(), set()
+    for contract in contracts:
+        if all(is_built(name, origin.root) for name in contract.datasets()):
+            check_datasets(contract, origin.root)
+        else:
+            unbuilt.add(contract.name)
+        drawn = {draw.like for draw in draws[contract.name].values()}
+        names |= {*contract.datasets(), *_teaching_datasets(contract, contracts, origin)} - drawn
+    published = [Split(origin.root, name) for name in names if is_built(name, origin.root)]
+    for contract in contracts:
+        if not draws[contract.name]:
+            refuse_exposed(contract, origin.root, public, registry, published)
+    return unbuilt
+
+
+def _teaching_datasets(
+    contract: BenchmarkContract, entered: Iterable[BenchmarkContract], origin: Origin
+) -> list[str]:
+    """The open splits of the contract whose model this one takes, if that one is not entered."""
+    other = contract.submission.same_model_as
+    if not other or other in {fellow.name for fellow in entered}:
+        return []
+    teacher = find_contract(other, origin.root)
+    return [
+        name
+        for split in teacher.parts.keys() & {"train", "val"}
+        for name in teacher.datasets(split)
+    ]
+
+
 def _check_places(public: Root, inbox: Root) -> None:
     places = {"public root": public, "inbox": inbox, "private root": public.private}
     for inner, outer in itertools.permutations(places, 2):
         if places[inner].is_within(places[outer]):
             raise InputError(f"The {inner} lies in the {outer}, {places[outer]}. Keep them apart.")
     for name in ("private root", "inbox"):
-        places[name].make()
         if places[name].makes_commits:
             raise InputError(f"The {name} needs exclusive writes. Use a folder or s3://.")
-        if places[name].is_public():
-            raise GatedError(f"Anyone can read the {name}, {places[name]}. Name a private place.")
+    # A local inbox must let other accounts in: `dropbox` sets its permissions.
+    for name in ["private root"] if inbox.is_local else ["private root", "inbox"]:
+        try:
+            places[name].make_private(public)
+        except GatedError as error:
+            named = str(error).replace(f"read {places[name]}", f"read the {name}, {places[name]}")
+            raise GatedError(named) from error
+        places[name].check_exclusive_writes()
 
 
 def _secret_seed(private: Root) -> Seed:
-    if folder := local_path(private.url):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        # The usual umask would show the seed and the truth to every team on the same disk.
-        if folder.stat().st_mode & stat.S_IRWXO:
-            folder.chmod(0o700)
     private.create(SEED, Seed.fresh().digits.encode())
     return Seed(private.read(SEED).decode())
 
@@ -148,10 +195,8 @@ def _enter_baselines(venue: Venue, origin: Origin) -> None:
     venue.private.remove(LEDGER)  # Only an unfinished start can have left one.
     ledger = Ledger(venue.private)
     for contract in venue.contracts.values():
-        if (other := contract.submission.same_model_as) and other not in venue.contracts:
-            teacher = find_contract(other, origin.root)
-            for name in teacher.datasets(*(teacher.parts.keys() & {"train", "val"})):
-                origin.place(name, venue.public)
+        for name in _teaching_datasets(contract, venue.contracts.values(), origin):
+            origin.place(name, venue.public)
         for baseline in contract.baselines:
             fitted = fit(baseline.name, contract, venue.public, origin.lines)
             ending = handiest_format(contract, venue.public)
@@ -162,7 +207,15 @@ def _enter_baselines(venue: Venue, origin: Origin) -> None:
                 staged, model = Root.at(scratch), Model(name=baseline.name)
                 claim = claim_of(venue, "", contract.name, model, names, staged)
                 content = stored.encode(claim)
-                scored = admit(venue, claim, content, receipt_of(content), staged)
+                scored = score(venue, venue.seed, claim, Path(scratch, "files"))
+                keep(venue, claim, content, staged)
+            if scored.is_all:
+                warnings.warn(
+                    f"The test set of {contract.name} has too few series or blocks to score a part "
+                    "of it, so its scores stay hidden until the close.",
+                    stacklevel=1,
+                )
+            mark, draws = scored.before_close(contract)
             verdict = Verdict(
                 format=1,
                 receipt=receipt_of(content),
@@ -170,6 +223,6 @@ def _enter_baselines(venue: Venue, origin: Origin) -> None:
                 received=now(),
                 status="scored",
                 claim=claim,
-                mark=scored.mark,
+                mark=mark,
             )
-            ledger.append(Record(format=1, verdict=verdict, draws=scored.draws))
+            ledger.append(Record(format=1, verdict=verdict, draws=draws))

@@ -11,17 +11,17 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from spectrove.challenge import inbox, marking, stored
-from spectrove.challenge.entries import CLAIM, Claim, check_sizes, copy_files
+from spectrove.challenge import dropbox, inbox, marking, stored
+from spectrove.challenge.entries import CLAIM, Claim, check_sizes, copy_files, receipt_of
 from spectrove.challenge.inbox import Signed
 from spectrove.challenge.judging import judge
 from spectrove.challenge.leaderboard import publish
 from spectrove.challenge.ledger import Ledger, Record, Verdict
 from spectrove.challenge.rules import now
-from spectrove.challenge.screening import screen
+from spectrove.challenge.screening import LimitError, screen
 from spectrove.challenge.teams import Team, invited
 from spectrove.challenge.venue import Venue, entry_key, sent_key
-from spectrove.errors import InputError
+from spectrove.errors import InputError, StorageError
 from spectrove.formats.files import check_size
 from spectrove.progress import progress
 from spectrove.store.root import Root, in_parallel
@@ -57,6 +57,7 @@ class _Arrival:
 
 def evaluate(venue: Venue) -> Round:
     ledger, teams, done = Ledger(venue.private), invited(venue), Round()
+    dropbox.mend(venue.inbox)
     if not ledger.closed:
         started = now()
         sealed = _sealed(venue, list(teams), done)
@@ -134,7 +135,7 @@ def _decide_all(
             left.remove(arrival.receipt)
     except Exception as error:
         # Whatever it is, other teams go on. This one's later verdicts depend on the missing one.
-        done.undecided |= dict.fromkeys(left, str(error))
+        done.undecided |= dict.fromkeys(left, str(error) or type(error).__name__)
 
 
 def _decide(venue: Venue, ledger: Ledger, team: str, arrival: _Arrival) -> Verdict | None:
@@ -183,22 +184,22 @@ def _taken(venue: Venue, signed: Signed, receipt: str) -> marking.Marked:
             screen(contract, files, venue.public, sum(limits.values()))
         except InputError as error:
             raise InputError(str(error).replace(f"{folder}/", "")) from error
-        return admit(venue, claim, signed.content, receipt, staged)
+        try:
+            scored = marking.score_in_child(venue, venue.seed, claim, folder)
+        except LimitError as error:
+            raise StorageError(f"Its files are sound, but scoring failed. {error}") from error
+        except InputError as error:
+            # The scorer's own words could quote the truth.
+            raise InputError(
+                "Its format is right, but its values give no finite score. Try the same model on "
+                "the open splits with: spectrove score"
+            ) from error
+        keep(venue, claim, signed.content, staged)
+    return scored.before_close(contract)
 
 
-def admit(venue: Venue, claim: Claim, content: bytes, receipt: str, staged: Root) -> marking.Marked:
-    """Score the sound files in the folder `files` of `staged`, and keep them for the close."""
-    folder = Path(staged.url, "files")
-    try:
-        # On all of the data first, so that no refusal can depend on the subset.
-        marking.scored(venue, claim, folder)
-    except InputError as error:
-        # The scorer's own words could quote the truth.
-        raise InputError(
-            "Its format is right, but its values give no finite score. Try the same model on the "
-            "open splits with: spectrove score"
-        ) from error
-    mark = marking.on_subset(venue, venue.seed, claim, folder)
-    copy_files(claim.files, staged, "files", venue.private, entry_key(receipt))
-    venue.private.write(f"{entry_key(receipt)}/{CLAIM}", content)
-    return mark
+def keep(venue: Venue, claim: Claim, content: bytes, staged: Root) -> None:
+    """Keep an entry for the close: its claim's bytes, and the folder `files` of `staged`."""
+    key = entry_key(receipt_of(content))
+    copy_files(claim.files, staged, "files", venue.private, key)
+    venue.private.write(f"{key}/{CLAIM}", content)

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from spectrove.challenge import stored
+from spectrove.challenge import dropbox, stored
 from spectrove.challenge.entries import (
     CLAIM,
     MAX_CLAIM_BYTES,
@@ -45,6 +45,8 @@ def seal_key(team: str, receipt: str) -> str:
 
 def sealed(inbox: Root, team: str) -> list[str]:
     """The receipts of a team's finished uploads."""
+    if dropbox.is_link(inbox, sent_key(team)):
+        return []
     names = (name for name in inbox.children(sent_key(team)) if name.endswith(_SEAL))
     return [stem for name in names if RECEIPT.fullmatch(stem := name.removesuffix(_SEAL))]
 
@@ -77,7 +79,7 @@ def signed(venue: Venue, team: str, key: str, receipt: str) -> Signed:
 def _small(inbox: Root, key: str, limit: int) -> bytes:
     # A named pipe in a shared folder would never end, and S3 refuses a range of an empty file.
     size = 0
-    if inbox.exists(key):
+    if inbox.exists(key) and not dropbox.is_link(inbox, key):
         with inbox.open(key) as file:
             size = file.seek(0, os.SEEK_END)
     if not 0 < size <= limit:
@@ -95,6 +97,7 @@ def replied(inbox: Root, team: str) -> dict[str, str]:
 
 def reply(inbox: Root, number: int, verdict: Verdict) -> None:
     key = f"{replies_key(verdict.team)}/{number:04}-{verdict.receipt}.json"
+    dropbox.make_replies_folder(inbox, verdict.team)
     inbox.write(key, stored.encode(verdict))
 
 

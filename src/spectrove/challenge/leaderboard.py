@@ -14,7 +14,7 @@ from spectrove.challenge.board import Leaderboard, Row, Table
 from spectrove.challenge.entries import Claim
 from spectrove.challenge.judging import standing
 from spectrove.challenge.ledger import Ledger, Verdict
-from spectrove.challenge.marking import Marked
+from spectrove.challenge.marking import Marked, open_key, unsigned
 from spectrove.challenge.rules import Contest
 from spectrove.challenge.teams import invited
 from spectrove.challenge.venue import FINAL, Venue
@@ -61,21 +61,22 @@ def leaderboard(
 ) -> Leaderboard:
     """`marks` are by receipt, and `teams` gives each id's name."""
     terms, contests = venue.challenge.terms, venue.challenge.contests
+    metrics = {
+        name: contract.primary.key if closed else open_key(contract.primary)
+        for name, contract in venue.contracts.items()
+    }
     models = [
         {
-            name: _Entry(
-                receipt,
-                claim,
-                teams.get(claim.team, ""),
-                marks[receipt],
-                venue.contracts[name].primary.key,
-            )
+            name: _Entry(receipt, claim, teams.get(claim.team, ""), marks[receipt], metrics[name])
             for name, (receipt, claim) in entries.items()
         }
         for entries in standing(venue.challenge, verdicts).values()
         if entries
     ]
-    found = [_table(each, venue.contracts[each.contract], models) for each in contests]
+    found = [
+        _table(contest, venue.contracts[contest.contract], metrics[contest.contract], models)
+        for contest in contests
+    ]
     return Leaderboard(
         format=1,
         challenge=terms.name,
@@ -106,9 +107,11 @@ def _rows(losses: Floats, is_tie: Callable[[int, int], bool]) -> list[tuple[int,
     ]
 
 
-def _table(contest: Contest, contract: BenchmarkContract, models: list[dict[str, _Entry]]) -> Table:
+def _table(
+    contest: Contest, contract: BenchmarkContract, metric: str, models: list[dict[str, _Entry]]
+) -> Table:
     entries = [each[contract.name] for each in models if contract.name in each]
-    formula, metric = FORMULAE[contract.primary.kind], contract.primary.key
+    formula = FORMULAE[contract.primary.kind]
     values = [each.values for each in entries]
 
     def is_tie(a: int, b: int) -> bool:
@@ -192,10 +195,13 @@ def publish(venue: Venue, ledger: Ledger) -> None:
         if final := venue.private.read_if_present(FINAL):
             board = stored.decode(final, Leaderboard, f"{venue.private}/{FINAL}")
         else:
+            # A ledger that an earlier release began holds signed scores.
             marks = {
-                each.verdict.receipt: Marked(each.verdict.mark, each.draws)
-                for each in ledger.records
-                if each.verdict and each.verdict.mark
+                verdict.receipt: Marked(
+                    unsigned(verdict.mark, venue.contracts[verdict.claim.contract]), record.draws
+                )
+                for record in ledger.records
+                if (verdict := record.verdict) and verdict.mark and verdict.claim
             }
             names = {team: each.name for team, each in invited(venue).items()}
             board = leaderboard(venue, ledger.verdicts, marks, names)

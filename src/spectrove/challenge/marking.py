@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from spectrove.challenge import screening
 from spectrove.challenge.entries import Claim
 from spectrove.challenge.ledger import Draws, Mark
 from spectrove.challenge.seeds import Seed
@@ -17,6 +21,7 @@ from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.report import Report
 from spectrove.scoring.resampling import Subset
 from spectrove.scoring.scorer import Evaluation, evaluate
+from spectrove.scoring.terms import Metric
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
 
@@ -25,6 +30,9 @@ OPEN_DIGITS = 4
 
 _ALL_DIGITS = 17
 _LARGEST = 1e300
+_SCORING_BYTES = 64 << 20
+_SIGNED = {"bias"}
+"""A prediction less its bias is the mean of the hidden labels."""
 
 
 class Marked(NamedTuple):
@@ -54,25 +62,80 @@ def _expected(contract: BenchmarkContract, split: str, root: Root) -> Expected:
     return examples.expected(contract, Split(root, contract.part(split).dataset))
 
 
-def scored(
+class Scored(NamedTuple):
+    whole: Evaluation
+    on_subset: Marked
+    """With its signed scores, which `unsigned` takes out."""
+    is_all: bool
+    """Whether the subset is the whole test set, as when that is a single series or block."""
+
+    def before_close(self, contract: BenchmarkContract) -> Marked:
+        """What may be told while the labels are hidden."""
+        mark, draws = self.on_subset
+        if self.is_all:
+            blank = dict.fromkeys(mark.scores)
+            mark, draws = replace(mark, scores=blank, intervals={}), [None] * len(draws)
+        return Marked(unsigned(mark, contract), draws)
+
+
+def score(
     venue: Venue,
+    seed: Seed,
     claim: Claim,
     folder: Path,
-    *,
     against: Report | None = None,
-    subset: Subset | None = None,
-) -> Evaluation:
-    """The evaluation of an entry whose files are in `folder`."""
+    stored_hash: str = "",
+) -> Scored:
+    """Score trusted files in `folder`, in this process."""
     tracks = {split: folder / name for split, name in claim.predictions.items()}
     contract, main = venue.contracts[claim.contract], tracks.pop("test")
-    return evaluate(
-        contract, main, "test", venue.public, tracks=tracks, against=against, subset=subset
-    )
+    scoring = partial(evaluate, contract, main, "test", venue.public, tracks=tracks)
+    # On all of the data first, so that no refusal can depend on the subset.
+    whole = scoring(against=against, stored_hash=stored_hash)
+    part = scoring(subset=Subset(venue.challenge.terms.subset, seed.key("subset")))
+    counts = {found.report.tracks[found.report.track].count for found in (whole, part)}
+    return Scored(whole, marked(part, OPEN_DIGITS), len(counts) == 1)
 
 
-def on_subset(venue: Venue, seed: Seed, claim: Claim, folder: Path) -> Marked:
-    subset = Subset(venue.challenge.terms.subset, seed.key("subset"))
-    return marked(scored(venue, claim, folder, subset=subset), OPEN_DIGITS)
+def score_in_child(
+    venue: Venue,
+    seed: Seed,
+    claim: Claim,
+    folder: Path,
+    against: Report | None = None,
+    stored_hash: str = "",
+) -> Scored:
+    """Score a stranger's files. The limits leave room for all that passed `screen`, and truth."""
+    contract = venue.contracts[claim.contract]
+    size = 2 * sum(size_limits(contract, claim.predictions, venue.public).values())
+    for name in contract.datasets(*claim.predictions):
+        dataset = Split(venue.public, name).description
+        size += sum(
+            dataset.row_bytes(label) * dataset.shape(label)[0] for label in dataset.held(truth=True)
+        )
+    work = partial(score, venue, seed, claim, folder, against, stored_hash)
+    return screening.in_child(work, screening.Limits.for_size(size + _SCORING_BYTES))
+
+
+def open_key(metric: Metric) -> str:
+    """The name under which a score is shown before the close."""
+    return f"abs_{metric.key}" if metric.kind in _SIGNED else metric.key
+
+
+def unsigned(mark: Mark, contract: BenchmarkContract) -> Mark:
+    """`mark` without its signed scores. One that ranks the entries keeps its magnitude."""
+    scores, intervals, primary = dict(mark.scores), dict(mark.intervals), contract.primary
+    if primary.kind in _SIGNED and primary.key in scores:
+        value = scores[primary.key]
+        scores = {open_key(primary): value and abs(value), **scores}
+        if span := intervals.get(primary.key):
+            nearest, farthest = sorted(map(abs, span))
+            intervals[open_key(primary)] = (0 if span[0] < 0 < span[1] else nearest, farthest)
+    for metric in contract.metrics:
+        if metric.kind in _SIGNED:
+            scores.pop(metric.key, None)
+            intervals.pop(metric.key, None)
+    return replace(mark, scores=scores, intervals=intervals)
 
 
 def marked(evaluation: Evaluation, digits: int = _ALL_DIGITS) -> Marked:

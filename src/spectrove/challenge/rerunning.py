@@ -14,11 +14,13 @@ from tempfile import TemporaryDirectory
 import msgspec
 import numpy as np
 
+from spectrove.audit.soundness import check_descriptions
 from spectrove.building.builder import build_source
 from spectrove.challenge import blinding
 from spectrove.challenge.blinding import Origin
-from spectrove.challenge.marking import handiest_format
+from spectrove.challenge.marking import handiest_format, size_limits
 from spectrove.challenge.rules import Draw
+from spectrove.challenge.screening import screen
 from spectrove.challenge.seeds import Seed
 from spectrove.errors import InputError, MissingError
 from spectrove.scoring.contract import BenchmarkContract
@@ -81,6 +83,7 @@ def rerun(
             if reason := _run(command, places, timeout):
                 return msgspec.structs.replace(outcome, reason=reason)
             try:
+                screen(fresh, {"test": out}, root, size_limits(fresh, ["test"], root)["test"])
                 evaluation = evaluate(fresh, out, "test", root)
             except (InputError, MissingError) as error:
                 reason = f"Its predictions are refused: {error}".replace(f"{scratch}/", "")
@@ -97,6 +100,7 @@ def _redrawn(
     other = contract.submission.same_model_as
     group = [*([find_contract(other, origin.root)] if other else []), contract]
     for each in group:
+        check_descriptions(each, origin.description)
         for split, part in each.parts.items():
             # Gated too, as a challenge's own test split is: this recipe is never published.
             draw = Draw(like=part.dataset, recipe=origin.description(part.dataset).recipe)

@@ -1,64 +1,185 @@
-"""The first reading of a stranger's files, in a process of its own that reads no truth.
+"""Reading a stranger's files in a child process, under limits of memory and processor time.
 
-A file that crashes or stalls a reading library then costs its own entry, and no other.
+A file that crashes, stalls or swells a reading library then costs its own entry, and no other.
+The limits are on what the child is seen to use, so they can't be confused with the machine's own:
+a failed allocation, a full disk or a kill from outside is never blamed on the file.
 """
 
+import errno
 import faulthandler
+import math
+import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Self, TypeVar, cast
 
 from spectrove.errors import InputError, SpectroveError, StorageError
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.scorer import check_predictions
 from spectrove.store.root import Root
 
+T = TypeVar("T")
+
 SECONDS = 300
 BYTES_A_SECOND = 1 << 20
-"""The time limit grows with the size that the contract allows."""
+MEMORY_BYTES = 512_000_000
+MEMORY_A_BYTE = 4
+"""Both limits grow with the size of file that the contract allows."""
 
-_REFUSED, _UNDECIDED = 65, 75
-_STOPPED = {-each for each in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", 9))}
+_WATCH_SECONDS = 0.01
+_WAITING_FACTOR = 4
+_STARTED = b"\n"
+_CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL}
+_MACHINE_ERRNOS = {
+    *(errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+    *(errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO),
+}
+# How C libraries and threads report the same trouble, with no error number.
+_MACHINE_WORDS = re.compile(
+    r"bad_alloc|alloc\w* (memory|.*fail)|out of memory|MemoryError|new thread|launch worker thread"
+    r"|temporarily unavailable|No space left",
+    re.IGNORECASE,
+)
+
+
+class LimitError(InputError):
+    """The child went over a limit, or a library crashed in it."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int
+    """Resident bytes."""
+    seconds: float
+    """Processor time, which a busy machine or a slow network does not use up."""
+
+    @classmethod
+    def for_size(cls, size: int) -> Self:
+        """The limits for reading files of up to `size` bytes."""
+        return cls(MEMORY_BYTES + MEMORY_A_BYTE * size, SECONDS + size / BYTES_A_SECOND)
+
+    @property
+    def over_memory(self) -> str:
+        return f"needs over {self.memory / 1e6:,.0f} MB of memory"
 
 
 def screen(contract: BenchmarkContract, files: Mapping[str, Path], public: Root, size: int) -> None:
-    """Raise `InputError` if the files can't be scored, and `StorageError` if we couldn't tell."""
-    seconds = SECONDS + size / BYTES_A_SECOND
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps((contract, files, public, seconds)),
-        capture_output=True,
-    )
-    message = child.stdout.decode(errors="replace")
-    if child.returncode == _UNDECIDED or child.returncode in _STOPPED:
-        raise StorageError(message or "Its reading was stopped from outside.")
-    if child.returncode and not message.startswith("\n"):
-        raise StorageError(f"The reader did not start: {child.stderr.decode()[-300:]}")
-    if child.returncode:
-        raise InputError(
-            message.strip()
-            or f"Reading it failed, or took over {seconds:.0f} s. Write it again, or in another "
-            "format."
-        )
+    """Raise `InputError` if the files can't be scored, and `StorageError` if we couldn't tell.
+
+    It reads no truth, so its messages can be passed on to a team.
+    """
+    in_child(partial(_check, contract, files, public), Limits.for_size(size))
 
 
-def _main() -> int:
-    contract, files, public, seconds = pickle.load(sys.stdin.buffer)
-    print(flush=True)  # From here on, a crash is the file's doing.
-    # Unlike a timer of the parent's, this holds if the parent is killed.
-    faulthandler.dump_traceback_later(seconds, exit=True)
-    try:
-        for split, path in files.items():
+def _check(contract: BenchmarkContract, files: Mapping[str, Path], public: Root) -> None:
+    for split, path in files.items():
+        try:
             check_predictions(contract, path, split, public)
-    except SpectroveError as error:
-        sys.stdout.buffer.write(str(error).encode(errors="replace"))
-        is_its_own = isinstance(error, InputError) or str(path) in str(error)
-        return _REFUSED if is_its_own else _UNDECIDED
-    return 0
+        except SpectroveError as error:
+            if str(path) in str(error):  # Such as a lost chunk of the file.
+                raise InputError(str(error)) from error
+            raise
 
 
-if __name__ == "__main__":
-    sys.exit(_main())
+def in_child(work: Callable[[], T], limits: Limits) -> T:
+    """The result of `work`, or its error. The machine's trouble is always a `StorageError`."""
+    import psutil
+
+    request, exceeded, done = pickle.dumps((work, limits)), list[str](), threading.Event()
+    command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
+    pipe = subprocess.PIPE
+
+    def watch(process: psutil.Process) -> None:
+        with suppress(psutil.NoSuchProcess):
+            while not done.wait(_WATCH_SECONDS):
+                if process.memory_info().rss > limits.memory:
+                    exceeded.append(limits.over_memory)
+                elif sum(process.cpu_times()[:2]) > limits.seconds:
+                    exceeded.append(f"took over {limits.seconds:.0f} s")
+                if exceeded:
+                    process.kill()
+
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        try:
+            process = psutil.Process(child.pid)
+            threading.Thread(target=watch, args=(process,)).start()
+            reply, printed = child.communicate(request)
+        finally:
+            done.set()
+            child.kill()
+    if exceeded:
+        raise _over_limit(exceeded[0])
+    if child.returncode == 0:
+        result, error = pickle.loads(reply.removeprefix(_STARTED))
+        if error:
+            raise error
+        return cast(T, result)
+    last_words = printed.decode(errors="replace")
+    if reply and child.returncode in _CRASHES and not _MACHINE_WORDS.search(last_words):
+        raise _over_limit("crashed the library")
+    raise StorageError(
+        f"The process that reads it ended with status {child.returncode}, through no known fault "
+        f"of the file. Check this machine's memory and disk. {last_words[-300:]}".strip()
+    )
+
+
+def _over_limit(what: str) -> LimitError:
+    return LimitError(f"Reading it {what}. Write it again, or in another format.")
+
+
+def _serve() -> None:
+    work, limits = pickle.load(sys.stdin.buffer)
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print.
+    replies.write(_STARTED)  # From here on, a crash may be the file's doing.
+    replies.flush()
+    # This ends a child that waits for ever, or whose parent was killed.
+    faulthandler.dump_traceback_later(max(_WAITING_FACTOR * limits.seconds, 60), exit=True)
+    outcome: tuple[object, SpectroveError | None]
+    try:
+        outcome = work(), None
+    except Exception as error:
+        outcome = None, _blamed(error, limits)
+    with replies:
+        pickle.dump(outcome, replies)
+    os._exit(0)  # No library gets the chance to crash or hang as it shuts down.
+
+
+def _blamed(error: Exception, limits: Limits) -> SpectroveError:
+    """Readers turn nearly any failure into "damaged", so its causes tell whose fault it is."""
+    for cause in _causes(error):
+        if isinstance(cause, MemoryError) and _requested_bytes(cause) > limits.memory:
+            return _over_limit(limits.over_memory)
+        if (
+            isinstance(cause, MemoryError | ImportError)
+            or (isinstance(cause, OSError) and cause.errno in _MACHINE_ERRNOS)
+            or (not isinstance(cause, SpectroveError) and _MACHINE_WORDS.search(str(cause)))
+        ):
+            return StorageError(f"This machine could not read it ({cause!r:.200}). Try again.")
+    if isinstance(error, SpectroveError):
+        return error
+    if isinstance(error, OSError) and error.errno:
+        return StorageError(str(error))
+    return _over_limit(f"failed ({type(error).__name__})")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _requested_bytes(error: MemoryError) -> int:
+    """The size of the allocation that failed, where NumPy or Arrow tells it."""
+    if (dtype := getattr(error, "dtype", None)) is not None:
+        return int(math.prod(getattr(error, "shape", ())) * dtype.itemsize)
+    return int(size[1]) if (size := re.search(r"alloc of size (\d+)", str(error))) else 0

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from spectrove.challenge import inbox
+from spectrove.challenge import dropbox, inbox
 from spectrove.challenge.judging import tries_left
 from spectrove.challenge.ledger import Ledger, Mark, Verdict
 from spectrove.challenge.rules import Challenge, Contest, Phase, Terms, now
@@ -51,6 +51,7 @@ def status(venue: Venue, token: Token | None = None) -> Overview:
         else partial(EntryStatus, status="waiting")
     )
     if token:
+        dropbox.check_owner(venue.inbox, token.team)
         decided = inbox.replies(venue.inbox, token.team)
         unread = [
             unread_entry(receipt=receipt, contract=c.contract, model=c.model.name)

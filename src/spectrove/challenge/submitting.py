@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from spectrove.challenge import entries, inbox, stored
+from spectrove.challenge import dropbox, entries, inbox, stored, texts
 from spectrove.challenge.entries import CLAIM, MAX_FILES, Claim, File, Model, Seal
 from spectrove.challenge.judging import judge
 from spectrove.challenge.ledger import Verdict
@@ -88,10 +88,12 @@ def submit(
             for split, url in predictions.items()
         }
         claim = claim_of(venue, token.team, contract.name, model, names, staged)
+        dropbox.check_owner(venue.inbox, token.team)
         warning = _foresee(venue, token, claim)
         content = stored.encode(claim)
         receipt = entries.receipt_of(content)
         folder = inbox.folder(token.team, receipt)
+        dropbox.make_entries_folder(venue.inbox, token.team)
         entries.copy_files(claim.files, staged, "files", venue.inbox, folder)
     venue.inbox.write(f"{folder}/{CLAIM}", content)
     seal = Seal(format=1, email=email, signature=entries.signature(token.key, receipt, email))
@@ -125,17 +127,15 @@ def claim_of(
 def _stage(url: Location, split: str, folder: Path, limit: int, email: str) -> str:
     """Copy a split's predictions into `folder`, where they can't change, and return their name."""
     ending = ".zarr" if is_zarr(url) else suffix(url) if suffix(url) in _SUFFIXES else ""
-    name, address = split + ending, email.lower().encode()
+    name = split + ending
     for source, key, path, size in _files(url, limit):
         with Root.at(folder).writing(name + path) as copy:
-            tail = b""
-            for piece in entries.pieces(source, key, size):
-                if address in (tail := tail[-len(address) :] + piece.lower()):
-                    raise InputError(
-                        f"{public_url(url)} holds your e-mail address, and predictions are "
-                        "published at the close. Take the address out."
-                    )
-                copy.write(piece)
+            copy.writelines(entries.pieces(source, key, size))
+    if texts.holds(folder / name, email, public_url(url)):
+        raise InputError(
+            f"{public_url(url)} holds your e-mail address, and predictions are published at the "
+            "close. Take the address out."
+        )
     return name
 
 

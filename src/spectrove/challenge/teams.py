@@ -4,10 +4,11 @@ import hmac
 import re
 import secrets
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from spectrove.challenge import stored
+from spectrove.challenge import dropbox, stored
 from spectrove.challenge.entries import without_addresses
 from spectrove.challenge.venue import RULES, Venue
 from spectrove.documents import Document
@@ -57,15 +58,18 @@ def team_id(name: str) -> str:
     return stored.sha256(unicodedata.normalize("NFKC", _tidy(name)).casefold().encode())[:16]
 
 
-def invite(venue: Venue, name: str, *, replace: bool = False) -> str:
-    """Enrol a team, and return its token. With `replace`, the new token ends its earlier one."""
+def invite(venue: Venue, name: str, *, replace: bool = False, users: Sequence[str] = ()) -> str:
+    """Enrol a team, and return its token. With `replace`, the new token ends its earlier one.
+
+    `users` are the Unix accounts that get the team's part of a local inbox.
+    """
     name = _tidy(name)
     if not 0 < len(name) <= MAX_NAME or not name.isprintable() or without_addresses(name) != name:
         raise InputError(
             f"{name!r:.120} can't be published as a team's name. Use 1 to {MAX_NAME} printable "
             "characters, and no e-mail address."
         )
-    team = team_id(name)
+    team, accounts = team_id(name), dropbox.accounts(venue.inbox, users)
     token = f"spectrove_{venue.hash[:32]}_{team}_{secrets.token_hex(16)}"
     content = stored.encode(Team(format=1, name=name, key=_signing_key(token)))
     if replace:
@@ -78,6 +82,9 @@ def invite(venue: Venue, name: str, *, replace: bool = False) -> str:
             f"A team called {name!r} is invited already. Choose another name, or pass --replace "
             "to give it a new token."
         )
+    dropbox.mend(venue.inbox)
+    if accounts:
+        dropbox.assign(venue.inbox, team, accounts)
     venue.public.write(_proof_key(team), _proof(_signing_key(token)))
     return token
 

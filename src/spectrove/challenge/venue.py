@@ -22,6 +22,8 @@ FINAL = "challenge/final.json"
 """The last leaderboard, in the private root."""
 INBOX_MARK = "challenge.txt"
 """Says whose the inbox is."""
+SENT, REPLIES = "entries", "replies"
+"""The inbox's two folders."""
 
 
 def entry_key(receipt: str) -> str:
@@ -35,12 +37,12 @@ def report_key(receipt: str) -> str:
 
 def sent_key(team: str) -> str:
     """The folder of the inbox that a team alone may write to."""
-    return f"entries/{team}"
+    return f"{SENT}/{team}"
 
 
 def replies_key(team: str) -> str:
     """The folder of the inbox that a team may only read."""
-    return f"replies/{team}"
+    return f"{REPLIES}/{team}"
 
 
 @dataclass(frozen=True)

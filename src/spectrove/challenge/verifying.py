@@ -1,6 +1,7 @@
 """Checking a closed challenge from its public root alone."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import msgspec
@@ -11,7 +12,7 @@ from spectrove.challenge.board import Leaderboard
 from spectrove.challenge.entries import CLAIM, Claim, receipt_of
 from spectrove.challenge.judging import accepted, tries_left
 from spectrove.challenge.leaderboard import JSON, RENDERINGS, leaderboard
-from spectrove.challenge.marking import OPEN_DIGITS, marked, on_subset
+from spectrove.challenge.marking import OPEN_DIGITS, marked
 from spectrove.challenge.results import Results, rescored
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.venue import RESULTS, RULES, Venue, entry_key, report_key
@@ -85,14 +86,19 @@ def _entry_faults(venue: Venue, results: Results) -> Iterator[str]:
 
 def _score_faults(venue: Venue, results: Results) -> Iterator[str]:
     told, marks = {each.receipt: each.mark for each in results.verdicts}, {}
-    for receipt, claim, folder, evaluation in rescored(venue, results):
-        key = report_key(receipt)
-        report = Report.parse(venue.public.read(key), key)
-        yield from (f"{key}: {each}." for each in discrepancies(report, evaluation.report))
-        marks[receipt] = marked(evaluation)
-        mark = on_subset(venue, Seed(results.seed), claim, folder).mark
+    keys = {receipt: report_key(receipt) for receipt, _ in accepted(results.verdicts)}
+    reports = {receipt: Report.parse(venue.public.read(key), key) for receipt, key in keys.items()}
+    for receipt, claim, scored in rescored(venue, results, reports):
+        found = discrepancies(reports[receipt], scored.whole.report)
+        yield from (f"{keys[receipt]}: {fault}." for fault in found)
+        marks[receipt] = marked(scored.whole)
         # Another processor's last bit can tip the rounding.
-        yield from _changes(f"{RESULTS}: {receipt}", told[receipt], mark, 10 ** (1 - OPEN_DIGITS))
+        changes = partial(
+            _changes, f"{RESULTS}: {receipt}", told[receipt], tolerance=10 ** (1 - OPEN_DIGITS)
+        )
+        # Verdicts that an earlier release gave hold every score of the subset.
+        if any(changes(scored.on_subset.mark)):
+            yield from changes(scored.before_close(venue.contracts[claim.contract]).mark)
     board = stored.read(venue.public, JSON, Leaderboard)
     own = leaderboard(venue, results.verdicts, marks, results.teams, results.closed, results.seed)
     own = msgspec.structs.replace(own, spectrove_version=board.spectrove_version)

@@ -101,8 +101,17 @@ def create(
 @click.argument("team")
 @click.option("--token-file", type=Path, help="Write the token there, and don't print it.")
 @click.option("--replace", is_flag=True, help="Give an invited team a new token.")
+@click.option(
+    "--user",
+    "users",
+    multiple=True,
+    metavar="ACCOUNT",
+    help="A Unix account of the team, for a local inbox [the first that submits]. Repeatable.",
+)
 @with_root
-def invite(team: str, token_file: Path | None, replace: bool, root: "Root") -> Outcome:
+def invite(
+    team: str, token_file: Path | None, replace: bool, users: Sequence[str], root: "Root"
+) -> Outcome:
     """Enrol a team. Its token is given once, and is kept nowhere."""
     from spectrove.challenge import teams
     from spectrove.challenge.venue import Venue
@@ -110,7 +119,8 @@ def invite(team: str, token_file: Path | None, replace: bool, root: "Root") -> O
     venue = Venue.hosted(root)
     if token_file and (token_file.exists() or not os.access(token_file.parent, os.W_OK)):
         raise InputError(f"{token_file} exists, or can't be written. Choose another name.")
-    token, document = teams.invite(venue, team, replace=replace), {"id": teams.team_id(team)}
+    token = teams.invite(venue, team, replace=replace, users=users)
+    document = {"id": teams.team_id(team)}
     if token_file is None:
         return Outcome(document | {"token": token}, token)
     token_file.touch(0o600, exist_ok=False)
