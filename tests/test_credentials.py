@@ -70,7 +70,9 @@ def test_no_function_shows_credentials(web, tmp_path, monkeypatch):
                 arguments[0] = str(arguments[0])
             with pytest.raises(SpectroveError) as caught:
                 function(*arguments)
-            assert SECRET not in repr(caught.value) + traceback.format_exception(caught.value)[-1]
+            assert SECRET not in repr(caught.value) + "".join(
+                traceback.format_exception(caught.value)
+            )
 
 
 @given(st.text("ab1+=%:@ ?#'", min_size=1) | st.text("ab1+=/", min_size=1))

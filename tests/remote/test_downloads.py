@@ -13,8 +13,8 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, IntegrityError, MissingError, StorageError
 from spectrove.formats.files import local_file
-from spectrove.store import retries
-from spectrove.store.root import Root, read_document
+from spectrove.store import remote, retries
+from spectrove.store.root import Root, in_parallel, read_document
 
 CONTENT = bytes(range(256)) * 4096
 
@@ -45,6 +45,19 @@ def test_a_drip_is_given_up_but_a_long_download_is_not(scheme, web, monkeypatch)
         root.read("file")
     web.fault = lambda request: Reply(200, Trickle(1 << 16, 0.02), length=50 << 16)
     assert len(root.read("file")) == 50 << 16
+
+
+def test_waiting_for_a_connection_does_not_count_against_the_deadline(web, monkeypatch):
+    (web.folder / "b").mkdir()
+    (web.folder / "b/file").write_bytes(b"content")
+    monkeypatch.setattr(remote, "MOST_CONNECTIONS", 1)
+    options = {"endpoint_url": web.url, "config_kwargs": {"max_pool_connections": 1}}
+    root = Root.at("s3://b", options)
+    root.read("file")
+    monkeypatch.setattr(retries, "DEADLINE_SECONDS", 0.5)
+    web.latency = 0.1
+    assert in_parallel(root.read, ["file"] * 12, root) == [b"content"] * 12
+    assert len(web.requests) == 13
 
 
 @pytest.mark.parametrize("always", [False, True])

@@ -15,7 +15,7 @@ from spectrove.errors import DeniedError, GatedError, ListingError, MissingError
 from spectrove.store import retries
 from spectrove.store.downloads import Sink, range_header, receive
 from spectrove.store.hub import HubRoot
-from spectrove.store.remote import Query, RemoteRoot
+from spectrove.store.remote import MOST_CONNECTIONS, Query, RemoteRoot
 from spectrove.store.root import StorageOptions, checked_key, probe_key, service
 
 T = TypeVar("T")
@@ -49,12 +49,11 @@ class _StreamingRoot(RemoteRoot):
 
 class S3Root(_StreamingRoot):
     has_folders = False
-    _CONNECTIONS = 32
     _reads_anonymously = False
 
     def _options(self) -> dict[str, Any]:
         # Retrying is left to `persistently`: three layers of it would multiply.
-        config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": self._CONNECTIONS}
+        config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": MOST_CONNECTIONS}
         config |= self.storage_options.get("config_kwargs") or {}
         return self.storage_options | {"config_kwargs": config}
 
@@ -81,12 +80,15 @@ class S3Root(_StreamingRoot):
             return super()._ask(key, query)
         try:
             return super()._ask(key, query)
-        except DeniedError:
-            with suppress(StorageError):
+        except DeniedError as denial:
+            try:
                 answer = anonymously()
-                self._reads_anonymously = True
-                return answer
-            raise
+            except DeniedError:
+                raise denial from None
+            except StorageError as error:
+                raise StorageError(f"{denial} Without them: {error}") from None
+        self._reads_anonymously = True
+        return answer
 
     async def _stream(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
         bucket, key, version = self.fs.split_path(path)

@@ -35,10 +35,11 @@ Query = Callable[["RemoteRoot", str], T]
 
 # Every root of datasets, and every Zarr store, has one of these.
 _LANDMARKS = ("catalog.yaml", "zarr.json", ".zgroup")
+MOST_CONNECTIONS = 32
 _SHORTEST_SECRET = 4
 _SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
 # Collected in a forked child, a file system would unhook its parent's sockets, and hang it.
-_KEPT_ALIVE: dict[int, object] = {}
+_KEPT_ALIVE: dict[int, "_Connection"] = {}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class _Connection:
     process: int
     filesystem: Any
     turn: AbstractContextManager[object]
-    """Held during a request, where threads can't share the file system."""
+    """Held during a request. Requests wait here, where no deadline runs, and not in a pool."""
 
 
 class RemoteRoot(Root):
@@ -87,10 +88,15 @@ class RemoteRoot(Root):
         except (ValueError, TypeError, ImportError, OSError) as error:
             reason = without_secrets(error, self._secrets)
             raise InputError(f"Can't use {self.url}: {reason}.") from None
-        _KEPT_ALIVE[id(filesystem)] = filesystem
-        shared = filesystem.async_impl or self.shares_connection
-        turn = nullcontext() if shared else threading.RLock()
-        self._connection = _Connection(os.getpid(), filesystem, turn)
+        turn: AbstractContextManager[object]
+        if filesystem.async_impl:
+            turn = threading.Semaphore(MOST_CONNECTIONS)
+        else:
+            turn = nullcontext() if self.shares_connection else threading.RLock()
+        connection = _Connection(os.getpid(), filesystem, turn)
+        if (known := _KEPT_ALIVE.get(id(filesystem))) and known.process == connection.process:
+            connection = known
+        self._connection = _KEPT_ALIVE[id(filesystem)] = connection
         return str(path).rstrip("/")
 
     def _connected(self) -> _Connection:
@@ -133,7 +139,10 @@ class RemoteRoot(Root):
         except DeniedError:
             if not self._hides_missing_files():
                 raise
-        raise MissingError(f"{self.url}/{key} does not exist, or is not public. Check the address.")
+        raise MissingError(
+            f"{self.url}/{key} does not exist, or is not public. Check the address, and your "
+            "credentials."
+        )
 
     def _hides_missing_files(self) -> bool:
         """Whether the caller may read here, but not list. Wrong credentials may do neither."""

@@ -334,8 +334,8 @@ class LocalRoot(Root):
     def open(self, key: str, limit: int | None = None) -> IO[bytes]:
         try:
             return self._path(key).open("rb")
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise MissingError(f"{self._path(key)} does not exist. Check the path.") from error
+        except (FileNotFoundError, NotADirectoryError):
+            raise MissingError(f"{self._path(key)} does not exist. Check the path.") from None
         except OSError as error:
             raise StorageError(
                 f"Can't read {self._path(key)}: {error.strerror}. Name a file that you can read."
