@@ -14,7 +14,7 @@ from servers import web  # noqa: F401
 
 import spectrove
 from spectrove.api.exchange import export_datasets, import_source
-from spectrove.errors import StorageError
+from spectrove.errors import InputError, StorageError
 from spectrove.publishing.delivery import list_contents
 from spectrove.store.root import LocalRoot, Root
 
@@ -321,3 +321,12 @@ def test_a_replacement_that_fails_leaves_one_whole_version(
     monkeypatch.setattr(LocalRoot, step, failing_once)
     assert "No space" in cli(*arguments).err
     assert contents(tmp_path) == before
+
+
+def test_a_failed_import_leaves_a_bucket_as_it_was(folder, root, bucket, tmp_path):
+    remote = Root.at(bucket, private=tmp_path / "private")
+    remote.write("contracts/amlec-a2.yaml", (root / "contracts/amlec-a2.yaml").read_bytes())
+    with pytest.raises(InputError, match="another contract"):
+        import_source(folder / "scenarioA/reference/refExtrap.h5", remote)
+    assert remote.keys() == ["contracts/amlec-a2.yaml"]
+    assert not contents(tmp_path)

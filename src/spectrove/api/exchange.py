@@ -31,7 +31,7 @@ from spectrove.formats.spektran.exporting import write_dataset
 from spectrove.formats.spektran.importing import RECORDS, spektran_source
 from spectrove.scoring import examples, lookup, pins
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.passes import in_expected_units
+from spectrove.scoring.conversion import in_expected_units
 from spectrove.scoring.records import in_order
 from spectrove.scoring.terms import Carrier, Field, Part
 from spectrove.store.array import Array
