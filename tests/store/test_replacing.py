@@ -45,12 +45,8 @@ class Writer(threading.Thread):
     def __init__(self, command, url):
         super().__init__(daemon=True)
         self.command, self.error, self.is_killed = command, None, False
-        self._turns, self._state, self._waits, self.has_ended = (
-            0,
-            threading.Condition(),
-            False,
-            False,
-        )
+        self._state, self._turns, self._waiting = threading.Condition(), 0, 0
+        self.has_ended = False
         self.root = self._in_turns(roots_at(url))
         self._in_turns(self.root.private)
         self.start()
@@ -77,11 +73,11 @@ class Writer(threading.Thread):
 
     def _wait_for_turn(self):
         with self._state:
-            self._waits = True
+            self._waiting += 1
             self._state.notify_all()
-            self._state.wait_for(lambda: self._turns or self.is_killed)
-            self._waits = False
-            if self.is_killed:
+            is_awake = self._state.wait_for(lambda: self._turns or self.is_killed, 60)
+            self._waiting -= 1
+            if self.is_killed or not is_awake:
                 raise Killed
             self._turns -= 1
 
@@ -99,7 +95,7 @@ class Writer(threading.Thread):
             self._turns = turns
             self._state.notify_all()
             assert self._state.wait_for(
-                lambda: self.has_ended or (self._waits and not self._turns), 60
+                lambda: self.has_ended or (self._waiting and not self._turns), 60
             )
 
     def kill(self):

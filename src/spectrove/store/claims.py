@@ -48,6 +48,20 @@ class Claim:
 
         A lock for the same work is shared. One for other work is taken over with `replace`.
         """
+        claim = cls._acquire(place, work, replace)
+        earlier = {
+            token
+            for root in place.roots
+            for name, _, token in (child.rpartition(".") for child in root.children(UNFINISHED))
+            if name == place.name and _TOKEN.fullmatch(token) and token != claim.token
+        }
+        # Discarding an earlier holder's folder stops it from replacing the dataset.
+        for token in earlier if earlier and claim.is_held else ():
+            Staging(place, _folder(place, token)).discard()
+        return claim
+
+    @classmethod
+    def _acquire(cls, place: Place, work: str, replace: bool) -> Self:
         while True:
             if (token := _holder(place)) is None:
                 if claim := cls._try_new(place, work, replace):
@@ -77,18 +91,10 @@ class Claim:
         except StorageError:
             if _holder(place) is None:  # Otherwise a quicker writer has removed the folder.
                 raise
-        if not place.root.create(_lock_key(place), claim.token.encode()):
-            claim.staging.discard()
-            return None
-        earlier = {
-            token
-            for root in place.roots
-            for name, _, token in (child.rpartition(".") for child in root.children(UNFINISHED))
-            if name == place.name and _TOKEN.fullmatch(token) and token != claim.token
-        }
-        for token in earlier if earlier and claim.is_held else ():
-            Staging(place, _folder(place, token)).discard()
-        return claim
+        if place.root.create(_lock_key(place), claim.token.encode()):
+            return claim
+        claim.staging.discard()
+        return None
 
     @property
     def folder(self) -> str:
