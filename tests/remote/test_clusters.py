@@ -81,6 +81,11 @@ def test_processes_give_the_digest_of_threads_on_disk_and_s3(client, tmp_path, s
         assert max(task["nbytes"] for task in stream.data) < 5000, "only hashes come back"
 
 
+def test_a_number_of_workers_is_refused_for_a_running_scheduler(cli, recipe):
+    options = ("--scheduler", f"tcp://{LOOPBACK}:9", "--workers", 2)
+    assert "Leave out --workers" in cli("build", recipe, *options).err
+
+
 def test_the_command_builds_on_a_scheduler(cluster, cli, recipe, tmp_path):
     before = cluster.scheduler.n_tasks
     options = ("--scheduler", cluster.scheduler_address, "--root", tmp_path / "there")

@@ -16,7 +16,7 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.cataloging.index import listed
 from spectrove.cataloging.verification import verify
-from spectrove.errors import InputError, StorageError
+from spectrove.errors import GatedError, InputError, StorageError
 from spectrove.publishing import commits
 from spectrove.store.hub import HubRoot
 from spectrove.store.reader import Split
@@ -201,6 +201,13 @@ def test_a_licence_that_is_added_later_reaches_the_card(hub):
     build_source(Titled(records=20), Root.at(URL))
     assert "cc-by-4.0" in card_of(hub)[0]["license"]
     assert is_sound()
+
+
+def test_a_private_root_may_not_be_in_the_repository_of_the_public_one(source, hub):
+    hub.repository("me/ramps", private=True)
+    private = Root.at("hf://datasets/Me/Ramps@other/truth")
+    with pytest.raises(GatedError, match="lies in"):
+        private.make_private(Root.at(f"{URL}/public"))
 
 
 def test_too_many_files_are_refused_before_any_upload(source, hub, monkeypatch):

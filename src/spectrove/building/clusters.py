@@ -78,6 +78,8 @@ def connected(scheduler: str | None, cluster: str | None, workers: int | None) -
     """Within the block, builds run on what the arguments name."""
     if scheduler and cluster:
         raise InputError("--scheduler and --cluster each name a place to build. Pass just one.")
+    if scheduler and workers:
+        raise InputError("A running scheduler has its own workers. Leave out --workers.")
     with ExitStack() as stack:
         if cluster:
             stack.enter_context(_client(stack.enter_context(_started(cluster, workers))))

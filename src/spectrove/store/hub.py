@@ -94,6 +94,10 @@ class HubRoot(RemoteRoot):
         """The latest commit."""
         return str(self._info().sha)
 
+    def _place(self) -> list[str]:
+        """Whoever can read a repository can read all its folders and revisions."""
+        return ["hf", "datasets", *self.repository.lower().split("/")]
+
     def is_public(self) -> bool:
         """A repository that admits anyone who asks counts as public."""
         info = self._info()
