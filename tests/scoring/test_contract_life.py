@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import s3fs
 import xarray as xr
 import yaml
 
@@ -100,6 +101,17 @@ def test_only_check_edits_a_draft(draft, ok):
     assert BenchmarkContract.from_yaml("air.yaml").content_hash() == digest
 
 
+def test_check_writes_through_a_link_and_keeps_the_files_mode(draft, ok):
+    Path("air.yaml").chmod(0o600)
+    Path("link.yaml").symlink_to("air.yaml")
+    ok("contract", "check", "link.yaml")
+    assert BenchmarkContract.from_yaml("air.yaml").is_pinned
+    assert (Path("link.yaml").is_symlink(), Path("air.yaml").stat().st_mode & 0o777) == (
+        True,
+        0o600,
+    )
+
+
 def test_a_changed_source_is_pinned_by_check_alone_which_says_so(pinned, ok, cli):
     save_air(shift=1)
     before = snapshot()
@@ -191,8 +203,11 @@ def test_gating_a_contract_is_refused_while_its_open_cut_is_there(pinned, ok, cl
         assert (done.status, pinned.test.dataset in done.err) == (1, True)
         assert "air@1.0.0" in done.err
     assert spectrove.open(pinned.test.dataset, truth=True).t.size
-    ok("contract", "check", "air.yaml", "--remove-open-cuts")
+    assert "Publish a mirror" in ok("contract", "check", "air.yaml", "--remove-open-cuts").err
     assert not list(Path("data/truth").glob("*"))
+    ok("mirror", "data", "copy")
+    for path in [*Path("copy").rglob("*.yaml"), *Path("data/contracts").iterdir()]:
+        assert pinned.test.dataset not in path.read_text()
     assert pinned.test.dataset not in Path("data/catalog.yaml").read_text()
     ok("verify")
 
@@ -236,6 +251,32 @@ def test_check_leaves_the_contract_of_a_challenge_as_it_is(pinned, ok):
     assert ok("contract", "hash", "air").out.strip() == pinned.content_hash()
 
 
+@pytest.fixture
+def on_web(web):
+    return lambda root: spectrove.mirror(root, web.folder) and web.url
+
+
+@pytest.fixture
+def on_bucket(s3, s3_proxy, monkeypatch):
+    """A bucket that grants GetObject alone, as a stranger sees it."""
+    if not s3.is_minio:
+        pytest.skip("needs MinIO, as moto accepts any credentials")
+
+    def publish(root):
+        bucket = s3.bucket()
+        spectrove.mirror(root, bucket, destination_options=s3.options)
+        s3.make_public(bucket, listing=False)
+        s3_proxy.hides_missing_keys = True
+        stranger = {"key": "stranger", "secret": "strangers-secret", "endpoint_url": s3_proxy.url}
+        for name, value in s3.environment(stranger).items():
+            monkeypatch.setenv(name, value)
+        s3fs.S3FileSystem.clear_instance_cache()
+        return bucket
+
+    yield publish
+    s3fs.S3FileSystem.clear_instance_cache()
+
+
 @pytest.mark.parametrize("service", ["web", "bucket"])
 def test_the_registry_travels_with_its_dates_through_a_server_that_lists_nothing(
     pinned, ok, cli, request, service
@@ -248,9 +289,7 @@ def test_the_registry_travels_with_its_dates_through_a_server_that_lists_nothing
     edit("1.0.0", "1.1.0")
     ok("contract", "check", "air.yaml")
 
-    server = request.getfixturevalue(service)
-    ok("mirror", "data", server.folder if service == "web" else server)
-    url = server.url if service == "web" else server
+    url = request.getfixturevalue(f"on_{service}")("data")
     ok("mirror", url, "copy")
     for root in (url, "copy"):
         ok("contract", "verify", "report.json", "p.nc", "--root", root)

@@ -123,6 +123,18 @@ def test_a_sound_contract_passes_and_its_name_and_alias_then_find_it(write, cli)
         assert cli("score", name, "guess.csv", "--json").json["contract_hash"] == digest
 
 
+def test_register_pins_a_hand_written_contract_in_the_registry_alone(write, cli):
+    write()
+    before = Path("own.yaml").read_text()
+    digest = cli("contract", "register", "own.yaml", "--json").json["contract_hash"]
+    report = spectrove.score("own.yaml", "guess.csv")
+    assert (report.contract_hash, report.status) == (digest, "pre-registered")
+    assert Path("own.yaml").read_text() == before
+    write(test={"dataset": "hidden"})
+    assert spectrove.score("own.yaml", "guess.csv").status == "exploratory"
+    assert "Raise the version" in cli("contract", "check", "own.yaml").err
+
+
 def test_a_contract_that_was_registered_with_an_idle_key_still_scores_and_verifies(write, cli):
     write()
     cli("contract", "check", "own.yaml")

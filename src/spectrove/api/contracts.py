@@ -14,7 +14,7 @@ from spectrove.audit.soundness import check_datasets, hidden_figures
 from spectrove.baselines.registry import check_baselines, method
 from spectrove.building.missing import ensure
 from spectrove.building.removing import remove_datasets
-from spectrove.cataloging.index import kept_contracts
+from spectrove.cataloging.index import contract_key, kept_contracts
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
 from spectrove.formats.predictions import writing
 from spectrove.scoring import derived, examples, groups, lookup, pins
@@ -68,8 +68,7 @@ def check(
     where, url = Registry.at(registry, root), _file_of(contract)
     found = _with_data(stated, url, root, where, may_repin=True)
     if remove_open_cuts and (names := open_cuts(found, root, root)):
-        remove_datasets(names, root)
-        _tell(f"Removed {', '.join(names)}.")
+        _remove_open_cuts(names, root)
     found = _checked(found, root, registry)
     if url and found != stated:
         from spectrove.tasks.contract_file import write_pins
@@ -87,7 +86,7 @@ def check(
     elif url:
         _keep(found, root)
     for name in kept_contracts(root) if found.data and not found.data.gated else ():
-        other = lookup.kept_contract(name, root)
+        other = _kept(name, root)
         if other and other.is_pinned and set(open_cuts(other, root, root)) & set(found.datasets()):
             _tell(f"{found.name} shows labels that {name} gates. Don't publish them together.")
     return found
@@ -173,7 +172,7 @@ def _keep(contract: BenchmarkContract, root: Root) -> None:
     """Bring the root's copy up to date, unless the root can't be written or a challenge uses it."""
     if contract.name in lookup.shipped_contracts():
         return
-    kept = lookup.kept_contract(contract.name, root)
+    kept = _kept(contract.name, root)
     if kept and kept.content_hash() == contract.content_hash():
         return
     try:
@@ -182,6 +181,31 @@ def _keep(contract: BenchmarkContract, root: Root) -> None:
         lookup.keep_contract(contract, root, replace=True)
     except (InputError, StorageError) as error:
         _tell(f"The name {contract.name} does not find this contract in {root}. {error}")
+
+
+def _kept(name: str, root: Root) -> BenchmarkContract | None:
+    with suppress(InputError):  # A damaged copy is no reason to refuse a sound contract.
+        return lookup.kept_contract(name, root)
+    return None
+
+
+def _remove_open_cuts(names: list[str], root: Root) -> None:
+    """Remove the datasets, and the root's copies of contracts with scores on their labels."""
+
+    def is_telling(contract: BenchmarkContract | None) -> bool:
+        test = contract.test if contract and "test" in contract.baseline_scores else None
+        return test is not None and test.dataset in names
+
+    for name in kept_contracts(root):
+        if is_telling(_kept(name, root)):
+            root.remove(contract_key(name))
+    remove_datasets(names, root)
+    _tell(f"Removed {', '.join(names)}.")
+    for entry in filter(is_telling, Registry.within(root).contracts()):
+        _tell(
+            f"The registry keeps {entry.name}@{entry.version}, with scores on the gated labels. "
+            f"Publish a mirror of {root}, which leaves that out, and not the root itself."
+        )
 
 
 def _tell(message: str) -> None:

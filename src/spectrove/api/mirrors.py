@@ -1,9 +1,7 @@
 """`spectrove.mirror`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-
-from msgspec.structs import replace as changed
 
 from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
 from spectrove.audit.soundness import hidden_figures
@@ -64,39 +62,40 @@ def mirror(
     wanted += [name for contract in named if not contract.is_draft for name in contract.datasets()]
     wanted = wanted if names else held
     copied = {name.removeprefix(mirroring.TRUTH) for name in wanted}
-    notes: dict[str, None] = {}
-
-    def may_travel(contract: BenchmarkContract) -> bool:
-        if danger := hidden_figures(contract, origin):
-            if contract in named:
-                raise InputError(danger)
-            notes[f"{contract.name} {contract.version} is left out. {danger}"] = None
-        return not danger
-
-    def is_due(contract: BenchmarkContract) -> bool:
-        if contract in named or not contract.is_pinned:
-            return contract in named
-        # A shipped contract is found without the root's help, and its test split alone scores.
-        needed = contract.datasets("test") if is_shipped(contract) else contract.datasets()
-        return not names or copied.issuperset(needed)
-
-    contracts = {name: c for name, c in kept.items() if is_due(c) and may_travel(c)}
-    for contract in contracts.values():
+    registered = _registered(origin, [*kept.values(), *named], copied)
+    due = [
+        contract
+        for contract in [*kept.values(), *(entry for entry, _ in registered.values())]
+        if contract in named or _goes_with(contract, copied, is_whole_root=not names)
+    ]
+    notes = [
+        f"{name} is not pinned and was not named, so it is left out."
+        for name, contract in kept.items()
+        if not (names or contract.is_pinned)
+    ]
+    contracts: dict[str, bytes] = {}
+    entries: dict[str, bytes] = {}
+    for digest, contract in {contract.content_hash(): contract for contract in due}.items():
         if contract.is_pinned:
             if copied.intersection(open_cuts(contract, origin, origin)):
                 refuse_open_cuts(contract, origin, origin)
             refuse_open_cuts(contract, origin, target)
-    entries: dict[str, bytes] = {}
-    for contract, date in _registered(origin, [*kept.values(), *named], copied):
-        if is_due(contract) and may_travel(contract):
-            entries |= Registry.within(target).new_files(contract, date)
+        # Addresses are no part of a contract's hash, and may be signed.
+        content = contract.replace(files={}).to_yaml().encode()
+        if danger := hidden_figures(contract, origin):
+            if digest in {given.content_hash() for given in named}:
+                raise InputError(danger)
+            notes.append(f"{contract.name} {contract.version} is left out. {danger}")
+            continue
+        contracts |= {name: content for name, own in kept.items() if own.content_hash() == digest}
+        if digest in registered:
+            entries |= Registry.within(target).new_files(*registered[digest])
     private = destination_private_root
     done = mirroring.mirror(
         origin,
         target,
         wanted,
-        # Addresses are no part of a contract's hash, and may be signed.
-        contracts={name: c.replace(files={}).to_yaml().encode() for name, c in contracts.items()},
+        contracts=contracts,
         files=entries,
         private=Root.at(private, destination_options) if private else None,
         replace=replace,
@@ -104,10 +103,19 @@ def mirror(
         public=public,
     )
     Registry.within(target).write_index()
-    for name, contract in kept.items():
-        if not (names or contract.is_pinned):
-            notes[f"{name} is not pinned and was not named, so it is left out."] = None
-    return changed(done, notes=[*done.notes, *notes])
+    done.notes.extend(notes)
+    return done
+
+
+def _goes_with(contract: BenchmarkContract, datasets: set[str], *, is_whole_root: bool) -> bool:
+    """Whether a contract that nobody named travels with these datasets."""
+    if not contract.is_pinned:
+        return False
+    if is_whole_root and contract.by_record:
+        return True
+    # One whose test split was removed, as an open cut, still has scores on those labels.
+    splits = ["test"] if is_whole_root or is_shipped(contract) else []
+    return datasets.issuperset(contract.datasets(*splits))
 
 
 def _named(name: str, root: Root, known: Iterable[str]) -> BenchmarkContract:
@@ -119,18 +127,18 @@ def _named(name: str, root: Root, known: Iterable[str]) -> BenchmarkContract:
 
 def _registered(
     root: Root, others: Sequence[BenchmarkContract], datasets: set[str]
-) -> Iterator[tuple[BenchmarkContract, str | None]]:
-    """The contracts that are registered for a root, each with its date."""
+) -> dict[str, tuple[BenchmarkContract, str | None]]:
+    """By hash, the contracts that are registered for a root, each with its date."""
     own = Registry.within(root)
+    entries = {(entry.name, entry.version): (entry, own) for entry in own.contracts()}
     # A registry of the first release has no index, so over HTTP it answers only when asked.
     shipped = map(BenchmarkContract.from_yaml, shipped_contracts().values())
-    versions = {
-        (c.name, c.version) for c in [*others, *(c for c in shipped if datasets & {*c.datasets()})]
-    }
-    entries = {(c.name, c.version): (c, own) for c in own.contracts()}
+    likely = [*others, *(rules for rules in shipped if datasets.intersection(rules.datasets()))]
     for registry in dict.fromkeys([own, Registry.at(None, root)]):
-        for key in sorted(versions - entries.keys()):
-            if found := registry.get(*key):
-                entries[key] = found, registry
-    for contract, registry in entries.values():
-        yield contract, registry.standing(contract).registered
+        for key in {(rules.name, rules.version) for rules in likely} - entries.keys():
+            if entry := registry.get(*key):
+                entries[key] = entry, registry
+    return {
+        entry.content_hash(): (entry, registry.standing(entry).registered)
+        for entry, registry in entries.values()
+    }

@@ -188,8 +188,10 @@ def prepare(
     pinned give a contract of their own.
     """
     found = lookup.find_contract(contract, root, storage_options, registry=registry)
+    if not found.is_pinned:
+        found = as_registered(found, Registry.at(registry, root, storage_options))
     if found.is_draft:
-        return as_registered(found, Registry.at(registry, root, storage_options))
+        return found
     is_writable = build or root.is_default
     if lines:
         return _with_lines(found, root, recipes.line_files(lines), is_writable)
@@ -199,10 +201,15 @@ def prepare(
 
 
 def as_registered(draft: BenchmarkContract, registry: Registry) -> BenchmarkContract:
-    """A draft with the pins that it was registered with, if it says what it said then."""
+    """A contract without pins, with those that it was registered with if it is unchanged."""
     entry = registry.get(draft.name, draft.version)
-    is_same = entry and entry.plan_hash() == draft.plan_hash()
-    return entry.replace(files=draft.files) if entry and is_same else draft
+    if entry is None or entry.plan_hash() != draft.plan_hash():
+        return draft
+    if draft.data is None:  # Its author wrote the keys that a cut would derive.
+        unpinned = entry.with_parts(draft.parts).replace(cut_format=draft.cut_format)
+        if unpinned != draft or entry.datasets() != draft.datasets():
+            return draft
+    return entry.replace(files=draft.files)
 
 
 def _with_lines(

@@ -54,6 +54,8 @@ def _unused_settings(metric: Metric, contract: BenchmarkContract) -> Iterator[tu
             yield key, f"it is a setting of {' and '.join(kinds)}"
     if metric.variables and metric.kind in _RETRIEVAL:
         yield "variables", f"{metric.kind} scores all of the transfer functions together"
+    if metric.mean == "geometric" and metric.kind in (*_RETRIEVAL, "auroc"):
+        yield "mean", f"{metric.kind} gives one score for all of the variables"
     if len(metric.variables) > 1 and metric.kind == "auroc":
         yield "all but one of the variables", "auroc ranks records by one"
     if metric.against and metric.frozen:
