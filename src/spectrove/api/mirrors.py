@@ -103,6 +103,10 @@ def mirror(
         public=public,
     )
     Registry.within(target).write_index()
+    if not names:
+        from spectrove.challenge.archiving import copy_challenge
+
+        notes += copy_challenge(origin, target)
     done.notes.extend(notes)
     return done
 
