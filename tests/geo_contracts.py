@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 import spectrove
@@ -10,6 +11,7 @@ from spectrove.baselines.geo.pinning import prepare
 from spectrove.baselines.running import fit
 from spectrove.documents import to_yaml
 from spectrove.store.root import Root
+from spectrove.tasks.drafting import Draft
 
 
 def causal(train_end, val_end):
@@ -41,6 +43,33 @@ class Benchmark:
     def open(self, split, truth=False):
         name = self.contract.part(split).dataset
         return spectrove.open(name, root=self.root, truth=truth).load()
+
+
+def drafted(folder, task, target, **options):
+    """The text of a draft for a dataset or a table, which is saved in `folder`."""
+    folder.mkdir(exist_ok=True)
+    path = folder / ("target.nc" if isinstance(target, xr.Dataset) else "target.csv")
+    if isinstance(target, xr.Dataset):
+        target.to_netcdf(path, engine="h5netcdf")
+    else:
+        target.to_csv(path, index=False)
+    files = {"target": str(path)}
+    return Draft(files, name="case", task=task, **options).text(files)
+
+
+def checked(folder, text):
+    path, root = folder / "case.yaml", Root.at(folder / "data")
+    path.write_text(text)
+    return Benchmark(prepare(path, root), root, path)
+
+
+def weather(times, seed=0, memory=0.5):
+    """Anomalies of unit variance on a small grid, each cell on its own."""
+    values = np.random.default_rng(seed).normal(size=(len(times), 6, 8))
+    for step in range(1, len(times)):
+        values[step] = memory * values[step - 1] + np.sqrt(1 - memory**2) * values[step]
+    axes = {"time": times, "lat": np.arange(40.0, 52, 2), "lon": np.arange(0.0, 16, 2)}
+    return xr.Dataset({"sst": (list(axes), values, {"units": "K"})}, axes)
 
 
 def benchmark(folder, task, files, data, splitter, name="case", **keys):

@@ -1,5 +1,5 @@
 # Analysis: from observations and a prior state to the state at that time.
-# Without files.prior, the prior is the training data's monthly climatology.
+# Without files.prior, the prior is the training data's mean by month and hour.
 $head
 
 baselines:

@@ -1,10 +1,12 @@
 # Forecast: from a state to later states, scored by lead time.
 $head
-  leads: [1, 3, 6]  # In time steps.
-  history: 3  # How many states, up to the initial time, a model is given.
+  leads: $leads  # In time steps.
+  history: $history  # How many states, up to the initial time, a model is given.
+  # Steps between scored starts. Keep it at the longest lead plus history or more, to hide labels.
+  every: $every
 
 baselines:
   - {name: persistence, settings: {anomalies: false}}
   - {name: anomaly-persistence, method: persistence, settings: {anomalies: true}}
   - {name: climatology, settings: {frequency: monthly}}
-  - {name: linear-trend, settings: {last: 3}}
+  - {name: linear-trend, settings: {last: $history}}

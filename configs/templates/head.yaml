@@ -8,7 +8,7 @@ files:$files
 
 # The methods are causal, blocks, platform and region.
 splitter:$splitter
-# Estimated from the target. Nothing within both scales of the test data is used for training.
+# Estimated from the training data. No two splits have values within both scales of each other.
 correlation_km: $km
 correlation_days: $days
 
@@ -18,5 +18,6 @@ max_test_evaluations: 1
 data:$data
   track: $track  # What the target is: reanalysis, analysis or observations.
   # Also: units, step, start, end, lat: [south, north], lon: [west, east].
-  # For each file: variable, units, date_format, where, without, statistic, min_count.
+  # For each file: variable, units, date_format, where, without, within, missing,
+  # quantity, anomalies, statistic, min_count.
   read:$read

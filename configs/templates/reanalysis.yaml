@@ -1,5 +1,5 @@
 # Reanalysis: from a window of observations, and a prior at its start, to the states over it.
-# Without files.prior, the prior is the training data's monthly climatology.
+# Without files.prior, the prior is the training data's mean by month and hour.
 $head
   window: 6  # In time steps.
 

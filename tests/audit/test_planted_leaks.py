@@ -138,6 +138,9 @@ def test_a_geophysical_split_without_its_buffer_is_too_close(tmp_path, cli, monk
     for name in ("honest.yaml", "leaky.yaml"):
         assert cli("contract", "check", name).status == 0
     assert cli("audit", "honest.yaml", "--json").json["findings"] == []
-    (finding,) = cli("audit", "leaky.yaml", "--json").json["findings"]
-    assert finding["check"] == "too-close"
-    assert 0 < finding["size"] < 0.2
+    found = cli("audit", "leaky.yaml", "--json").json["findings"]
+    assert [(finding["check"], finding["measure"]) for finding in found] == [
+        ("too-close", "share of val values"),
+        ("too-close", "share of test values"),
+    ]
+    assert all(0 < finding["size"] < 0.2 for finding in found)

@@ -96,6 +96,10 @@ def test_settings(days, name, chosen, start, expected):
     ("name", "chosen", "message"),
     [
         ("climatology", {"years": [1990, 1991]}, "training runs from 2003 to 2004"),
+        ("climatology", {"frequncy": "daily"}, "frequncy"),
+        ("climatology", {"max_members": 9}, "max_members has no effect"),
+        ("climatology", {"leap_day": "own"}, "leap_day has no effect"),
+        ("persistence", {"gaps": "nan", "years": 1}, "years has no effect"),
         ("linear-trend", {"last": 4}, "Raise data.history"),
         ("persistence", {"lead_time": 4}, "Raise data.history to 4"),
     ],

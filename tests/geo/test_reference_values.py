@@ -1,5 +1,7 @@
 """Real data through contracts, against values from scores, xskillscore and scikit-learn."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,7 +94,11 @@ def test_one_forecast_on_three_tracks(files, sst, tmp_path):
         tmp_path,
         "forecast",
         {"target": files["oisst"], "reanalysis": files["kaplan"], "observations": files["tao"]},
-        {"leads": [1], "end": 1997, "read": {"observations": MOORINGS}},
+        {
+            "leads": [1],
+            "end": 1997,
+            "read": {"observations": MOORINGS, "reanalysis": {"anomalies": True}},
+        },
         causal(1992, 1993),
     )
     forecast = case.predictions("persistence", anomalies=True)
@@ -275,7 +281,10 @@ def test_the_tutorial_on_the_pacific(files, tmp_path, monkeypatch, cli):
     new += ["--reanalysis", files["kaplan"], "--observations", files["tao"]]
     assert cli("contract", "new", *new, "--train-end", 1992, "--val-end", 1993).status == 0
     path = tmp_path / "pacific.yaml"
-    path.write_text(path.read_text().replace("leads: [1, 3, 6]", "leads: [1]\n  end: 1997"))
+    text = path.read_text().replace("leads: [1, 3, 6]", "leads: [1]\n  end: 1997")
+    # The reference values are of every start, and of a buffer that fits in the validation year.
+    text = re.sub(r"correlation_days: \d+", "correlation_days: 150", text)
+    path.write_text(re.sub(r"every: \d+", "every: 1", text))
     assert cli("contract", "check", path).status == 0
     assert cli("contract", "register", path).status == 0
     assert cli("baseline", "anomaly-persistence", path, "--out", "forecast.nc").status == 0

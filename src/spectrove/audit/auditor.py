@@ -36,8 +36,12 @@ def audit(contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) ->
         checks += [functools.partial(giveaways, contract, split) for split in tests]
         if not all("stream" in split for split in splits.values()):
             skipped.append("shared seeds, as a split does not record its random streams.")
-    elif contract.correlation_km is None and contract.correlation_days is None:
-        skipped.append("closeness, as the contract declares no correlation scale.")
+    else:
+        from spectrove.audit.shown_labels import shown_labels
+
+        checks.append(functools.partial(shown_labels, contract, root))
+        if contract.correlation_km is None and contract.correlation_days is None:
+            skipped.append("closeness, as the contract declares no correlation scale.")
     if contract.train:
         checks.append(functools.partial(_against_a_constant, contract, root, lines, skipped))
     else:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import xarray as xr
 
 from spectrove.audit.findings import Finding
+from spectrove.formats.geography import KM_PER_DEGREE
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.splits import measure_separation
 from spectrove.store.lazy import as_dataset
@@ -22,8 +23,11 @@ def too_close(contract: BenchmarkContract, earlier: Split, later: Split) -> Iter
         math.inf if scale is None else scale
         for scale in (contract.correlation_km, contract.correlation_days)
     )
+    # A cell's mean lies at its centre, which may be nearer to another split than its points are.
+    cell_degrees = contract.data.resolution if contract.data else None
+    slack_km = math.sqrt(2) * KM_PER_DEGREE * (cell_degrees or 0)
     known, hidden = (_thinned(as_dataset(each, targets)[targets]) for each in (earlier, later))
-    found = measure_separation(known, hidden, km, days)
+    found = measure_separation(known, hidden, max(km - slack_km, 0), days)
     if found.leaking:
         scales = [f"{km:g} km"] * (km < math.inf) + [f"{days:g} days"] * (days < math.inf)
         message = (

@@ -10,6 +10,7 @@ Check = Literal[
     "shared-instruments",
     "near-duplicates",
     "too-close",
+    "labels-in-inputs",
     "giveaway",
     "weak-baseline",
     "constant-wins",

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError
 from spectrove.formats.calendars import DAY
+from spectrove.formats.geography import block_numbers
 from spectrove.splits.layout import Data, Layout
 from spectrove.splits.partition import TEST, TRAIN, VAL, Partition
-from spectrove.splits.sphere import KM_PER_DEGREE, eastings
 from spectrove.splits.splitter import Splitter
 
 Indices = NDArray[np.intp]
@@ -109,18 +109,9 @@ class SpatioTemporalBlockSplit(Splitter):
         return lot_of_block[block], map_of_time
 
     def _areas(self, layout: Layout) -> Indices:
-        """Bands of latitude, each cut into sectors that are a block wide where narrowest."""
         if (km := self.spatial_block_km) is None:
             return np.zeros(layout.places, np.intp)
-        lat, lon = layout.positions
-        south, height = lat.min(), km / KM_PER_DEGREE
-        band = ((lat - south) / height).astype(np.intp)
-        edges = abs((south + height * np.arange(band.max() + 2)).clip(max=lat.max())).clip(max=90)
-        narrowing = np.cos(np.radians(np.maximum(edges[:-1], edges[1:])))
-        sectors = np.maximum(np.floor(360 * narrowing / height), 1).astype(np.intp)
-        # What is left of a whole ring joins its last sector.
-        sector = np.minimum(eastings(lon) * (narrowing / height)[band], sectors[band] - 1)
-        area = _ranks(band * sectors.max() + sector.astype(np.intp))
+        area = _ranks(block_numbers(*layout.positions, km))
         if not area.any():
             raise InputError(
                 f"spatial_block_km is {km:g}, too large for the domain, which fits in one block. "

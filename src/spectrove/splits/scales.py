@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,7 +81,7 @@ def scales_of_series(
     )
 
 
-def sample_of_places(blocks: Iterable[Floats]) -> tuple[Floats, NDArray[np.intp]]:
+def sample_of_places(blocks: Iterable[NDArray[Any]]) -> tuple[Floats, NDArray[np.intp]]:
     """From runs of states: the first values at a few places, as (times, places), and those places.
 
     The places are drawn from those that have a value in the first run.
@@ -235,9 +235,18 @@ def _e_folding(separations: Floats, products: Floats, squares: Floats) -> float 
         np.bincount(bins, each) for each in (None, separations, products, squares)
     )
     used = square > 0
-    return _crossing(
-        np.append(0, separation[used] / count[used]), np.append(1, product[used] / square[used])
-    )
+    correlations = _falling(product[used], square[used])
+    return _crossing(np.append(0, separation[used] / count[used]), np.append(1, correlations))
+
+
+def _falling(products: NDArray[Any], squares: NDArray[Any]) -> Floats:
+    """The ratios, with bins pooled until none rises, so that no wild pair ends a scale early."""
+    pools: list[Floats] = []
+    for pool in np.column_stack([products, squares, np.ones(len(squares))]):
+        pools.append(pool)
+        while len(pools) > 1 and pools[-2][0] / pools[-2][1] < pools[-1][0] / pools[-1][1]:
+            pools.append(pools.pop() + pools.pop())
+    return np.array([product / square for product, square, bins in pools for _ in range(int(bins))])
 
 
 def _crossing(separations: Floats, correlations: Floats) -> float:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from spectrove.formats.geography import RADIUS_KM
+from spectrove.formats.geography import eastings as eastings
 
-RADIUS_KM = 6371.0
-KM_PER_DEGREE = math.radians(RADIUS_KM)
+Floats = NDArray[np.float64]
 
 
 def cartesian(lat: ArrayLike, lon: ArrayLike) -> Floats:
@@ -26,16 +26,3 @@ def chord_km(arc: float) -> float:
 def arc_km(chord: ArrayLike) -> Floats:
     """The inverse of `chord_km`."""
     return np.asarray(2 * RADIUS_KM * np.arcsin(np.minimum(np.divide(chord, 2 * RADIUS_KM), 1)))
-
-
-def eastings(lon: Floats) -> Floats:
-    """Degrees east of the points' western edge, whatever their convention.
-
-    The edge is the whole degree that ends the widest stretch with no point.
-
-    >>> eastings(np.array([-175.0, 170.5]))
-    array([15. ,  0.5])
-    """
-    degrees = np.flatnonzero(np.bincount(np.floor(lon).astype(np.int64) % 360))
-    west = float(degrees[np.diff(degrees, prepend=degrees[-1] - 360).argmax()])
-    return np.asarray(lon - west - 360 * np.floor((lon - west) / 360))

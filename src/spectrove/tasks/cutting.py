@@ -9,16 +9,16 @@ import numpy as np
 from spectrove.documents import content_hash
 from spectrove.errors import InputError
 from spectrove.formats.calendars import Seconds, spelled
+from spectrove.formats.source_hash import file_hash
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.regridding import to_grid
 from spectrove.scoring.terms import TRACKS, Carrier, CarrierKind, Field, Part, Reference
 from spectrove.splits.partition import CODES, DROPPED, TEST, TRAIN, VAL
 from spectrove.store.schema import Description, Dtype, Role
 from spectrove.tasks.extent import cropped
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.leaks import refuse_copies
-from spectrove.tasks.material import Material
-from spectrove.tasks.reading import file_hash
+from spectrove.tasks.material import Material, regridded
+from spectrove.tasks.repeats import repeated_share
 from spectrove.tasks.rules import RULES, checked_plan
 from spectrove.tasks.source import GRID, Cut
 
@@ -124,6 +124,29 @@ class Cutter:
         for given in set(self._rule.inputs) & set(fields):
             for hidden in fields.keys() & {"target", *TRACKS}:
                 refuse_copies(self._material, given, fields[given], hidden, fields[hidden])
+        if self.contract.cut_format > 1:
+            self._check_keys()
+
+    def _check_keys(self) -> None:
+        """Refuse keys of `data` that can't do what they say with these files."""
+        material, task = self._material, self.contract.task
+        if self.plan.gridded_inputs and self._is_at_points:
+            raise InputError("data.gridded_inputs needs a grid. Set data.resolution, or remove it.")
+        if self.plan.gated and task == "representation":
+            raise InputError(
+                "data.gated can't hide the labels of a representation, which are its inputs. "
+                "Remove it."
+            )
+        if self.plan.gated and isinstance(material.target, Grid):
+            times = material.times_of(TEST)
+            labels = material.states_of(TEST).during(times)
+            for part in self._rule.inputs:
+                given = self._others.get(part)
+                if isinstance(given, Grid) and repeated_share(labels, self._on_grid(given)):
+                    raise InputError(
+                        f"data.gated hides the test labels, but files.{part} holds them at other "
+                        f"times. Use another source, or remove files.{part}."
+                    )
 
     def _new(self, role: Role, name: str) -> Cut:
         material = self._material
@@ -175,18 +198,22 @@ class Cutter:
         cut.add_axes(grid)
         cut.add("domain", ("lat", "lon"), self._material.domain.astype(np.int8))
 
-    def _add_labels(self, cut: Cut, labels: Grid | Points) -> None:
-        name, material = self.plan.variable, self._material
-        with_climate = self._recipe["climatology"] and cut.description.role != "train"
+    def _add_labels(
+        self, cut: Cut, labels: Grid | Points, reference: Grid | Points | None = None
+    ) -> None:
+        """Add labels of the target, or of the `reference` that they were taken from."""
+        name, material, code = self.plan.variable, self._material, CODES[cut.description.role]
+        with_climate = self._recipe["climatology"] and code != TRAIN
         if isinstance(labels, Points):
             cut.add_places(labels, "obs", "coordinate")
             cut.add_values(name, "obs", "label", labels.values)
             if with_climate:
-                cut.add_values(f"{name}_climatology", "obs", "label", material.climate_at(labels))
+                values = material.normal_at(labels, reference)
+                cut.add_values(f"{name}_climatology", "obs", "label", values)
             return
         cut.add_states(name, ("time",), "label", labels, labels.times)
         if with_climate:
-            normal = material.climate_on(labels)
+            normal = material.normal_on(labels, code, reference)
             cut.add_states(f"{name}_climatology", ("time",), "label", normal, labels.times)
 
     def _add_forecast_inputs(self, cut: Cut, code: int, times: Seconds) -> Seconds:
@@ -200,7 +227,8 @@ class Cutter:
         starts = starts[np.isin(starts[:, None] + history, step.number(known)).all(axis=1)]
         if not len(starts):
             return times[:0]
-        starts = starts[(starts - starts[0]) % self.plan.every == 0]
+        if code != TRAIN or self.contract.cut_format == 1:
+            starts = starts[(starts - starts[0]) % self.plan.every == 0]
         valid, (length, unit) = step.start(starts[:, None] + leads), step.length
         cut.add_times("init_time", ("init_time",), step.start(starts))
         cut.add("lead_time", ("lead_time",), leads * length, units=unit)
@@ -257,37 +285,45 @@ class Cutter:
                 f"files.prior has no state at the test times, such as "
                 f"{spelled(times[0], material.calendar)}. Remove it, or move the split."
             )
-        regrid = to_grid(prior.lat, prior.lon, material.grid.lat, material.grid.lon)
-        prior = prior.map(lambda _, states: regrid(states), material.grid)
-        cut.add_states("prior", (dim,), "input", prior, times)
+        cut.add_states("prior", (dim,), "input", self._on_grid(prior), times)
+
+    def _on_grid(self, series: Grid) -> Grid:
+        grid = self._material.grid
+        return series.map(lambda _, states: regridded(states, series, grid), grid)
 
     def _references(self, split: Cut) -> dict[str, Cut]:
         role, material = split.description.role, self._material
         labels: dict[str, Grid | Points] = {}
+        whole: dict[str, Grid | Points] = {}
         if isinstance(material.target, Points):
             if self.plan.variable not in split.description.variables:
                 labels[self.plan.track] = material.points_of(material.target, CODES[role])
         elif role == "test":
             times = split.constants()["time"]
-            labels = {t: self._tested(t, times) for t in TRACKS if t in self._others}
+            whole = {t: self._in_region(self._others[t]) for t in TRACKS if t in self._others}
+            labels = {track: self._tested(track, field, times) for track, field in whole.items()}
         cuts = {track: self._new(role, f"{role}-{track}") for track in labels}
         for track, each in labels.items():
             if isinstance(each, Grid):
                 cuts[track].add_axes(each)
-            self._add_labels(cuts[track], each)
+            self._add_labels(cuts[track], each, whole.get(track))
         return cuts
 
-    def _tested(self, track: str, times: Seconds) -> Grid | Points:
+    def _in_region(self, field: Grid | Points) -> Grid | Points:
+        grid = self._material.grid
+        if isinstance(field, Points) or grid.cells == 1:
+            return field
+        return cropped(field, (grid.lat[0], grid.lat[-1]), (grid.lon[0], grid.lon[-1]))
+
+    def _tested(self, track: str, field: Grid | Points, times: Seconds) -> Grid | Points:
         """The values of a reference whose nearest cell of the target is one for test."""
         material, grid = self._material, self._material.grid
-        is_test, field = material.partition.maps == TEST, self._others[track]
+        is_test = material.partition.maps == TEST
         field = field.during(np.intersect1d(times, field.times))
         if isinstance(field, Points):
             field = field[
                 is_test[material.roles_at(field.times), grid.cell_of(field.lat, field.lon)[0]]
             ]
-        elif grid.cells > 1:
-            field = cropped(field, (grid.lat[0], grid.lat[-1]), (grid.lon[0], grid.lon[-1]))
         if not len(field.times):
             raise InputError(
                 f"files.{track} has nothing at the times and places of the test split. Remove it, "

@@ -1,8 +1,10 @@
 """A first contract for some files, as commented YAML for the user to edit."""
 
+import math
 import re
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from string import Template
 from textwrap import indent
@@ -14,9 +16,12 @@ from spectrove import shipped
 from spectrove.documents import to_yaml
 from spectrove.errors import InputError
 from spectrove.formats import calendars
-from spectrove.scoring.plan import Blocks, Causal, Platforms, Reading, Splitter
-from spectrove.splits.scales import Scales, estimate_scales
-from spectrove.splits.sphere import KM_PER_DEGREE
+from spectrove.formats.geography import KM_PER_DEGREE
+from spectrove.scoring.plan import Causal, Reading
+from spectrove.splits.scales import Scales
+from spectrove.tasks.drafted_splits import UNKNOWN_BLOCKS, Proposal, in_space, in_time
+from spectrove.tasks.fields import Grid, Points
+from spectrove.tasks.normals import sites
 from spectrove.tasks.reading import File
 from spectrove.tasks.rules import RESERVED, RULES
 from spectrove.tasks.steps import Step
@@ -29,7 +34,11 @@ _METRICS = {
 _DAYS_FOR_A_MONTH = 20
 _USUAL_KM = 250
 _FEWEST_TIMES = 5
-_STEPS = {(1, "days"): "day", (1, "months"): "month", (12, "months"): "year"}
+_ENOUGH_STARTS = 20
+_FORECASTS = (([1, 3, 6], 3), ([1, 2, 3], 2), ([1], 2))
+"""Leads and history, for ever shorter records."""
+_NOT_FOR_DIRECTIONS = re.compile(r".*(linear-trend|optimal-interpolation|principal-components).*\n")
+_STEPS = {(1, "hours"): "hour", (1, "days"): "day", (1, "months"): "month", (12, "months"): "year"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,12 @@ class Draft:
 
     def text(self, addresses: Mapping[str, str]) -> str:
         """The contract, with the files at these `addresses`."""
-        target, scales = self._files["target"], self._scales
+        target, scales = self._files["target"], self._proposal.scales
+        lowered = ""
+        if estimate := self._proposal.estimated_km:
+            lowered = (
+                f"  # Lowered from {estimate:g}, whose buffers leave too little of this domain."
+            )
         name = re.sub(r"\W+", "_", str(target.array.name)).strip("_")
         name += "_value" * (name in RESERVED or not name)
         readings = {part: msgspec.to_builtins(self._reading(part, name)) for part in self.urls}
@@ -59,31 +73,58 @@ class Draft:
             task=self.task,
             variant=self.variant,
             files=_nested(addresses, 1),
-            splitter=_nested(msgspec.to_builtins(self._splitter()), 1),
-            km=_scalar(scales.correlation_km),
+            splitter=_nested(msgspec.to_builtins(self._proposal.splitter), 1),
+            km=_scalar(scales.correlation_km) + lowered,
             days=_scalar(scales.correlation_days),
-            metrics=_METRICS[self.variant],
+            metrics=self._metrics(),
             data=_nested({"variable": name, **self._extent()}, 1),
             track=self.track or self._usual_track(),
             read=_nested({part: each for part, each in readings.items() if each}, 2) or " {}",
         )
-        return Template((_TEMPLATES / f"{self.task}.yaml").read_text()).substitute(head=head)
+        template = (_TEMPLATES / f"{self.task}.yaml").read_text()
+        if target.quantity == "direction":
+            template = _NOT_FOR_DIRECTIONS.sub("", template)
+        forecast = self._forecast() if self.task == "forecast" else {}
+        return Template(template).substitute(forecast, head=head)
 
     @cached_property
     def _files(self) -> dict[str, File]:
         reading = Reading(date_format=self.date_format)
-        target = File(self.urls["target"], "target", reading, self.variable)
+        target = File(self.urls["target"], "target", reading, self.variable, lenient=True)
+        if proposed := target.proposed:
+            target = replace(target, reading=msgspec.structs.replace(reading, **proposed))
         names = str(target.array.name), target.array.attrs.get("standard_name", "")
-        others = {part: File(url, part, reading, *names) for part, url in self.urls.items()}
+        others = {
+            part: File(url, part, reading, *names, target=target, lenient=True)
+            for part, url in self.urls.items()
+        }
         return others | {"target": target}
 
     @cached_property
-    def _scales(self) -> Scales:
+    def _step(self) -> Step | None:
+        """The target's own, or one that gives loose points common times for their cell means."""
+        target = self._files["target"]
+        times = target.distinct_times
+        if self.task != "discretization" or target.is_grid or 2 * len(times) <= target.array.size:
+            return target.own_step()
+        is_long = np.ptp(times) > _DAYS_FOR_A_MONTH * calendars.DAY
+        return Step.named("day" if is_long else "hour", target.calendar)
+
+    @cached_property
+    def _target(self) -> Grid | Points | None:
+        """The target as it will be cut, or None if the user must first choose a level, say."""
+        file = self._files["target"]
         try:
-            found = estimate_scales(self._files["target"].level)
-        except InputError:  # Such as a grid of several levels: the user states them.
-            return Scales(None, None)
-        return Scales(*(None if each is None else float(f"{each:.2g}") for each in found))
+            field = file.field(file.units, file.calendar, self._step)
+        except InputError:
+            return None
+        times = np.unique(field.times)
+        return field.during(times[times <= self._common_times[-1]]) if self._ends_early else field
+
+    @property
+    def _ends_early(self) -> bool:
+        last = self._files["target"].distinct_times[-1]
+        return "observed" in self.urls and bool(self._common_times[-1] < last)
 
     @cached_property
     def _common_times(self) -> calendars.Seconds:
@@ -115,7 +156,7 @@ class Draft:
             units="" if file.units else self.units,
             date_format=self.date_format,
             min_count=_DAYS_FOR_A_MONTH if step and step.in_months and is_daily else 1,
-            anomalies=file.holds_anomalies or None,
+            **file.proposed,
         )
 
     def _usual_track(self) -> str:
@@ -125,36 +166,67 @@ class Draft:
 
     def _extent(self) -> dict[str, object]:
         target, extent = self._files["target"], dict[str, object]()
-        if (step := target.own_step()) and step.length in _STEPS:
+        if (step := self._step) and step.length in _STEPS and not step.instants:
             extent["step"] = _STEPS[step.length]
-        if "observed" in self.urls and self._common_times[-1] < target.distinct_times[-1]:
+        if self._ends_early:
             extent["end"] = calendars.spelled(self._common_times[-1], target.calendar)
         if self.task == "discretization" and not target.is_grid:
-            km = self._scales.correlation_km or _USUAL_KM
+            km = self._proposal.scales.correlation_km or _USUAL_KM
             extent["resolution"] = float(f"{km / KM_PER_DEGREE / 4:.1g}")
         return extent
 
-    def _splitter(self) -> Splitter:
+    @cached_property
+    def _proposal(self) -> Proposal:
         """Forward in time, unless the inputs are the target's own values at other places."""
-        target, times, (km, days) = self._files["target"], self._common_times, self._scales
-        if RULES[self.task].inputs and "observed" not in self.urls:
-            if self.train_end or self.val_end:
-                raise InputError(
-                    f"A split in time leaves the task {self.task} no inputs at the test times. "
-                    "Give --observed, or drop --train-end and --val-end to hold out places."
-                )
-            if not target.is_grid and "platform_id" in target.dataset.variables:
-                return Platforms()
-            is_long = days and np.ptp(times) > _FEWEST_TIMES * 2 * days * calendars.DAY
-            return Blocks(
-                spatial_block_km=2 * (km or _USUAL_KM),
-                temporal_block_days=2 * days if days and is_long else None,
+        target, calendar = self._target, self._files["target"].calendar
+        is_in_space = RULES[self.task].inputs and "observed" not in self.urls
+        if is_in_space and (self.train_end or self.val_end):
+            raise InputError(
+                f"A split in time leaves the task {self.task} no inputs at the test times. "
+                "Give --observed, or drop --train-end and --val-end to hold out places."
             )
+        if target is not None:
+            with suppress(InputError):  # Such as a file with no values, which the check explains.
+                if is_in_space:
+                    return in_space(target, calendar)
+                return in_time(target, calendar, self._causal)
+        return UNKNOWN_BLOCKS if is_in_space else Proposal(self._causal, Scales(None, None))
+
+    @cached_property
+    def _causal(self) -> Causal:
+        times, calendar = self._common_times, self._files["target"].calendar
         train_end, val_end = (
-            calendars.spelled(times[max(int(share * len(times)) - 1, 0)], target.calendar)
+            calendars.spelled(times[max(int(share * len(times)) - 1, 0)], calendar)
             for share in (0.6, 0.8)
         )
         return Causal(train_end=self.train_end or train_end, val_end=self.val_end or val_end)
+
+    def _metrics(self) -> str:
+        """An anomaly correlation needs a series at each place, of values that can be subtracted."""
+        target, metrics = self._target, _METRICS[self.variant]
+        is_loose = isinstance(target, Points) and len(target) < 2 * len(np.unique(sites(target)))
+        is_direction = self._files["target"].quantity == "direction"
+        return metrics.removesuffix(", acc") if is_loose or is_direction else metrics
+
+    def _forecast(self) -> dict[str, object]:
+        """Leads that fit the test period twice, and starts so spaced that no input is a label."""
+        file, step = self._files["target"], self._step
+        val_end = calendars.period(self._causal.val_end, file.calendar)[1]
+        tested = int((file.distinct_times > val_end).sum())
+        fitting = (shape for shape in _FORECASTS if 2 * shape[0][-1] + shape[1] <= tested)
+        leads, history = next(fitting, _FORECASTS[-1])
+        every = leads[-1] + history
+        if step:
+            # A later initial state tells of the labels within one correlation scale before it.
+            days = self._proposal.scales.correlation_days or 0
+            margin = math.ceil(days * calendars.DAY / step.seconds) - 1
+            every = max(every, min(every + margin, tested // _ENOUGH_STARTS))
+            # Starts should not keep to a few hours of the day, or months of the year.
+            whole = 12 if step.in_months else calendars.DAY
+            cycle = whole // math.gcd(whole, step.count)
+            while cycle // math.gcd(every, cycle) < min(cycle, tested // every):
+                every += 1
+        return {"leads": leads, "history": history, "every": every}
 
 
 def _scalar(value: object) -> str:
@@ -164,7 +236,9 @@ def _scalar(value: object) -> str:
 
 def _nested(mapping: Mapping[str, object], depth: int) -> str:
     lines = (
-        to_yaml({key: value}).rstrip() if isinstance(value, dict) else f"{key}: {_scalar(value)}"
+        to_yaml({key: value}).rstrip()
+        if isinstance(value, dict | tuple)
+        else f"{key}: {_scalar(value)}"
         for key, value in mapping.items()
     )
     return indent("".join(f"\n{line}" for line in lines), "  " * depth)

@@ -188,12 +188,5 @@ class FileLayout:
         stored, meant = self._true_times
         return meant[np.searchsorted(stored, calendars.seconds(times))]
 
-    @property
-    def level(self) -> xr.DataArray:
-        """The variable, without the dimensions of size one that are neither time nor place."""
-        own = {dim for name in ("lat", "lon", "time") for dim in self.dataset[name].dims}
-        sizes = self.array.sizes
-        return self.array.squeeze([dim for dim in sizes if sizes[dim] == 1 and dim not in own])
-
     def own_step(self) -> Step | None:
         return Step.of(self.distinct_times, self.calendar) if self.is_grid else None

@@ -1,6 +1,6 @@
 """A contract's files, read and split: what its datasets are cut from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -22,8 +22,10 @@ from spectrove.scoring.regridding import to_grid, to_points
 from spectrove.scoring.terms import TRACKS, Quantity
 from spectrove.splits.partition import TEST, TRAIN, Partition
 from spectrove.splits.splitter import Splitter
+from spectrove.tasks.directions import circular
 from spectrove.tasks.extent import area_mean, cropped, grid_around, in_period
 from spectrove.tasks.fields import Grid, Points, Values
+from spectrove.tasks.normals import normal_states, normal_values
 from spectrove.tasks.reading import File
 from spectrove.tasks.seasons import SeasonalMeans, as_one_cell, season_of
 from spectrove.tasks.stepping import is_moving
@@ -42,13 +44,36 @@ def splitter_of(contract: BenchmarkContract) -> Splitter:
     """The splitter that a contract describes."""
     if contract.splitter is None:
         raise InputError(f"{contract.name} has no splitter. Add one, as its template has.")
-    stated = msgspec.structs.asdict(contract.splitter)
+    return splitter_for(contract.splitter, contract.correlation_km, contract.correlation_days)
+
+
+def splitter_for(chosen: settings.Splitter, km: float | None, days: float | None) -> Splitter:
+    """The splitter with a contract's settings, and these correlation scales."""
+    stated = msgspec.structs.asdict(chosen)
     if "regions" in stated:  # The hash ignores the order of keys, so the split must too.
         stated["regions"] = dict(sorted(stated["regions"].items()))
-    splitter: Splitter = _SPLITTERS[type(contract.splitter)](
-        **stated, correlation_km=contract.correlation_km, correlation_days=contract.correlation_days
+    splitter: Splitter = _SPLITTERS[type(chosen)](
+        **stated, correlation_km=km, correlation_days=days
     )
     return splitter
+
+
+def as_dataset(
+    field: Grid | Points, calendar: str, platform_field: str = "platform_id"
+) -> xr.Dataset:
+    """What a splitter needs: the coordinates, and of points also the values."""
+    place = {"time": calendars.dates(field.times, calendar), "lat": field.lat, "lon": field.lon}
+    if isinstance(field, Grid):
+        return xr.Dataset(coords=place)
+    place |= {"values": field.values}
+    place |= {platform_field: field.platforms} if field.platforms.any() else {}
+    return xr.Dataset({name: ("obs", column) for name, column in place.items()})
+
+
+def regridded(states: Values, source: Grid, like: Grid) -> Values:
+    """States of the grid `source` on the grid `like`."""
+    regrid = to_grid(source.lat, source.lon, like.lat, like.lon)
+    return circular(regrid, states, source.turn if regrid.stencils else 0)
 
 
 class Material:
@@ -68,7 +93,16 @@ class Material:
         reading = self.plan.read.get(cast(settings.Part, part), settings.Reading())
         field = getattr(self.contract.splitter, "platform_field", "platform_id")
         field = field if part == "target" else "platform_id"
-        return File(self.urls[part], part, reading, self.plan.variable, standard_name, field)
+        return File(
+            self.urls[part],
+            part,
+            reading,
+            self.plan.variable,
+            standard_name,
+            field,
+            target=None if part == "target" else self.file,
+            cut_format=self.contract.cut_format,
+        )
 
     def _selected(self, file: File) -> Grid | Points:
         field = in_period(
@@ -84,7 +118,7 @@ class Material:
             return field
         if isinstance(field, Points):
             raise file.refusal("holds points, which have no area mean", "Remove data.area_mean")
-        return area_mean(field, None if file.part == "target" else self.grid)
+        return area_mean(field, None if file.part == "target" else self.grid, file.cut_format)
 
     def other(self, part: str) -> Grid | Points:
         """Another file. Where it or the target holds anomalies, it takes the target's climate."""
@@ -113,14 +147,14 @@ class Material:
             raise refusal("share under three years, whose means would be the test values")
         # A reference is no input, so it may take the climate of places that are held out.
         known = self.target if file.part in TRACKS else self.states_of(TRAIN)
-        means = SeasonalMeans(known.during(base), self.calendar)
+        means = self._monthly_means(known.during(base))
         if isinstance(field, Grid):
-            own = SeasonalMeans(field.during(base), self.calendar)
+            own = self._monthly_means(field.during(base))
             normal = self.climate_on(field, means)
             return field.map(lambda times, states: states - own.at(times) + normal.at(times))
         site = field.platforms if field.platforms.all() else field.lat + 1j * field.lon
         in_base = pd.Series(field.values).where(np.isin(field.times, base))
-        usual = in_base.groupby([site, month]).transform("mean").to_numpy()
+        usual = in_base.groupby([site, means.slots(field.times)]).transform("mean").to_numpy()
         is_loose = np.median(pd.Series(site).value_counts()) == 1
         if is_loose or (field.platforms.all() and is_moving(field)):
             raise refusal("its points move, so they have no means of their own")
@@ -145,17 +179,7 @@ class Material:
         return splitter.partition(splitter.layout(data), val_buffer=self.contract.cut_format > 1)
 
     def as_dataset(self, field: Grid | Points) -> xr.Dataset:
-        """What a splitter needs: the coordinates, and of points also the values."""
-        place = {
-            "time": calendars.dates(field.times, self.calendar),
-            "lat": field.lat,
-            "lon": field.lon,
-        }
-        if isinstance(field, Grid):
-            return xr.Dataset(coords=place)
-        place |= {"values": field.values}
-        place |= {self.file.platform_field: field.platforms} if field.platforms.any() else {}
-        return xr.Dataset({name: ("obs", each) for name, each in place.items()})
+        return as_dataset(field, self.calendar, self.file.platform_field)
 
     def times_of(self, code: int) -> Seconds:
         """The times at which the target has values of a role."""
@@ -196,27 +220,79 @@ class Material:
             raise self.file.refusal("has no values in the region", "Check the contract's 'data'")
         return held
 
+    def _monthly_means(self, series: Grid) -> SeasonalMeans:
+        return SeasonalMeans(series, self.calendar, by_hour=self.contract.cut_format > 1)
+
     @cached_property
     def _means(self) -> SeasonalMeans:
         if isinstance(self.target, Points):
-            return SeasonalMeans(as_one_cell(self.points_of(self.target, TRAIN)), self.calendar)
-        return SeasonalMeans(self.states_of(TRAIN).during(self.times_of(TRAIN)), self.calendar)
+            return self._monthly_means(as_one_cell(self.points_of(self.target, TRAIN)))
+        return self._monthly_means(self._values_of(TRAIN))
+
+    def _values_of(self, code: int) -> Grid:
+        return self.states_of(code).during(self.times_of(code))
 
     def _climate(self, times: Seconds, means: SeasonalMeans | None) -> Values:
         return np.where(self.domain, (means or self._means).at(times), np.nan)
 
     def climate_on(self, like: Grid, means: SeasonalMeans | None = None) -> Grid:
         """Monthly means, by default the training data's, at the times and on the grid of `like`."""
-        regrid = to_grid(self.grid.lat, self.grid.lon, like.lat, like.lon)
-        return replace(like, read=lambda rows: regrid(self._climate(like.times[rows], means)))
+        return replace(
+            like,
+            read=lambda rows: regridded(self._climate(like.times[rows], means), self.grid, like),
+        )
 
     def climate_at(self, points: Points, means: SeasonalMeans | None = None) -> Values:
         """Likewise, at some points."""
         if isinstance(self.target, Points):
             return self._means.at(points.times)[:, 0, 0]
-        values, month = np.empty(len(points)), season_of(points.times, self.calendar, "monthly")
-        for each in np.unique(month):
-            some = points[month == each]
-            sample = to_points(self.target.lat, self.target.lon, some.lat, some.lon)
-            values[month == each] = sample(self._climate(some.times[:1], means)[0])
+        slots = (means or self._means).slots(points.times)
+        return self._sampled(lambda times: self._climate(times, means), points, slots)
+
+    def _sampled(
+        self, states: Callable[[Seconds], Values], points: Points, groups: NDArray[np.int64]
+    ) -> Values:
+        """The target grid's `states` at `points`. The points of a group share one state."""
+        values = np.empty(len(points))
+        for rows in pd.Series(groups).groupby(groups).indices.values():
+            sample = to_points(self.grid.lat, self.grid.lon, points.lat[rows], points.lon[rows])
+            values[rows] = sample(states(points.times[rows[:1]])[0])
         return values
+
+    def normal_on(self, labels: Grid, code: int, reference: Grid | Points | None) -> Grid:
+        """The climatology of the anomaly correlation, for the labels of a split or a `reference`.
+
+        A reference has its own, with the target's where it has too few values.
+        """
+        if self.contract.cut_format == 1:
+            return self.climate_on(labels)
+        if not isinstance(reference, Grid):
+            return normal_states(self._values_of(TRAIN), self._values_of(code), self.calendar)
+        training = reference.during(np.intersect1d(reference.times, self.times_of(TRAIN)))
+        own, targets = normal_states(training, labels, self.calendar), self._normal_everywhere
+
+        def normal(times: Seconds, states: Values) -> Values:
+            found = own.at(times)
+            if (is_lacking := np.isnan(found) & np.isfinite(states)).any():
+                return np.where(is_lacking, regridded(targets.at(times), targets, labels), found)
+            return found
+
+        return labels.map(normal)
+
+    def normal_at(self, labels: Points, reference: Grid | Points | None) -> Values:
+        """Likewise, for points."""
+        if self.contract.cut_format == 1:
+            return self.climate_at(labels)
+        if isinstance(self.target, Points):
+            return normal_values(self.points_of(self.target, TRAIN), labels, self.calendar)
+        assert isinstance(reference, Points)
+        values = normal_values(reference.during(self.times_of(TRAIN)), labels, self.calendar)
+        lacking = labels[np.isnan(values)]
+        values[np.isnan(values)] = self._sampled(self._normal_everywhere.at, lacking, lacking.times)
+        return values
+
+    @property
+    def _normal_everywhere(self) -> Grid:
+        """For test references, which may lie between tested cells and those of the buffer."""
+        tested = self.grid.during(self.times_of(TEST))
+        return normal_states(self._values_of(TRAIN), tested, self.calendar)

@@ -1,5 +1,7 @@
-"""The mean of a series of grids for each time of year."""
+"""The mean of a series of grids for each time of year and of day."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -7,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
-from spectrove.formats.calendars import DAY, Seconds, month_starts, months
+from spectrove.formats.calendars import DAY, HOUR, Seconds, month_starts, months
+from spectrove.tasks.directions import circular, components, direction_of
 from spectrove.tasks.fields import Grid, Points, Values
 
 Frequency = Literal["daily", "weekly", "monthly", "annual"]
 LeapDay = Literal["merge", "own", "drop"]
 
 _KEPT_BYTES = 256 << 20
+_FEWEST_KEPT = 4
+_HOURS = 24
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 _LEAP_DAY = -1
 
@@ -32,11 +37,19 @@ def season_of(
     return np.where(is_leap_day & (leap_day == "own") & (frequency == "daily"), _LEAP_DAY, season)
 
 
-class SeasonalMeans:
-    """Each cell's mean by season, from `series` alone.
+def hour_of(times: Seconds) -> NDArray[np.int64]:
+    """The hour of the day, from 0 to 23."""
+    return times % DAY // HOUR
 
-    Where a cell has no value in a season, it takes its mean over all seasons, and where it has
-    none at all, the season's mean over all cells. So every value is finite.
+
+class SeasonalMeans:
+    """Each cell's mean by season, and with `by_hour` by hour of the day, from `series` alone.
+
+    Where a cell has no value at an hour of a season, it takes the season's mean plus its usual
+    departure at that hour. Where it has none in a season, its mean over all seasons stands in, and
+    where it has none at all, the mean over all cells. So every value is finite.
+
+    The mean of directions is that of their unit vectors.
     """
 
     def __init__(
@@ -45,64 +58,124 @@ class SeasonalMeans:
         calendar: str,
         frequency: Frequency = "monthly",
         leap_day: LeapDay = "merge",
+        *,
+        by_hour: bool = False,
     ) -> None:
         if leap_day == "drop":
             kept = season_of(series.times, calendar, "daily", "own") != _LEAP_DAY
             series = series.during(series.times[kept])
         self.series = series
         self._rule = calendar, frequency, leap_day
-        self._seasons = self.seasons(series.times)
-        self._kept: dict[int, Values] = {}
+        self._seasons = season_of(series.times, *self._rule)
+        hours = np.unique(hour_of(series.times))
+        self._hours = hours if by_hour and len(hours) > 1 else None
+        self._means = RecentArrays()
+        self._components = [
+            SeasonalMeans(_component(series, axis), *self._rule, by_hour=by_hour)
+            for axis in (range(2) if series.turn else ())
+        ]
 
-    def seasons(self, times: Seconds) -> NDArray[np.int64]:
-        return season_of(times, *self._rule)
+    def slots(self, times: Seconds) -> NDArray[np.int64]:
+        """A number that times share if they have the same mean."""
+        return season_of(times, *self._rule) * _HOURS + self._hour_rows(times)
 
-    def times_in(self, season: int) -> Seconds:
-        """The times of the series that fall in a season."""
-        if season == _LEAP_DAY and season not in self._seasons:
-            season = _DAYS_BEFORE[2] - 1
-        return self.series.times.compress(self._seasons == season)
+    def times_like(self, slot: int) -> Seconds:
+        """The times of the series in a slot; if there are under two, at its hour in any season."""
+        season, hour_row = divmod(slot, _HOURS)
+        at_hour = self._hour_rows(self.series.times) == hour_row
+        for chosen in (at_hour & self._in(season), at_hour):
+            if chosen.sum() > 1:
+                return self.series.times.compress(chosen)
+        return self.series.times
 
     def at(self, times: Seconds) -> Values:
         """The mean state for each time."""
-        seasons, inverse = np.unique(self.seasons(np.ravel(times)), return_inverse=True)
-        means = np.array([self._mean(season) for season in seasons.tolist()])
-        return means[inverse].reshape(*np.shape(times), *self.series.shape)
+        if self._components:
+            cosines, sines = (means.at(times) for means in self._components)
+            return np.nan_to_num(direction_of(cosines, sines, self.series.turn))
+        slots, inverse = np.unique(self.slots(np.ravel(times)), return_inverse=True)
+        means = [
+            self._means.get(slot // _HOURS, self._fit)[slot % _HOURS] for slot in slots.tolist()
+        ]
+        return np.array(means)[inverse].reshape(*np.shape(times), *self.series.shape)
 
     def filled(self, times: Seconds, states: Values) -> Values:
         """`states` with the means in place of NaN."""
         return np.where(np.isnan(states), self.at(times), states)
 
-    def _mean(self, season: int) -> Values:
-        if season in self._kept:
-            return self._kept[season]
-        mean = mean_state(self.series.during(self.times_in(season)))
-        if (missing := np.isnan(mean)).any():
-            filled = np.where(missing, self._overall, mean)
-            mean = np.nan_to_num(filled, nan=float(np.nanmean(filled)))
-        if len(self._kept) * mean.nbytes < _KEPT_BYTES:
-            self._kept[season] = mean
-        return mean
+    def _hour_rows(self, times: Seconds) -> NDArray[np.intp]:
+        """Which of the series' hours is nearest to that of each time."""
+        if self._hours is None:
+            return np.zeros(np.shape(times), np.intp)
+        apart = abs((np.arange(_HOURS)[:, None] - self._hours + 12) % _HOURS - 12)
+        return np.asarray(apart.argmin(axis=1)[hour_of(times)])
+
+    def _in(self, season: int) -> NDArray[np.bool_]:
+        if season == _LEAP_DAY and season not in self._seasons:
+            season = _DAYS_BEFORE[2] - 1
+        return np.asarray(self._seasons == season)
+
+    def _fit(self, season: int) -> Values:
+        """(hours, lat, lon)"""
+        series = self.series.during(self.series.times.compress(self._in(season)))
+        by_hour, mean = self._mean_states(series)
+        if np.isnan(by_hour).any():
+            usual_by_hour, usual = self._overall
+            daily_cycle = np.nan_to_num(usual_by_hour - usual)
+            stand_in = np.where(np.isnan(mean), usual, mean) + daily_cycle
+            states = np.where(np.isnan(by_hour), stand_in, by_hour)
+            return np.array(
+                [np.nan_to_num(state, nan=float(np.nanmean(state))) for state in states]
+            )
+        return by_hour
 
     @cached_property
-    def _overall(self) -> Values:
-        if np.isnan(mean := mean_state(self.series)).all():
+    def _overall(self) -> tuple[Values, Values]:
+        by_hour, mean = self._mean_states(self.series)
+        if np.isnan(mean).all():
             raise InputError("The training data holds no values. Check its period and region.")
-        return mean
+        return by_hour, mean
+
+    def _mean_states(self, series: Grid) -> tuple[Values, Values]:
+        """Each cell's mean at each hour and at all hours, and NaN where it has no value."""
+        shape = (1 if self._hours is None else len(self._hours), *series.shape)
+        total, count = np.zeros(shape), np.zeros(shape)
+        for times, states in series.blocks():
+            rows = self._hour_rows(times)
+            for row in np.unique(rows):
+                chosen = states if self._hours is None else states[rows == row]
+                held = np.isfinite(chosen)
+                total[row] += chosen.sum(axis=0, dtype=np.float64, where=held)
+                count[row] += held.sum(axis=0)
+        return ratio(total, count), ratio(total.sum(axis=0), count.sum(axis=0))
 
 
-def mean_state(series: Grid) -> Values:
-    """Each cell's mean, and NaN where it has no value."""
-    total, count = np.zeros(series.shape), np.zeros(series.shape)
-    for _, states in series.blocks():
-        held = np.isfinite(states)
-        total += states.sum(axis=0, dtype=np.float64, where=held)
-        count += held.sum(axis=0)
+class RecentArrays:
+    """The latest arrays by number, up to a limit of size. Unlike `lru_cache`, it pickles."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, Values] = {}
+
+    def get(self, number: int, compute: Callable[[int], Values]) -> Values:
+        if (array := self._kept.get(number)) is None:
+            array = self._kept[number] = compute(number)
+            for oldest in list(self._kept)[: -max(_KEPT_BYTES // (array.nbytes + 1), _FEWEST_KEPT)]:
+                self._kept.pop(oldest, None)
+        return array
+
+
+def ratio(total: Values, count: Values) -> Values:
+    """A mean, and NaN where nothing was counted."""
     return total / np.where(count, count, np.nan)
+
+
+def _component(series: Grid, axis: int) -> Grid:
+    vectors = series.map(lambda _, states: components(states, series.turn)[axis])
+    return replace(vectors, turn=0)
 
 
 def as_one_cell(points: Points) -> Grid:
     """The mean of all points at each time: what is known of a place that has no series."""
     times, starts, counts = np.unique(points.times, return_index=True, return_counts=True)
-    means = np.add.reduceat(points.values, starts) / counts
-    return Grid(times, np.zeros(1), np.zeros(1), lambda rows: means[rows, None, None])
+    means = circular(lambda x: np.add.reduceat(x, starts) / counts, points.values, points.turn)
+    return Grid(times, np.zeros(1), np.zeros(1), lambda rows: means[rows, None, None], points.turn)

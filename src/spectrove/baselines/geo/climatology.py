@@ -1,4 +1,4 @@
-"""What is usual for the time of year, as a mean or as an ensemble of past states."""
+"""What is usual for the time of year and of day, as a mean or as an ensemble of past states."""
 
 from functools import partial
 from typing import Annotated
@@ -9,10 +9,13 @@ import xarray as xr
 
 from spectrove.baselines.geo.scene import Scene, SceneModel, training_scene
 from spectrove.baselines.interface import Method, Model, Training, UnsuitedError
+from spectrove.errors import InputError
 from spectrove.formats.calendars import months
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.tasks.fields import Values
 from spectrove.tasks.seasons import Frequency, LeapDay, SeasonalMeans
+
+SEASONAL_SETTINGS = ("years", "frequency", "leap_day")
 
 
 class Seasonal(Method, frozen=True, kw_only=True):
@@ -26,6 +29,8 @@ class Seasonal(Method, frozen=True, kw_only=True):
     """29 February counts as the 28th, is a day of its own, or is dropped from the fit."""
 
     def means(self, train: Scene) -> SeasonalMeans:
+        if self.leap_day == "own" and self.frequency != "daily":
+            self.refuse_unused(train.contract, "unless the frequency is daily", "leap_day")
         series = train.labels
         year = months(series.times, train.calendar) // 12 + 1970
         if isinstance(self.years, int):
@@ -37,7 +42,17 @@ class Seasonal(Method, frozen=True, kw_only=True):
                 f"The climatology's years are {self.years}, but training runs from {year[0]} to "
                 f"{year[-1]}. Choose years among those."
             )
-        return SeasonalMeans(series, train.calendar, self.frequency, self.leap_day)
+        by_hour = train.contract.cut_format > 1
+        return SeasonalMeans(series, train.calendar, self.frequency, self.leap_day, by_hour=by_hour)
+
+    def refuse_unused(self, contract: BenchmarkContract, reason: str, *settings: str) -> None:
+        """Refuse `settings` that were changed to no effect. Pinned contracts of format 1 may."""
+        for name in settings if contract.cut_format > 1 else ():
+            if getattr(self, name) != getattr(type(self)(), name):
+                raise InputError(
+                    f"{contract.name}: baselines: the setting {name} has no effect {reason}. "
+                    "Remove it."
+                )
 
 
 class Climatology(Seasonal, frozen=True, kw_only=True):
@@ -50,6 +65,8 @@ class Climatology(Seasonal, frozen=True, kw_only=True):
         return True
 
     def fit(self, training: Training) -> Model:
+        if training.contract.variant != "probabilistic":
+            self.refuse_unused(training.contract, "in a deterministic contract", "max_members")
         predict = self._ensemble if training.contract.variant == "probabilistic" else self._mean
         return SceneModel(training.contract, partial(predict, self.means(training_scene(training))))
 
@@ -57,11 +74,8 @@ class Climatology(Seasonal, frozen=True, kw_only=True):
         return scene.predictions(scene.everywhere(means.at(each)) for each in scene.valid_times)
 
     def _ensemble(self, means: SeasonalMeans, scene: Scene) -> xr.Dataset:
-        seasons = means.seasons(scene.valid_times)
-        pools = {each: means.times_in(each) for each in np.unique(seasons).tolist()}
-        pools = {
-            each: pool if len(pool) > 1 else means.series.times for each, pool in pools.items()
-        }
+        seasons = means.slots(scene.valid_times)
+        pools = {season: means.times_like(season) for season in np.unique(seasons).tolist()}
         # All seasons get as many members as the poorest has, since a repeat would bias fair CRPS.
         count = min(self.max_members, *map(len, pools.values()))
         if count < 2:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from spectrove.baselines.geo.scene import Scene, SceneModel, latent_size, training_scene
+from spectrove.baselines.geo.scene import Scene, SceneModel, is_linear, latent_size, training_scene
 from spectrove.baselines.interface import Method, Model, Training
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.tasks.fields import Values
@@ -20,7 +20,8 @@ class PrincipalComponents(Method, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return contract.task == "representation" and "state" in contract.features
+        has_state = contract.task == "representation" and "state" in contract.features
+        return has_state and is_linear(contract)
 
     def fit(self, training: Training) -> Model:
         train, size = training_scene(training), latent_size(training.contract)

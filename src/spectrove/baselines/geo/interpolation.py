@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 import xarray as xr
 
-from spectrove.baselines.geo.climatology import Seasonal
-from spectrove.baselines.geo.scene import Scene, SceneModel, training_scene
+from spectrove.baselines.geo.climatology import SEASONAL_SETTINGS, Seasonal
+from spectrove.baselines.geo.scene import Scene, SceneModel, is_linear, training_scene
 from spectrove.baselines.interface import Model, Training, UnsuitedError
 from spectrove.formats.calendars import DAY, Seconds
 from spectrove.scoring.contract import BenchmarkContract
@@ -45,10 +45,12 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return "observed" in contract.features
+        return "observed" in contract.features and is_linear(contract)
 
     def fit(self, training: Training) -> Model:
         contract = training.contract
+        if self.background == "zero":
+            self.refuse_unused(contract, "with a background of zero", *SEASONAL_SETTINGS)
         has_prior = "prior" in contract.features
         splitter = contract.splitter
         cuts_time = isinstance(splitter, Causal) or getattr(splitter, "temporal_block_days", None)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import xarray as xr
 
-from spectrove.baselines.geo.climatology import Seasonal
+from spectrove.baselines.geo.climatology import SEASONAL_SETTINGS, Seasonal
 from spectrove.baselines.geo.scene import Scene, SceneModel, training_scene
 from spectrove.baselines.geo.states import histories, on_grid
 from spectrove.baselines.interface import Model, Training, UnsuitedError
@@ -41,6 +41,8 @@ class Persistence(Seasonal, frozen=True, kw_only=True):
                 f"Persistence has lead_time {self.lead_time}, but a forecast is given "
                 f"{plan.history} states. Raise data.history to {older + 1}."
             )
+        if self.gaps == "nan" and not self.anomalies:
+            self.refuse_unused(training.contract, "without a climatology", *SEASONAL_SETTINGS)
         means = self.means(training_scene(training))
         return SceneModel(training.contract, partial(self._predict, means))
 
@@ -56,6 +58,7 @@ class Persistence(Seasonal, frozen=True, kw_only=True):
             if self.gaps == "carry":
                 state = previous = np.where(np.isnan(state), previous, state)
             row = state + means.at(valid) if self.anomalies else state
+            row = row % scene.turn if scene.turn else row
             has_gaps = self.gaps != "nan" and (np.isnan(state) & scene.domain).any()
             yield means.filled(valid, row) if has_gaps else row
 

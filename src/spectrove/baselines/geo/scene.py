@@ -17,6 +17,7 @@ from spectrove.formats import calendars
 from spectrove.formats.predictions.interface import rows_per_block
 from spectrove.progress import progress
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.metrics.formula import turns
 from spectrove.scoring.terms import MEMBER
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.seasons import as_one_cell
@@ -36,6 +37,11 @@ class Scene:
         self.times, self.lat, self.lon = (view[name].read() for name in ("time", "lat", "lon"))
 
     @cached_property
+    def turn(self) -> float:
+        """A full circle in the target's units if it is a direction, and else 0."""
+        return turns(self.contract)[self.name]
+
+    @cached_property
     def valid_times(self) -> calendars.Seconds:
         """The time of each predicted state or point."""
         return self.view["valid_time"].read() if "valid_time" in self.view else self.times
@@ -46,7 +52,9 @@ class Scene:
 
     def series(self, name: str) -> Grid:
         array = self.view[name]
-        return Grid(self.view[array.variable.dims[0]].read(), self.lat, self.lon, array.take)
+        return Grid(
+            self.view[array.variable.dims[0]].read(), self.lat, self.lon, array.take, self.turn
+        )
 
     @property
     def labels(self) -> Grid:
@@ -63,7 +71,9 @@ class Scene:
 
     def _points(self, name: str, prefix: str) -> Points:
         times, lat, lon = (self.view[prefix + each].read() for each in ("time", "lat", "lon"))
-        return Points(times, lat, lon, self.view[name].read(), np.full(len(times), "", object))
+        return Points(
+            times, lat, lon, self.view[name].read(), np.full(len(times), "", object), self.turn
+        )
 
     def everywhere(self, states: Values) -> Values:
         """States, or the values of a single cell, at each place of the output."""
@@ -103,6 +113,11 @@ class Scene:
         if "calendar" in array.variable.attrs:
             return xr.Variable(array.variable.dims, calendars.dates(array.read(), self.calendar))
         return xr.Variable(array.variable.dims, array.read(), {"units": array.variable.units})
+
+
+def is_linear(contract: BenchmarkContract) -> bool:
+    """Whether the target's values may be added and scaled, as directions may not."""
+    return all(field.quantity != "direction" for field in contract.targets.values())
 
 
 def latent_size(contract: BenchmarkContract) -> int:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from spectrove.baselines.geo.climatology import Seasonal
-from spectrove.baselines.geo.scene import Scene, SceneModel, training_scene
+from spectrove.baselines.geo.scene import Scene, SceneModel, is_linear, training_scene
 from spectrove.baselines.geo.states import histories
 from spectrove.baselines.interface import Model, Training, UnsuitedError
 from spectrove.scoring.contract import BenchmarkContract
@@ -23,7 +23,7 @@ class LinearTrend(Seasonal, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return contract.task == "forecast"
+        return contract.task == "forecast" and is_linear(contract)
 
     def fit(self, training: Training) -> Model:
         given, needed = training.train.description.sizes["history"], self.last or 2

@@ -1,0 +1,123 @@
+"""The climatology from which the anomaly correlation takes its anomalies.
+
+What a place's climatology misses, such as its daily cycle, counts as anomaly, and a prediction
+that knows no more than that gets a high correlation. So each place has a mean for each month and
+hour, which slopes towards those of the months beside it. The mean is that of the training values
+where they cover about two years of the month, and else that of the scored values themselves.
+
+It therefore depends on labels. It is stored with them, and no input or baseline may use it.
+Contracts pin it, so it is made with + − × ÷ alone, which give the same bits on every CPU.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spectrove.formats.calendars import DAY, Seconds, month_starts, months
+from spectrove.tasks.fields import Grid, Points, Values
+from spectrove.tasks.seasons import RecentArrays, hour_of, ratio
+from spectrove.tasks.stepping import is_moving
+
+Sums = Callable[[int], Values]
+"""For a month of the year: the count of values, their sum, and the sum of their `_phases`."""
+
+_ENOUGH_DAYS = 56
+_SHORTEST_MONTH = 27 * DAY
+_SHORTEST_SLOPE = 0.5
+
+
+class _Normals:
+    def __init__(self, training: Sums, scored: Sums, times: Seconds) -> None:
+        self._training, self._scored = training, scored
+        gaps = np.diff(np.unique(times))
+        spacing = max(float(np.median(gaps.astype(float))), DAY) if len(gaps) else DAY
+        self._enough, self._is_sloped = _ENOUGH_DAYS * DAY / spacing, spacing < _SHORTEST_MONTH
+        self._means = RecentArrays()
+
+    def at(self, month: int, index: NDArray[np.intp], phases: Values) -> Values:
+        """The climatology at these `phases` of a month, along the first axis of its sums."""
+        mean, centre = self._means.get(month, self._fit)[:, index]
+        if not self._is_sloped:
+            return np.asarray(mean)
+        ends = []
+        for side in (-1, 1):
+            other, middle = self._means.get((month + side) % 12, self._fit)[:, index]
+            ends.append(np.where(np.isnan(other), [mean, centre], [other, middle + side]))
+        rise, run = ends[1] - ends[0]
+        slope = rise / np.where(run > _SHORTEST_SLOPE, run, np.inf)
+        return np.asarray(mean + slope * (phases - centre))
+
+    def _fit(self, month: int) -> Values:
+        """The mean and its phase. One scored value alone would be its own mean, so gives NaN."""
+        training, scored = self._training(month), self._scored(month)
+        sums = np.where((training[0] < self._enough) & (scored[0] > 1), scored, training)
+        return ratio(sums[1:], sums[0])
+
+
+def normal_states(training: Grid, scored: Grid, calendar: str) -> Grid:
+    """The climatology at the times of `scored`, which is on the grid of `training`."""
+    hours = np.unique(hour_of(scored.times))
+
+    def sums(series: Grid, month: int) -> Values:
+        is_used = months(series.times, calendar) % 12 == month
+        is_used &= np.isin(hour_of(series.times), hours)
+        found = np.zeros((3, len(hours), *series.shape))
+        for times, states in series.during(series.times[is_used]).blocks():
+            rows = np.searchsorted(hours, hour_of(times))
+            for row, phase, state in zip(rows, _phases(times, calendar), states, strict=True):
+                held = np.isfinite(state)
+                found[:, row] += held, np.where(held, state, 0), held * phase
+        return found
+
+    normals = _Normals(partial(sums, training), partial(sums, scored), scored.times)
+
+    def read(rows: NDArray[np.intp]) -> Values:
+        times = scored.times[rows]
+        hour_rows, phases = np.searchsorted(hours, hour_of(times)), _phases(times, calendar)
+        steps = zip((months(times, calendar) % 12).tolist(), hour_rows, phases, strict=True)
+        return np.array([normals.at(*step) for step in steps])
+
+    return Grid(scored.times, scored.lat, scored.lon, read)
+
+
+def normal_values(training: Points, scored: Points, calendar: str) -> Values:
+    """The climatology of each scored point, and NaN for those that belong to no series."""
+    both = Points.joined([training, scored])
+    is_scored = np.arange(len(both)) >= len(training)
+    series = pd.factorize(sites(both) * 24 + hour_of(both.times))[0]
+    is_used = np.bincount(series)[series] > 1
+    series[is_used] = pd.factorize(series[is_used])[0]
+    month_of, phases = months(both.times, calendar) % 12, _phases(both.times, calendar)
+    size = int(series[is_used].max(initial=0)) + 1
+
+    def sums(chosen: NDArray[np.bool_], month: int) -> Values:
+        rows = np.flatnonzero(chosen & is_used & (month_of == month))
+        terms = np.ones(len(rows)), both.values[rows], phases[rows]
+        return np.array([np.bincount(series[rows], term, size) for term in terms])
+
+    normals = _Normals(partial(sums, ~is_scored), partial(sums, is_scored), both.times)
+    values = np.full(len(both), np.nan)
+    for month in range(12):
+        rows = np.flatnonzero(is_scored & is_used & (month_of == month))
+        values[rows] = normals.at(month, series[rows], phases[rows])
+    return values[is_scored]
+
+
+def sites(points: Points) -> NDArray[np.intp]:
+    """A number for each platform, if platforms are stations, and else for each position."""
+    positions = pd.factorize(points.lat + 1j * (points.lon % 360))[0]
+    if not points.platforms.all() or is_moving(points):
+        return positions
+    platforms = pd.factorize(points.platforms)[0]
+    places_at_once = pd.Series(positions).groupby([platforms, points.times]).nunique().max()
+    return positions if places_at_once > 1 else platforms
+
+
+def _phases(times: Seconds, calendar: str) -> Values:
+    """How much of its month has passed at each time, from 0 to 1."""
+    count = months(times, calendar)
+    start = month_starts(count, calendar)
+    return np.asarray((times - start) / (month_starts(count + 1, calendar) - start))

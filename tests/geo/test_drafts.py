@@ -1,0 +1,132 @@
+"""What a draft proposes: starts, scales and held-out places."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from geo_contracts import benchmark, causal, checked, drafted, weather
+
+from spectrove import BenchmarkContract
+from spectrove.audit.auditor import audit
+from spectrove.audit.shown_labels import shown_labels
+from spectrove.splits import measure_separation
+from spectrove.tasks.samples import sample_files
+
+SAMPLES = sample_files()
+SEA, BUOYS = (SAMPLES[name].isel(time=slice(48)) for name in ("analysis.nc", "buoys.nc"))
+
+
+def without_baselines(text):
+    return text.partition("baselines:")[0]
+
+
+@pytest.mark.parametrize(("steps", "step"), [(20, "D"), (50, "MS"), (400, "D"), (1500, "h")])
+def test_no_drafted_start_shows_a_label(steps, step, tmp_path):
+    target = weather(pd.date_range("2001-01-01", periods=steps, freq=step))
+    case = checked(tmp_path, without_baselines(drafted(tmp_path, "forecast", target)))
+    train, test = case.open("train"), case.open("test")
+    labels = case.open("test", truth=True).sst.values.reshape(-1, 48)
+
+    given = test.state.values.reshape(-1, 48)
+    assert not (given[:, None] == labels).all(axis=2).any()
+    assert test.sizes["init_time"] >= 2
+    assert test.valid_time.isin(test.time).any("init_time").all()
+    assert train.sizes["init_time"] == train.sizes["time"] - train.sizes["history"]
+    if step == "h":
+        assert len(set(test.init_time.dt.hour.values)) == min(24, test.sizes["init_time"])
+
+
+def test_the_audit_measures_dense_starts(tmp_path):
+    text = drafted(tmp_path, "forecast", weather(pd.date_range("2001-01-01", periods=100)))
+    case = checked(tmp_path, without_baselines(re.sub(r"every: \d+", "every: 1", text)))
+    [finding] = audit(case.contract, case.root).findings
+    assert (finding.check, finding.size) == ("labels-in-inputs", 19 / 20)
+
+
+@pytest.mark.parametrize(("noise", "shares"), [(0, [11 / 12]), (0.1, [])])
+def test_the_audit_finds_a_prior_that_is_the_previous_label(noise, shares, tmp_path):
+    prior = SEA.shift(time=1)
+    prior.sst.values += np.random.default_rng(0).normal(0, noise, SEA.sst.shape)
+    files = {"target": SEA, "observed": BUOYS, "prior": prior}
+    case = benchmark(tmp_path, "analysis", files, {}, causal(2002, 2003))
+    assert [finding.size for finding in shown_labels(case.contract, case.root)] == shares
+
+
+def test_scales_come_from_the_training_period_alone(tmp_path):
+    times = pd.date_range("2001-01-01", periods=300)
+    one, other = weather(times), weather(times, memory=0.95)
+    other.sst[:180] = one.sst[:180]
+    first, second = (
+        BenchmarkContract.parse(drafted(tmp_path / name, "forecast", target))
+        for name, target in (("one", one), ("other", other))
+    )
+    assert first.content_hash() == second.content_hash()
+    assert first.correlation_days == pytest.approx(-1 / np.log(0.5), rel=0.15)
+
+
+def test_a_fair_share_of_stations_is_held_out_and_buffered(tmp_path):
+    table = BUOYS.to_dataframe().reset_index()
+    twin = table[table.station == "buoy-7"].assign(station="twin")
+    table = pd.concat([table, twin])
+    text = drafted(tmp_path, "gap-filling", table)
+    with pytest.warns(UserWarning, match="buoy-7 and twin"):
+        case = checked(tmp_path, without_baselines(text))
+    splitter, km = case.contract.splitter, case.contract.correlation_km
+    assert [len(set(names) - {"twin"}) for names in (splitter.test, splitter.val)] == [8, 4]
+    for names in (splitter.test, splitter.val):
+        assert ("twin" in names) == ("buoy-7" in names)
+
+    train, val, test = (case.open(name, name == "test")[["sst"]] for name in case.contract.parts)
+    assert set(test.platform_id.values) == set(splitter.test)
+    for known, tested in ((train, val), (train, test), (val, test)):
+        assert measure_separation(known, tested).km > km
+
+    is_held_out = table.station.isin([*splitter.test, *splitter.val])
+    changed = table.assign(sst=table.sst + is_held_out * table.time.dt.year)
+    assert BenchmarkContract.parse(drafted(tmp_path / "b", "gap-filling", changed)) == (
+        BenchmarkContract.parse(text).replace(files={"target": str(tmp_path / "b/target.csv")})
+    )
+
+
+def test_a_constant_platform_changes_no_draft(tmp_path):
+    table = BUOYS.to_dataframe().reset_index().drop(columns="station")
+    plain, named = (
+        BenchmarkContract.parse(drafted(tmp_path / name, "gap-filling", rows))
+        for name, rows in (("plain", table), ("named", table[::-1].assign(platform="ship")))
+    )
+    assert plain.content_hash() == named.content_hash()
+
+
+def test_a_scale_as_large_as_the_domain_is_lowered_in_writing(tmp_path):
+    target = weather(pd.date_range("2001-01-01", periods=60))
+    target.sst.values += 5 * target.sst.values[:, :1, :1]
+    text = drafted(tmp_path, "gap-filling", target)
+    used, estimate = re.search(r"correlation_km: (\d+)  # Lowered from (\d+)", text).groups()
+    assert 0 < int(used) < int(estimate)
+    assert set(checked(tmp_path, without_baselines(text)).contract.parts) == {
+        "train",
+        "val",
+        "test",
+    }
+
+
+@pytest.mark.parametrize(
+    ("task", "file", "variable"),
+    [
+        ("gap-filling", "met_eireann_daily_2019-03.csv", "tmax"),
+        ("discretization", "met_eireann_daily_2019-03.csv", "tmax"),
+        ("gap-filling", "files/altimetry_NorthSea_20171027.csv", "wind_speed"),
+        ("discretization", "files/altimetry_NorthSea_20171027.csv", "wind_speed"),
+        ("forecast", "files/ERA5_DutchCoast.nc", "swh"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:These platform ids")
+def test_drafts_of_real_files_pass_as_written(task, file, variable, shared, tmp_path):
+    path = shared / "geo" / file
+    target = pd.read_csv(path) if path.suffix == ".csv" else xr.load_dataset(path)
+    case = checked(tmp_path, drafted(tmp_path, task, target, variable=variable))
+    assert set(case.contract.parts) == {"train", "val", "test"}
+    found = {finding.check for finding in audit(case.contract, case.root).findings}
+    assert found <= {"weak-baseline"}
