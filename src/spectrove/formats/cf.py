@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
@@ -80,10 +79,7 @@ def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]
                 return table.numbers(name)
         return np.array(table.text(name), object)
 
-    from spectrove.formats.tables import name_key
-
-    keys = Counter(map(name_key, table.names))
-    repeated = [name for name in table.names if name not in ours and keys[name_key(name)] > 1]
+    repeated = [name for name in table.names if name not in ours and table.is_repeated(name)]
     names = [name for name in table.names if name and name not in repeated]
     dataset = xr.Dataset({ours.get(name, name): ("obs", column(name)) for name in names})
     dataset.encoding["repeated_columns"] = repeated
