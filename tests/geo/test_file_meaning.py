@@ -281,6 +281,12 @@ def test_times_that_are_a_little_off_keep_their_hours(days, since, saved):
     assert days_of(saved(sites), Step.named("hour", GREGORIAN)) == days_of(saved(exact))
 
 
+def test_a_day_that_is_stamped_half_an_hour_early_keeps_its_date(saved):
+    exact = grid(NOISE)
+    early = exact.assign_coords(time=exact.time - np.timedelta64(30, "m") * (np.arange(72) == 5))
+    assert days_of(saved(early), DAY) == days_of(saved(exact))
+
+
 def test_a_state_that_is_left_out_is_reported(saved, caplog):
     exact = grid(NOISE, "h")
     late = exact.assign_coords(time=exact.time + np.timedelta64(25, "m") * (np.arange(72) == 5))
@@ -336,6 +342,7 @@ def staggered_axes():
         nominal_axes(),
         nominal_axes().rename(j="lat", i="lon"),
         staggered_axes(),
+        staggered_axes().rename(time="ocean_time"),
     ],
 )
 def test_a_variable_has_its_own_positions(data, saved):
@@ -358,6 +365,7 @@ def test_standard_names_count_for_more_than_names(hours, first, saved):
     for name, role in roles.items():
         data[name].attrs["standard_name"] = role
     assert days_of(saved(data))[0] == first
+    assert days_of(saved(data, cut_format=1))[0] == "2001-01-01"
     found = cf.find(data.expand_dims("step"))
     assert (found["init_time"], found["lead_time"]) == ("time", "step")
 

@@ -121,7 +121,8 @@ def test_a_server_may_fail_once(name, web):  # noqa: F811
 READ = """
 import sys
 from spectrove.scoring.plan import Reading
-from spectrove.tasks.reading import File, file_hash
+from spectrove.formats.source_hash import file_hash
+from spectrove.tasks.reading import File
 files = [File(url, "target", Reading(), "x") for url in sys.argv[1:]]
 for file in files:
     field = file.field("", file.calendar, None)

@@ -14,6 +14,7 @@ UNITS = "seconds since 1970-01-01"
 GREGORIAN = "proleptic_gregorian"
 HOUR = 3600
 DAY = 24 * HOUR
+CLOCK_TOLERANCE = 3 * HOUR
 
 MIXED = "standard"
 """Julian until 4 October 1582, and Gregorian from the next day, the 15th."""
@@ -66,6 +67,17 @@ def rounded(times: NDArray[Any], tolerance: float) -> NDArray[Any]:
         if 2 * tolerance < unit and (abs(nearest - times) <= tolerance).all():
             return np.asarray(nearest)
     return times
+
+
+def clock_errors(times: Seconds) -> Seconds:
+    """By how much a few times just miss the time of day that most have; 0 for all others.
+
+    >>> clock_errors(np.array([-1800, DAY, 2 * DAY])).tolist()
+    [-1800, 0, 0]
+    """
+    clocks, counts = np.unique(times % DAY, return_counts=True)
+    errors = (times - clocks[counts.argmax()] + DAY // 2) % DAY - DAY // 2
+    return np.where((abs(errors) <= CLOCK_TOLERANCE) & (2 * counts.max() > times.size), errors, 0)
 
 
 def dates(times: ArrayLike, calendar: str) -> NDArray[Any]:

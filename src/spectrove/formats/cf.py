@@ -11,7 +11,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
-from spectrove.formats.calendars import DAY, Seconds, calendar_of, dates, seconds
+from spectrove.formats.calendars import (
+    CLOCK_TOLERANCE,
+    DAY,
+    Seconds,
+    calendar_of,
+    clock_errors,
+    dates,
+    seconds,
+)
 from spectrove.formats.coordinate_names import NAMES, STANDARD_NAMES
 from spectrove.formats.decoding import decoded, open_netcdf
 from spectrove.formats.files import is_zarr, local_file, readable
@@ -26,7 +34,6 @@ Found = Mapping[str, Hashable]
 _UNITS = {"lat": re.compile(r"degrees?_?(north|N)"), "lon": re.compile(r"degrees?_?(east|E)")}
 _NOT_GEOGRAPHIC = re.compile(r"grid_(lat|long)itude|projection_[xy]_.*coordinate")
 _CLOCK = re.compile(r"\d\d?:\d\d")
-_BOUNDS_TOLERANCE = DAY // 8
 _KEPT_UNTIL_EXIT = ExitStack()
 
 
@@ -133,11 +140,11 @@ def _time_bounds(dataset: xr.Dataset) -> tuple[Seconds, Seconds, Seconds] | None
 
 
 def is_stamped_at_end(dataset: xr.Dataset) -> bool:
-    """Whether each value is for the period that ends at its time. Only those under a day are."""
+    """Whether each value is for a period of under a day that ends at its time."""
     if (bounds := _time_bounds(dataset)) is None:
         return False
     time, start, end = bounds
-    return bool((abs(end - time) < (end - start) / 4).all())
+    return bool(((abs(end - time) < (end - start) / 4) & (end - start < DAY)).all())
 
 
 def _stamped_at_start(dataset: xr.Dataset) -> xr.Dataset:
@@ -145,14 +152,11 @@ def _stamped_at_start(dataset: xr.Dataset) -> xr.Dataset:
     if (bounds := _time_bounds(dataset)) is None:
         return dataset
     time, start, end = bounds
-    if np.median(end - start) < DAY - _BOUNDS_TOLERANCE:
+    if np.median(end - start) < DAY - CLOCK_TOLERANCE:
         return dataset
     # A run's first period may begin one model step off the time of day at which the others do.
-    edges = np.array([start, end])
-    clocks, counts = np.unique(edges % DAY, return_counts=True)
-    errors = (edges - clocks[counts.argmax()] + DAY // 2) % DAY - DAY // 2
-    errors *= (abs(errors) <= _BOUNDS_TOLERANCE) & (2 * counts.max() > edges.size)
-    if (abs(end - time) <= _BOUNDS_TOLERANCE).all():
+    errors = clock_errors(np.array([start, end]))
+    if (abs(end - time) <= CLOCK_TOLERANCE).all():
         moved = start - errors[0]
     elif errors.any():
         is_central = abs(2 * time - start - end) <= 2
@@ -190,6 +194,12 @@ def matches(
             options = (declared if is_bare and declared and ours == "time" else options)[:1]
         if options:
             found[ours] = options
+    # To CF, its units are enough to make a coordinate a time, such as ROMS's `ocean_time`.
+    dated = [
+        name for name in dataset.coords if " since " in str(dataset[name].encoding.get("units"))
+    ]
+    if len(dated) == 1 and not found.keys() & {"time", "init_time", "lead_time"}:
+        found["time"] = dated
     return found
 
 

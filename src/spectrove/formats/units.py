@@ -60,6 +60,7 @@ _NAMES = {
     "degrees?_?(W|west)": "-1*degree",
     "deg(ree)?s?_?(R|rankine)": "degR",
 }
+_ANGLE = re.compile("deg|°|rad|arc|turn", re.I)
 _BY_MASS = re.compile(r"(?:[kmunμ]?g\W+){2}1?|(?:[kmunμ]?g\W*){2}")
 _BY_MOLES = re.compile(r"pp[mbtq]v|(?:[munpμ]?mole?\W*){2}1?")
 
@@ -119,9 +120,16 @@ def full_turn(units: str) -> float:
     >>> full_turn("Degree true"), full_turn("%")
     (360.0, 0.0)
     """
-    if not converts(units, "degree") or _size(_spelling(units)).to_root_units().units != "radian":
+    text = _spelling(units)
+    if text in _SCALES or not _ANGLE.search(text):  # This spares most files Pint's slow import.
+        return 0.0
+    if not converts(text, "degree") or _size(text).to_root_units().units != "radian":
         return 0.0
     return 360 / abs(conversion(units, "degree")[0])
+
+
+def is_kelvin(units: str) -> bool:
+    return _spelling(units) == "K"
 
 
 def _registry() -> Any:

@@ -79,6 +79,10 @@ class FileLayout:
     def _matches(self, variable: Hashable = None) -> dict[str, list[Hashable]]:
         with self._reading():
             found = cf.matches(self._opened, variable, self.reading.coordinates)
+        if self.cut_format == 1 and found.get("init_time") == ["time"]:
+            found["time"] = found.pop("init_time")
+        if "init_time" in found and "time" not in found:
+            raise self.refusal("has a forecast's initial times alone", "Add its valid_time")
         for name in GRID:
             if name not in found or found[name][0] not in self._opened.variables:
                 raise self.refusal(
@@ -177,12 +181,15 @@ class FileLayout:
         """The file's distinct times, and the round times that they stand for if they are uneven."""
         times = pd.unique(self.dataset["time"].to_numpy().ravel())
         times = np.unique(calendars.seconds(times[pd.notna(times)]))
-        if len(times) < 3 or len(np.unique(times % 60)) == len(np.unique(times % 300)) == 1:
+        if len(times) < 3:
             return times, times
-        jitter = (
-            min(np.median(np.diff(times)) / 10, _GRID_JITTER) if self.is_grid else _POINT_JITTER
-        )
-        return times, calendars.rounded(times, float(jitter))
+        gaps, meant = np.diff(times), times
+        if (gaps % 300).any():
+            jitter = min(np.median(gaps) / 10, _GRID_JITTER) if self.is_grid else _POINT_JITTER
+            meant = calendars.rounded(times, float(jitter))
+        if self.is_grid and gaps.min() > calendars.DAY / 2:
+            meant = meant - calendars.clock_errors(meant)
+        return times, meant
 
     def _seconds(self, times: NDArray[Any]) -> calendars.Seconds:
         stored, meant = self._true_times

@@ -176,6 +176,16 @@ class FileValues(FileLayout):
     def _extremes(self) -> marks.Extremes:
         return self._survey[0]
 
+    @property
+    def _known_data(self) -> list[float]:
+        """Values that are no marks: no rain, full cover, a limit, and those of `not_missing`."""
+        known = [*decoding.valid_range(self.array.variable), *np.ravel(self.reading.not_missing)]
+        if not self.units:
+            return [*known, 0, 1, 100, *np.ravel(self.array.attrs.get("flag_values", ()))]
+        if converts(self.units, "%"):
+            return [*known, 0, 1, 100]
+        return known if converts(self.units, "K") or converts(self.units, "psu") else [*known, 0]
+
     @cached_property
     def _survey(self) -> tuple[marks.Extremes, Values]:
         """The extremes of all its data, and the suspected marks that a lenient reading drops."""
@@ -198,14 +208,8 @@ class FileValues(FileLayout):
                 "Check its valid range and fill value, and",
                 "missing",
             )
-        # Values pile up at the natural ends of their range: no rain, full cover, a sensor's limit.
-        ends = [*decoding.valid_range(array.variable), *np.ravel(self.reading.not_missing)]
-        if converts(self.units or "1", "%"):
-            ends += [0, 1, 100]
-        elif not (converts(self.units, "K") or converts(self.units, "psu")):
-            ends += [0]
-        ends += [] if self.units else [*np.ravel(array.attrs.get("flag_values", ()))]
-        is_suspect = extremes.suspects(_is_among(values, ends, array.variable))
+        if (is_suspect := extremes.suspects()).any():
+            is_suspect &= ~_is_among(values, self._known_data, array.variable)
         if is_suspect.any() and not self.lenient:
             listed = ", ".join(map(marks.spelled, values[is_suspect]))
             raise self.refusal(

@@ -47,11 +47,15 @@ class Extremes:
     def highest(self) -> float:
         return float(self.values[-1])
 
+    @property
+    def has_both_signs(self) -> bool:
+        return self.lowest < 0 < self.highest
+
     def without(self, is_dropped: NDArray[np.bool_]) -> "Extremes":
         return Extremes(self.values[~is_dropped], self.counts[~is_dropped])
 
-    def suspects(self, is_data: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Which values look like marks, of those that are not known to be data."""
+    def suspects(self) -> NDArray[np.bool_]:
+        """Which values look like marks."""
         found = np.zeros(len(self.values), bool)
         for end in (slice(None), slice(None, None, -1)):
             values, counts = self.values[end], self.counts[end]
@@ -63,7 +67,7 @@ class Extremes:
         if 0 < zero <= 2 and len(self.values) > zero + _REPEATED and self.values[zero] == 0:
             is_floor = self.counts[zero] > 10 + 3 * self.counts[zero + 1]
             found |= is_floor & (self.values <= -1) & (self.counts >= _REPEATED)
-        return found & ~is_data
+        return found
 
 
 def spelled(value: float) -> str:

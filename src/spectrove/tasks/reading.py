@@ -12,7 +12,7 @@ import numpy as np
 from spectrove.errors import InputError
 from spectrove.formats import calendars, cf
 from spectrove.formats.source_hash import file_hash as file_hash
-from spectrove.formats.units import conversion, converts, full_turn
+from spectrove.formats.units import conversion, full_turn, is_kelvin
 from spectrove.scoring.terms import Quantity
 from spectrove.store.root import public_url
 from spectrove.tasks import attributes
@@ -49,12 +49,12 @@ class File(FileValues):
         """What the contract or the file says, or what negative kelvins show."""
         stated = self.reading.quantity or ("difference" if self.holds_anomalies else None)
         stated = stated or attributes.declared_quantity(self.array.attrs, self.units)
-        is_below_zero = not stated and self._is_kelvin and self._extremes.lowest < 0
+        is_below_zero = not stated and self._is_near_zero_kelvin and self._extremes.lowest < 0
         return "difference" if is_below_zero else stated
 
     @property
-    def _is_kelvin(self) -> bool:
-        return converts(self.units, "K") and conversion(self.units, "K") == (1, 0)
+    def _is_near_zero_kelvin(self) -> bool:
+        return is_kelvin(self.units) and self._extremes.highest < _COLDEST_KELVIN
 
     @property
     def _may_be_anomalies(self) -> bool:
@@ -62,7 +62,7 @@ class File(FileValues):
         if self._stated_quantity or self.reading.anomalies is False:
             return self._stated_quantity == "difference"
         is_called_so = bool(_ANOMALY.search(self._labels))
-        return is_called_so and self._extremes.lowest < 0 < self._extremes.highest
+        return is_called_so and self._extremes.has_both_signs
 
     @property
     def _may_be_directions(self) -> bool:
@@ -89,8 +89,11 @@ class File(FileValues):
     def proposed(self) -> dict[str, Any]:
         """Keys of `Reading` that a draft should write, for the user to confirm."""
         with suppress(InputError):
-            if self._may_be_anomalies and self.target and not self.target._may_be_anomalies:
-                return {"anomalies": True}
+            # Re-basing hides any bias, so it is proposed only against plainly absolute values.
+            if self.target and self._may_be_anomalies and _ANOMALY.search(self._labels):
+                target = self.target
+                if not (target._may_be_anomalies or target._extremes.has_both_signs):
+                    return {"anomalies": True}
             if not self._stated_quantity and self._may_be_anomalies:
                 return {"quantity": "difference"}
             if not self._stated_quantity and self._may_be_directions:
@@ -118,10 +121,9 @@ class File(FileValues):
             return
         low, high = self._extremes.lowest, self._extremes.highest
         if self.quantity == "absolute":
-            is_too_cold = self._is_kelvin and high < _COLDEST_KELVIN
             is_unlike = target is not None and not target._may_be_anomalies
             is_doubtful = (has_offset or is_unlike) and self._may_be_anomalies
-            is_doubtful |= has_offset and is_too_cold
+            is_doubtful |= has_offset and self._is_near_zero_kelvin
         else:
             is_doubtful = has_offset
         if target and self.reading.anomalies is None:
@@ -130,7 +132,9 @@ class File(FileValues):
             least, most = target._extremes.lowest, target._extremes.highest
             gap = max(low * scale + offset - most, least - high * scale - offset)
             # Values about zero on one side only, and far from the other side's.
-            is_doubtful |= gap > most - least and (low < 0 < high or least < 0 < most)
+            is_doubtful |= gap > most - least and (
+                self._extremes.has_both_signs or target._extremes.has_both_signs
+            )
         if is_doubtful:
             raise self.refusal(
                 f"does not say whether {self._name}, from {low:g} to {high:g}, is a difference",
