@@ -1,5 +1,9 @@
 """Chunks that are lost or were never written are not read as data, and whole files are read."""
 
+import functools
+import http.server
+import threading
+
 import h5netcdf
 import numpy as np
 import pytest
@@ -39,7 +43,7 @@ def as_prediction(store):
         (3, {"dtype": "int32"}, False),
         (3, {"_FillValue": -999.0, "fill_value": -999.0}, True),
         (3, {"fill_value": -999.0}, False),
-        (3, {}, True),
+        (3, {"fill_value": np.nan}, True),
         (2, PACKED, False),
         (2, PACKED | {"_FillValue": -32768}, True),
     ],
@@ -104,3 +108,16 @@ def test_unwritten_values_of_one_dimension_are_missing_or_refused(tmp_path, unli
     else:
         with pytest.raises(InputError, match="ch4_ppm was never written in full"):
             read_all(path, SCALARS)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_zarr_on_a_web_server_whose_listings_are_pages(tmp_path, zarr_format):
+    grid().to_zarr(tmp_path / "a.zarr", consolidated=False, zarr_format=zarr_format)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            values = own(f"http://127.0.0.1:{server.server_port}/a.zarr")
+        finally:
+            server.shutdown()
+    np.testing.assert_array_equal(values, grid().sst)

@@ -136,3 +136,14 @@ def test_a_report_says_when_labels_are_inputs_and_block_km_counts(tmp_path, ever
     in_space = scored(bench, guess, resampling=Resampling(block_km=500))
     assert in_space.scores == pytest.approx(report.scores)
     assert in_space.intervals["rmse"] != pytest.approx(report.intervals["rmse"], rel=1e-4)
+
+
+def test_intervals_cover_when_a_region_is_held_out(tmp_path):
+    from scipy.ndimage import gaussian_filter
+
+    region = {"method": "region", "regions": {"a": [[5, 5], [25, 5], [25, 20], [5, 20]]}}
+    truth, rng = sea().isel(time=slice(20)), np.random.default_rng(2)
+    bench = benchmark(tmp_path, "gap-filling", {"target": truth}, {}, region, correlation_km=220)
+    errors = (gaussian_filter(rng.normal(size=(30, 40)), 1, mode="wrap") for _ in range(60))
+    reports = [scored(bench, truth.sst + error) for error in errors]
+    assert np.mean([np.prod(report.intervals["bias"]) < 0 for report in reports]) >= 0.85

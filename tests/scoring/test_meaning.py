@@ -10,6 +10,7 @@ from scored_samples import pin, record_contract, records, store
 import spectrove
 from spectrove.errors import InputError
 from spectrove.scoring.passes import bits_hash, joint_hash
+from spectrove.scoring.plan import Plan, Reading
 from spectrove.scoring.scorer import check_predictions, evaluate
 from spectrove.store.root import Root
 
@@ -199,3 +200,11 @@ def test_what_cf_calls_missing_in_a_file_is_no_prediction(tmp_path, kind, mark, 
         guess.to_netcdf(path, engine=kind, encoding={"t": {"_FillValue": None}})
     with pytest.raises(InputError, match=r"empty, NaN or infinite at 12 "):
         spectrove.score(contract, path, root=tmp_path)
+
+
+def test_a_contract_of_format_1_says_under_data_that_it_holds_anomalies(tmp_path):
+    contract = contract_for(tmp_path, grid(0))
+    contract = contract.replace(data=Plan(variable="t", read={"target": Reading(anomalies=True)}))
+    contract = contract.replace(draft_hash=contract.plan_hash())
+    guess = grid(0).assign_attrs(units="degC")
+    assert evaluate(contract, guess, "test", Root.at(tmp_path)).report.value == 0

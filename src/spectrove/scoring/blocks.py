@@ -62,7 +62,8 @@ class Blocks:
             elif isinstance(splitter, plan.Platforms):
                 blocks = cls(blocks.start, math.inf, km=km, keeps_platforms=True)
             elif isinstance(splitter, plan.Regions):
-                km = km or _KM_A_DEGREE * _extent(lat, lon) / _BOXES_ACROSS
+                # A region's boxes all touch, so they are twice as wide, to be less alike.
+                km = settings.block_km or 2 * km or _KM_A_DEGREE * _extent(lat, lon) / _BOXES_ACROSS
                 blocks = cls(blocks.start, math.inf, km=km)
             elif settings.block_km:
                 blocks = replace(blocks, km=km)

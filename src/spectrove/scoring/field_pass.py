@@ -183,4 +183,5 @@ class FieldPass:
             cells.counts,
             groupings,
             cells.left_out,
+            draws_places=self.contract.cut_format > 1 and holds_out_places(self.contract),
         )

@@ -10,7 +10,6 @@ import numpy as np
 from blake3 import blake3
 
 from spectrove.progress import progress
-from spectrove.scoring.conversion import in_expected_units as in_expected_units
 from spectrove.scoring.resampling import Floats
 
 T = TypeVar("T")

@@ -23,6 +23,7 @@ FEW_UNITS = 8
 
 _MOST_UNDEFINED = 0.05
 _TAIL = 0.025
+_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,19 @@ class Sample:
     """The rows that are asked about, such as one instrument's."""
 
     @classmethod
-    def of(cls, units: Integers, settings: Resampling, subset: Subset | None = None) -> "Sample":
+    def of(
+        cls,
+        units: Integers,
+        settings: Resampling,
+        subset: Subset | None = None,
+        *,
+        widened: bool = False,
+    ) -> "Sample":
         """Resample the `units` (records, series or blocks) to which the rows belong.
 
         Many units are dealt at random into `MAX_BINS` bins first. Sums over such bins are as
         independent as the units, so the interval is the same, at a cost that doesn't grow.
+        A `widened` sample draws fewer units than there are, to allow for their small number.
         """
         distinct, bins = np.unique(units, return_inverse=True)
         # NumPy promises that a bit generator's raw stream, unlike its methods, never changes.
@@ -66,8 +75,9 @@ class Sample:
         kept = subset.chosen(count) if subset else np.ones(count, bool)
         size = int(kept.sum())
         weights = np.ones((1 + settings.resamples, size))
+        draws = _fewer(size) if widened else size
         for counts in weights[1:]:
-            drawn = (stream.random_raw(size) >> 32) * size >> 32
+            drawn = (stream.random_raw(draws) >> 32) * size >> 32
             counts[:] = np.bincount(drawn.view(np.int64), minlength=size)
         if subset:
             weights = np.where(kept, weights[:, kept.cumsum() - 1], 0)
@@ -86,6 +96,17 @@ class Sample:
         bins, count = self.bins[self.rows], self.weights.shape[1]
         binned = np.stack([np.bincount(bins, each[self.rows], count) for each in statistics])
         return np.asarray(binned @ self.weights.T)
+
+
+def _fewer(units: int) -> int:
+    """How many of the units to draw, so that a mean's interval is as wide as Student's t makes it.
+
+    >>> [_fewer(units) for units in (2, 5, 10, 100)]
+    [1, 2, 7, 97]
+    """
+    freedom = max(units - 1, 1)
+    t = _Z + 2.372 / freedom + 2.823 / freedom**2  # Abramowitz and Stegun, 26.7.5.
+    return max(1, round(freedom * (_Z / t) ** 2))
 
 
 def interval(draws: Floats) -> Interval | None:

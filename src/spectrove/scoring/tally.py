@@ -45,11 +45,14 @@ class Tally:
     """How many records or values each row stands for."""
     groupings: Mapping[str, Grouping] = field(default_factory=dict)
     left_out: int = 0
+    draws_places: bool = False
+    """Whether the units are held-out places, of which there are seldom many."""
 
     @np.errstate(all="ignore")
     def summary(self, subset: Subset | None) -> Summary:
         """A subset has no breakdowns, curves or skill, which would tell more of its truth."""
-        sample = Sample.of(self.units, self.formulae[0].contract.resampling, subset)
+        settings = self.formulae[0].contract.resampling
+        sample = Sample.of(self.units, settings, subset, widened=self.draws_places)
         scores = self._scores(sample)
         overall = self._figures(scores, sample, "" if subset else self.track)
         facts: Facts = {}

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.formats.units import conversion
+from spectrove.formats.units import full_turn
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.regridding import circular
 from spectrove.scoring.report import Against, Curve
@@ -196,14 +196,9 @@ class Formula:
 def turns(contract: BenchmarkContract) -> dict[str, float]:
     """A full circle in the units of each predicted direction, and 0 for the other variables."""
     return {
-        name: _full_turn(field.units) if field.quantity == "direction" else 0
+        name: full_turn(field.units or "degree") if field.quantity == "direction" else 0
         for name, field in contract.predicted.items()
     }
-
-
-def _full_turn(units: str) -> float:
-    is_degrees = not units or units.strip().lower().startswith(("deg", "°"))
-    return 360 if is_degrees else 360 * conversion("degree", units)[0]
 
 
 def numbers(values: Floats) -> list[float | None]:

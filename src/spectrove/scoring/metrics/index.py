@@ -3,7 +3,7 @@
 from spectrove.errors import InputError
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.metrics import detection, ensembles, errors, retrieval, series
-from spectrove.scoring.metrics.formula import Formula
+from spectrove.scoring.metrics.formula import Formula, turns
 from spectrove.scoring.terms import MetricKind
 
 FORMULAE: dict[MetricKind, type[Formula]] = {
@@ -28,6 +28,9 @@ FORMULAE: dict[MetricKind, type[Formula]] = {
 
 
 def formulae(contract: BenchmarkContract, split: str) -> list[Formula]:
+    for name, turn in turns(contract).items():
+        if not turn and (field := contract.predicted[name]).quantity == "direction":
+            raise InputError(f"{name} is a direction, and {field.units!r} is no angle. Correct it.")
     chosen = [FORMULAE[metric.kind](metric, contract, split) for metric in contract.metrics]
     for formula in chosen:
         kinds = {contract.targets[name].quantity for name in formula.variables}
