@@ -167,6 +167,20 @@ def test_a_gated_contract_freezes_no_score_of_its_test_labels(draft, ok):
     ok("contract", "verify", "report.json", "p.nc")
 
 
+def test_a_chain_of_gated_contracts_freezes_no_test_score_either(draft, ok):
+    sites = xr.load_dataset("air.nc").isel(lat=[0, 2], lon=[0, 3]) * 1.001
+    sites.to_dataframe().to_csv("sites.csv")
+    for name, task in [("cells", "discretization"), ("fill", "gap-filling")]:
+        data = {"variable": "t", "gated": True, "gridded_inputs": name == "fill"}
+        data["read"] = {"observed": {"units": "K"}}
+        files = {"target": "air.nc", "observed": "sites.csv"}
+        changes = {"name": name, "task": task, "data": data, "files": files}
+        Path(f"{name}.yaml").write_text(yaml.safe_dump(yaml.safe_load(DRAFT) | changes))
+    ok("contract", "chain", "cells.yaml", "fill.yaml", "--out", "both.yaml")
+    assert list(BenchmarkContract.from_yaml("both.yaml").baseline_scores) == ["val"]
+    assert "draft_hash" not in Path("fill.yaml").read_text()
+
+
 def test_a_stored_contract_with_scores_of_hidden_labels_is_not_spread(stored, ok, cli):
     stored("challenge")
     shutil.copy("cup/contracts/hidden.yaml", "hidden.yaml")
@@ -257,6 +271,11 @@ def on_web(web):
 
 
 @pytest.fixture
+def on_hub(hub):
+    return lambda root: spectrove.mirror(root, "hf://datasets/me/air").destination
+
+
+@pytest.fixture
 def on_bucket(s3, s3_proxy, monkeypatch):
     """A bucket that grants GetObject alone, as a stranger sees it."""
     if not s3.is_minio:
@@ -277,8 +296,8 @@ def on_bucket(s3, s3_proxy, monkeypatch):
     s3fs.S3FileSystem.clear_instance_cache()
 
 
-@pytest.mark.parametrize("service", ["web", "bucket"])
-def test_the_registry_travels_with_its_dates_through_a_server_that_lists_nothing(
+@pytest.mark.parametrize("service", ["web", "bucket", "hub"])
+def test_the_registry_travels_with_its_dates_also_where_nothing_is_listed(
     pinned, ok, cli, request, service
 ):
     ok("contract", "register", "air.yaml")

@@ -1,11 +1,12 @@
 """`spectrove.mirror`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
 from spectrove.audit.soundness import hidden_figures
-from spectrove.cataloging.index import kept_contracts
+from spectrove.cataloging.index import CATALOG, kept_contracts
 from spectrove.errors import InputError, MissingError, suggest
 from spectrove.publishing import mirroring
 from spectrove.scoring.contract import BenchmarkContract
@@ -75,11 +76,12 @@ def mirror(
     ]
     contracts: dict[str, bytes] = {}
     entries: dict[str, bytes] = {}
+    present = _as_it_is(target)
     for digest, contract in {contract.content_hash(): contract for contract in due}.items():
         if contract.is_pinned:
             if copied.intersection(open_cuts(contract, origin, origin)):
                 refuse_open_cuts(contract, origin, origin)
-            refuse_open_cuts(contract, origin, target)
+            refuse_open_cuts(contract, origin, present)
         # Addresses are no part of a contract's hash, and may be signed.
         content = contract.replace(files={}).to_yaml().encode()
         if danger := hidden_figures(contract, origin):
@@ -89,7 +91,7 @@ def mirror(
             continue
         contracts |= {name: content for name, own in kept.items() if own.content_hash() == digest}
         if digest in registered:
-            entries |= Registry.within(target).new_files(*registered[digest])
+            entries |= Registry.within(present).new_files(*registered[digest])
     private = destination_private_root
     done = mirroring.mirror(
         origin,
@@ -109,6 +111,18 @@ def mirror(
         notes += copy_challenge(origin, target)
     done.notes.extend(notes)
     return done
+
+
+def _as_it_is(root: Root) -> Root:
+    """The root, or an empty one in place of a repository that the mirror has yet to create."""
+    if root.makes_commits:
+        from spectrove.store.hub import NoRepositoryError
+
+        try:
+            root.exists(CATALOG)
+        except NoRepositoryError:
+            return Root.at(os.devnull)
+    return root
 
 
 def _goes_with(contract: BenchmarkContract, datasets: set[str], *, is_whole_root: bool) -> bool:
