@@ -54,6 +54,8 @@ def set_up(inbox: Root) -> None:
     mode = stat.S_IMODE(top.stat().st_mode)
     wanted = (mode if mode & stat.S_ISVTX else mode & ~0o022) | 0o011
     if wanted != mode:
+        if _my_account() not in (0, top.stat().st_uid):
+            raise InputError(f"{top} is another account's folder. Name a new one as the inbox.")
         top.chmod(wanted)
     for folder, mode in ((replies, 0o711), (sent, 0o1733)):
         _set_acl(folder, _ACCESS, [], 0)  # In place of any that it has inherited.

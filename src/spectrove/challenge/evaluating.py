@@ -72,7 +72,7 @@ def evaluate(venue: Venue) -> Round:
         replied = inbox.replied(venue.inbox, team)
         for number, verdict in enumerate(ledger.of_team(team)):
             if verdict.receipt not in replied:
-                inbox.reply(venue.inbox, number, verdict)
+                inbox.reply(venue.inbox, number, marking.without_signs(venue, verdict))
     publish(venue, ledger)
     return done
 

@@ -14,7 +14,7 @@ from spectrove.challenge.board import Leaderboard, Row, Table
 from spectrove.challenge.entries import Claim
 from spectrove.challenge.judging import standing
 from spectrove.challenge.ledger import Ledger, Verdict
-from spectrove.challenge.marking import Marked, open_key, unsigned
+from spectrove.challenge.marking import Marked, open_key, without_signs
 from spectrove.challenge.rules import Contest
 from spectrove.challenge.teams import invited
 from spectrove.challenge.venue import FINAL, Venue
@@ -195,13 +195,10 @@ def publish(venue: Venue, ledger: Ledger) -> None:
         if final := venue.private.read_if_present(FINAL):
             board = stored.decode(final, Leaderboard, f"{venue.private}/{FINAL}")
         else:
-            # A ledger that an earlier release began holds signed scores.
             marks = {
-                verdict.receipt: Marked(
-                    unsigned(verdict.mark, venue.contracts[verdict.claim.contract]), record.draws
-                )
+                record.verdict.receipt: Marked(mark, record.draws)
                 for record in ledger.records
-                if (verdict := record.verdict) and verdict.mark and verdict.claim
+                if record.verdict and (mark := without_signs(venue, record.verdict).mark)
             }
             names = {team: each.name for team, each in invited(venue).items()}
             board = leaderboard(venue, ledger.verdicts, marks, names)

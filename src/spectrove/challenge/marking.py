@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from spectrove.challenge import screening
 from spectrove.challenge.entries import Claim
-from spectrove.challenge.ledger import Draws, Mark
+from spectrove.challenge.ledger import Draws, Mark, Verdict
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.venue import Venue
 from spectrove.errors import InputError, suggest
@@ -65,7 +65,7 @@ def _expected(contract: BenchmarkContract, split: str, root: Root) -> Expected:
 class Scored(NamedTuple):
     whole: Evaluation
     on_subset: Marked
-    """With its signed scores, which `unsigned` takes out."""
+    """With its signed scores."""
     is_all: bool
     """Whether the subset is the whole test set, as when that is a single series or block."""
 
@@ -75,7 +75,7 @@ class Scored(NamedTuple):
         if self.is_all:
             blank = dict.fromkeys(mark.scores)
             mark, draws = replace(mark, scores=blank, intervals={}), [None] * len(draws)
-        return Marked(unsigned(mark, contract), draws)
+        return Marked(_unsigned(mark, contract), draws)
 
 
 def score(
@@ -122,7 +122,14 @@ def open_key(metric: Metric) -> str:
     return f"abs_{metric.key}" if metric.kind in _SIGNED else metric.key
 
 
-def unsigned(mark: Mark, contract: BenchmarkContract) -> Mark:
+def without_signs(venue: Venue, verdict: Verdict) -> Verdict:
+    """A verdict as it may be shown. One that an earlier release gave can hold signed scores."""
+    if not (verdict.mark and verdict.claim):
+        return verdict
+    return replace(verdict, mark=_unsigned(verdict.mark, venue.contracts[verdict.claim.contract]))
+
+
+def _unsigned(mark: Mark, contract: BenchmarkContract) -> Mark:
     """`mark` without its signed scores. One that ranks the entries keeps its magnitude."""
     scores, intervals, primary = dict(mark.scores), dict(mark.intervals), contract.primary
     if primary.kind in _SIGNED and primary.key in scores:

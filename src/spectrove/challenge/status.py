@@ -9,6 +9,7 @@ import msgspec
 from spectrove.challenge import dropbox, inbox
 from spectrove.challenge.judging import tries_left
 from spectrove.challenge.ledger import Ledger, Mark, Verdict
+from spectrove.challenge.marking import without_signs
 from spectrove.challenge.rules import Challenge, Contest, Phase, Terms, now
 from spectrove.challenge.submitting import waiting
 from spectrove.challenge.teams import Token, invited
@@ -52,7 +53,7 @@ def status(venue: Venue, token: Token | None = None) -> Overview:
     )
     if token:
         dropbox.check_owner(venue.inbox, token.team)
-        decided = inbox.replies(venue.inbox, token.team)
+        decided = [without_signs(venue, reply) for reply in inbox.replies(venue.inbox, token.team)]
         unread = [
             unread_entry(receipt=receipt, contract=c.contract, model=c.model.name)
             for receipt, c in waiting(venue, token, decided)
