@@ -165,6 +165,10 @@ def test_a_contracts_scores_on_the_hidden_split_are_left_out(released):
     host, old = released, find_contract("hidden", released.workshop)
     registry = ("--registry", f"{host.workshop}/registry")
     assert f"contracts/{old.content_hash()}.yaml" in refusal(host, "hidden", *registry)
+    earlier = old.replace(version="0.1.0", test=Part(dataset="an-open-cut-that-was-deleted"))
+    Root.at(host.public).write("contracts/earlier.yaml", earlier.to_yaml().encode())
+    assert "contracts/earlier.yaml" in refusal(host, "hidden")
+    shutil.rmtree(host.public)
     host.create(contracts=["hidden"])
     published = host.venue.contracts["hidden"]
     assert (published.version, published.test) == ("1.0.0+blind", old.test)

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from spectrove.audit.open_cuts import open_cuts
-from spectrove.cataloging.index import store_names
 from spectrove.challenge.marking import blind_splits
 from spectrove.errors import InputError, MissingError, SpectroveError
 from spectrove.formats.files import ZARR_MARKERS
@@ -27,7 +26,7 @@ _STREAM = "stream"
 _COMPARED_RECORDS = 64
 
 
-def open_stores(dataset: Split) -> list[Store]:
+def _open_stores(dataset: Split) -> list[Store]:
     """The stores of a dataset that go to a public root."""
     has_open_truth = (
         dataset.description.truth_access == "open" and dataset.public.manifest.truth_digest
@@ -48,13 +47,14 @@ def refuse_exposed(
     """
     splits = [Split(origin, name) for name in contract.datasets(*blind_splits(contract))]
     hidden = [split.truth for split in splits if split.public.manifest.truth_digest]
-    others = {split.name for split in published} - set(contract.datasets())
     leaking = {
         split.name
         for split in published
-        if any(_shows(store, truth, contract) for store in open_stores(split) for truth in hidden)
+        if any(_shows(store, truth, contract) for store in _open_stores(split) for truth in hidden)
     }
-    if leaking := leaking | (others and others & set(open_cuts(contract, origin, origin))):
+    if others := {split.name for split in published} - set(contract.datasets()):
+        leaking |= others & set(open_cuts(contract, origin, origin))
+    if leaking:
         raise InputError(
             f"{contract.name} can't be blind: the challenge would publish its test labels in "
             f"{', '.join(sorted(leaking))}. Use splits that have no records, random streams or "
@@ -62,9 +62,12 @@ def refuse_exposed(
         )
     keys = public.keys()
     found = [f"{public}/{key}" for key in _exposing(contract, hidden, origin, public, keys)]
-    # An earlier edition's scores do no harm where its test data is there, and is other data.
-    cleared = {name for name in store_names(public) if f"{public}/{name}.zarr" not in found}
-    cleared -= {name for name in cleared if f"{public}/truth/{name}.zarr" in found}
+    # Another version's scores do no harm if its labels are there to compare, and are others.
+    cleared = {
+        store.removesuffix(".zarr")
+        for store in public.children("truth")
+        if f"{public}/truth/{store}" not in found
+    }
     listings = [(public, keys)]
     if not registry.root.is_within(public):
         listings.append((registry.root, registry.root.keys(registry.prefix)))
