@@ -59,6 +59,19 @@ def test_a_team_needs_only_get_object_on_the_public_root(host, s3, bucket, s3_pr
     assert host.visit("verify", receipt).json["faults"] == []
 
 
+def test_a_mirror_of_a_closed_challenge_verifies(host):
+    host.create()
+    receipt = host.submit("owls", host.table(1)).json["receipt"]
+    archive = host.folder / "archive"
+    notes = spectrove.mirror(host.public, archive, private_root=host.private).notes
+    assert "The challenge cup is left out until it is closed." in notes
+    assert not (archive / "truth/cup-small-test.zarr").exists()
+    host.ok("close", "--early")
+    spectrove.mirror(host.public, archive)
+    host.public = archive
+    assert host.visit("verify", receipt).json["faults"] == []
+
+
 def test_an_address_is_found_in_compressed_predictions(host):
     host.create("--tries", 9)
     frame, folder = pd.read_csv(host.table(1)), host.folder
