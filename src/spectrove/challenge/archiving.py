@@ -49,4 +49,4 @@ def copy_challenge(source: Root, destination: Root) -> list[str]:
         # The results go last, as they say that the copy is whole.
         for key in [*reports, *RENDERINGS, RULES, RESULTS]:
             destination.write(key, source.read(key))
-    return [f"The closed challenge {name} is copied too, with its entries and its gated truth."]
+    return [f"The challenge {name} is closed, so it is copied whole, its gated truth included."]
