@@ -342,7 +342,7 @@ def staggered_axes():
         nominal_axes(),
         nominal_axes().rename(j="lat", i="lon"),
         staggered_axes(),
-        staggered_axes().rename(time="ocean_time"),
+        staggered_axes().rename(time="XTIME").swap_dims(XTIME="Time"),
     ],
 )
 def test_a_variable_has_its_own_positions(data, saved):

@@ -198,7 +198,8 @@ def matches(
     dated = [
         name for name in dataset.coords if " since " in str(dataset[name].encoding.get("units"))
     ]
-    if len(dated) == 1 and not found.keys() & {"time", "init_time", "lead_time"}:
+    known = [found[ours][0] for ours in ("time", "init_time", "lead_time") if ours in found]
+    if len(dated) == 1 and not any(name in dataset.variables for name in known):
         found["time"] = dated
     return found
 
