@@ -55,6 +55,8 @@ def test_a_report_shows_its_scores_by_concentration(built, cli):
 
 def test_a_forecast_shows_its_split_and_its_skill_by_lead(cli):
     cli("contract", "new", "--task", "forecast", "--out", "mine.yaml")
+    assert "contract check" in cli("plot", "mine.yaml", "--out", "mine.png").err
+    cli("contract", "check", "mine.yaml")
     cli("baseline", "climatology", "mine.yaml", "--out", "mine.nc")
     assert titles(spectrove.plot("mine.yaml")) == ["at the first test time", "times"]
     report = spectrove.score("mine.yaml", "mine.nc")

@@ -90,6 +90,11 @@ def test_a_fair_share_of_stations_is_held_out_and_buffered(tmp_path):
     )
 
 
+def test_three_stations_make_a_benchmark(tmp_path):
+    text = drafted(tmp_path, "gap-filling", BUOYS.isel(station=slice(3)))
+    assert list(checked(tmp_path, text).contract.parts) == ["train", "val", "test"]
+
+
 def test_a_constant_platform_changes_no_draft(tmp_path):
     table = BUOYS.to_dataframe().reset_index().drop(columns="station")
     plain, named = (

@@ -50,6 +50,7 @@ def _axes_of(values: xr.DataArray, dataset: xr.Dataset) -> list[str]:
 
 def split_figure(contract: BenchmarkContract, root: Root) -> Figure:
     """A map at the first time of the test split, and each split's times."""
+    contract.part("test")  # Refuses a draft, which has no outputs yet.
     target = next(iter(contract.targets))
     labels = {
         split: as_dataset(pins.open_truth(contract, split, root, contract.track), [target])[target]

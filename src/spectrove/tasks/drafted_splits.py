@@ -70,7 +70,11 @@ def in_space(target: Grid | Points, calendar: str) -> Proposal:
     @cache
     def estimate(splitter: Splitter) -> Scales | None:
         roles = sample.roles(splitter, Scales(0, 0), buffer=False)
-        return None if roles is None else sample.scales(roles == TRAIN)
+        if roles is None:
+            return None
+        km, days = sample.scales(roles == TRAIN)
+        # One training place gives no estimate, so the whole domain counts as correlated.
+        return Scales(_rounded(sample.extent_km) if km is None else km, days)
 
     for _ in range(_LOWERINGS):
         for splitter in platforms or sample.blocks(most_km):
@@ -118,6 +122,7 @@ class _Sample:
         else:
             self.values, self._places = target.values[None], slice(None)
             self._positions = cartesian(target.lat, target.lon)
+        self.extent_km = float(np.linalg.norm(np.ptp(self._positions, axis=0)))
 
     @cached_property
     def _dataset(self) -> xr.Dataset:
@@ -158,10 +163,9 @@ class _Sample:
 
     def blocks(self, most_km: float) -> Iterator[Blocks]:
         """Ever larger blocks, less those that the latest estimate of the scales rules out."""
-        extent = float(np.linalg.norm(np.ptp(self._positions, axis=0)))
         span = np.ptp(self._target.times) / DAY
         for across, periods in itertools.product(_BLOCKS_ACROSS, _BLOCKS_IN_TIME):
-            km, days = _rounded(extent / across), periods and _rounded(span / periods)
+            km, days = _rounded(self.extent_km / across), periods and _rounded(span / periods)
             is_short = days and days < 2 * (self._latest.correlation_days or 0)
             least_km = min(self._latest.correlation_km or 0, most_km)
             is_small = across > _BLOCKS_ACROSS[-1] and km < 2 * least_km
