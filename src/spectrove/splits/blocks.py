@@ -51,7 +51,7 @@ class SpatioTemporalBlockSplit(Splitter):
 
     def _reach(self, layout: Layout) -> tuple[float, float]:
         km, days = (
-            self._checked_scale(layout, "spatial_block_km", "correlation_km"),
+            self._checked_scale(layout, "spatial_block_km", self._distance),
             self._checked_scale(layout, "temporal_block_days", "correlation_days"),
         )
         return km, days

@@ -32,7 +32,7 @@ class _LeaveOneOut(Splitter):
     def _groups(self, layout: Layout) -> Groups: ...
 
     def _reach(self, layout: Layout) -> tuple[float, float]:
-        km = self._scale("correlation_km", layout)
+        km = self._scale(self._distance, layout)
         if not layout.has("time"):
             return km, math.inf
         return km, self._scale("correlation_days", layout, math.inf)

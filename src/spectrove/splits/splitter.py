@@ -23,11 +23,13 @@ class Splitter(ABC):
 
     The correlation scales default to the dataset's attributes of the same names. Under `buffer`,
     values are dropped until no two of different roles lie within both scales of each other.
+    `buffer_km` gives the buffer another width than `correlation_km`.
     """
 
     correlation_km: float | None = None
     correlation_days: float | None = None
     buffer: bool = True
+    buffer_km: float | None = None
 
     @overload
     def split(self, X: xr.Dataset | xr.DataArray) -> dict[str, xr.DataArray]: ...  # type: ignore[overload-overlap]
@@ -96,6 +98,11 @@ class Splitter(ABC):
 
     def _with_val_buffer(self, partition: Partition, buffer: Buffer) -> Partition:
         return buffer.around(partition, VAL, TRAIN)
+
+    @property
+    def _distance(self) -> str:
+        """The name of the setting that gives the buffer's width."""
+        return "correlation_km" if self.buffer_km is None else "buffer_km"
 
     def _scale(self, name: str, layout: Layout, default: float | None = None) -> float:
         """A correlation scale, from the arguments or else from the dataset."""
