@@ -23,7 +23,12 @@ class _Splitter(Document, frozen=True, kw_only=True, tag_field="method"):
     """Whether data is dropped until the splits are one correlation scale apart."""
 
 
-class Blocks(_Splitter, frozen=True, kw_only=True, tag="blocks"):
+class _InSpace(_Splitter, frozen=True, kw_only=True):
+    buffer_km: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    """The buffer's width, if not `correlation_km`. The audit measures what a narrower one leaks."""
+
+
+class Blocks(_InSpace, frozen=True, kw_only=True, tag="blocks"):
     """The settings of `splits.SpatioTemporalBlockSplit`."""
 
     spatial_block_km: Positive | None = None
@@ -40,7 +45,7 @@ class Causal(_Splitter, frozen=True, kw_only=True, tag="causal"):
     val_end: str | int
 
 
-class Platforms(_Splitter, frozen=True, kw_only=True, tag="platform"):
+class Platforms(_InSpace, frozen=True, kw_only=True, tag="platform"):
     """The settings of `splits.LeaveOnePlatformOut`."""
 
     platform_field: str = "platform_id"
@@ -48,7 +53,7 @@ class Platforms(_Splitter, frozen=True, kw_only=True, tag="platform"):
     val: tuple[str | int, ...] | None = None
 
 
-class Regions(_Splitter, frozen=True, kw_only=True, tag="region"):
+class Regions(_InSpace, frozen=True, kw_only=True, tag="region"):
     """The settings of `splits.LeaveOneRegionOut`."""
 
     regions: dict[str, Any]

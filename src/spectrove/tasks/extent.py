@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError
 from spectrove.formats.calendars import period
+from spectrove.formats.geography import eastings
 from spectrove.scoring.plan import Plan
-from spectrove.splits.sphere import eastings
 from spectrove.tasks.directions import circular
 from spectrove.tasks.fields import Grid, Points, Values, empty_grid
 
