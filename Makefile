@@ -11,7 +11,8 @@ CORE := tests/store tests/building tests/test_shipped.py tests/test_stored_forma
 	tests/test_catalog.py tests/test_documents.py tests/formats/test_predictions.py \
 	tests/formats/test_tables.py tests/scoring/test_records.py tests/scoring/test_fields.py \
 	tests/geo/test_files.py tests/geo/test_tasks.py::test_each_template_runs_as_written \
-	tests/geo/test_splits.py tests/remote/test_roots.py tests/remote/test_hub.py
+	tests/geo/test_splits.py tests/remote/test_roots.py tests/remote/test_hub.py \
+	tests/remote/test_downloads.py tests/remote/test_public_buckets.py
 
 .PHONY: demo test test-lowest lint digests docs benchmarks
 
