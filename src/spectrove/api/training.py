@@ -9,13 +9,13 @@ from spectrove.building.missing import ensure
 from spectrove.errors import InputError, first_few, suggest
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.examples import allowed
-from spectrove.scoring.lookup import ContractLike, is_file, shipped_contracts
+from spectrove.scoring.lookup import ContractLike, shipped_contracts
 from spectrove.store.array import Array
 from spectrove.store.batching import Batches, loader_worker
 from spectrove.store.hashing import power_of_two_below
 from spectrove.store.ordering import Order, Share
 from spectrove.store.reader import Split
-from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.root import Location, Root, StorageOptions, is_file_name
 
 _BUFFER_BYTES = 64 << 20
 _MOST_BUFFER_ROWS = 1 << 18
@@ -121,7 +121,7 @@ def _variables(
         name in shipped_contracts() and name not in recipes.shipped_recipes()
     ):
         raise InputError("Batches of a contract need its split. Pass split='train', for one.")
-    if is_file(name):
+    if is_file_name(name):
         raise InputError(
             f"{name} is a file. For a contract, pass split= too. For a recipe, build it with "
             "spectrove.build, and pass the dataset's name."

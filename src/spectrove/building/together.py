@@ -21,7 +21,12 @@ _FOLDERS = ("contracts", "", "truth", UNFINISHED)
 
 @contextmanager
 def built_together(
-    sources: Sequence[Source], contracts: Sequence[str], root: Root, *, replace: bool, workers: int
+    sources: Sequence[Source],
+    contracts: Sequence[str],
+    root: Root,
+    *,
+    replace: bool,
+    workers: int | None = None,
 ) -> Iterator[list[Manifest]]:
     """Build datasets, for a block that then keeps the named `contracts`.
 
