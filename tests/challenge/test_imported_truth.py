@@ -81,9 +81,11 @@ def fields(host, task, **data):
 def test_fields_that_cant_be_blind(host):
     for task, data, cause in (
         ("forecast", {"leads": [1], "every": 2}, "is open. Set 'gated: true'"),
-        ("representation", {"latent_size": 2, "gated": True}, "inputs are its targets"),
+        ("representation", {"latent_size": 2}, "inputs are its targets"),
     ):
         assert cause in refusal(host, fields(host, task, **data).path)
+    with pytest.raises(InputError, match="which are its inputs"):
+        fields(host, "representation", latent_size=2, gated=True)
     for data in ({"leads": [1, 2]}, {"leads": [1], "every": 3, "history": 3}):
         with pytest.raises(InputError, match="later forecasts show"):
             fields(host, "forecast", **data, gated=True)

@@ -139,6 +139,25 @@ def test_an_inbox_that_all_could_read_is_closed_by_the_next_round(host):
         assert Path(host.inbox, name, team_id("owls")).stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.parametrize("name", ["/test.csv", "/claim.json", ".seal"])
+def test_a_file_that_becomes_a_pipe_just_before_it_is_opened_is_refused(host, monkeypatch, name):
+    host.create(teams=("owls", "larks"))
+    swapped = host.send("owls", {"test.csv": host.table(1).read_bytes()})
+    honest = host.submit("larks", host.table(1)).json["receipt"]
+    inbox = type(host.venue.inbox)
+    plain_open = inbox.open
+
+    def swap_and_open(root, key, *rest):
+        if key.endswith(swapped + name):
+            (root.path / key).unlink()
+            os.mkfifo(root.path / key)
+        return plain_open(root, key, *rest)
+
+    monkeypatch.setattr(inbox, "open", swap_and_open)
+    verdicts = host.evaluate()
+    assert [verdicts[receipt]["status"] for receipt in (swapped, honest)] == ["refused", "scored"]
+
+
 def test_a_disk_without_acls_is_closed_to_other_accounts(host, monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOTSUP, "Operation not supported")

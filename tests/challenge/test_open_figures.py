@@ -99,9 +99,11 @@ def test_shared_streams_are_refused_and_no_known_fault_excuses_them_in_hidden_da
 def test_an_open_copy_of_hidden_records_is_named(host, gated, folder):
     contract = variant(host, name="own", test=Part(dataset="secret"))
     gated("open", host.folder / "elsewhere")
-    copy = Path(host.public, folder, "renamed.zarr")
+    copy = Path(host.public, folder, "truth/secret.zarr")
     shutil.copytree(host.folder / "elsewhere/truth/secret.zarr", copy)
     assert f"open in {copy}." in refusal(host, contract)
+    copy = copy.rename(Path(host.public, folder, "other.zarr"))
+    assert f"{copy} was renamed" in refusal(host, contract)
     shutil.rmtree(copy)
     spectrove.mirror(host.workshop, host.public, ["small-test"])
     host.create(contracts=[contract])

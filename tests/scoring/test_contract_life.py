@@ -101,6 +101,21 @@ def test_only_check_edits_a_draft(draft, ok):
     assert BenchmarkContract.from_yaml("air.yaml").content_hash() == digest
 
 
+@pytest.mark.parametrize("is_gated", [False, True])
+def test_a_draft_that_was_run_is_scored_until_its_file_changes(draft, ok, cli, is_gated):
+    if is_gated:
+        gate()
+    ok("baseline", "climatology", "air.yaml", "--out", "p.nc")
+    assert "spectrove contract check" in cli("score", "air.yaml", "p.nc").err
+    ran = ok("run", "air.yaml", "--json").json["baselines"]["climatology"]
+    before, scored = snapshot(), ok("score", "air.yaml", "p.nc", "--json").json
+    assert snapshot() == before
+    assert scored["contract_hash"] == ran["contract_hash"]
+    assert scored["scores"] == pytest.approx(ran["scores"])
+    save_air(shift=1)
+    assert "spectrove contract check" in cli("score", "air.yaml", "p.nc").err
+
+
 def test_check_writes_through_a_link_and_keeps_the_files_mode(draft, ok):
     Path("air.yaml").chmod(0o600)
     Path("link.yaml").symlink_to("air.yaml")
@@ -196,6 +211,8 @@ def test_a_stored_contract_with_scores_of_hidden_labels_is_not_spread(stored, ok
     contract = yaml.safe_load(Path("hidden.yaml").read_text())
     del contract["baseline_scores"]["test"]
     Path("hidden.yaml").write_text(yaml.safe_dump(contract))
+    assert "hidden@1.0.0" in cli("contract", "register", "hidden.yaml", *at).err
+    ok("contract", "check", "hidden.yaml", *at, "--remove-open-cuts")
     ok("contract", "register", "hidden.yaml", *at)
 
 
@@ -217,13 +234,53 @@ def test_gating_a_contract_is_refused_while_its_open_cut_is_there(pinned, ok, cl
         assert (done.status, pinned.test.dataset in done.err) == (1, True)
         assert "air@1.0.0" in done.err
     assert spectrove.open(pinned.test.dataset, truth=True).t.size
-    assert "Publish a mirror" in ok("contract", "check", "air.yaml", "--remove-open-cuts").err
+    assert "air@1.0.0" in ok("contract", "check", "air.yaml", "--remove-open-cuts").err
     assert not list(Path("data/truth").glob("*"))
     ok("mirror", "data", "copy")
-    for path in [*Path("copy").rglob("*.yaml"), *Path("data/contracts").iterdir()]:
+    for path in [*Path("copy").rglob("*.yaml"), *Path("data").rglob("*.yaml")]:
         assert pinned.test.dataset not in path.read_text()
-    assert pinned.test.dataset not in Path("data/catalog.yaml").read_text()
     ok("verify")
+    withdrawn = ok("contract", "hash", "air@1.0.0", "--registry", "data.private/registry")
+    assert withdrawn.out.strip() == pinned.content_hash()
+    Path("again.yaml").write_text(DRAFT.replace("rmse, bias", "mae"))
+    assert "Raise the version" in cli("contract", "register", "again.yaml").err
+
+
+def test_scores_on_an_open_cut_that_was_deleted_by_hand_are_refused(pinned, ok, cli):
+    ok("contract", "register", "air.yaml")
+    for store in list(Path("data").rglob("*.zarr")):
+        shutil.rmtree(store)
+    gate()
+    edit("1.0.0", "2.0.0")
+    for command in (["contract", "check"], ["run"]):
+        assert "in the registered air@1.0.0" in cli(*command, "air.yaml").err
+    Path("data/challenge.json").touch()
+    assert "needs its datasets" in cli("contract", "check", "air.yaml", "--remove-open-cuts").err
+    Path("data/challenge.json").unlink()
+    ok("contract", "check", "air.yaml", "--remove-open-cuts")
+    ok("challenge", "create", "cup", "air", "--inbox", "inbox", "--deadline", "1d")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "is_cut"),
+    [
+        ("lat: [0, 2]", "lat: [3, 5]", False),
+        ("read: {target: {where: {depth: 0}}}", "read: {target: {where: {depth: 9}}}", False),
+        ("area_mean: false", "area_mean: true", True),
+    ],
+)
+def test_another_benchmark_on_the_same_file_is_a_cut_only_of_the_same_data(
+    draft, ok, cli, ours, theirs, is_cut
+):
+    if "depth" in ours:
+        air = xr.load_dataset("air.nc")
+        deep = air.roll(time=7)
+        xr.concat([air, deep], pd.Index([0, 9], name="depth")).to_netcdf("air.nc")
+    Path("open.yaml").write_text(f"{DRAFT.replace('name: air', 'name: open')}  {theirs}\n")
+    ok("contract", "check", "open.yaml")
+    Path("air.yaml").write_text(f"{DRAFT}  {ours}\n  gated: true\n")
+    done = cli("contract", "check", "air.yaml")
+    assert (done.status, "contracts/open.yaml" in done.err) == (int(is_cut), is_cut), done.err
 
 
 def test_an_earlier_training_split_that_holds_the_gated_labels_is_an_open_cut(draft, ok, cli):

@@ -187,7 +187,16 @@ def test_splits_that_share_streams_are_refused_until_that_is_declared(cli, seed,
         ("Train and test share random streams.", True),
         ("All splits were built from one seed", True),
         ("Small. Record ids overlap, so don't rely on them.", True),
+        ("splits share seeds", True),
+        ("Train and test use the same random streams", True),
+        ("train and test overlap", True),
+        ("known leak: shared ids", True),
+        ("The splits are not independent: record_ids are reused.", True),
         ("The splits share no seeds.", False),
+        ("Train and test don't overlap.", False),
+        ("The splits use the same instrument, and the same noise level.", False),
+        ("Water lines overlap in the test scans.", False),
+        ("The baseline was fitted with one seed.", False),
         ("The seed is public. The bands overlap.", False),
         ("The grids overlap.", False),
     ],
@@ -227,7 +236,10 @@ def test_shipped_contracts_have_no_idle_keys():
 @pytest.mark.parametrize("name", ["ch4-t5-v0", "ch4-t7-v0", "ch4-ndir-v0"])
 def test_the_overlapping_splits_of_v0_pass_as_they_are(built, name):
     contract = find_contract(name)
-    check_datasets(contract, Root.at(built(*contract.datasets())))
+    root = Root.at(built(*contract.datasets()))
+    check_datasets(contract.replace(name="renamed"), root)
+    with pytest.raises(spectrove.SpectroveError, match="share their"):
+        check_datasets(contract.replace(known_faults="It is small."), root)
 
 
 @pytest.mark.parametrize(

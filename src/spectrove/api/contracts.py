@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from spectrove.api.scores import as_registered, prepare, with_skill
-from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
+from spectrove.audit import open_cuts
 from spectrove.audit.sharing import shared
 from spectrove.audit.soundness import check_datasets, hidden_figures
 from spectrove.baselines.registry import check_baselines, method
 from spectrove.building.missing import ensure
-from spectrove.building.removing import remove_datasets
-from spectrove.cataloging.index import contract_key, kept_contracts
+from spectrove.cataloging.index import kept_contracts
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
 from spectrove.formats.predictions import writing
 from spectrove.scoring import derived, examples, groups, lookup, pins
@@ -26,7 +25,7 @@ from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import Submitted, evaluate
 from spectrove.scoring.submissions import discrepancies, model_hash
 from spectrove.store.reader import Split
-from spectrove.store.root import Location, Root, is_file_name, public_url
+from spectrove.store.root import Location, Root, public_url
 from spectrove.store.schema import check_name
 
 _TEMPLATE_MEMBERS = 2
@@ -64,11 +63,13 @@ def check(
     Nothing else edits a contract file: one without pins gets them, and a draft its datasets too.
     The root keeps a copy, so that the contract's name finds it.
     """
+    if remove_open_cuts and root.exists(_CHALLENGE):
+        raise InputError(f"The challenge in {root} needs its datasets. Use another root.")
     stated = lookup.find_contract(contract, root, registry=registry)
-    where, url = Registry.at(registry, root), _file_of(contract)
+    where, url = Registry.at(registry, root), lookup.file_of(contract)
     found = _with_data(stated, url, root, where, may_repin=True)
-    if remove_open_cuts and (names := open_cuts(found, root, root)):
-        _remove_open_cuts(names, root)
+    if remove_open_cuts and (removed := open_cuts.remove_open_cuts(found, root)):
+        _tell(f"Removed {', '.join(removed)}.")
     found = _checked(found, root, registry)
     if url and found != stated:
         from spectrove.tasks.contract_file import write_pins
@@ -87,7 +88,8 @@ def check(
         _keep(found, root)
     for name in kept_contracts(root) if found.data and not found.data.gated else ():
         other = _kept(name, root)
-        if other and other.is_pinned and set(open_cuts(other, root, root)) & set(found.datasets()):
+        cuts = open_cuts.open_cuts(other, root, root) if other and other.is_pinned else []
+        if set(cuts) & set(found.datasets()):
             _tell(f"{found.name} shows labels that {name} gates. Don't publish them together.")
     return found
 
@@ -97,7 +99,7 @@ def register(
 ) -> BenchmarkContract:
     """Check a contract and enter it in the registry. A draft is pinned there, not in its file."""
     found = lookup.find_contract(contract, root, registry=registry)
-    where, url = Registry.at(registry, root), _file_of(contract)
+    where, url = Registry.at(registry, root), lookup.file_of(contract)
     if not (lookup.is_shipped(found) or (found.is_pinned and where.refuse_rival(found))):
         found = _checked(_with_data(found, url, root, where, may_repin=False), root, registry)
         if danger := hidden_figures(found, root):
@@ -107,12 +109,6 @@ def register(
             _keep(found, root)
     where.register(found)
     return found
-
-
-def _file_of(contract: ContractLike) -> Location | None:
-    return (
-        None if isinstance(contract, BenchmarkContract) or not is_file_name(contract) else contract
-    )
 
 
 def _with_data(
@@ -138,8 +134,13 @@ def _with_data(
                 f"{public_url(url)} was edited after {contract.name} {contract.version} was "
                 f"registered in {registry}. Raise the version, or undo the edit."
             )
-    cut = pinning.up_to_date if may_repin and not is_registered else pinning.with_datasets
-    return cut(contract, url, root)
+    try:
+        return pinning.with_datasets(contract, url, root)
+    except pinning.StaleError as stale:
+        if is_registered or not may_repin:
+            raise
+        _tell(f"{stale.cause} Its datasets are cut again.")
+        return pinning.with_datasets(contract.replace(draft_hash=""), url, root)
 
 
 def _checked(
@@ -162,7 +163,7 @@ def _checked(
                 pins.open_truth(contract, split, root, track)
     with suppress(GatedError):
         groups.check_keys(contract, root)
-    refuse_open_cuts(contract, root, root)
+    open_cuts.refuse_open_cuts(contract, root, root)
     if contract.is_pinned:
         return contract
     return pins.pinned(contract, functools.partial(Split, root))
@@ -187,25 +188,6 @@ def _kept(name: str, root: Root) -> BenchmarkContract | None:
     with suppress(InputError):  # A damaged copy is no reason to refuse a sound contract.
         return lookup.kept_contract(name, root)
     return None
-
-
-def _remove_open_cuts(names: list[str], root: Root) -> None:
-    """Remove the datasets, and the root's copies of contracts with scores on their labels."""
-
-    def is_telling(contract: BenchmarkContract | None) -> bool:
-        test = contract.test if contract and "test" in contract.baseline_scores else None
-        return test is not None and test.dataset in names
-
-    for name in kept_contracts(root):
-        if is_telling(_kept(name, root)):
-            root.remove(contract_key(name))
-    remove_datasets(names, root)
-    _tell(f"Removed {', '.join(names)}.")
-    for entry in filter(is_telling, Registry.within(root).contracts()):
-        _tell(
-            f"The registry keeps {entry.name}@{entry.version}, with scores on the gated labels. "
-            f"Publish a mirror of {root}, which leaves that out, and not the root itself."
-        )
 
 
 def _tell(message: str) -> None:

@@ -12,13 +12,12 @@ from spectrove.publishing import mirroring
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.lookup import (
     find_contract,
-    is_file,
     is_shipped,
     kept_contract,
     shipped_contracts,
 )
 from spectrove.scoring.registry import Registry
-from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.store.root import Location, Root, StorageOptions, is_file_name
 from spectrove.store.schema import is_name
 
 
@@ -137,7 +136,7 @@ def _goes_with(contract: BenchmarkContract, datasets: set[str], *, is_whole_root
 
 
 def _named(name: str, root: Root, known: Iterable[str]) -> BenchmarkContract:
-    if is_name(name.partition("@")[0]) and not is_file(name):
+    if is_name(name.partition("@")[0]) and not is_file_name(name):
         with suppress(MissingError):
             return find_contract(name, root)
     raise MissingError(f"{root} has no dataset or contract called {name!r}. {suggest(name, known)}")

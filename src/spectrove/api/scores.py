@@ -191,7 +191,11 @@ def prepare(
     if not found.is_pinned:
         found = as_registered(found, Registry.at(registry, root, storage_options))
     if found.is_draft:
-        return found
+        if found.draft_hash or not (url := lookup.file_of(contract)):
+            return found
+        from spectrove.baselines.geo.pinning import as_cut
+
+        return as_cut(found, url, root)
     is_writable = build or root.is_default
     if lines:
         return _with_lines(found, root, recipes.line_files(lines), is_writable)

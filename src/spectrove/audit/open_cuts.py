@@ -1,110 +1,121 @@
-"""Datasets in a public root that show the labels which a contract of fields keeps gated."""
+"""Open cuts: datasets in a public root that show the labels which a contract keeps gated.
 
-import re
-from collections.abc import Iterator
+Frozen scores on those labels give them away as well, so they are found and removed with the cuts.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from spectrove.audit.copies import shows_labels
 from spectrove.building.missing import is_built
-from spectrove.cataloging.index import complete_stores
-from spectrove.errors import GatedError, InputError, MissingError
+from spectrove.cataloging.index import complete_stores, contract_key, kept_contracts
+from spectrove.errors import GatedError, InputError
+from spectrove.publishing.delivery import list_contents
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.lookup import kept_contract
 from spectrove.scoring.pins import hidden_datasets
 from spectrove.scoring.registry import Registry
-from spectrove.store.reader import Split
+from spectrove.store.manifest import Manifest, store_key
+from spectrove.store.metadata import METADATA, locate
+from spectrove.store.reader import Split, Store
 from spectrove.store.root import Root
-
-_COMPARED_TIMES = 8
-_FEWEST_VALUES = 3
-# Copies correlate this well whatever their units, and two products of one quantity don't.
-_COPY_CORRELATION = 1 - 1e-7
-
-
-def refuse_open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> None:
-    """Refuse if `public` shows the gated labels of a contract whose datasets are in `root`."""
-    if not (names := open_cuts(contract, root, public)):
-        return
-    entries = Registry.within(public).contracts()
-    users = [f"{c.name}@{c.version}" for c in entries if set(c.datasets()) & set(names)]
-    loss = f" The registered {', '.join(users)} can't be scored there without them." * bool(users)
-    raise InputError(
-        f"{contract.name} gates its test labels, but {public} shows them in {', '.join(names)}. "
-        f"Use another root, or delete those datasets with `spectrove contract check FILE --root "
-        f"{public} --remove-open-cuts`.{loss} Whoever has read them still knows the labels."
-    )
 
 
 def open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> list[str]:
-    """Their names. There are none to find where the gated labels are out of reach."""
-    names = [] if contract.by_record else hidden_datasets(contract, "test", root)
-    hidden = [Split(root, name) for name in names if is_built(name, root)]
-    own_test = re.compile(rf"{re.escape(contract.name[:90])}-[0-9a-f]{{10}}-test(-\w+)?")
-    found = []
-    for manifest in complete_stores(public) if hidden else ():
-        name = manifest.description.name
-        if name in names or "lat" not in manifest.description.variables:
-            continue
-        other = Split(public, name)
-        for variable, axis in _shown(other):
-            # An earlier test split of this contract shows them even on another grid or time step.
-            is_earlier = axis == "time" and bool(own_test.fullmatch(name))
-            with suppress(GatedError):
-                if any(
-                    _repeats(labels, target, other, variable, axis, is_earlier)
-                    for labels in hidden
-                    for target in contract.targets
-                    if target in labels
-                ):
-                    found.append(name)
-                    break
-    return found
+    """The names of those in `public`, for a contract of fields whose datasets are in `root`."""
+    hidden = _hidden(contract, root)
+    own = {truth.manifest.description.name for truth in hidden}
+    return [
+        name
+        for manifest in (complete_stores(public) if hidden else ())
+        if (name := manifest.description.name) not in own
+        and any(shows_labels(store, hidden, contract) for store in _stores(public, manifest))
+    ]
 
 
-def _shown(dataset: Split) -> Iterator[tuple[str, str]]:
-    """The labels and initial states that its root shows to anyone, each with its time axis."""
-    description = dataset.description
-    for name, variable in description.variables.items():
-        is_label = variable.kind == "label" and not name.endswith("_climatology")
-        axis = "init_time" if "init_time" in variable.dims else "time"
-        if (is_label or name == "state") and axis in dataset:
-            with suppress(GatedError, MissingError):
-                if name in dataset.public.arrays or dataset.truth.root is dataset.root:
-                    yield name, axis
+def refuse_open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> None:
+    """Refuse if `public` shows the contract's gated labels, or scores on all of them."""
+    cuts = open_cuts(contract, root, public)
+    kept, registered = _with_scores(contract, root, public, cuts)
+    if places := [*cuts, *kept, *registered]:
+        raise InputError(
+            f"{contract.name} gates its test labels, but {public} shows them, or scores on them, "
+            f"in {', '.join(places)}. Use another root, or take those out with `spectrove contract "
+            f"check FILE --root {public} --remove-open-cuts`, after which nothing can be scored on "
+            "those datasets there. Whoever has read them still knows the labels."
+        )
 
 
-def _repeats(
-    labels: Split, target: str, other: Split, variable: str, axis: str, is_earlier: bool
+def remove_open_cuts(contract: BenchmarkContract, root: Root) -> list[str]:
+    """Take out of a root all that `refuse_open_cuts` names, and return those names."""
+    cuts = open_cuts(contract, root, root)
+    kept, registered = _with_scores(contract, root, root, cuts)
+    # The scores go first, as the cuts are what they are found by.
+    for entry in registered.values():
+        Registry.within(root).withdraw(entry, Registry.within(root.private))
+    for key in kept:
+        root.remove(key)
+    for name in cuts:
+        for key in (store_key(name, truth=True), store_key(name)):
+            root.remove(f"{key}/{METADATA}")
+            root.remove(key)
+    list_contents(root)
+    return [*cuts, *kept, *registered]
+
+
+def has_scores(
+    other: BenchmarkContract, contract: BenchmarkContract, public: Root, cuts: Collection[str]
 ) -> bool:
-    """Whether `other` has the labels' values at their times and places, at a few of the times."""
-    ours, theirs = labels["time"].read(), other[axis].read()
-    if is_earlier:
-        return bool(theirs.min() <= ours.max() and ours.min() <= theirs.max())
-    common = np.intersect1d(ours, theirs)
-    pairs = [np.empty((2, 0))]
-    for time in common[:: max(1, len(common) // _COMPARED_TIMES)]:
-        places, values = _values_at(labels, target, np.flatnonzero(ours == time))
-        other_places, other_values = _values_at(other, variable, np.flatnonzero(theirs == time))
-        _, first, second = np.intersect1d(places, other_places, return_indices=True)
-        pairs.append(np.array([values[first], other_values[second]]))
-    both = np.concatenate(pairs, axis=1)
-    if both.shape[1] < _FEWEST_VALUES:
-        return False
-    with np.errstate(all="ignore"):
-        return bool(np.corrcoef(both).min() > _COPY_CORRELATION)
+    """Whether `other` holds its baselines' scores on labels that `contract` hides.
+
+    If its own labels are in `public`, it does so just if they are among the `cuts`. If they can't
+    be compared, it is taken to where it has the same name or the same test inputs.
+    """
+    hidden = [contract.part(split) for split in contract.test_splits]
+    scored = [other.parts.get(split) for split in other.baseline_scores.keys() & other.test_splits]
+    for part in filter(None, scored):
+        if part.dataset in [*cuts, *(ours.dataset for ours in hidden)]:
+            return True
+        is_alike = other.name == contract.name or any(
+            part.inputs == ours.inputs != "" for ours in hidden
+        )
+        if is_alike and not locate(public, store_key(part.dataset, truth=True)):
+            return True
+    return False
 
 
-def _values_at(
-    dataset: Split, variable: str, rows: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The finite values in some rows, and their places as complex numbers."""
-    values = dataset[variable].take(rows)
-    if values.ndim == 1:
-        lat, lon = dataset["lat"].take(rows), dataset["lon"].take(rows)
-    else:
-        lat, lon = dataset["lat"].read()[:, None], dataset["lon"].read()
-        values = values.reshape(-1, len(lat), len(lon))[-1]  # The last of a forecast's history.
-    places, is_known = np.round(lat + 1j * (lon % 360), 4), np.isfinite(values)
-    return places[is_known], values[is_known]
+def _with_scores(
+    contract: BenchmarkContract, root: Root, public: Root, cuts: Collection[str]
+) -> tuple[list[str], dict[str, BenchmarkContract]]:
+    """The files of the other kept contracts that `has_scores` finds, and the registered ones."""
+    if not _hidden(contract, root):
+        return [], {}
+    kept = []
+    for name in kept_contracts(public):
+        with suppress(InputError):  # A damaged copy is no reason to refuse a sound contract.
+            # The contract itself takes the place of the copy under its own name.
+            other = kept_contract(name, public) if name != contract.name else None
+            if other and has_scores(other, contract, public, cuts):
+                kept.append(contract_key(name))
+    return kept, {
+        f"the registered {entry.name}@{entry.version}": entry
+        for entry in Registry.within(public).contracts()
+        if entry.content_hash() != contract.content_hash()
+        and has_scores(entry, contract, public, cuts)
+    }
+
+
+def _hidden(contract: BenchmarkContract, root: Root) -> list[Store]:
+    """The gated truth of a contract of fields, as far as it is in reach."""
+    names = [] if contract.by_record else hidden_datasets(contract, "test", root)
+    splits = [Split(root, name) for name in names if is_built(name, root)]
+    with suppress(GatedError):
+        return [split.truth for split in splits if split.public.manifest.truth_digest]
+    return []
+
+
+def _stores(public: Root, manifest: Manifest) -> Iterator[Store]:
+    """The stores of a dataset of fields that lie in `public`."""
+    for is_truth in (False, True) if "lat" in manifest.arrays else ():
+        if found := locate(public, store_key(manifest.description.name, truth=is_truth)):
+            yield Store(public, *found)

@@ -10,19 +10,19 @@ from spectrove.errors import GatedError, InputError, SpectroveError
 from spectrove.formats.gas_records import concentration_name
 from spectrove.formats.units import conversion
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.lookup import shipped_contracts
 from spectrove.scoring.pins import check_role, hidden_datasets
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
 from spectrove.store.schema import Description
 
 _DECLARATION = "The splits share random streams and ids."
-_SHARING = re.compile(
-    r"(?=.*\b(streams?|seeds?|ids?|noise)\b)(?!.*\b(no|not|never)\b|.*n't)"
-    r".*\b(shar|overlap|repeat|reus|in common|(same|one|consecutive) (\w+ )?(seed|stream|id))",
-    re.I | re.S,
+_DENIAL = re.compile(r"(\bno\b|\bnot\b|\bnever\b|n't)[^,:]*")
+# A sentence declares a leak with both words of a pair.
+_DECLARING = (
+    (r"\b(seed|stream|id)s?\b", r"\b(shar|same|common|identical|overlap|repeat|reus|duplicat)"),
+    (r"\bsplits\b|\btrain.*\btest|\btest.*\btrain", r"\b(overlap|leak|one seed)"),
 )
-# SPEKTRAN's T7 takes T1's overlapping splits. Its hash is fixed, so it can't come to declare that.
-_T7_OVERLAP = ("ch4-t7-v0", "ch4-t1-train-v0", "ch4-t1-val-v0")
 
 
 def check_datasets(contract: BenchmarkContract, root: Root) -> None:
@@ -40,15 +40,17 @@ def check_datasets(contract: BenchmarkContract, root: Root) -> None:
                 f"{later.dataset} is given for {first} and {second}, which would leak. Give each "
                 "split a dataset of its own."
             )
-        if (contract.name[-len(_T7_OVERLAP[0]) :], earlier.dataset, later.dataset) == _T7_OVERLAP:
-            continue  # A challenge puts its own name before the contract's.
         pair = datasets[earlier.dataset], datasets[later.dataset]
         with suppress(GatedError):
             for finding in shared(*pair, ["shared-ids", "shared-seeds"]):
+                if _is_shipped_fault(contract, {earlier.dataset, later.dataset}):
+                    break
                 raise InputError(
                     f"{finding.message} Build the splits with 'seeding: keyed', or with seeds far "
                     f"apart. To keep them, and to audit the leak, declare it with 'known_faults: "
-                    f"{_DECLARATION}' in the contract, or with --known-faults in `contract new`."
+                    f"{_DECLARATION}' in the contract, or with --known-faults in `contract new`. "
+                    "A sentence counts if it says that seeds, streams or ids are shared, the same "
+                    "or repeated, or that the splits, or train and test, overlap or leak."
                 )
 
 
@@ -66,13 +68,25 @@ def hidden_figures(contract: BenchmarkContract, root: Root) -> str:
 
 
 def declares_sharing(known_faults: str) -> bool:
-    """Whether a clause of the text says that seeds, streams, noise or ids are shared.
+    """Whether a sentence says that seeds, streams or ids are shared, or that splits overlap.
 
     >>> declares_sharing("Pool seeds overlap."), declares_sharing("The baseline is weak.")
     (True, False)
     """
-    clauses = re.split(r"[.;]|, (?:and|but|so)\b", known_faults)
-    return any(_SHARING.match(clause) for clause in clauses)
+    sentences = re.split(r"[.;]\s", known_faults.lower().replace("_", " "))
+    return any(
+        all(re.search(word, _DENIAL.sub("", sentence)) for word in pair)
+        for sentence in sentences
+        for pair in _DECLARING
+    )
+
+
+def _is_shipped_fault(contract: BenchmarkContract, datasets: set[str]) -> bool:
+    """Whether it has a shipped contract's datasets and `known_faults`, whose words are fixed."""
+    return any(
+        contract.known_faults == shipped.known_faults and datasets <= set(shipped.datasets())
+        for shipped in map(BenchmarkContract.from_yaml, shipped_contracts().values())
+    )
 
 
 def check_descriptions(contract: BenchmarkContract, describe: Callable[[str], Description]) -> None:

@@ -5,7 +5,6 @@ from spectrove.challenge import stored
 from spectrove.challenge.entries import CLAIM, copy_files
 from spectrove.challenge.judging import accepted
 from spectrove.challenge.leaderboard import RENDERINGS
-from spectrove.challenge.marking import blind_splits
 from spectrove.challenge.results import Results
 from spectrove.challenge.venue import RESULTS, RULES, Venue, entry_key, report_key
 from spectrove.errors import InputError
@@ -18,7 +17,7 @@ from spectrove.store.root import Root
 def publish_entries(venue: Venue, results: Results, source: Root, destination: Root) -> None:
     """Copy the truth of the blind splits, and the accepted entries that `source` holds."""
     contracts = venue.contracts.values()
-    names = {name for contract in contracts for name in contract.datasets(*blind_splits(contract))}
+    names = {name for contract in contracts for name in contract.datasets(*contract.test_splits)}
     splits = [Split(venue.public, name) for name in sorted(names)]
     copy_stores(
         [split.truth for split in splits if split.public.manifest.truth_digest], destination

@@ -10,7 +10,6 @@ from spectrove.audit.soundness import check_descriptions
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
 from spectrove.building.missing import build_missing, is_built
-from spectrove.challenge.marking import blind_splits
 from spectrove.challenge.rules import Draw
 from spectrove.challenge.seeds import Seed
 from spectrove.errors import InputError
@@ -83,7 +82,7 @@ def redrawn(
 
 def without_test_scores(contract: BenchmarkContract) -> BenchmarkContract:
     """`contract`, or a new version of it if it holds its baselines' scores on a blind split."""
-    blind = blind_splits(contract)
+    blind = contract.test_splits
     scores = {split: s for split, s in contract.baseline_scores.items() if split not in blind}
     if scores == contract.baseline_scores:
         return contract
@@ -95,7 +94,7 @@ def without_test_scores(contract: BenchmarkContract) -> BenchmarkContract:
 def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[str, Draw]:
     """The test splits to draw, by their new names. Refuses a contract that can't be blind."""
     check_descriptions(contract, origin.description)
-    names = contract.datasets(*blind_splits(contract))
+    names = contract.datasets(*contract.test_splits)
     found = {renamed(prefix, name): draw for name in names if (draw := origin.draw(name))}
     if len(found) == len(names):
         return found
@@ -105,7 +104,7 @@ def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[s
     for name in names:
         _check_hidden(contract, origin, name)
     for metric in contract.metrics:
-        for split in blind_splits(contract):
+        for split in contract.test_splits:
             if metric.frozen.get(split) not in (None, metric.frozen.get("val")):
                 raise _refusal(
                     contract,

@@ -17,7 +17,7 @@ from spectrove.challenge.evaluating import keep
 from spectrove.challenge.exposure import refuse_exposed
 from spectrove.challenge.leaderboard import publish
 from spectrove.challenge.ledger import LEDGER, Ledger, Record, Verdict
-from spectrove.challenge.marking import blind_splits, handiest_format, score
+from spectrove.challenge.marking import handiest_format, score
 from spectrove.challenge.rules import Challenge, Contest, Draw, Terms, now, shown
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.submitting import claim_of
@@ -65,7 +65,7 @@ def create(
     for each in contracts:
         made = each
         if draws[each.name]:
-            made = blinding.redrawn(each, terms.name, blind_splits(each), drawn)
+            made = blinding.redrawn(each, terms.name, each.test_splits, drawn)
         blind[each.name] = blinding.furnish(made, draws[each.name], seed, origin, public)
         if each.name in unbuilt:
             check_datasets(blind[each.name], public)
@@ -200,7 +200,7 @@ def _enter_baselines(venue: Venue, origin: Origin) -> None:
         for baseline in contract.baselines:
             fitted = fit(baseline.name, contract, venue.public, origin.lines)
             ending = handiest_format(contract, venue.public)
-            names = {split: split + ending for split in blind_splits(contract)}
+            names = {split: split + ending for split in contract.test_splits}
             with TemporaryDirectory(prefix="spectrove-") as scratch:
                 for split, name in names.items():
                     fitted.write(Path(scratch, "files", name), split)

@@ -127,11 +127,6 @@ def make_replies_folder(inbox: Root, team: str) -> None:
     Path(inbox.url, replies_key(team)).mkdir(0o700, parents=True, exist_ok=True)
 
 
-def is_link(inbox: Root, key: str) -> bool:
-    """Whether it is a link, by which a team could have the organiser read another's files."""
-    return inbox.is_local and Path(inbox.url, key).is_symlink()
-
-
 def _open_replies(inbox: Root, team: str, users: Collection[int]) -> None:
     """The folder alone says who may read, so that it can be given to other accounts later."""
     folder = Path(inbox.url, replies_key(team))

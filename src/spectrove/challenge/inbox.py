@@ -2,8 +2,10 @@
 
 import hmac
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from spectrove.challenge import dropbox, stored
 from spectrove.challenge.entries import (
@@ -45,7 +47,8 @@ def seal_key(team: str, receipt: str) -> str:
 
 def sealed(inbox: Root, team: str) -> list[str]:
     """The receipts of a team's finished uploads."""
-    if dropbox.is_link(inbox, sent_key(team)):
+    # With a link, a team could have the organiser read another's folder.
+    if inbox.is_local and Path(inbox.url, sent_key(team)).is_symlink():
         return []
     names = (name for name in inbox.children(sent_key(team)) if name.endswith(_SEAL))
     return [stem for name in names if RECEIPT.fullmatch(stem := name.removesuffix(_SEAL))]
@@ -53,8 +56,10 @@ def sealed(inbox: Root, team: str) -> list[str]:
 
 def arrival(inbox: Root, team: str, receipt: str) -> datetime:
     """When the store took the seal, by the store's own clock."""
-    key = seal_key(team, receipt)
-    return datetime.fromtimestamp(inbox.modified(key), UTC) if inbox.exists(key) else now()
+    with suppress(InputError):  # It is no plain file, for which `signed` refuses it.
+        if inbox.exists(key := seal_key(team, receipt)):
+            return datetime.fromtimestamp(inbox.modified(key), UTC)
+    return now()
 
 
 def signed(venue: Venue, team: str, key: str, receipt: str) -> Signed:
@@ -77,9 +82,8 @@ def signed(venue: Venue, team: str, key: str, receipt: str) -> Signed:
 
 
 def _small(inbox: Root, key: str, limit: int) -> bytes:
-    # A named pipe in a shared folder would never end, and S3 refuses a range of an empty file.
-    size = 0
-    if inbox.exists(key) and not dropbox.is_link(inbox, key):
+    size = 0  # It is measured first, as S3 refuses a range of an empty file.
+    if inbox.exists(key):
         with inbox.open(key) as file:
             size = file.seek(0, os.SEEK_END)
     if not 0 < size <= limit:

@@ -40,13 +40,9 @@ class Marked(NamedTuple):
     draws: Draws
 
 
-def blind_splits(contract: BenchmarkContract) -> list[str]:
-    return ["test", *contract.held_out]
-
-
 def size_limits(contract: BenchmarkContract, splits: Collection[str], root: Root) -> dict[str, int]:
     """The most bytes that the predictions of each of these splits may take."""
-    known = blind_splits(contract)
+    known = contract.test_splits
     if unknown := [split for split in splits if split not in known]:
         raise InputError(f"{contract.name} has no track {unknown[0]!r}. {suggest('', known)}")
     if "test" not in splits:

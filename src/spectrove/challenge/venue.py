@@ -1,16 +1,19 @@
 """A challenge in its three places, and which file is where."""
 
+import errno
+import os
+import stat
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import IO, Self
 
 from spectrove.cataloging.index import contract_key
 from spectrove.challenge import stored
 from spectrove.challenge.rules import Challenge
 from spectrove.challenge.seeds import Seed
-from spectrove.errors import GatedError, IntegrityError, MissingError
+from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.store.root import Root
+from spectrove.store.root import LocalRoot, Root
 
 RULES = "challenge.json"
 """In the public root, and the copy that counts in the private one."""
@@ -24,6 +27,7 @@ INBOX_MARK = "challenge.txt"
 """Says whose the inbox is."""
 SENT, REPLIES = "entries", "replies"
 """The inbox's two folders."""
+_CAUTIOUS = sum(getattr(os, flag, 0) for flag in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
 
 
 def entry_key(receipt: str) -> str:
@@ -43,6 +47,24 @@ def sent_key(team: str) -> str:
 def replies_key(team: str) -> str:
     """The folder of the inbox that a team may only read."""
     return f"{REPLIES}/{team}"
+
+
+class _LocalInbox(LocalRoot):
+    """It opens plain files alone. A named pipe would never end, and a link may be to anything."""
+
+    def open(self, key: str, limit: int | None = None) -> IO[bytes]:
+        try:
+            descriptor = os.open(self._path(key), os.O_RDONLY | _CAUTIOUS)
+        except (FileNotFoundError, NotADirectoryError):
+            raise MissingError(f"{self._path(key)} does not exist.") from None
+        except OSError as error:
+            if error.errno not in (errno.ELOOP, errno.ENXIO):
+                raise StorageError(f"Can't read {self._path(key)}: {error.strerror}.") from error
+        else:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return os.fdopen(descriptor, "rb")
+            os.close(descriptor)
+        raise InputError(f"{self._path(key).name} is no plain file. Submit it again.")
 
 
 @dataclass(frozen=True)
@@ -92,7 +114,8 @@ class Venue:
 
     @cached_property
     def inbox(self) -> Root:
-        return Root.at(self.challenge.terms.inbox)
+        root = Root.at(self.challenge.terms.inbox)
+        return _LocalInbox(root.path) if isinstance(root, LocalRoot) else root
 
     @cached_property
     def seed(self) -> Seed:

@@ -36,11 +36,11 @@ def prepared(
     """
     from spectrove.api.scores import prepare
     from spectrove.baselines.registry import check_baselines, method
-    from spectrove.scoring.lookup import find_contract, is_file
+    from spectrove.scoring.lookup import file_of, find_contract
 
     found = find_contract(contract, root, registry=registry)
     check_baselines(found)  # Mistakes are refused before anything is built.
-    if found.data and is_file(contract):
+    if found.data and file_of(contract):
         return _cut(prepare(found, root, registry=registry), contract, root, build=build)
     found.part(split)
     for name in names or [baseline.name for baseline in found.baselines]:
@@ -92,6 +92,7 @@ def run_command(
 ) -> Outcome:
     """Build what a contract lacks, run its baselines, and score them."""
     from spectrove.api.scores import check_rules, with_skill
+    from spectrove.audit.open_cuts import refuse_open_cuts
     from spectrove.audit.soundness import check_datasets
     from spectrove.baselines import registry as shipped
     from spectrove.baselines.interface import UnsuitedError
@@ -110,6 +111,7 @@ def run_command(
     if standing.status == "exploratory" and not is_shipped(rules):
         check_rules(rules, root, [split])
         check_datasets(rules, root)
+        refuse_open_cuts(rules, root, root)
         with suppress(GatedError):
             groups.check_keys(rules, root)
     scored, digest = with_skill(rules, split, root), rules.content_hash()

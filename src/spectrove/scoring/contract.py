@@ -208,6 +208,11 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         usual = {split: part for split in SPLITS if (part := getattr(self, split))}
         return usual | self.held_out
 
+    @property
+    def test_splits(self) -> list[str]:
+        """The splits whose labels no model may see."""
+        return ["test", *self.held_out]
+
     def with_parts(self, parts: Mapping[str, Part]) -> Self:
         """A copy with these splits in place of its own."""
         usual = {split: part for split, part in parts.items() if split in SPLITS}

@@ -19,8 +19,15 @@ def shipped_contracts() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped.CONTRACTS.glob("*.yaml"))}
 
 
+def file_of(contract: ContractLike) -> Location | None:
+    """The address, if the contract is given as a file."""
+    if isinstance(contract, BenchmarkContract) or not is_file_name(contract):
+        return None
+    return contract
+
+
 def is_file(contract: ContractLike) -> bool:
-    return not isinstance(contract, BenchmarkContract) and is_file_name(contract)
+    return file_of(contract) is not None
 
 
 def find_contract(
@@ -33,7 +40,7 @@ def find_contract(
     """The contract in a file, or by name: shipped, kept in the root, SPEKTRAN's, or registered."""
     if isinstance(contract, BenchmarkContract):
         return contract
-    if is_file(contract):
+    if is_file_name(contract):
         if storage_options:
             storage_options = options_for(contract, Root.at(root, storage_options), storage_options)
         return BenchmarkContract.from_yaml(contract, storage_options)

@@ -9,6 +9,7 @@ index.txt                  a line `<name> <version> <hash>` for each, where fold
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -95,8 +96,16 @@ class Registry:
 
     def get(self, name: str, version: str) -> BenchmarkContract | None:
         """The contract that is registered under a name and version."""
-        digest = self.hash_of(name, version)
-        return self._contract(digest) if digest else None
+        with suppress(MissingError):  # It was withdrawn.
+            if digest := self.hash_of(name, version):
+                return self._contract(digest)
+        return None
+
+    def withdraw(self, contract: BenchmarkContract, private: "Registry") -> None:
+        """Move a contract's text to a private registry. Its version stays taken here."""
+        for key, content in private.new_files(contract, self.standing(contract).registered).items():
+            private.root.create(key, content)
+        self.root.remove(self._content_key(contract.content_hash()))
 
     def standing(self, contract: BenchmarkContract) -> Standing:
         digest = contract.content_hash()
@@ -123,8 +132,8 @@ class Registry:
         return self._contract(matches[0])
 
     def contracts(self) -> list[BenchmarkContract]:
-        """All that are registered."""
-        return [self._contract(digest) for *_, digest in self._entries()]
+        """All that are registered, and not withdrawn."""
+        return [found for name, version, _ in self._entries() if (found := self.get(name, version))]
 
     def write_index(self) -> None:
         """Writers can't lock a store, so each looks again after writing, as for the catalog."""

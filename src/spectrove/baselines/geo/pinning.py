@@ -1,6 +1,5 @@
 """From a draft to a pinned contract: datasets, their digests, and the baselines' scores."""
 
-import sys
 from functools import partial
 
 import msgspec
@@ -9,16 +8,15 @@ from spectrove import documents
 from spectrove.baselines.running import fit
 from spectrove.building.builder import build_source
 from spectrove.building.missing import is_built
-from spectrove.building.removing import remove_datasets
+from spectrove.building.together import built_together
 from spectrove.errors import InputError, MissingError
+from spectrove.formats.source_hash import file_hash
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.pins import gated_datasets, open_truth, pinned
-from spectrove.store.manifest import store_key
 from spectrove.store.reader import Split
 from spectrove.store.root import Location, Root, public_url
-from spectrove.tasks.contract_file import resolved, write_pins
+from spectrove.tasks.contract_file import resolved
 from spectrove.tasks.cutting import Cutter
-from spectrove.tasks.reading import file_hash
 
 Scores = dict[str, dict[str, float]]
 """By baseline, its `Report.figures()`."""
@@ -40,19 +38,12 @@ class StaleError(InputError):
 
 def prepare(url: Location, root: Root) -> BenchmarkContract:
     """The contract in a file, with its datasets cut into `root` and pinned in that file."""
+    from spectrove.tasks.contract_file import write_pins
+
     stated = BenchmarkContract.from_yaml(url)
-    if (fresh := up_to_date(stated, url, root)) != stated:
+    if (fresh := with_datasets(stated, url, root)) != stated:
         write_pins(url, fresh)
     return fresh
-
-
-def up_to_date(contract: BenchmarkContract, url: Location, root: Root) -> BenchmarkContract:
-    """As `with_datasets`, but a contract whose files have changed is cut and pinned anew."""
-    try:
-        return with_datasets(contract, url, root)
-    except StaleError as stale:
-        print(f"{stale.cause} Its datasets are cut again.", file=sys.stderr)
-        return with_datasets(contract.replace(draft_hash=""), url, root)
 
 
 def with_datasets(contract: BenchmarkContract, url: Location, root: Root) -> BenchmarkContract:
@@ -72,6 +63,12 @@ def with_datasets(contract: BenchmarkContract, url: Location, root: Root) -> Ben
     return with_baseline_scores(pinned(named, partial(Split, root)), root)
 
 
+def as_cut(draft: BenchmarkContract, url: Location, root: Root) -> BenchmarkContract:
+    """A draft with its pins if its datasets are in `root` already, as after `spectrove run`."""
+    cutter = Cutter(draft, resolved(draft.files, url))
+    return with_datasets(draft, url, root) if is_built(f"{cutter.prefix}-test", root) else draft
+
+
 def _cut_as_pinned(contract: BenchmarkContract, urls: dict[str, str], root: Root) -> None:
     missing = {name for name in contract.datasets() if not is_built(name, root)}
     try:
@@ -86,17 +83,14 @@ def _cut_as_pinned(contract: BenchmarkContract, urls: dict[str, str], root: Root
         )
     if not missing:
         return
-    built = [build_source(c, root) for c in cutter.cut()[1] if c.description.name in missing]
-    if len(built) < len(missing) or pinned(contract, partial(Split, root)) != contract:
-        # Under the pinned names, these would stand in the way of the pinned data.
-        remove_datasets(missing, root)
-        for manifest in built:
-            if manifest.description.truth_access == "gated":
-                root.private.remove(store_key(manifest.description.name, truth=True))
-        raise StaleError(
-            f"This release reads {', '.join(map(public_url, urls.values()))} as other values than "
-            f"{contract.name} pins."
-        )
+    cuts = [cut for cut in cutter.cut()[1] if cut.description.name in missing]
+    # Other values must not stay under the pinned names, where they would be in the way.
+    with built_together(cuts, (), root, replace=False, workers=0):
+        if len(cuts) < len(missing) or pinned(contract, partial(Split, root)) != contract:
+            raise StaleError(
+                f"This release reads {', '.join(map(public_url, urls.values()))} as other values "
+                f"than {contract.name} pins."
+            )
 
 
 def _changed(contract: BenchmarkContract, urls: dict[str, str], root: Root) -> str:
@@ -120,7 +114,7 @@ def with_baseline_scores(contract: BenchmarkContract, root: Root) -> BenchmarkCo
     )
     hidden = scores.pop("test") if scores and gated_datasets(contract, "test", root) else None
     contract = contract.replace(baseline_scores=scores)
-    if hidden:
+    if hidden and not root.private.exists(_private_key(contract)):
         root.private.write(_private_key(contract), msgspec.json.encode(hidden))
     return contract
 

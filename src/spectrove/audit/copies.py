@@ -1,0 +1,136 @@
+"""Whether a store that anyone can read holds labels of a hidden one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.formats.predictions.interface import RECORD, RECORD_ID
+from spectrove.scoring.contract import BenchmarkContract
+from spectrove.store.reader import Store
+
+_STREAM = "stream"
+_AXES = ("time", "lat", "lon")
+_COMPARED_RECORDS = 64
+_COMPARED_TIMES = 8
+_FEWEST_VALUES = 3
+# Copies correlate this well whatever their units, and two products of one quantity don't.
+_COPY_CORRELATION = 1 - 1e-7
+
+
+def shows_labels(store: Store, hidden: Iterable[Store], contract: BenchmarkContract) -> bool:
+    """Whether `store` gives away what the contract scores in any of the `hidden` truth stores."""
+    if contract.by_record:
+        return any(_shows_records(store, truth, contract) for truth in hidden)
+    return any(
+        _is_from_same_source(store, truth, target) or _has_same_values(store, truth, target)
+        for truth in hidden
+        for target in contract.targets.keys() & truth.arrays.keys()
+    )
+
+
+def source_hash(store: Store) -> str | None:
+    """The hash of the file from which a store's labels were cut or imported."""
+    recipe = store.manifest.description.recipe
+    return recipe["files"][_source_part(store)] if _is_cut(store) else recipe.get("sha256")
+
+
+def _shows_records(store: Store, truth: Store, contract: BenchmarkContract) -> bool:
+    streams = [side.arrays[_STREAM] for side in (store, truth) if _STREAM in side.arrays]
+    if len(streams) == 2 and np.intersect1d(streams[0].read(), streams[1].read()).size:
+        return True
+    needed = {*contract.targets, *(metric.label for metric in contract.metrics)}
+    return any(
+        _has_same_labels(store, truth, name)
+        for name, array in truth.arrays.items()
+        if name in store.arrays
+        and array.variable.dims[0] == RECORD
+        and array.variable.kind != "coordinate"
+        and (name in needed or (array.variable.kind == "label" and len(array.shape) > 1))
+    )
+
+
+def _has_same_labels(store: Store, truth: Store, name: str) -> bool:
+    """Whether it has the same measured values, or the same labels under the same ids."""
+    shown, hidden = store.arrays[name], truth.arrays[name]
+    digests = {side.manifest.variable_digests()[name] for side in (store, truth)}
+    if hidden.dtype.kind == "f" and len(digests) == 1:
+        return True
+    if RECORD_ID not in store.arrays or shown.shape[1:] != hidden.shape[1:]:
+        return False
+    ids = [side.arrays[RECORD_ID].read().astype(str) for side in (store, truth)]
+    _, theirs, ours = np.intersect1d(ids[0], ids[1], return_indices=True)
+    step = max(1, len(ours) // _COMPARED_RECORDS)
+    return bool(len(ours)) and np.allclose(
+        shown.take(theirs[::step]), hidden.take(ours[::step]), rtol=1e-6, atol=0, equal_nan=True
+    )
+
+
+def _is_from_same_source(store: Store, truth: Store, target: str) -> bool:
+    """Whether it has the test period and region of the same data, on any grid or time step."""
+    if not (_is_cut(store) and _is_cut(truth) and {target, *_AXES} <= store.arrays.keys()):
+        return False
+    theirs, ours = store.manifest.description, truth.manifest.description
+    if theirs.role != "test":
+        # A split in space shares its period and region with the test split, and no values. So
+        # this is left to the values, unless those can't be compared and the split is another.
+        plans = [side.recipe["data"] | {"gated": True} for side in (theirs, ours)]
+        if plans[0] == plans[1] or theirs.recipe.get("splitter") == ours.recipe.get("splitter"):
+            return False
+    # The same title marks an earlier edition of the split, whose file may have grown since.
+    if _selection(store) != _selection(truth) and theirs.title != ours.title:
+        return False
+    axes = ((store.arrays[axis].read(), truth.arrays[axis].read()) for axis in _AXES)
+    return all(shown.min() <= kept.max() and kept.min() <= shown.max() for shown, kept in axes)
+
+
+def _is_cut(store: Store) -> bool:
+    return store.manifest.description.recipe.get("importer") == "fields"
+
+
+def _source_part(store: Store) -> str:
+    """The key under `files` of the file that gave a cut its labels."""
+    recipe = store.manifest.description.recipe
+    track: str = recipe["part"].partition("-")[2]
+    return track if track in recipe["files"] else "target"
+
+
+def _selection(store: Store) -> list[object]:
+    """A cut's file, and what was selected in it, such as a depth."""
+    plan = store.manifest.description.recipe["data"]
+    reading = plan.get("read", {}).get(_source_part(store), {})
+    return [source_hash(store), *map(reading.get, ("variable", "where", "within"))]
+
+
+def _has_same_values(store: Store, truth: Store, target: str) -> bool:
+    """Whether its labels or initial states copy the hidden values, at a few of their times."""
+    for name, array in store.arrays.items():
+        is_label = array.variable.kind == "label" and not name.endswith("_climatology")
+        axis = "init_time" if "init_time" in array.variable.dims else "time"
+        if not ((is_label or name == "state") and {axis, "lat", "lon"} <= store.arrays.keys()):
+            continue
+        ours, theirs = truth.arrays["time"].read(), store.arrays[axis].read()
+        common, pairs = np.intersect1d(ours, theirs), [np.empty((2, 0))]
+        for time in common[:: max(1, len(common) // _COMPARED_TIMES)]:
+            places, hidden = _values_at(truth, target, np.flatnonzero(ours == time))
+            other_places, shown = _values_at(store, name, np.flatnonzero(theirs == time))
+            _, first, second = np.intersect1d(places, other_places, return_indices=True)
+            pairs.append(np.array([hidden[first], shown[second]]))
+        both = np.concatenate(pairs, axis=1)
+        with np.errstate(all="ignore"):
+            if both.shape[1] >= _FEWEST_VALUES and np.corrcoef(both).min() > _COPY_CORRELATION:
+                return True
+    return False
+
+
+def _values_at(store: Store, name: str, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The places of the finite values in some rows, as complex numbers, and those values."""
+    values = store.arrays[name].take(rows)
+    if values.ndim == 1:
+        lat, lon = store.arrays["lat"].take(rows), store.arrays["lon"].take(rows)
+    else:
+        lat, lon = store.arrays["lat"].read()[:, None], store.arrays["lon"].read()
+        values = values.reshape(-1, len(lat), len(lon))[-1]  # The last of a forecast's history.
+    places, is_known = np.round(lat + 1j * (lon % 360), 4), np.isfinite(values)
+    return places[is_known], values[is_known]
