@@ -26,10 +26,6 @@ def file_of(contract: ContractLike) -> Location | None:
     return contract
 
 
-def is_file(contract: ContractLike) -> bool:
-    return file_of(contract) is not None
-
-
 def find_contract(
     contract: ContractLike,
     root: Location | Root | None = None,

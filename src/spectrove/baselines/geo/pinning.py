@@ -85,7 +85,7 @@ def _cut_as_pinned(contract: BenchmarkContract, urls: dict[str, str], root: Root
         return
     cuts = [cut for cut in cutter.cut()[1] if cut.description.name in missing]
     # Other values must not stay under the pinned names, where they would be in the way.
-    with built_together(cuts, (), root, replace=False, workers=0):
+    with built_together(cuts, (), root, replace=False):
         if len(cuts) < len(missing) or pinned(contract, partial(Split, root)) != contract:
             raise StaleError(
                 f"This release reads {', '.join(map(public_url, urls.values()))} as other values "
