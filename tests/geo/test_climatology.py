@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from geo_contracts import benchmark, causal, checked, drafted, weather
 
+import spectrove
 from spectrove.errors import InputError
 
 BLOCKS = {"method": "blocks", "spatial_block_km": 400}
@@ -74,6 +75,24 @@ def test_no_test_label_reaches_a_public_store_through_the_climatology(tmp_path):
     assert "sst_climatology" in one.open("val")
     for split in ("train", "val", "test"):
         xr.testing.assert_equal(one.open(split), other.open(split))
+
+
+@pytest.mark.parametrize("form", ["grid", "stations"])
+def test_gated_labels_never_enter_the_climatology(form, tmp_path):
+    target, splitter = climate(40), causal("2001-01-15", "2001-01-20")
+    usual = target.sst.sel(time=slice("2001-01-15")).groupby("time.hour").mean()
+    other = target if form == "grid" else target.stack(site=["lat", "lon"]).reset_index("site")
+    files = {"target": target, "observations": other}
+    data = {"leads": [1], "every": 3, "gated": True}
+    case = benchmark(tmp_path, "forecast", files, data, splitter, **ACC)
+
+    normal = case.open("test", truth=True).sst_climatology
+    january = normal.sel(time="2001-01")
+    np.testing.assert_allclose(january, usual.sel(hour=january.time.dt.hour))
+    assert normal.sel(time="2001-02").isnull().all()
+    name = case.contract.test.references["observations"].dataset
+    reference = spectrove.open(name, root=case.root, truth=True).sst_climatology.load()
+    assert (reference.notnull() == (reference.time.dt.month == 1)).all()
 
 
 def test_baselines_and_the_prior_know_the_hour(tmp_path):

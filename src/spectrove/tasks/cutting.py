@@ -18,6 +18,7 @@ from spectrove.tasks.extent import cropped
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.leaks import refuse_copies
 from spectrove.tasks.material import Material, regridded
+from spectrove.tasks.normals import normal_at, normal_on
 from spectrove.tasks.repeats import repeated_share
 from spectrove.tasks.rules import RULES, checked_plan
 from spectrove.tasks.source import GRID, Cut
@@ -208,12 +209,12 @@ class Cutter:
             cut.add_places(labels, "obs", "coordinate")
             cut.add_values(name, "obs", "label", labels.values)
             if with_climate:
-                values = material.normal_at(labels, reference)
+                values = normal_at(material, labels, code, cast(Points | None, reference))
                 cut.add_values(f"{name}_climatology", "obs", "label", values)
             return
         cut.add_states(name, ("time",), "label", labels, labels.times)
         if with_climate:
-            normal = material.normal_on(labels, code, reference)
+            normal = normal_on(material, labels, code, cast(Grid | None, reference))
             cut.add_states(f"{name}_climatology", ("time",), "label", normal, labels.times)
 
     def _add_forecast_inputs(self, cut: Cut, code: int, times: Seconds) -> Seconds:

@@ -25,7 +25,6 @@ from spectrove.splits.splitter import Splitter
 from spectrove.tasks.directions import circular
 from spectrove.tasks.extent import area_mean, cropped, grid_around, in_period
 from spectrove.tasks.fields import Grid, Points, Values
-from spectrove.tasks.normals import normal_states, normal_values
 from spectrove.tasks.reading import File
 from spectrove.tasks.seasons import SeasonalMeans, as_one_cell, season_of
 from spectrove.tasks.stepping import is_moving
@@ -227,9 +226,10 @@ class Material:
     def _means(self) -> SeasonalMeans:
         if isinstance(self.target, Points):
             return self._monthly_means(as_one_cell(self.points_of(self.target, TRAIN)))
-        return self._monthly_means(self._values_of(TRAIN))
+        return self._monthly_means(self.values_of(TRAIN))
 
-    def _values_of(self, code: int) -> Grid:
+    def values_of(self, code: int) -> Grid:
+        """The states of one role, at just the times that have any."""
         return self.states_of(code).during(self.times_of(code))
 
     def _climate(self, times: Seconds, means: SeasonalMeans | None) -> Values:
@@ -247,9 +247,9 @@ class Material:
         if isinstance(self.target, Points):
             return self._means.at(points.times)[:, 0, 0]
         slots = (means or self._means).slots(points.times)
-        return self._sampled(lambda times: self._climate(times, means), points, slots)
+        return self.sampled(lambda times: self._climate(times, means), points, slots)
 
-    def _sampled(
+    def sampled(
         self, states: Callable[[Seconds], Values], points: Points, groups: NDArray[np.int64]
     ) -> Values:
         """The target grid's `states` at `points`. The points of a group share one state."""
@@ -258,41 +258,3 @@ class Material:
             sample = to_points(self.grid.lat, self.grid.lon, points.lat[rows], points.lon[rows])
             values[rows] = sample(states(points.times[rows[:1]])[0])
         return values
-
-    def normal_on(self, labels: Grid, code: int, reference: Grid | Points | None) -> Grid:
-        """The climatology of the anomaly correlation, for the labels of a split or a `reference`.
-
-        A reference has its own, with the target's where it has too few values.
-        """
-        if self.contract.cut_format == 1:
-            return self.climate_on(labels)
-        if not isinstance(reference, Grid):
-            return normal_states(self._values_of(TRAIN), self._values_of(code), self.calendar)
-        training = reference.during(np.intersect1d(reference.times, self.times_of(TRAIN)))
-        own, targets = normal_states(training, labels, self.calendar), self._normal_everywhere
-
-        def normal(times: Seconds, states: Values) -> Values:
-            found = own.at(times)
-            if (is_lacking := np.isnan(found) & np.isfinite(states)).any():
-                return np.where(is_lacking, regridded(targets.at(times), targets, labels), found)
-            return found
-
-        return labels.map(normal)
-
-    def normal_at(self, labels: Points, reference: Grid | Points | None) -> Values:
-        """Likewise, for points."""
-        if self.contract.cut_format == 1:
-            return self.climate_at(labels)
-        if isinstance(self.target, Points):
-            return normal_values(self.points_of(self.target, TRAIN), labels, self.calendar)
-        assert isinstance(reference, Points)
-        values = normal_values(reference.during(self.times_of(TRAIN)), labels, self.calendar)
-        lacking = labels[np.isnan(values)]
-        values[np.isnan(values)] = self._sampled(self._normal_everywhere.at, lacking, lacking.times)
-        return values
-
-    @property
-    def _normal_everywhere(self) -> Grid:
-        """For test references, which may lie between tested cells and those of the buffer."""
-        tested = self.grid.during(self.times_of(TEST))
-        return normal_states(self._values_of(TRAIN), tested, self.calendar)

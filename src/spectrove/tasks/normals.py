@@ -5,7 +5,8 @@ that knows no more than that gets a high correlation. So each place has a mean f
 hour, which slopes towards those of the months beside it. The mean is that of the training values
 where they cover about two years of the month, and else that of the scored values themselves.
 
-It therefore depends on labels. It is stored with them, and no input or baseline may use it.
+It therefore depends on labels. It is stored with them, and no input or baseline may use it. Gated
+labels never enter it, since a score on a part of them would then tell of the rest.
 Contracts pin it, so it is made with + − × ÷ alone, which give the same bits on every CPU.
 """
 
@@ -17,7 +18,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spectrove.formats.calendars import DAY, Seconds, month_starts, months
+from spectrove.splits.partition import TEST, TRAIN
 from spectrove.tasks.fields import Grid, Points, Values
+from spectrove.tasks.material import Material, regridded
 from spectrove.tasks.seasons import RecentArrays, hour_of, ratio
 from spectrove.tasks.stepping import is_moving
 
@@ -29,9 +32,51 @@ _SHORTEST_MONTH = 27 * DAY
 _SHORTEST_SLOPE = 0.5
 
 
-class _Normals:
-    def __init__(self, training: Sums, scored: Sums, times: Seconds) -> None:
-        self._training, self._scored = training, scored
+def normal_on(material: Material, labels: Grid, code: int, reference: Grid | None) -> Grid:
+    """The climatology for the labels of the split `code`, or for those taken from a `reference`.
+
+    A reference has its own, with the target's where it has too few values.
+    """
+    if material.contract.cut_format == 1:
+        return material.climate_on(labels)
+    if reference is None:
+        return _of_states(material, code, material.values_of(TRAIN), material.values_of(code))
+    training = reference.during(np.intersect1d(reference.times, material.times_of(TRAIN)))
+    own, target = _of_states(material, code, training, labels), _of_all_cells(material)
+
+    def normal(times: Seconds, states: Values) -> Values:
+        found = own.at(times)
+        if (is_lacking := np.isnan(found) & np.isfinite(states)).any():
+            return np.where(is_lacking, regridded(target.at(times), target, labels), found)
+        return found
+
+    return labels.map(normal)
+
+
+def normal_at(material: Material, labels: Points, code: int, reference: Points | None) -> Values:
+    """Likewise, for points."""
+    if material.contract.cut_format == 1:
+        return material.climate_at(labels)
+    if isinstance(material.target, Points):
+        return _of_points(material, code, material.points_of(material.target, TRAIN), labels)
+    assert reference is not None
+    values = _of_points(material, code, reference.during(material.times_of(TRAIN)), labels)
+    lacking = labels[np.isnan(values)]
+    values[np.isnan(values)] = material.sampled(_of_all_cells(material).at, lacking, lacking.times)
+    return values
+
+
+def _of_all_cells(material: Material) -> Grid:
+    """The target's, for references, which may lie between tested cells and those of the buffer."""
+    tested = material.grid.during(material.times_of(TEST))
+    return _of_states(material, TEST, material.values_of(TRAIN), tested)
+
+
+class _MonthlyMeans:
+    """The mean of each series in each month, and its slope within the month."""
+
+    def __init__(self, training: Sums, scored: Sums, times: Seconds, is_gated: bool) -> None:
+        self._training, self._scored = training, None if is_gated else scored
         gaps = np.diff(np.unique(times))
         spacing = max(float(np.median(gaps.astype(float))), DAY) if len(gaps) else DAY
         self._enough, self._is_sloped = _ENOUGH_DAYS * DAY / spacing, spacing < _SHORTEST_MONTH
@@ -52,14 +97,16 @@ class _Normals:
 
     def _fit(self, month: int) -> Values:
         """The mean and its phase. One scored value alone would be its own mean, so gives NaN."""
-        training, scored = self._training(month), self._scored(month)
-        sums = np.where((training[0] < self._enough) & (scored[0] > 1), scored, training)
+        sums = self._training(month)
+        if self._scored:
+            scored = self._scored(month)
+            sums = np.where((sums[0] < self._enough) & (scored[0] > 1), scored, sums)
         return ratio(sums[1:], sums[0])
 
 
-def normal_states(training: Grid, scored: Grid, calendar: str) -> Grid:
+def _of_states(material: Material, code: int, training: Grid, scored: Grid) -> Grid:
     """The climatology at the times of `scored`, which is on the grid of `training`."""
-    hours = np.unique(hour_of(scored.times))
+    calendar, hours = material.calendar, np.unique(hour_of(scored.times))
 
     def sums(series: Grid, month: int) -> Values:
         is_used = months(series.times, calendar) % 12 == month
@@ -72,7 +119,8 @@ def normal_states(training: Grid, scored: Grid, calendar: str) -> Grid:
                 found[:, row] += held, np.where(held, state, 0), held * phase
         return found
 
-    normals = _Normals(partial(sums, training), partial(sums, scored), scored.times)
+    is_gated = material.plan.gated and code == TEST
+    normals = _MonthlyMeans(partial(sums, training), partial(sums, scored), scored.times, is_gated)
 
     def read(rows: NDArray[np.intp]) -> Values:
         times = scored.times[rows]
@@ -83,9 +131,9 @@ def normal_states(training: Grid, scored: Grid, calendar: str) -> Grid:
     return Grid(scored.times, scored.lat, scored.lon, read)
 
 
-def normal_values(training: Points, scored: Points, calendar: str) -> Values:
+def _of_points(material: Material, code: int, training: Points, scored: Points) -> Values:
     """The climatology of each scored point, and NaN for those that belong to no series."""
-    both = Points.joined([training, scored])
+    calendar, both = material.calendar, Points.joined([training, scored])
     is_scored = np.arange(len(both)) >= len(training)
     series = pd.factorize(sites(both) * 24 + hour_of(both.times))[0]
     is_used = np.bincount(series)[series] > 1
@@ -98,7 +146,10 @@ def normal_values(training: Points, scored: Points, calendar: str) -> Values:
         terms = np.ones(len(rows)), both.values[rows], phases[rows]
         return np.array([np.bincount(series[rows], term, size) for term in terms])
 
-    normals = _Normals(partial(sums, ~is_scored), partial(sums, is_scored), both.times)
+    is_gated = material.plan.gated and code == TEST
+    normals = _MonthlyMeans(
+        partial(sums, ~is_scored), partial(sums, is_scored), both.times, is_gated
+    )
     values = np.full(len(both), np.nan)
     for month in range(12):
         rows = np.flatnonzero(is_scored & is_used & (month_of == month))
