@@ -94,10 +94,10 @@ class Scene:
         if self.contract.variant == "probabilistic" and not members:
             sizes[MEMBER] = _FEWEST_MEMBERS
             values = np.broadcast_to(values[..., None], (*shape, _FEWEST_MEMBERS))
-        names = self.field.dims if self.is_gridded else ("time", "lat", "lon")
+        names = self.field.dims if self.is_gridded else ("time", "lat", "lon", "platform_id")
         predicted = xr.Dataset(
             {self.name: (tuple(sizes), values, {"units": self.field.units})},
-            {name: self._coordinate(name) for name in names},
+            {name: self._coordinate(name) for name in names if name in self.view},
         )
         if size := latent_size(self.contract):
             predicted["latent"] = ("time", "component"), np.zeros((shape[0], size))
