@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 import spectrove
-from spectrove.baselines.geo.pinning import prepare
+from spectrove.baselines.geo.pinning import with_datasets
 from spectrove.baselines.running import fit
 from spectrove.documents import to_yaml
 from spectrove.store.root import Root
+from spectrove.tasks.contract_file import write_pins
 from spectrove.tasks.drafting import Draft
 
 
@@ -55,6 +56,13 @@ def drafted(folder, task, target, **options):
         target.to_csv(path, index=False)
     files = {"target": str(path)}
     return Draft(files, name="case", task=task, **options).text(files)
+
+
+def prepare(path, root):
+    """Cut and pin a contract file, without the other checks of `contract check`."""
+    contract = with_datasets(spectrove.BenchmarkContract.from_yaml(path), path, root)
+    write_pins(path, contract)
+    return contract
 
 
 def checked(folder, text):

@@ -8,7 +8,7 @@ files:$files
 
 # The methods are causal, blocks, platform and region.
 splitter:$splitter
-# Estimated from the training data. No two splits have values within both scales of each other.
+# Estimated from the training data. Buffers keep the splits this far apart, in space or in time.
 correlation_km: $km
 correlation_days: $days
 

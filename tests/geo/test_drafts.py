@@ -104,17 +104,21 @@ def test_a_constant_platform_changes_no_draft(tmp_path):
     assert plain.content_hash() == named.content_hash()
 
 
-def test_a_scale_as_large_as_the_domain_is_lowered_in_writing(tmp_path):
+def test_a_small_domain_narrows_the_buffer_and_the_audit_says_so(tmp_path):
     target = weather(pd.date_range("2001-01-01", periods=60))
     target.sst.values += 5 * target.sst.values[:, :1, :1]
     text = drafted(tmp_path, "gap-filling", target)
-    used, estimate = re.search(r"correlation_km: (\d+)  # Lowered from (\d+)", text).groups()
-    assert 0 < int(used) < int(estimate)
-    assert set(checked(tmp_path, without_baselines(text)).contract.parts) == {
-        "train",
-        "val",
-        "test",
-    }
+    case = checked(tmp_path, without_baselines(text))
+    buffer_km, days = case.contract.splitter.buffer_km, case.contract.correlation_days
+    # All cells are correlated, and the farthest are 1,560 km apart.
+    assert 0 < buffer_km < 1000 < case.contract.correlation_km
+    assert "too small for buffers" in text
+
+    train, val, test = (case.open(name, name == "test")[["sst"]] for name in case.contract.parts)
+    for known, tested in ((train, val), (train, test), (val, test)):
+        assert measure_separation(known, tested, buffer_km, days).leaking == 0
+    findings = audit(case.contract, case.root).findings
+    assert max(finding.size for finding in findings if finding.check == "too-close") > 0.9
 
 
 @pytest.mark.parametrize(
@@ -134,4 +138,5 @@ def test_drafts_of_real_files_pass_as_written(task, file, variable, shared, tmp_
     case = checked(tmp_path, drafted(tmp_path, task, target, variable=variable))
     assert set(case.contract.parts) == {"train", "val", "test"}
     found = {finding.check for finding in audit(case.contract, case.root).findings}
-    assert found <= {"weak-baseline"}
+    is_narrowed = getattr(case.contract.splitter, "buffer_km", None) is not None
+    assert found - {"weak-baseline"} == ({"too-close"} if is_narrowed else set())

@@ -109,6 +109,16 @@ def test_a_causal_buffer_spares_training_where_validation_is_long_enough(days, l
     assert day[fitted].tolist() == day[day <= val[1]].tolist()
 
 
+def test_buffer_km_takes_the_place_of_the_correlation_scale():
+    data = points()
+    masks = SpatioTemporalBlockSplit(400, correlation_km=5000, buffer_km=100).split(data)
+    expected = SpatioTemporalBlockSplit(400, correlation_km=100).split(data)
+    for role in ("train", "val", "test"):
+        np.testing.assert_array_equal(masks[role], expected[role])
+    with pytest.raises(InputError, match="no buffer in space"):
+        SpatioTemporalBlockSplit(400, buffer=False, buffer_km=100).split(data)["train"]
+
+
 @pytest.mark.parametrize("kind", ["blocks", "region"])
 def test_names_directions_and_longitudes_change_no_split(kind):
     splitter, data = splitter_for(kind, "date line", **SCALES), grid()

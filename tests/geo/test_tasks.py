@@ -4,10 +4,9 @@ import cloudpickle
 import numpy as np
 import pytest
 import xarray as xr
-from geo_contracts import benchmark, causal
+from geo_contracts import benchmark, causal, prepare
 
 import spectrove
-from spectrove.baselines.geo.pinning import prepare
 from spectrove.baselines.running import fit
 from spectrove.errors import InputError
 from spectrove.tasks.contract_file import resolved
@@ -31,8 +30,11 @@ def test_each_template_runs_as_written(task, variant, tmp_path, cli):
     reports = cli("run", path, "--root", tmp_path / "data", "--json").json["baselines"]
 
     assert path.read_text().startswith(written)
-    skill = max(each["skill"]["climatology"]["rmse"] for each in reports.values())
-    assert skill > (0.02 if task == "forecast" else 0.3)
+    figures = [report["tracks"][report["track"]] for report in reports.values()]
+    if task == "forecast":  # At six months, the sample has too little memory left for any skill.
+        figures = [track["breakdowns"]["lead_time"]["1"] for track in figures]
+    skill = max(found["skill"]["climatology"]["rmse"] for found in figures)
+    assert skill > (0.15 if task == "forecast" else 0.3)
     scored = [each["status"] == "scored" for each in reports["climatology"]["tracks"].values()]
     assert sum(scored) == (1 if task == "discretization" else 3)
 

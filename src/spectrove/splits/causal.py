@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,7 +24,6 @@ class CausalTemporalSplit(Splitter):
 
     train_end: object
     val_end: object
-    buffer_km: None = field(default=None, init=False, repr=False)
 
     def get_n_splits(self, X: object = None, y: object = None, groups: Data | None = None) -> int:
         return 1

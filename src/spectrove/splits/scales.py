@@ -226,27 +226,21 @@ def _in_time(anomalies: Floats, times: calendars.Seconds) -> float | None:
 
 def _e_folding(separations: Floats, products: Floats, squares: Floats) -> float | None:
     """The scale of pairs that are pooled in bins, narrow ones first."""
+    from scipy.optimize import isotonic_regression
+
     if not separations.any():
         return None
     first = np.clip(_FEWEST_PAIRS / len(separations), 0.001, 1)
     edges = np.quantile(separations, np.geomspace(first, 1, _BINS))
     bins = np.searchsorted(edges, separations)
     count, separation, product, square = (
-        np.bincount(bins, each) for each in (None, separations, products, squares)
+        np.bincount(bins, terms) for terms in (None, separations, products, squares)
     )
     used = square > 0
-    correlations = _falling(product[used], square[used])
+    # Correlation is made to fall with distance, so that no wild pair ends a scale early.
+    weights = square[used]
+    correlations = isotonic_regression(product[used] / weights, weights=weights, increasing=False).x
     return _crossing(np.append(0, separation[used] / count[used]), np.append(1, correlations))
-
-
-def _falling(products: NDArray[Any], squares: NDArray[Any]) -> Floats:
-    """The ratios, with bins pooled until none rises, so that no wild pair ends a scale early."""
-    pools: list[Floats] = []
-    for pool in np.column_stack([products, squares, np.ones(len(squares))]):
-        pools.append(pool)
-        while len(pools) > 1 and pools[-2][0] / pools[-2][1] < pools[-1][0] / pools[-1][1]:
-            pools.append(pools.pop() + pools.pop())
-    return np.array([product / square for product, square, bins in pools for _ in range(int(bins))])
 
 
 def _crossing(separations: Floats, correlations: Floats) -> float:

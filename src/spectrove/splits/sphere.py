@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spectrove.formats.geography import RADIUS_KM
-from spectrove.formats.geography import eastings as eastings
 
 Floats = NDArray[np.float64]
 

@@ -1,5 +1,6 @@
 """What the splitters share: correlation scales, the buffer, masks and scikit-learn's protocol."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -81,10 +82,13 @@ class Splitter(ABC):
     def _buffered(
         self, partitions: Iterable[Partition], layout: Layout, *, val_buffer: bool
     ) -> Iterator[Partition]:
+        km, days = self._reach(layout) if self.buffer else (math.inf, math.inf)
+        if self.buffer_km is not None and math.isinf(km):
+            raise InputError("buffer_km is set, but this split has no buffer in space. Remove it.")
         if not self.buffer:
             yield from partitions
             return
-        buffer = Buffer(layout, *self._reach(layout))
+        buffer = Buffer(layout, km, days)
         for roles in partitions:
             partition, held_out = buffer.around(roles, TEST, TRAIN, VAL), "test"
             if val_buffer and partition.has(TRAIN):

@@ -4,9 +4,8 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import cast
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -28,17 +27,14 @@ from spectrove.tasks.material import as_dataset, splitter_for
 _TEST_SHARE, _VAL_SHARE = 0.2, 0.1
 _LEAST_SHARES = {TRAIN: 0.2, VAL: 0.01, TEST: 0.05}
 _FEWEST_PLATFORMS = 3
-_BLOCKS_ACROSS = (16, 11, 8, 5.5, 4, 3)
-_BLOCKS_IN_TIME = (32, 10, None)
-_LOWERINGS, _LOWERED = 12, 0.7
+_BLOCKS_ACROSS = (16, 10, 6, 4, 3)
+_BLOCKS_IN_TIME = (10, None)
+_BUFFER_SHARES = (1, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0)
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     splitter: Splitter
     scales: Scales
-    estimated_km: float | None = None
-    """The estimate, where the scale was lowered from it to leave training data."""
 
 
 UNKNOWN_BLOCKS = Proposal(Blocks(spatial_block_km=500), Scales(None, None))
@@ -61,34 +57,27 @@ def in_time(target: Grid | Points, calendar: str, splitter: Causal) -> Proposal:
 def in_space(target: Grid | Points, calendar: str) -> Proposal:
     """Platforms if there are several, and else blocks: the first choice whose buffers fit.
 
-    Where none does, the domain is small beside the correlation scale, which is then lowered.
+    Where the domain is too small for any, `buffer_km` narrows the buffers. The scales stay as they
+    were estimated, so that the audit measures what this lets through.
     """
-    sample, last, most_km = _Sample(target, calendar), UNKNOWN_BLOCKS, math.inf
-    is_named = isinstance(target, Points) and target.platforms.all()
-    platforms = list(_platforms(cast(Points, target), calendar)) if is_named else []
-
-    @cache
-    def estimate(splitter: Splitter) -> Scales | None:
-        roles = sample.roles(splitter, Scales(0, 0), buffer=False)
-        if roles is None:
-            return None
-        km, days = sample.scales(roles == TRAIN)
-        # One training place gives no estimate, so the whole domain counts as correlated.
-        return Scales(_rounded(sample.extent_km) if km is None else km, days)
-
-    for _ in range(_LOWERINGS):
-        for splitter in platforms or sample.blocks(most_km):
-            if found := estimate(splitter):
-                last, km = Proposal(splitter, found), found.correlation_km
-                scales = found._replace(correlation_km=km and min(km, most_km))
-                if sample.fits(splitter, scales):
-                    return Proposal(splitter, scales, None if scales == found else km)
-        most_km = _rounded(_LOWERED * min(most_km, last.scales.correlation_km or 0))
-    return last
+    sample, proposal = _Sample(target, calendar), UNKNOWN_BLOCKS
+    choices: list[Platforms | Blocks] = [*_platforms(target, calendar)]
+    choices = choices or [*sample.blocks()]
+    scales_under = cache(sample.scales_under)
+    for share, choice in itertools.product(_BUFFER_SHARES, choices):
+        if scales := scales_under(choice):
+            km = scales.correlation_km
+            buffer_km = _rounded(share * km) if km and share < 1 else None
+            proposal = Proposal(msgspec.structs.replace(choice, buffer_km=buffer_km), scales)
+            if sample.fits(proposal):
+                break
+    return proposal
 
 
-def _platforms(points: Points, calendar: str) -> Iterator[Platforms]:
+def _platforms(points: Grid | Points, calendar: str) -> Iterator[Platforms]:
     """Platforms drawn at random; then those at the two ends of the network, which buffer less."""
+    if isinstance(points, Grid) or not points.platforms.all():
+        return
     places = pd.DataFrame(cartesian(points.lat, points.lon)).groupby(points.platforms).mean()
     twins = {names[0]: names for names in find_twins(as_dataset(points, calendar))}
     places = places.drop([name for names in twins.values() for name in names[1:]])
@@ -113,7 +102,6 @@ class _Sample:
 
     def __init__(self, target: Grid | Points, calendar: str) -> None:
         self._target, self._calendar = target, calendar
-        self._latest = Scales(0, 0)
         self.values: Values
         self._places: Indices | slice
         if isinstance(target, Grid):
@@ -122,32 +110,38 @@ class _Sample:
         else:
             self.values, self._places = target.values[None], slice(None)
             self._positions = cartesian(target.lat, target.lon)
-        self.extent_km = float(np.linalg.norm(np.ptp(self._positions, axis=0)))
+        self._extent_km = float(np.linalg.norm(np.ptp(self._positions, axis=0)))
 
     @cached_property
     def _dataset(self) -> xr.Dataset:
         return as_dataset(self._target, self._calendar)
 
-    def roles(
-        self, chosen: Splitter, scales: Scales, *, buffer: bool = True
-    ) -> NDArray[np.int8] | None:
-        """The role of each value, or None if the splitter refuses or leaves no training data."""
-        splitter = splitter_for(msgspec.structs.replace(chosen, buffer=buffer), *scales)
+    def _roles(self, chosen: Splitter, scales: Scales) -> NDArray[np.int8]:
+        """The role of each value. None has one if the splitter refuses."""
+        splitter = splitter_for(chosen, *scales)
         try:
             with warnings.catch_warnings(action="ignore"):  # Twins, which the draft lists together.
                 partition = splitter.partition(splitter.layout(self._dataset))
         except InputError:
-            return None
+            return np.full(self.values.shape, DROPPED, np.int8)
         roles = partition.maps[:, self._places][partition.map_of_time[: len(self.values)]]
         roles[np.isnan(self.values)] = DROPPED
-        return roles if TRAIN in roles else None
+        return roles
 
-    def fits(self, splitter: Splitter, scales: Scales) -> bool:
+    def fits(self, proposal: Proposal) -> bool:
         """Whether the buffers leave each split a useful share of the values."""
-        roles, count = self.roles(splitter, scales), np.isfinite(self.values).sum()
-        return roles is not None and all(
-            (roles == code).sum() >= share * count for code, share in _LEAST_SHARES.items()
-        )
+        roles, count = self._roles(*proposal), np.isfinite(self.values).sum()
+        return all((roles == code).sum() >= share * count for code, share in _LEAST_SHARES.items())
+
+    def scales_under(self, splitter: Splitter) -> Scales | None:
+        """The scales of what a splitter leaves for training, if it leaves any."""
+        unbuffered = msgspec.structs.replace(splitter, buffer=False)
+        is_training = self._roles(unbuffered, Scales(0, 0)) == TRAIN
+        if not is_training.any():
+            return None
+        km, days = self.scales(is_training)
+        # One training place gives no estimate, so the whole domain counts as correlated.
+        return Scales(_rounded(self._extent_km) if km is None else km, days)
 
     def scales(self, is_training: NDArray[np.bool_]) -> Scales:
         values, turn = np.where(is_training, self.values, np.nan), self._target.turn
@@ -158,18 +152,14 @@ class _Sample:
             found = scales_of_series(values, positions, times, self._calendar)
         else:
             found = estimate_scales(self._dataset.assign(values=("obs", values[0])), "values")
-        self._latest = Scales(*(None if scale is None else _rounded(scale) for scale in found))
-        return self._latest
+        return Scales(*(scale and _rounded(scale) for scale in found))
 
-    def blocks(self, most_km: float) -> Iterator[Blocks]:
-        """Ever larger blocks, less those that the latest estimate of the scales rules out."""
+    def blocks(self) -> Iterator[Blocks]:
+        """Ever larger blocks."""
         span = np.ptp(self._target.times) / DAY
         for across, periods in itertools.product(_BLOCKS_ACROSS, _BLOCKS_IN_TIME):
-            km, days = _rounded(self.extent_km / across), periods and _rounded(span / periods)
-            is_short = days and days < 2 * (self._latest.correlation_days or 0)
-            least_km = min(self._latest.correlation_km or 0, most_km)
-            is_small = across > _BLOCKS_ACROSS[-1] and km < 2 * least_km
-            if (km or days) and not (is_short or is_small):
+            km, days = _rounded(self._extent_km / across), periods and _rounded(span / periods)
+            if km or days:
                 yield Blocks(spatial_block_km=km or None, temporal_block_days=days or None)
 
 

@@ -34,10 +34,12 @@ _METRICS = {
 _DAYS_FOR_A_MONTH = 20
 _USUAL_KM = 250
 _FEWEST_TIMES = 5
-_ENOUGH_STARTS = 20
 _FORECASTS = (([1, 3, 6], 3), ([1, 2, 3], 2), ([1], 2))
 """Leads and history, for ever shorter records."""
 _NOT_FOR_DIRECTIONS = re.compile(r".*(linear-trend|optimal-interpolation|principal-components).*\n")
+_NARROW_BUFFER = """
+  # The domain is too small for buffers of correlation_km. With buffer_km, held-out values are
+  # correlated with training values, and `spectrove audit` says how many."""
 _STEPS = {(1, "hours"): "hour", (1, "days"): "day", (1, "months"): "month", (12, "months"): "year"}
 
 
@@ -60,11 +62,7 @@ class Draft:
     def text(self, addresses: Mapping[str, str]) -> str:
         """The contract, with the files at these `addresses`."""
         target, scales = self._files["target"], self._proposal.scales
-        lowered = ""
-        if estimate := self._proposal.estimated_km:
-            lowered = (
-                f"  # Lowered from {estimate:g}, whose buffers leave too little of this domain."
-            )
+        splitter = msgspec.to_builtins(self._proposal.splitter)
         name = re.sub(r"\W+", "_", str(target.array.name)).strip("_")
         name += "_value" * (name in RESERVED or not name)
         readings = {part: msgspec.to_builtins(self._reading(part, name)) for part in self.urls}
@@ -73,8 +71,8 @@ class Draft:
             task=self.task,
             variant=self.variant,
             files=_nested(addresses, 1),
-            splitter=_nested(msgspec.to_builtins(self._proposal.splitter), 1),
-            km=_scalar(scales.correlation_km) + lowered,
+            splitter=_nested(splitter, 1) + (_NARROW_BUFFER if "buffer_km" in splitter else ""),
+            km=_scalar(scales.correlation_km),
             days=_scalar(scales.correlation_days),
             metrics=self._metrics(),
             data=_nested({"variable": name, **self._extent()}, 1),
@@ -217,10 +215,6 @@ class Draft:
         leads, history = next(fitting, _FORECASTS[-1])
         every = leads[-1] + history
         if step:
-            # A later initial state tells of the labels within one correlation scale before it.
-            days = self._proposal.scales.correlation_days or 0
-            margin = math.ceil(days * calendars.DAY / step.seconds) - 1
-            every = max(every, min(every + margin, tested // _ENOUGH_STARTS))
             # Starts should not keep to a few hours of the day, or months of the year.
             whole = 12 if step.in_months else calendars.DAY
             cycle = whole // math.gcd(whole, step.count)
