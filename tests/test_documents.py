@@ -15,12 +15,15 @@ class Lamp(Document, frozen=True):
 
 class Room(Document, frozen=True):
     lamps: list[Lamp]
+    walls: dict[Literal["north", "south"], Lamp] = {}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("lamps: [{wats: 1}]", r"room.yaml: lamps\[0\].wats: unknown key. Did you mean 'watts'"),
+        ("watts: 1", r"watts: unknown key.* belongs at walls\.NAME\.watts"),
+        ("walls: {nort: {}}", r"room.yaml: walls\.nort: unknown key. Did you mean 'north'\?$"),
         ("lamps: [{}]", r"lamps\[0\].watts: this key is missing"),
         ("lamps: [{watts: lots}]", r"lamps\[0\].watts: Expected `float`.*lots"),
         ("lamps: [{watts: 1, colour: gren}]", "Did you mean 'green'"),

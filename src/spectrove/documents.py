@@ -116,9 +116,13 @@ def convert(document: object, kind: type[T], origin: str) -> T:
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
         key = place.strip(".`")
+        if odd := re.fullmatch(r"Invalid enum value '(.*)' - at `key` in `\$(.*)`", problem):
+            problem, place, key = f"Object contains unknown field `{odd[1]}`", odd[2], odd[2]
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
             key = f"{key}.{unknown[1]}".lstrip(".")
             problem = f"unknown key. {suggest(unknown[1], _keys(kind, place))}"
+            if len(places := _places_of(unknown[1], kind)) == 1:
+                problem += f" A key of this name belongs at {places.pop()}."
         elif absent := re.fullmatch(r"Object missing required field `(.*)`", problem):
             key, problem = f"{key}.{absent[1]}".lstrip("."), "this key is missing. Add it."
         elif problem.startswith("Invalid enum value"):
@@ -169,6 +173,8 @@ def _keys(kind: type, path: str) -> set[str]:
                 return allowed(at.type, steps)
             case types.LiteralType():
                 return set(map(str, at.values))
+            case types.DictType() if not steps:
+                return allowed(at.key_type, steps)
             case types.DictType():
                 return allowed(at.value_type, steps[1:])
             case types.CollectionType():
@@ -181,6 +187,24 @@ def _keys(kind: type, path: str) -> set[str]:
         return set()
 
     return allowed(types.type_info(kind), _steps(path))
+
+
+def _places_of(name: str, kind: type) -> set[str]:
+    """The paths at which `kind` allows a key called `name`."""
+    import msgspec.inspect as types
+
+    def places(at: types.Type, path: str) -> set[str]:
+        match at:
+            case types.UnionType():
+                return {place for option in at.types for place in places(option, path)}
+            case types.DictType():
+                return places(at.value_type, f"{path}NAME.")
+            case types.StructType() if path.count(".") < MAX_DEPTH:
+                found = {path + name for field in at.fields if field.encode_name == name}
+                return found.union(*(places(f.type, f"{path}{f.encode_name}.") for f in at.fields))
+        return set()
+
+    return places(types.type_info(kind), "")
 
 
 _fields = functools.cache(msgspec.structs.fields)

@@ -115,3 +115,11 @@ def test_a_bucket_that_gives_out_the_truth_is_refused(opened, s3, tmp_path):
     s3fs.S3FileSystem(**s3.options).call_s3("put_bucket_policy", Bucket=name, Policy=policy)
     with pytest.raises(GatedError, match="Anyone can read"):
         Root.at(f"s3://{name}", s3.options).make_private(Root.at(tmp_path))
+
+
+def test_one_hub_repository_is_not_both_public_and_private(hub):
+    hub.repository("me/data")
+    with pytest.raises(GatedError, match="lies in"):
+        Root.at("hf://datasets/me/data@other/truth").make_private(
+            Root.at("hf://datasets/me/data/public")
+        )

@@ -13,6 +13,7 @@ from typing import IO, Any, TypeVar, cast
 from urllib.parse import unquote
 
 import fsspec
+import fsspec.asyn
 from fsspec.spec import AbstractBufferedFile
 
 from spectrove.errors import (
@@ -40,6 +41,9 @@ _SHORTEST_SECRET = 4
 _SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
 # Collected in a forked child, a file system would unhook its parent's sockets, and hang it.
 _KEPT_ALIVE: dict[int, "_Connection"] = {}
+# Before 2025.3.2, fsspec leaves a forked child with an event loop whose thread is gone.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=fsspec.asyn.reset_lock)
 
 
 @dataclass(frozen=True)
