@@ -2,6 +2,8 @@
 
 import functools
 import http.server
+import subprocess
+import sys
 import threading
 
 import h5netcdf
@@ -121,3 +123,16 @@ def test_zarr_on_a_web_server_whose_listings_are_pages(tmp_path, zarr_format):
         finally:
             server.shutdown()
     np.testing.assert_array_equal(values, grid().sst)
+
+
+def test_nothing_is_printed_at_exit_after_a_refused_chunk(tmp_path):
+    counts = xr.Dataset({"n": ("x", np.arange(1, 401))})
+    counts.to_zarr(tmp_path / "a.zarr", encoding={"n": {"chunks": (1,)}})
+    (tmp_path / "a.zarr/n/c/0").unlink()
+    script = (
+        "from spectrove.formats.foreign_zarr import *\n"
+        "try: open_zarr(Root.at('a.zarr')).load()\n"
+        "except UnwrittenError: print('refused')"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (ran.stdout.strip(), ran.stderr) == (b"refused", b"")

@@ -25,6 +25,7 @@ from spectrove.errors import InputError, MissingError
 from spectrove.formats.calendars import seconds
 from spectrove.formats.predictions.interface import Expected, Quantity
 from spectrove.formats.predictions.writing import extensions, write_predictions, write_template
+from spectrove.store.root import Root
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 KINDS = {"scalars": SCALARS, "spectra": SPECTRA, "tables": TABLES, "grid": GRID}
@@ -90,6 +91,31 @@ def test_predictions_at_a_url(bucket, web, extension):  # noqa: F811
     assert_holds(f"{web.url}/p{extension}", SCALARS, values)
     with pytest.raises(MissingError):
         read_all(f"{web.url}/absent{extension}", SCALARS)
+
+
+@pytest.mark.parametrize("place", ["disk", "bucket"])
+@pytest.mark.parametrize("step", ["remove_files", "remove", "copy"])
+def test_a_zarr_store_is_whole_in_place_or_beside_it(request, monkeypatch, tmp_path, place, step):
+    url = tmp_path if place == "disk" else request.getfixturevalue("bucket")
+    folder, old = Root.at(url), values_for(SCALARS)
+    new = {name: values + 1 for name, values in old.items()}
+    write_predictions(f"{url}/p.zarr", SCALARS, [old])
+    original = getattr(type(folder), step)
+
+    def stopping(*arguments):
+        original(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(folder), step, stopping)
+        with pytest.raises(KeyboardInterrupt):
+            write_predictions(f"{url}/p.zarr", SCALARS, [new], replace=True)
+    with pytest.raises(MissingError):
+        read_all(f"{url}/p.zarr", SCALARS)
+    assert_holds(f"{url}/{folder.children()[-1]}", SCALARS, new)
+    write_predictions(f"{url}/p.zarr", SCALARS, [new], replace=True)
+    assert_holds(f"{url}/p.zarr", SCALARS, new)
+    assert folder.children() == ["p.zarr"]
 
 
 def test_pandas_objects():

@@ -4,11 +4,14 @@ In a stranger's store, also nothing outside it is read, run, or expanded without
 """
 
 import asyncio
+import atexit
 import base64
+import functools
 import math
 import os
 import re
 from collections.abc import AsyncIterator, Iterable
+from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -38,6 +41,7 @@ _SPARE_CHUNK_VALUES = 4 << 20
 _CHECKSUM_BYTES = 4
 _ABSENT = 2**64 - 1
 _MOST_UNEVEN = 1.5
+_EXIT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,22 @@ class _Chunking:
             if len(stored) > self.decoded_bytes:
                 return True
         return is_text and int.from_bytes(stored[:4], "little") > self.values
+
+
+@functools.cache
+def _cancel_tasks_at_exit(loop: asyncio.AbstractEventLoop) -> None:
+    """After one chunk fails, Zarr reads on, and at exit prints a warning for each chunk left."""
+
+    async def cancel() -> None:
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+    @atexit.register
+    def run() -> None:
+        if loop.is_running():
+            wait([asyncio.run_coroutine_threadsafe(cancel(), loop)], _EXIT_SECONDS)
 
 
 class CheckedStore(Store):
@@ -350,7 +370,11 @@ class CheckedStore(Store):
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
-        content = await asyncio.to_thread(self._read_object, key, byte_range)
+        try:
+            content = await asyncio.to_thread(self._read_object, key, byte_range)
+        except Exception:
+            _cancel_tasks_at_exit(asyncio.get_running_loop())
+            raise
         return None if content is None else prototype.buffer.from_bytes(content)
 
     async def get_partial_values(

@@ -40,7 +40,12 @@ def linked(origin: str, name: str, how: str) -> InputError:
 
 
 def check_netcdf_written(file: h5py.File, origin: str) -> None:
-    """Refuse a netCDF-4 file that has unwritten values, unless they decode to missing.
+    for name in unwritten_variables(file):
+        raise unwritten(origin, name)
+
+
+def unwritten_variables(file: h5py.File) -> list[str]:
+    """The variables of a netCDF-4 file that have unwritten values which don't decode to missing.
 
     A chunk that was never written reads as HDF5's fill value, which is by default zero. So does
     the end of a variable that is shorter than its unlimited dimension.
@@ -51,22 +56,19 @@ def check_netcdf_written(file: h5py.File, origin: str) -> None:
         if isinstance(array, h5py.Dataset) and array.shape and array.dtype.kind in "fiu"
         if _BARE_DIMENSION not in str(array.attrs.get("NAME"))
     ]
-    sizes = {array.name: _unlimited_sizes(array) for array in arrays}
-    longest: dict[str, int] = {}
-    for dim, size in itertools.chain.from_iterable(own.items() for own in sizes.values()):
-        longest[dim] = max(size, longest.get(dim, 0))
-    for array in arrays:
-        is_short = any(size < longest[dim] for dim, size in sizes[array.name].items())
-        if not _fills_with_missing(array) and (is_short or not _is_written(array)):
-            raise _unwritten(origin, array.name)
-
-
-def _unlimited_sizes(array: h5py.Dataset) -> dict[str, int]:
-    return {
-        scales[0].name if len(scales) else array.name: size
+    unlimited = [
+        (array.name, scales[0].name if len(scales) else array.name, size)
+        for array in arrays
         for scales, size, most in zip(array.dims, array.shape, array.maxshape, strict=True)
         if most is None and (len(scales) or array.is_scale)
-    }
+    ]
+    longest = dict(sorted((dim, size) for _, dim, size in unlimited))
+    short = {name for name, dim, size in unlimited if size < longest[dim]}
+    return [
+        array.name.lstrip("/")
+        for array in arrays
+        if not _fills_with_missing(array) and (array.name in short or not _is_written(array))
+    ]
 
 
 def _fills_with_missing(array: h5py.Dataset) -> bool:
@@ -83,7 +85,7 @@ def _is_written(array: h5py.Dataset) -> bool:
     return bool(array.id.get_num_chunks() >= wanted)
 
 
-def _unwritten(origin: str, name: str) -> UnwrittenError:
+def unwritten(origin: str, name: str) -> UnwrittenError:
     return UnwrittenError(f"{origin}: {name} was never written in full. Did its writer stop early?")
 
 
@@ -131,7 +133,7 @@ class Hdf5File:
                 raise InputError(f"{self.origin}: {found.name} is no array of real numbers.")
             array = Hdf5Array(self, found)
             if not _is_written(found):
-                raise _unwritten(self.origin, found.name)
+                raise unwritten(self.origin, found.name)
         return array
 
     def attribute(self, name: str, holder: h5py.HLObject | None = None) -> object:

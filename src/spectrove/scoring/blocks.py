@@ -17,17 +17,8 @@ from spectrove.scoring.resampling import FEW_UNITS, Floats, Integers
 _KM_A_DEGREE = 111.195
 _BOXES_ACROSS = 5
 _MOST_BOXES_ACROSS = 64
-
 _LEAST_KM = 0.1
 _PLACE_BITS = 24
-
-
-def holds_out_places(contract: BenchmarkContract) -> bool:
-    """Whether its split is in space alone: the test places are new, and the test times are not."""
-    splitter = contract.splitter
-    if isinstance(splitter, plan.Blocks):
-        return splitter.temporal_block_days is None
-    return isinstance(splitter, plan.Platforms | plan.Regions)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from spectrove.errors import InputError
 from spectrove.formats.calendars import Seconds
 from spectrove.formats.predictions.interface import BLOCK_BYTES, Expected, Predictions
 from spectrove.scoring.alignment import LEAD, Aligned
-from spectrove.scoring.blocks import Blocks, holds_out_places
+from spectrove.scoring.blocks import Blocks
+from spectrove.scoring.groups import holds_out_places
 from spectrove.scoring.metrics.formula import Formula
 from spectrove.scoring.overlap import labels_among_inputs
 from spectrove.scoring.passes import MOST_BLOCK_BYTES, Hasher, each_block, joint_hash

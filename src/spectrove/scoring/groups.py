@@ -7,8 +7,7 @@ import numpy as np
 
 from spectrove.errors import InputError, suggest
 from spectrove.formats.predictions.interface import RECORD
-from spectrove.scoring import pins
-from spectrove.scoring.blocks import holds_out_places
+from spectrove.scoring import pins, plan
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.resampling import Integers
 from spectrove.scoring.tally import Grouping
@@ -20,6 +19,14 @@ from spectrove.store.root import Root
 MOST_GROUPS = 100
 _LEAD = "lead_time"
 _ROWS_AT_A_TIME = 1 << 18
+
+
+def holds_out_places(contract: BenchmarkContract) -> bool:
+    """Whether its split is in space alone: the test places are new, and the test times are not."""
+    splitter = contract.splitter
+    if isinstance(splitter, plan.Blocks):
+        return splitter.temporal_block_days is None
+    return isinstance(splitter, plan.Platforms | plan.Regions)
 
 
 def row_variables(dataset: Split) -> list[str]:

@@ -173,8 +173,10 @@ class GridReference(_Reference):
         share = _CACHE_BYTES // len(self.arrays)
         self._states = {name: _States(array, share) for name, array in self.arrays.items()}
         self._boxes = self.blocks.boxes(self.lat, self.lon)
-        is_cut = self.blocks.km is not None
-        self._runs = _runs(self.blocks.of_places(self.lat[:, None], self.lon)) if is_cut else None
+        self._runs = None
+        if self.blocks.km is not None:
+            places = self.blocks.of_places(self.lat[:, None], self.lon)
+            self._runs = _Runs.of(places, np.outer(self._by_lat, self._by_lon))
 
     def states(self, times: Seconds) -> tuple[Block, bool]:
         """The reference's variables at some of its times, and whether they may have gaps."""
@@ -207,8 +209,25 @@ class GridReference(_Reference):
         is_whole = not has_gaps and reached.all()
         reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
         states = np.array([self._row_of[time] for time in steps.times.tolist()])
-        if self._runs is not None:
-            yield from self._in_runs(self._runs, fields, true, reached, states, steps.leads, tile)
+        if runs := self._runs:
+            # Most places are not held out, so only the runs that hold a label are measured.
+            gaps = np.all([np.isnan(true[name]).all(axis=0) for name in self.targets], axis=0)
+            labelled = np.flatnonzero(np.bincount(runs.of_cell[~gaps]))
+            at_once = max(1, tile // (len(states) * runs.cells.shape[1]))
+            for chosen in (labelled[at : at + at_once] for at in range(0, len(labelled), at_once)):
+                rows = functools.partial(_in_runs, runs.cells[chosen])
+                weights = np.tile(runs.weights[chosen], (len(states), 1))
+                yield self._cells(
+                    {name: rows(values) for name, values in fields.items()},
+                    {
+                        name: np.where(weights, rows(values), np.nan)
+                        for name, values in true.items()
+                    },
+                    rows(reached),
+                    (states.repeat(len(chosen)), np.tile(runs.places[chosen], len(states))),
+                    steps.leads.repeat(len(chosen)),
+                    (np.ones(len(weights)), weights),
+                )
             return
         for box, (band, columns) in enumerate(self._boxes):
             by_lon = self._by_lon[columns]
@@ -226,45 +245,36 @@ class GridReference(_Reference):
                     (np.concatenate([by_lat] * len(states)), None if is_even else by_lon),
                 )
 
-    def _in_runs(
-        self,
-        runs: tuple[Integers, Integers],
-        fields: Block,
-        true: Block,
-        reached: Mask,
-        states: Integers,
-        leads: Integers,
-        tile: int,
-    ) -> Iterator[Cells]:
-        """Only the runs that hold a label are measured, as most places are not held out."""
-        cells, places = runs
-        labelled = np.any([~np.isnan(true[name]) for name in self.targets], axis=0)
-        has_label = labelled.reshape(len(states), -1).take(cells, axis=1) & (cells >= 0)
-        steps, numbers = np.nonzero(has_label.any(axis=2))
-        at_once = max(1, tile // cells.shape[1])
-        for start in range(0, len(steps), at_once):
-            step, run = steps[start : start + at_once], numbers[start : start + at_once]
-            row, column = np.divmod(cells[run], len(self.lon))
-            at, is_cell = (..., step[:, None], row, column), cells[run] >= 0
-            yield self._cells(
-                {name: values[at] for name, values in fields.items()},
-                {name: np.where(is_cell, values[at], np.nan) for name, values in true.items()},
-                reached[at],
-                (states[step], places[run]),
-                leads[step],
-                (np.ones(len(step)), self._by_lat[row] * self._by_lon[column]),
-            )
+
+@dataclass(frozen=True)
+class _Runs:
+    """A grid's cells in runs of one length, each within one block of space."""
+
+    cells: Integers
+    """The flat numbers of each run's cells."""
+    weights: Floats
+    """Of those cells, and 0 for the padding that ends a block's last run."""
+    places: Integers
+    """Each run's block."""
+    of_cell: Integers
+    """The run that each cell of the grid is in."""
+
+    @classmethod
+    def of(cls, places: Integers, weights: Floats) -> "_Runs":
+        order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
+        length = min(int(np.median(sizes)), _MOST_RUN_CELLS)
+        padding = -sizes % length
+        slots = order.argsort().reshape(places.shape) + (padding.cumsum() - padding)[places]
+        owners = np.arange(len(sizes)).repeat((sizes + padding) // length)
+        cells = np.zeros((len(owners), length), np.intp)
+        padded = np.zeros(cells.shape)
+        cells.flat[slots], padded.flat[slots] = np.arange(places.size), weights
+        return cls(cells, padded, owners, slots // length)
 
 
-def _runs(places: Integers) -> tuple[Integers, Integers]:
-    """Each block's flat cell numbers in runs of one length, padded with -1, and their blocks."""
-    order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
-    length = min(int(np.median(sizes)), _MOST_RUN_CELLS)
-    counts = -(-sizes // length)
-    shifts = (counts.cumsum() - counts) * length - (sizes.cumsum() - sizes)
-    cells = np.full(counts.sum() * length, -1)
-    cells[np.arange(places.size) + shifts.repeat(sizes)] = order
-    return cells.reshape(-1, length), np.arange(len(sizes)).repeat(counts)
+def _in_runs(cells: Integers, values: NDArray[Any]) -> NDArray[Any]:
+    part = values.reshape(*values.shape[:-2], -1).take(cells, axis=-1)
+    return part.reshape(*part.shape[:-3], -1, part.shape[-1])
 
 
 def _rows(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArray[Any]:

@@ -57,14 +57,13 @@ class Sample:
         units: Integers,
         settings: Resampling,
         subset: Subset | None = None,
-        *,
-        widened: bool = False,
+        sizes: Integers | None = None,
     ) -> "Sample":
         """Resample the `units` (records, series or blocks) to which the rows belong.
 
         Many units are dealt at random into `MAX_BINS` bins first. Sums over such bins are as
         independent as the units, so the interval is the same, at a cost that doesn't grow.
-        A `widened` sample draws fewer units than there are, to allow for their small number.
+        Given the rows' `sizes`, it draws fewer units than there are, to allow for few large ones.
         """
         distinct, bins = np.unique(units, return_inverse=True)
         # NumPy promises that a bit generator's raw stream, unlike its methods, never changes.
@@ -75,7 +74,7 @@ class Sample:
         kept = subset.chosen(count) if subset else np.ones(count, bool)
         size = int(kept.sum())
         weights = np.ones((1 + settings.resamples, size))
-        draws = _fewer(size) if widened else size
+        draws = size if sizes is None else _fewer(np.bincount(bins, sizes)[kept])
         for counts in weights[1:]:
             drawn = (stream.random_raw(draws) >> 32) * size >> 32
             counts[:] = np.bincount(drawn.view(np.int64), minlength=size)
@@ -98,15 +97,18 @@ class Sample:
         return np.asarray(binned @ self.weights.T)
 
 
-def _fewer(units: int) -> int:
-    """How many of the units to draw, so that a mean's interval is as wide as Student's t makes it.
+def _fewer(sizes: NDArray[Any]) -> int:
+    """How many units to draw, so that a mean's interval is as wide as Student's t makes it.
 
-    >>> [_fewer(units) for units in (2, 5, 10, 100)]
+    Units of unequal sizes count as fewer: as many as Kish's effective sample size.
+
+    >>> [_fewer(np.ones(units)) for units in (2, 5, 10, 100)]
     [1, 2, 7, 97]
     """
-    freedom = max(units - 1, 1)
+    effective = sizes.sum() ** 2 / np.square(sizes).sum()
+    freedom = max(effective - 1, 1)
     t = _Z + 2.372 / freedom + 2.823 / freedom**2  # Abramowitz and Stegun, 26.7.5.
-    return max(1, round(freedom * (_Z / t) ** 2))
+    return max(1, int(np.rint(len(sizes) * freedom / (freedom + 1) * (_Z / t) ** 2)))
 
 
 def interval(draws: Floats) -> Interval | None:

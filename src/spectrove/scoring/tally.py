@@ -52,7 +52,7 @@ class Tally:
     def summary(self, subset: Subset | None) -> Summary:
         """A subset has no breakdowns, curves or skill, which would tell more of its truth."""
         settings = self.formulae[0].contract.resampling
-        sample = Sample.of(self.units, settings, subset, widened=self.draws_places)
+        sample = Sample.of(self.units, settings, subset, self.counts if self.draws_places else None)
         scores = self._scores(sample)
         overall = self._figures(scores, sample, "" if subset else self.track)
         facts: Facts = {}

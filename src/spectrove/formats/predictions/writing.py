@@ -6,6 +6,7 @@ import io
 import itertools
 import math
 import os
+import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Writer = Callable[[IO[bytes], Expected, Iterable[Block], float | None], None]
+
+_MARKER = "zarr.json"
 
 
 def write_template(url: Location, expected: Expected) -> None:
@@ -237,17 +240,37 @@ def _write_zarr(
         )
 
     folder, key = file_at(os.fspath(url).rstrip("/"), storage_options)
-    if folder.children(key) and not any(folder.exists(f"{key}/{each}") for each in ZARR_MARKERS):
-        raise InputError(f"{public_url(url)} is a folder of other files. Choose another name.")
+    names, unfinished = folder.children(key), []
+    if names and set(names).isdisjoint(ZARR_MARKERS):
+        draft = re.compile(rf"{re.escape(key)}\.[0-9a-f]{{16}}\.new")
+        if not (unfinished := list(filter(draft.fullmatch, folder.children()))):
+            raise InputError(f"{public_url(url)} is a folder of other files. Choose another name.")
     with tempfile.TemporaryDirectory(prefix="spectrove-") as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         _frame(expected, runtime).to_zarr(scratch, zarr_format=3, consolidated=False)
         _fill(expected, blocks, create)
         zarr.consolidate_metadata(scratch)
-        written, draft = Root.at(scratch), f".{os.urandom(8).hex()}.draft"
-        for each in written.sizes():
-            folder.write(f"{draft}/{each}", written.read(each))
-    folder.replace_folder(draft, key, marker="zarr.json")
+        _install_store(Root.at(scratch), folder, key)
+    for leftover in unfinished:
+        folder.remove(leftover)
+
+
+def _install_store(store: Root, folder: Root, key: str) -> None:
+    """Put a Zarr store at `key`, which opens only while it is whole.
+
+    Object stores can't rename a folder, so the old store goes only once the new one is beside it.
+    """
+    draft = f"{key}.{os.urandom(8).hex()}.new"
+    files = [name for name in store.sizes() if name != _MARKER]
+    for name in [*files, _MARKER]:
+        folder.write(f"{draft}/{name}", store.read(name))
+    folder.remove_files([f"{key}/{name}" for name in (".zmetadata", *ZARR_MARKERS)])
+    for name in folder.children(key):
+        folder.remove(f"{key}/{name}")
+    for names in (files, [_MARKER]):
+        folder.copy({f"{draft}/{name}": f"{key}/{name}" for name in names})
+    folder.remove_files([f"{draft}/{_MARKER}"])
+    folder.remove(draft)
 
 
 _WRITERS: dict[str, Writer] = {
