@@ -41,6 +41,12 @@ def at_stations(tmp_path_factory):
     return benchmark(folder, "gap-filling", {"target": folder / "s.csv"}, data, splitter, **SCALES)
 
 
+@pytest.fixture(scope="module")
+def forecast(tmp_path_factory):
+    folder, splitter = tmp_path_factory.mktemp("forecast"), causal("2001-01-10", "2001-01-20")
+    return benchmark(folder, "forecast", {"target": sea()}, {"leads": [1, 2]}, splitter)
+
+
 def scored(bench, guess, strict=True, **changes):
     contract = bench.contract.replace(baseline_scores={}, **changes)
     contract = contract.replace(draft_hash=contract.plan_hash())
@@ -146,4 +152,16 @@ def test_intervals_cover_when_a_region_is_held_out(tmp_path):
     bench = benchmark(tmp_path, "gap-filling", {"target": truth}, {}, region, correlation_km=220)
     errors = (gaussian_filter(rng.normal(size=(30, 40)), 1, mode="wrap") for _ in range(60))
     reports = [scored(bench, truth.sst + error) for error in errors]
-    assert np.mean([np.prod(report.intervals["bias"]) < 0 for report in reports]) >= 0.85
+    assert np.mean([np.prod(report.intervals["bias"]) < 0 for report in reports]) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("start", "lead", "units"), [("time", "step", "hours"), ("S", "L", "hr"), ("run", "time", "h")]
+)
+def test_forecast_axes_are_known_by_their_standard_names(forecast, tmp_path, start, lead, units):
+    guess = forecast.predictions("persistence")
+    theirs = guess.reset_coords(drop=True).rename(init_time=start).rename(lead_time=lead)
+    theirs[start].attrs = {"standard_name": "forecast_reference_time"}
+    theirs[lead] = (lead, [24, 48], {"standard_name": "forecast_period", "units": units})
+    theirs.to_netcdf(tmp_path / "p.nc", engine="netcdf4")
+    assert forecast.score(tmp_path / "p.nc").scores == pytest.approx(forecast.score(guess).scores)

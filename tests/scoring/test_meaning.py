@@ -208,3 +208,13 @@ def test_a_contract_of_format_1_says_under_data_that_it_holds_anomalies(tmp_path
     contract = contract.replace(draft_hash=contract.plan_hash())
     guess = grid(0).assign_attrs(units="degC")
     assert evaluate(contract, guess, "test", Root.at(tmp_path)).report.value == 0
+
+
+@pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF4_CLASSIC", "NETCDF3_64BIT_DATA"])
+def test_files_of_the_netcdf_library_are_read_whole_or_refused(tmp_path, kind):
+    contract, path = contract_for(tmp_path, grid(280)), tmp_path / "guess.nc"
+    (grid(280) + 2).to_netcdf(path, format=kind, engine="netcdf4")
+    assert spectrove.score(contract, path, root=tmp_path).value == pytest.approx(2)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="truncated"):
+        spectrove.score(contract, path, root=tmp_path)

@@ -18,7 +18,8 @@ LEAD = "lead_time"
 _SPACE = ("lat", "lon")
 _POINT_COORDINATES = ("platform_id", "lon", "lat", "time")
 _SECONDS = {"second": 1, "minute": 60, "hour": calendars.HOUR, "day": calendars.DAY}
-_SECONDS |= {"s": 1, "h": calendars.HOUR, "d": calendars.DAY, "week": 7 * calendars.DAY}
+_SECONDS |= {"s": 1, "sec": 1, "min": 60, "h": calendars.HOUR, "hr": calendars.HOUR}
+_SECONDS |= {"d": calendars.DAY, "week": 7 * calendars.DAY}
 _MOST_SKIPPED = 4
 
 

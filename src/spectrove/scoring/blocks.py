@@ -17,6 +17,9 @@ from spectrove.scoring.resampling import FEW_UNITS, Floats, Integers
 _KM_A_DEGREE = 111.195
 _BOXES_ACROSS = 5
 _MOST_BOXES_ACROSS = 64
+# Of a mean's variance, boxes of four correlation scales show 0.74 if errors decorrelate as a
+# Gaussian does, and about 0.5 if they do so exponentially. The rest is shared across their edges.
+_TOUCHING_SHARE = 0.6
 _LEAST_KM = 0.1
 _PLACE_BITS = 24
 
@@ -31,6 +34,8 @@ class Blocks:
     """The side of a block, where the split or the contract cuts space."""
     keeps_platforms: bool = False
     """Whether all of a platform's points go into one block."""
+    independence: float | None = None
+    """The share of a score's variance that the blocks show, where they are held-out places."""
 
     @classmethod
     def of(cls, contract: BenchmarkContract, times: Seconds, lat: Floats, lon: Floats) -> "Blocks":
@@ -50,12 +55,13 @@ class Blocks:
                 km = settings.block_km or splitter.spatial_block_km
                 days = settings.block_days or splitter.temporal_block_days
                 blocks = cls(blocks.start, DAY * (days or math.inf), km=km)
+                blocks = replace(blocks, independence=None if splitter.temporal_block_days else 1)
             elif isinstance(splitter, plan.Platforms):
-                blocks = cls(blocks.start, math.inf, km=km, keeps_platforms=True)
+                blocks = cls(blocks.start, math.inf, km=km, keeps_platforms=True, independence=1)
             elif isinstance(splitter, plan.Regions):
                 # A region's boxes all touch, so they are twice as wide, to be less alike.
                 km = settings.block_km or 2 * km or _KM_A_DEGREE * _extent(lat, lon) / _BOXES_ACROSS
-                blocks = cls(blocks.start, math.inf, km=km)
+                blocks = cls(blocks.start, math.inf, km=km, independence=_TOUCHING_SHARE)
             elif settings.block_km:
                 blocks = replace(blocks, km=km)
         if blocks.km is not None or len(np.unique(blocks.of_times(distinct))) >= FEW_UNITS:

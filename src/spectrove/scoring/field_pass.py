@@ -70,23 +70,26 @@ class FieldPass:
                 f"{100 * share:.3g}% of the labelled times are also inputs, as the initial states "
                 "of later forecasts. The scores hold only for a model that used each start's own."
             )
-        if contract.cut_format > 1:
-            return
-        remedy = "To cut it anew, give it a new version and run: spectrove contract check FILE"
-        if contract.data is None:
-            remedy = "Set 'cut_format: 2' in a new version of it."
-        if holds_out_places(contract):
+        buffer_km = getattr(contract.splitter, "buffer_km", None)
+        if buffer_km is not None and buffer_km < (contract.correlation_km or 0):
             yield (
-                "The intervals may be far too narrow: this contract is of cut format 1, which "
-                f"resamples times although places are held out. {remedy}"
+                f"The buffer of {buffer_km:g} km is under the correlation scale of "
+                f"{contract.correlation_km:g} km, so the scores hold only for places as near to "
+                "training data."
             )
-        ignored = {
-            "breakdowns": any(breakdown.variable != LEAD for breakdown in contract.breakdowns),
-            "resampling.by": settings.by,
-            "resampling.block_km": settings.block_km and self.blocks.degrees is None,
+        faults = {
+            "ignores breakdowns": any(group.variable != LEAD for group in contract.breakdowns),
+            "ignores resampling.by": settings.by,
+            "ignores resampling.block_km": settings.block_km and self.blocks.degrees is None,
+            "gives intervals that may be far too narrow, as it resamples times although places "
+            "are held out": holds_out_places(contract),
         }
-        if keys := [key for key, is_ignored in ignored.items() if is_ignored]:
-            yield f"A contract of cut format 1 ignores {' and '.join(keys)}. {remedy}"
+        if contract.cut_format == 1 and (found := list(filter(faults.get, faults))):
+            remedy = "run: spectrove contract check FILE" if contract.data else "set cut_format: 2"
+            yield (
+                f"A contract of cut format 1 {', and '.join(found)}. Give it a new version, and "
+                f"{remedy}"
+            )
 
     def run_over(self, predictions: Predictions) -> tuple[list[Tally], str]:
         """The statistics of every track that has values, and the predictions' hash."""
@@ -184,5 +187,5 @@ class FieldPass:
             cells.counts,
             groupings,
             cells.left_out,
-            draws_places=self.contract.cut_format > 1 and holds_out_places(self.contract),
+            self.blocks.independence,
         )

@@ -14,9 +14,9 @@ from spectrove.formats.calendars import Seconds
 from spectrove.formats.predictions.interface import Block
 from spectrove.scoring import groups
 from spectrove.scoring.blocks import Blocks
-from spectrove.scoring.metrics.formula import Formula, Pair, Statistics, turns
+from spectrove.scoring.metrics.formula import Formula, Pair, Statistics, circular, turns
 from spectrove.scoring.passes import TILE_VALUES
-from spectrove.scoring.regridding import area_weights, circular, to_grid, to_points
+from spectrove.scoring.regridding import area_weights, to_grid, to_points
 from spectrove.scoring.resampling import Floats, Integers, Mask
 from spectrove.scoring.tally import Grouping, Measured, joined, measure
 from spectrove.store.array import Array
@@ -206,26 +206,25 @@ class GridReference(_Reference):
             reached = np.isfinite(self._regrid(steps.outline))
         fields = {name: each.swapaxes(0, -3) for name, each in fields.items()}
         true, has_gaps = self.states(steps.times)
-        is_whole = not has_gaps and reached.all()
+        reaches_all = reached.all()
         reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
         states = np.array([self._row_of[time] for time in steps.times.tolist()])
-        if runs := self._runs:
+        if self._runs:
             # Most places are not held out, so only the runs that hold a label are measured.
-            gaps = np.all([np.isnan(true[name]).all(axis=0) for name in self.targets], axis=0)
-            labelled = np.flatnonzero(np.bincount(runs.of_cell[~gaps]))
-            at_once = max(1, tile // (len(states) * runs.cells.shape[1]))
-            for chosen in (labelled[at : at + at_once] for at in range(0, len(labelled), at_once)):
-                rows = functools.partial(_in_runs, runs.cells[chosen])
-                weights = np.tile(runs.weights[chosen], (len(states), 1))
+            labelled = self._runs.with_values([true[name] for name in self.targets])
+            at_once = max(1, tile // (len(states) * self._runs.cells.shape[1]))
+            for start in range(0, len(labelled), at_once):
+                runs = labelled[start : start + at_once]
+                cells = self._runs.cells[runs]
+                rows = functools.partial(_in_runs, cells)
+                padding = np.tile(cells < 0, (len(states), 1))
+                weights = np.tile(self._runs.weights[runs], (len(states), 1))
                 yield self._cells(
                     {name: rows(values) for name, values in fields.items()},
-                    {
-                        name: np.where(weights, rows(values), np.nan)
-                        for name, values in true.items()
-                    },
-                    rows(reached),
-                    (states.repeat(len(chosen)), np.tile(runs.places[chosen], len(states))),
-                    steps.leads.repeat(len(chosen)),
+                    {name: np.where(padding, np.nan, rows(x)) for name, x in true.items()},
+                    ~padding if reaches_all else rows(reached),
+                    (states.repeat(len(runs)), np.tile(self._runs.places[runs], len(states))),
+                    steps.leads.repeat(len(runs)),
                     (np.ones(len(weights)), weights),
                 )
             return
@@ -239,7 +238,7 @@ class GridReference(_Reference):
                 yield self._cells(
                     {name: rows(each) for name, each in fields.items()},
                     {name: rows(each) for name, each in true.items()},
-                    None if is_whole else rows(reached),
+                    None if reaches_all and not has_gaps else rows(reached),
                     (states.repeat(len(by_lat)), box),
                     steps.leads.repeat(len(by_lat)),
                     (np.concatenate([by_lat] * len(states)), None if is_even else by_lon),
@@ -251,25 +250,31 @@ class _Runs:
     """A grid's cells in runs of one length, each within one block of space."""
 
     cells: Integers
-    """The flat numbers of each run's cells."""
+    """The flat numbers of each run's cells. A block's last run is padded with -1."""
     weights: Floats
-    """Of those cells, and 0 for the padding that ends a block's last run."""
     places: Integers
     """Each run's block."""
-    of_cell: Integers
-    """The run that each cell of the grid is in."""
+    starts: Integers
+    """The cells at which the flattened grid enters another run."""
+    entered: Integers
+    """The run that it enters there."""
 
     @classmethod
     def of(cls, places: Integers, weights: Floats) -> "_Runs":
         order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
         length = min(int(np.median(sizes)), _MOST_RUN_CELLS)
         padding = -sizes % length
-        slots = order.argsort().reshape(places.shape) + (padding.cumsum() - padding)[places]
-        owners = np.arange(len(sizes)).repeat((sizes + padding) // length)
-        cells = np.zeros((len(owners), length), np.intp)
-        padded = np.zeros(cells.shape)
-        cells.flat[slots], padded.flat[slots] = np.arange(places.size), weights
-        return cls(cells, padded, owners, slots // length)
+        cells = np.insert(order, sizes.cumsum().repeat(padding), -1).reshape(-1, length)
+        run_of = np.empty(places.size + 1, np.intp)  # With a last place for the padding.
+        run_of[cells] = np.arange(len(cells))[:, None]
+        starts = np.flatnonzero(np.diff(run_of[:-1], prepend=-1))
+        return cls(cells, weights.take(cells), places.take(cells[:, 0]), starts, run_of[starts])
+
+    def with_values(self, fields: Sequence[Floats]) -> Integers:
+        """The runs in which any of these fields, of shape (step, lat, lon), is not all NaN."""
+        gaps = np.concatenate([np.isnan(field).reshape(len(field), -1) for field in fields])
+        is_empty = np.logical_and.reduceat(gaps, self.starts, axis=1).all(axis=0)
+        return np.flatnonzero(np.bincount(self.entered[~is_empty]))
 
 
 def _in_runs(cells: Integers, values: NDArray[Any]) -> NDArray[Any]:
@@ -306,11 +311,10 @@ class PointReference(_Reference):
         outline = np.broadcast_to(steps.outline, (len(counts), *steps.due.shape[1:]))
         for start in range(0, len(points), TILE_VALUES):
             field, point = fields[start : start + TILE_VALUES], points[start : start + TILE_VALUES]
-            sample = to_points(*self._grid, self.lat[point], self.lon[point]).paired
-            predicted = {
-                name: sample(values, field, self.turns[name]) for name, values in masked.items()
-            }
-            yield self.at(point, predicted, steps.leads[field], np.isfinite(sample(outline, field)))
+            paired = to_points(*self._grid, self.lat[point], self.lon[point]).paired
+            sample = functools.partial(paired, fields=field)
+            predicted = {name: circular(sample, masked[name], self.turns[name]) for name in masked}
+            yield self.at(point, predicted, steps.leads[field], np.isfinite(sample(outline)))
 
     def at(self, points: Integers, predicted: Block, leads: Integers, reached: Mask) -> Cells:
         """From predictions of shape (point,) or (member, point)."""

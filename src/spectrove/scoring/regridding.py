@@ -4,7 +4,6 @@ Axes ascend, and longitudes may follow any convention. A value is NaN where any 
 is, and off the grid.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,12 +106,12 @@ class ToPoints:
         corners = values[..., self.lat.places[:, None], self.lon.places]
         return np.asarray((corners * self.lat.weights[:, None] * self.lon.weights).sum((-3, -2)))
 
-    def paired(self, values: Floats, fields: Integers, turn: float = 0) -> Floats:
+    def paired(self, values: Floats, fields: Integers) -> Floats:
         """Each point in its own field, `values[fields]`. Any axes between come first."""
         rows, columns = self.lat.places[:, None], self.lon.places
         weights = self.lat.weights[:, None] * self.lon.weights
         corners = np.moveaxis(values, (-2, -1), (1, 2))[fields, rows, columns]
-        return circular(lambda near: np.einsum("abp...,abp->...p", near, weights), corners, turn)
+        return np.asarray(np.einsum("abp...,abp->...p", corners, weights))
 
 
 def to_grid(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> ToGrid:
@@ -129,18 +128,6 @@ def to_points(lat: ArrayLike, lon: ArrayLike, at_lat: ArrayLike, at_lon: ArrayLi
     """Bilinear interpolation."""
     y, x, at_y, at_x = (np.asarray(each, float) for each in (lat, lon, at_lat, at_lon))
     return ToPoints(_linear(y, at_y, len(y)), _linear(*_unwrapped(x, at_x), len(x)))
-
-
-def circular(mean: Callable[[Floats], Floats], values: Floats, turn: float) -> Floats:
-    """`mean(values)`; or, where `turn` is their full circle, the direction of the mean vector.
-
-    >>> circular(np.mean, np.array([350.0, 20.0]), 360).round(9).item()
-    5.0
-    """
-    if not turn:
-        return mean(values)
-    angles = values * (2 * np.pi / turn)
-    return np.asarray(np.arctan2(mean(np.sin(angles)), mean(np.cos(angles))) * (turn / 2 / np.pi))
 
 
 def area_weights(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:

@@ -57,13 +57,15 @@ class Sample:
         units: Integers,
         settings: Resampling,
         subset: Subset | None = None,
-        sizes: Integers | None = None,
+        sizes: NDArray[Any] | None = None,
+        independence: float = 1,
     ) -> "Sample":
         """Resample the `units` (records, series or blocks) to which the rows belong.
 
         Many units are dealt at random into `MAX_BINS` bins first. Sums over such bins are as
         independent as the units, so the interval is the same, at a cost that doesn't grow.
         Given the rows' `sizes`, it draws fewer units than there are, to allow for few large ones.
+        An `independence` under 1 is the share of the score's variance that the units show.
         """
         distinct, bins = np.unique(units, return_inverse=True)
         # NumPy promises that a bit generator's raw stream, unlike its methods, never changes.
@@ -74,7 +76,7 @@ class Sample:
         kept = subset.chosen(count) if subset else np.ones(count, bool)
         size = int(kept.sum())
         weights = np.ones((1 + settings.resamples, size))
-        draws = size if sizes is None else _fewer(np.bincount(bins, sizes)[kept])
+        draws = size if sizes is None else _fewer(np.bincount(bins, sizes)[kept], independence)
         for counts in weights[1:]:
             drawn = (stream.random_raw(draws) >> 32) * size >> 32
             counts[:] = np.bincount(drawn.view(np.int64), minlength=size)
@@ -97,18 +99,18 @@ class Sample:
         return np.asarray(binned @ self.weights.T)
 
 
-def _fewer(sizes: NDArray[Any]) -> int:
+def _fewer(sizes: NDArray[Any], independence: float) -> int:
     """How many units to draw, so that a mean's interval is as wide as Student's t makes it.
 
     Units of unequal sizes count as fewer: as many as Kish's effective sample size.
 
-    >>> [_fewer(np.ones(units)) for units in (2, 5, 10, 100)]
+    >>> [_fewer(np.ones(units), 1) for units in (2, 5, 10, 100)]
     [1, 2, 7, 97]
     """
-    effective = sizes.sum() ** 2 / np.square(sizes).sum()
+    effective = float(sizes.sum() ** 2 / np.square(sizes).sum())
     freedom = max(effective - 1, 1)
     t = _Z + 2.372 / freedom + 2.823 / freedom**2  # Abramowitz and Stegun, 26.7.5.
-    return max(1, int(np.rint(len(sizes) * freedom / (freedom + 1) * (_Z / t) ** 2)))
+    return max(1, round(independence * len(sizes) * freedom / (freedom + 1) * (_Z / t) ** 2))
 
 
 def interval(draws: Floats) -> Interval | None:

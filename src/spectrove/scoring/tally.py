@@ -45,14 +45,15 @@ class Tally:
     """How many records or values each row stands for."""
     groupings: Mapping[str, Grouping] = field(default_factory=dict)
     left_out: int = 0
-    draws_places: bool = False
-    """Whether the units are held-out places, of which there are seldom many."""
+    independence: float | None = None
+    """As `Sample.of` takes it, where the units are held-out places, which are seldom many."""
 
     @np.errstate(all="ignore")
     def summary(self, subset: Subset | None) -> Summary:
         """A subset has no breakdowns, curves or skill, which would tell more of its truth."""
         settings = self.formulae[0].contract.resampling
-        sample = Sample.of(self.units, settings, subset, self.counts if self.draws_places else None)
+        sizes = self.counts if self.independence else None
+        sample = Sample.of(self.units, settings, subset, sizes, self.independence or 1)
         scores = self._scores(sample)
         overall = self._figures(scores, sample, "" if subset else self.track)
         facts: Facts = {}

@@ -90,7 +90,7 @@ class Degradation(MeanAbsoluteError):
 class AnomalyCorrelation(Formula):
     """Σ wab / √(Σ wa² Σ wb²), for the anomalies a and b of prediction and truth.
 
-    They are taken from the training climatology and not centred, as in WeatherBench 2.
+    They are from the climatology stored with the labels, and not centred, as in WeatherBench 2.
     """
 
     ideal = 1
@@ -112,4 +112,4 @@ class AnomalyCorrelation(Formula):
         return np.where(varies, sums[0] / np.sqrt(sums[1] * sums[2]), np.nan)
 
     def why_undefined(self) -> str:
-        return "the prediction is the climatology, which has no anomalies"
+        return "the prediction is the climatology, or the training data gives none for these places"

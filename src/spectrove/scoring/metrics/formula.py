@@ -1,7 +1,7 @@
 """The one signature of all metrics."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from spectrove.formats.units import full_turn
 from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.regridding import circular
 from spectrove.scoring.report import Against, Curve
 from spectrove.scoring.resampling import Floats, Mask, Sample
 from spectrove.scoring.terms import Metric
@@ -191,6 +190,18 @@ class Formula:
 
     def why_undefined(self) -> str:
         return "its formula gives no finite number for these predictions"
+
+
+def circular(mean: Callable[[Floats], Floats], values: Floats, turn: float) -> Floats:
+    """`mean(values)`; or, where `turn` is their full circle, the direction of the mean vector.
+
+    >>> circular(np.mean, np.array([350.0, 20.0]), 360).round(9).item()
+    5.0
+    """
+    if not turn:
+        return mean(values)
+    angles = values * (2 * np.pi / turn)
+    return np.asarray(np.arctan2(mean(np.sin(angles)), mean(np.cos(angles))) * (turn / 2 / np.pi))
 
 
 def turns(contract: BenchmarkContract) -> dict[str, float]:
