@@ -326,20 +326,6 @@ class RemoteRoot(Root):
 
         in_parallel(copy_file, list(targets), self)
 
-    def replace_folder(self, source: str, target: str, *, marker: str) -> None:
-        def copy(name: str) -> None:
-            origin = self._path(f"{source}/{name}")
-            self._change(f"{target}/{name}", lambda path: self.fs.cp_file(origin, path))
-
-        names = [key.removeprefix(f"{source}/") for key in self.keys(source)]
-        if marker not in names:
-            raise MissingError(f"{self.url}/{source} is incomplete. Run the command again.")
-        self.remove(f"{target}/{marker}")
-        self.remove(target)
-        in_parallel(copy, [name for name in names if name != marker], self)
-        copy(marker)
-        self.remove(source)
-
 
 class _File(AbstractBufferedFile):  # type: ignore[misc]
     """Reads through its root, and so with its retries and errors."""

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 import shutil
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -285,10 +284,6 @@ class Root(ABC):
         self.copy({source: target})
         self.remove_files([source])
 
-    @abstractmethod
-    def replace_folder(self, source: str, target: str, *, marker: str) -> None:
-        """Move a folder over another. `target` has the file `marker` only while it is whole."""
-
     def keys(self, prefix: str = "") -> list[str]:
         """The sorted keys of every file below a folder."""
         return sorted(self.sizes(prefix))
@@ -452,23 +447,6 @@ class LocalRoot(Root):
             raise MissingError(f"{self._path(source)} does not exist.") from error
         except OSError as error:
             raise StorageError(f"Can't write {self._path(target)}: {error.strerror}.") from error
-
-    def replace_folder(self, source: str, target: str, *, marker: str) -> None:
-        new, path = self._path(source), self._path(target)
-        disk.make_folder(path.parent)
-        with suppress(OSError):
-            if path.is_dir():
-                shutil.copymode(path, new)
-        with tempfile.TemporaryDirectory(dir=new.parent) as old:
-            with suppress(FileNotFoundError):
-                path.rename(Path(old, "old"))
-            try:
-                new.rename(path)
-            except BaseException:
-                with suppress(OSError):
-                    Path(old, "old").rename(path)
-                raise
-            disk.sync_folder(path.parent)
 
 
 def _folder(url: Location, storage_options: StorageOptions) -> Root:
