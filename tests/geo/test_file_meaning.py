@@ -20,7 +20,7 @@ from spectrove.formats.units import conversion
 from spectrove.scoring.plan import Reading
 from spectrove.tasks.directions import circular
 from spectrove.tasks.extent import area_mean
-from spectrove.tasks.marks import Extremes
+from spectrove.tasks.marks import extremes
 from spectrove.tasks.reading import File
 from spectrove.tasks.steps import Step
 
@@ -119,6 +119,22 @@ def test_a_repeated_value_far_from_the_rest_must_be_settled(sound, marks, saved)
 
 
 @pytest.mark.parametrize(
+    ("mean", "units", "mark"), [(1010, "hPa", 0), (410, "ppm", 0), (10, "degC", -555)]
+)
+def test_a_mark_may_be_zero_or_occur_just_twice(mean, units, mark, saved):
+    values = mean + NOISE
+    values[:2, 0, 0] = mark
+    with pytest.raises(InputError, match=f"holds {mark} in x"):
+        values_of(saved(grid(values, units=units)))
+
+
+def test_a_contract_of_the_first_format_keeps_the_values_that_it_pinned(saved):
+    values = np.where(NOISE < -1, -99, NOISE)
+    file = saved(grid(values, valid_max=1), cut_format=1)
+    np.testing.assert_array_equal(values_of(file), values)
+
+
+@pytest.mark.parametrize(
     ("values", "units"),
     [
         (RAIN, "mm"),
@@ -137,10 +153,10 @@ def test_zeros_and_saturated_values_are_data(values, units, saved):
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.lists(st.integers(-60, 60), min_size=1, max_size=300), st.integers(1, 9))
 def test_extremes_do_not_depend_on_the_blocks(numbers, blocks):
-    found = Extremes.of(np.array_split(np.array([*numbers, np.nan]), blocks))
+    found = extremes(np.array_split(np.array([*numbers, np.nan]), blocks))
     values, counts = np.unique(numbers, return_counts=True)
     ends = np.delete(np.arange(len(values)), slice(16, -16))
-    assert (found.values.tolist(), found.counts.tolist()) == (
+    assert (found[0].tolist(), found[1].tolist()) == (
         values[ends].tolist(),
         counts[ends].tolist(),
     )
@@ -180,6 +196,7 @@ def test_a_doubtful_difference_is_refused_and_a_draft_proposes_its_key(saved):
     called_so = grid(NOISE, units="degC", long_name="SST anomaly")
     for data, target in [
         (called_so, None),
+        (grid(NOISE, units="degC", long_name="Air-sea temperature difference"), None),
         (called_so, absolute),
         (grid(NOISE, units="degC"), absolute),
         (grid(NOISE, units="K"), absolute),
@@ -191,6 +208,11 @@ def test_a_doubtful_difference_is_refused_and_a_draft_proposes_its_key(saved):
     assert saved(called_so, absolute).proposed == {"anomalies": True}
     assert saved(called_so, difference).proposed == {"quantity": "difference"}
     assert saved(grid(27 + NOISE, units="degC", long_name="No anomaly"), absolute).proposed == {}
+
+
+def test_a_draft_does_not_re_base_temperatures_near_freezing_for_their_name(saved):
+    warm = grid(1 + NOISE, units="degC", long_name="Temperature, anomaly-corrected")
+    assert "anomalies" not in saved(warm, saved(grid(273 + NOISE, units="K"))).proposed
 
 
 def test_directions_are_averaged_round_the_circle(saved):
@@ -255,6 +277,13 @@ def test_the_hour_that_ends_at_midnight_counts_for_its_own_day(saved):
     np.testing.assert_allclose(values_of(file, DAY), RAIN.reshape(3, 24, 3, 4).sum(1))
 
 
+def test_the_ten_minutes_that_end_on_the_hour_count_for_their_own_hour(saved):
+    edges = np.arange(73) / 144
+    file = saved(with_bounds(grid(RAIN), edges, edges[1:]), statistic="sum")
+    totals = values_of(file, Step.named("hour", GREGORIAN))
+    np.testing.assert_allclose(totals, RAIN.reshape(12, 6, 3, 4).sum(1))
+
+
 @pytest.mark.parametrize("error", [-1 / 48, 1 / 24])
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_a_first_bound_that_is_a_little_off_shifts_nothing(error, share, saved):
@@ -281,6 +310,12 @@ def test_times_that_are_a_little_off_keep_their_hours(days, since, saved):
     assert days_of(saved(sites), Step.named("hour", GREGORIAN)) == days_of(saved(exact))
 
 
+def test_a_grids_hours_may_be_days_with_two_decimals(saved):
+    exact, days = grid(NOISE, "h"), np.round(np.arange(72) / 24, 2)
+    data = exact.assign_coords(time=("time", days, {"units": "days since 2001-01-01"}))
+    assert days_of(saved(data)) == days_of(saved(exact))
+
+
 def test_a_day_that_is_stamped_half_an_hour_early_keeps_its_date(saved):
     exact = grid(NOISE)
     early = exact.assign_coords(time=exact.time - np.timedelta64(30, "m") * (np.arange(72) == 5))
@@ -295,6 +330,7 @@ def test_a_state_that_is_left_out_is_reported(saved, caplog):
 
 
 @pytest.mark.parametrize("year", [100, 1500, 1580, 2001])
+@pytest.mark.filterwarnings("error::xarray.SerializationWarning")
 def test_dates_of_the_standard_calendar_keep_their_names(year, tmp_path):
     dates = [cftime.DatetimeGregorian(year + n // 12, n % 12 + 1, 1) for n in range(72)]
     days = cftime.date2num(dates, units := "days since 0001-01-01")
@@ -322,6 +358,12 @@ def curvilinear(names, listed, dims=("j", "i")):
     return data
 
 
+def without_units(data):
+    for name in data.coords:
+        data[name].attrs = {}
+    return data
+
+
 def nominal_axes():
     data = curvilinear(["geolat", "geolon", "a", "b"], "geolon geolat").drop_vars(["a", "b"])
     return data.assign_coords(j=("j", [1.0, 2, 3], NORTH), i=("i", [1.0, 2, 3, 4], EAST))
@@ -339,9 +381,13 @@ def staggered_axes():
         curvilinear(["ULAT", "ULON", "TLAT", "TLON"], "ULON ULAT"),
         curvilinear(["lat_u", "lon_u", "lat", "lon"], "lon_u lat_u"),
         curvilinear(["lat_u", "lon_u", "lat", "lon"], None, ("y", "z")),
+        curvilinear(["lat_u", "lon_u", "lat", "lon"], "lon_u lat_u").pipe(without_units),
         nominal_axes(),
         nominal_axes().rename(j="lat", i="lon"),
         staggered_axes(),
+        grid(NOISE).assign_coords(
+            lat=[40, 41, 42], lon=[5, 6, 7, 8], lat_weight=("lat", [1, 1, 1])
+        ),
         staggered_axes().rename(time="XTIME").swap_dims(XTIME="Time"),
     ],
 )
@@ -382,7 +428,9 @@ def profiles(name, seconds=0):
     )
 
 
-@pytest.mark.parametrize(("name", "seconds"), [("depth", 0), ("p", 0), ("depth_m", 2)])
+@pytest.mark.parametrize(
+    ("name", "seconds"), [("depth", 0), ("p", 0), ("depth_m", 2), ("p_dbar", 2)]
+)
 def test_profiles_in_a_table_need_a_level(name, seconds, saved):
     table = profiles(name, seconds)
     with pytest.raises(InputError, match=f"differ in {name}.*where.*within.*average_over"):

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+import weakref
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
@@ -11,18 +12,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
-from spectrove.formats.calendars import (
-    CLOCK_TOLERANCE,
-    DAY,
-    Seconds,
-    calendar_of,
-    clock_errors,
-    dates,
-    seconds,
-)
+from spectrove.formats import calendars
+from spectrove.formats.calendars import CLOCK_TOLERANCE, DAY, Seconds, clock_errors, seconds
 from spectrove.formats.coordinate_names import NAMES, STANDARD_NAMES
 from spectrove.formats.decoding import decoded, open_netcdf
-from spectrove.formats.files import is_zarr, local_file, readable
+from spectrove.formats.files import LocalFile, is_zarr, local_file, readable
 from spectrove.store.root import Location, Root, public_url
 
 if TYPE_CHECKING:
@@ -34,12 +28,11 @@ Found = Mapping[str, Hashable]
 _UNITS = {"lat": re.compile(r"degrees?_?(north|N)"), "lon": re.compile(r"degrees?_?(east|E)")}
 _NOT_GEOGRAPHIC = re.compile(r"grid_(lat|long)itude|projection_[xy]_.*coordinate")
 _CLOCK = re.compile(r"\d\d?:\d\d")
-_KEPT_UNTIL_EXIT = ExitStack()
+_POSITION_NAME = r"(?i)(.*_|geo|.)?{}(g?itude|g)?(_.*|.)?"
 
 
 def open_dataset(
     url: Location,
-    downloads: ExitStack = _KEPT_UNTIL_EXIT,
     *,
     date_format: str | None = None,
     numeric: Collection[str] = (),
@@ -47,7 +40,7 @@ def open_dataset(
 ) -> xr.Dataset:
     """A file at any URL, decoded. NetCDF and Zarr values are read when they are used.
 
-    A remote file is copied to a temporary one, which lasts until `downloads` is closed. A table
+    A remote file is copied to a temporary one, which lasts as long as the dataset. A table
     becomes points along `obs`. Its `numeric` columns must hold numbers, and the others are numbers
     if they can be. With `sparse`, chunks that a file lacks are read as its fill value.
     """
@@ -56,7 +49,15 @@ def open_dataset(
 
         with readable(public_url(url), "Zarr that xarray wrote"):
             return decoded(open_zarr(Root.at(url), sparse=sparse))
-    file = downloads.enter_context(local_file(url))
+    with ExitStack() as download:
+        dataset = _from_file(download.enter_context(local_file(url)), date_format, numeric, sparse)
+        weakref.finalize(dataset, download.pop_all().close)
+    return dataset
+
+
+def _from_file(
+    file: LocalFile, date_format: str | None, numeric: Collection[str], sparse: bool
+) -> xr.Dataset:
     if file.kind not in ("hdf5", "netcdf3"):
         from spectrove.formats.tables import file_table
 
@@ -155,16 +156,12 @@ def _stamped_at_start(dataset: xr.Dataset) -> xr.Dataset:
     if np.median(end - start) < DAY - CLOCK_TOLERANCE:
         return dataset
     # A run's first period may begin one model step off the time of day at which the others do.
-    errors = clock_errors(np.array([start, end]))
     if (abs(end - time) <= CLOCK_TOLERANCE).all():
-        moved = start - errors[0]
-    elif errors.any():
-        is_central = abs(2 * time - start - end) <= 2
-        moved = time - errors[0] * (time == start) - errors.sum(axis=0) // 2 * is_central
-    else:
+        moved = start - clock_errors(np.array([start, end]))[0]
+    elif ((moved := time - clock_errors(time)) == time).all():
         return dataset
-    calendar = calendar_of(dataset["time"].to_numpy())
-    return dataset.assign_coords(time=(dataset["time"].dims, dates(moved, calendar)))
+    dates = calendars.dates(moved, calendars.calendar_of(dataset["time"].to_numpy()))
+    return dataset.assign_coords(time=(dataset["time"].dims, dates))
 
 
 def matches(
@@ -186,8 +183,8 @@ def matches(
         usual = [name for name in usual if roles.get(name) in (None, ours)]
         declared = [name for name in roles if roles[name] == ours and name not in usual]
         options = usual + declared
-        if len(options) > 1 and ours in _UNITS:
-            options = _positions_of(dataset, variable, options, chosen, roles)
+        if ours in _UNITS:
+            options = _positions_of(dataset, variable, ours, options, chosen, roles)
         elif len(options) > 1:
             # A bare index that is called `time` gives way to a declared time.
             is_bare = options[0] not in roles or dataset[options[0]].dtype.kind in "iu"
@@ -220,6 +217,7 @@ def _declared_role(variable: xr.Variable) -> str | None:
 def _positions_of(
     dataset: xr.Dataset,
     variable: Hashable,
+    ours: str,
     options: list[Hashable],
     chosen: Collection[str],
     roles: Mapping[Hashable, str | None],
@@ -231,6 +229,13 @@ def _positions_of(
     data = [array for array in data if array.ndim == most]
     dims = {dim for array in data for dim in array.dims}
     listed = " ".join(str((x.attrs | x.encoding).get("coordinates")) for x in data).split()
+    # A position that the variable lists, or the user chooses, may lack CF's units.
+    if chosen or (options and {*listed, *dataset.indexes}.isdisjoint(options)):
+        unmarked = [name for name in (*chosen, *listed) if roles.get(name, "") is None]
+        pattern = re.compile(_POSITION_NAME.format(ours))
+        options = list(dict.fromkeys([*options, *filter(pattern.fullmatch, unmarked)]))
+    if len(options) < 2:
+        return options
     bounds = {(x.attrs | x.encoding).get("bounds") for x in dataset.variables.values()}
     for preferred in (
         dataset.variables.keys() - bounds,
@@ -271,8 +276,8 @@ def named(dataset: xr.Dataset, found: Found | None = None) -> xr.Dataset:
         is_own_axis = ours not in dataset.variables and dataset[theirs].dims == (ours,)
         if ours in (*dataset.variables, *dataset.dims) and not is_own_axis:
             new_names.setdefault(ours, f"{ours}_")
-    with warnings.catch_warnings():  # That a variable which takes its axis's name gets no index.
-        warnings.simplefilter("ignore", UserWarning)
+    # It warns that a variable which takes its axis's name gets no index.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         dataset = dataset.rename({old: new for old, new in new_names.items() if old != new})
     dataset = dataset.set_coords([name for name in found if name in dataset.data_vars])
     axes = {name: dataset[name].dims for name in ("lat", "lon") if name in dataset.coords}

@@ -3,22 +3,20 @@
 import mmap
 import re
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.backends import BackendArray
-from xarray.core import indexing
+from xarray.coding.common import lazy_elemwise_func, unpack_for_decoding
 
 from spectrove.errors import InputError, require
 from spectrove.formats import calendars
 from spectrove.formats.files import LocalFile
 from spectrove.formats.fills import NETCDF_FILLS
 
-_SINCE = re.compile(r"\s*(day|hour|minute|second)s? +(since .*)", re.I)
+_SINCE = re.compile(r"\s*(day|hour|minute|second)s? +since ", re.I)
 _SECONDS = {"day": calendars.DAY, "hour": calendars.HOUR, "minute": 60, "second": 1}
 _MONTHS_SINCE = re.compile(r"months? since (\d+)-(\d+)")
 _READ_AHEAD = 1 << 16
@@ -53,16 +51,11 @@ def open_netcdf(file: LocalFile) -> xr.Dataset:
 def decoded(raw: xr.Dataset) -> xr.Dataset:
     """xarray's decoding, with exact times. Apply `masked` to each variable whose values count."""
     raw = raw.copy()
-    for time in raw.variables.values():
-        if " since " in str(time.attrs.get("units")) and time.attrs.get("bounds") in raw.variables:
-            bounds = raw.variables[time.attrs["bounds"]]
-            shared = {key: time.attrs[key] for key in ("units", "calendar") if key in time.attrs}
-            bounds.attrs = shared | bounds.attrs
     for name, variable in list(raw.variables.items()):
         if (exact := _exact_times(variable)) is not None:
             raw[name] = exact
-    with warnings.catch_warnings():  # Of cftime dates and several fill values, which are fine here.
-        warnings.simplefilter("ignore", xr.SerializationWarning)
+    # It warns of cftime dates and of several fill values, which are fine here.
+    with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
         return xr.decode_cf(raw, decode_timedelta=False)
 
 
@@ -81,21 +74,15 @@ def _exact_times(raw: xr.Variable) -> xr.Variable | None:
     if not (since := _SINCE.match(units)) or {"scale_factor", "add_offset"} & raw.attrs.keys():
         return None
     stored, unit = raw.to_numpy(), _SECONDS[since[1].lower()]
-    fills = {"_FillValue": NETCDF_FILLS.get(raw.dtype.str[1:], np.nan)} | raw.attrs
-    marks = np.hstack([fills.get(key, []) for key in ("_FillValue", "missing_value")])
-    is_known = np.isfinite(stored) & ~np.isin(stored, marks)
-    known = stored[is_known]
-    seconds = exact = known.astype(np.float64) * unit
+    fills = [raw.attrs.get(key, []) for key in ("_FillValue", "missing_value")]
+    is_gap = np.isin(stored, np.hstack([*fills, NETCDF_FILLS.get(raw.dtype.str[1:], [])]))
+    exact = np.where(is_gap, np.nan, stored.astype(np.float64))
+    known = exact[is_known := np.isfinite(exact)]
     if raw.dtype.kind == "f" and (known.astype(np.float32) == known).all():
         # Times that were ever float32 are up to minutes off the round times that they stand for.
-        precision = np.spacing(abs(known).max(initial=0).astype(np.float32))
-        exact = calendars.rounded(seconds, 0.51 * float(precision) * unit)
-    if (exact == seconds).all() and (is_known.all() or "_FillValue" in raw.attrs):
-        return None
-    values = np.full(raw.shape, np.nan)
-    values[is_known] = exact
-    attrs = {k: v for k, v in raw.attrs.items() if k not in ("_FillValue", "missing_value")}
-    return xr.Variable(raw.dims, values, attrs | {"units": f"seconds {since[2]}"})
+        precision = float(np.spacing(abs(known).max(initial=0).astype(np.float32)))
+        exact[is_known] = calendars.rounded(known * unit, 0.51 * precision * unit) / unit
+    return None if (exact == stored).all() else xr.Variable(raw.dims, exact, raw.attrs)
 
 
 def masked(variable: xr.Variable) -> xr.Variable:
@@ -107,41 +94,41 @@ def masked(variable: xr.Variable) -> xr.Variable:
     if variable.dtype.kind not in "fiu":
         return variable
     (low, high), stored = valid_range(variable), _stored_type(variable)
-    dtype = variable.dtype if variable.dtype.kind == "f" else np.dtype(np.float64)
     has_own_fill = stored.kind != "f" and any(
         variable.encoding.get(key) is not None for key in ("_FillValue", "_Unsigned")
     )
-    fill = np.nan if has_own_fill else NETCDF_FILLS.get(stored.str[1:], np.nan)
-    fill = _unpacked(np.array([fill]), variable)[0]
+    fill = _unpacked(np.nan if has_own_fill else NETCDF_FILLS.get(stored.str[1:], np.nan), variable)
+    dtype = fill.dtype
 
-    def read(part: xr.Variable) -> NDArray[Any]:
-        values = part.to_numpy().astype(dtype, copy=False)
+    def mask(values: NDArray[Any]) -> NDArray[Any]:
+        values = np.asarray(values, dtype)
         is_missing = values == fill
         if np.isfinite([low, high]).any():
             is_missing |= (values < low) | (values > high)
         return np.where(is_missing, dtype.type(np.nan), values) if is_missing.any() else values
 
-    return lazily(variable, read, dtype)
+    dims, data, attrs, encoding = unpack_for_decoding(variable)
+    return xr.Variable(dims, lazy_elemwise_func(data, mask, dtype), attrs, encoding)
 
 
 def valid_range(variable: xr.Variable) -> NDArray[np.floating[Any]]:
     """The lowest and highest value that a decoded variable declares valid, or infinities."""
-    attrs, stored = variable.attrs, _stored_type(variable)
+    attrs, encoding, stored = variable.attrs, variable.encoding, _stored_type(variable)
     both = np.ravel(attrs.get("valid_range", ()))
     stated: Any = both if len(both) == 2 else [attrs.get("valid_min"), attrs.get("valid_max")]
-    scale = float(np.ravel(variable.encoding.get("scale_factor", 1))[0])
-    is_packed = bool({"scale_factor", "add_offset"} & variable.encoding.keys())
+    scale = float(np.ravel(encoding.get("scale_factor", 1))[0])
+    is_packed = stored.kind != "f" and bool({"scale_factor", "add_offset"} & encoding.keys())
     limits = np.array([-np.inf, np.inf], np.result_type(variable.dtype, np.float32))
     for side, limit in enumerate(map(np.ravel, stated)):
         if limit.dtype.kind not in "fiu" or limit.size != 1:
             continue
-        if is_packed and limit.dtype.kind == "f" and stored.kind != "f":
+        if is_packed and limit.dtype.kind == "f":
             # CF gives limits the packed type. Older files give them unpacked, as floats.
             limits[side] = limit[0] + (side - 0.5) * abs(scale)
             continue
-        if str(variable.encoding.get("_Unsigned")).lower() == "true" and limit[0] < 0:
+        if str(encoding.get("_Unsigned")).lower() == "true" and limit[0] < 0:
             limit = limit.astype(np.float64) + 256**stored.itemsize
-        limits[side if scale > 0 else 1 - side] = _unpacked(limit, variable)[0]
+        limits[side if scale > 0 else 1 - side] = _unpacked(limit[0], variable)
     return limits
 
 
@@ -150,36 +137,12 @@ def _stored_type(variable: xr.Variable) -> np.dtype[Any]:
     return stored
 
 
-def _unpacked(stored: NDArray[Any], variable: xr.Variable) -> NDArray[Any]:
+def _unpacked(stored: float, variable: xr.Variable) -> NDArray[Any]:
     """In xarray's own steps, so that equal stored numbers give equal values."""
     with np.errstate(over="ignore"):
-        values = stored.astype(variable.dtype if variable.dtype.kind == "f" else np.float64)
+        values = np.array(stored).astype(
+            variable.dtype if variable.dtype.kind == "f" else np.float64
+        )
         values *= variable.encoding.get("scale_factor", 1)
         values += variable.encoding.get("add_offset", 0)
     return values
-
-
-def lazily(
-    variable: xr.Variable, read: Callable[[xr.Variable], NDArray[Any]], dtype: np.dtype[Any]
-) -> xr.Variable:
-    """A variable like this one, whose values are `read(part)` for each part that is asked for."""
-    data = indexing.LazilyIndexedArray(_LazyArray(variable.to_base_variable(), read, dtype))
-    return xr.Variable(variable.dims, data, variable.attrs, variable.encoding)
-
-
-class _LazyArray(BackendArray):
-    def __init__(
-        self,
-        variable: xr.Variable,
-        read: Callable[[xr.Variable], NDArray[Any]],
-        dtype: np.dtype[Any],
-    ) -> None:
-        self.shape, self.dtype, self._variable, self._read = variable.shape, dtype, variable, read
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        return indexing.explicit_indexing_adapter(
-            key,
-            self.shape,
-            indexing.IndexingSupport.OUTER,
-            lambda part: self._read(self._variable[part]),
-        )

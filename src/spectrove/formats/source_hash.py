@@ -12,6 +12,7 @@ from spectrove.progress import progress
 from spectrove.store.root import Root, file_at, in_parallel
 
 _PIECE_BYTES = 4 << 20
+_METADATA = {2: (".zmetadata", ".zgroup", ".zarray", ".zattrs"), 3: ("zarr.json",)}
 
 
 def file_hash(url: str) -> str:
@@ -60,13 +61,8 @@ def _possible_keys(store: Root) -> Iterator[str]:
         checked.open_arrays()
         top = zarr.open_group(checked, mode="r")
         nodes = {"": top} | {f"{name}/": node for name, node in top.members(max_depth=None)}
-    is_version_2 = top.metadata.zarr_format == 2
-    yield from [".zmetadata"] if is_version_2 else []
     for folder, node in nodes.items():
-        kind = ".zarray" if isinstance(node, zarr.Array) else ".zgroup"
-        yield from (
-            folder + name for name in ([kind, ".zattrs"] if is_version_2 else ["zarr.json"])
-        )
+        yield from (folder + name for name in _METADATA[top.metadata.zarr_format])
         if isinstance(node, zarr.Array):
             sizes = zip(node.shape, node.shards or node.chunks, strict=True)
             for place in itertools.product(*(range(-(-size // chunk)) for size, chunk in sizes)):

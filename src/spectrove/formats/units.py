@@ -21,7 +21,7 @@ _SALINITY = re.compile(r"psu|pss[-_ ]?(?:19)?78|pss|practical.salinity.*", re.I)
 _PER_THOUSAND = re.compile(rf"{_SALINITY.pattern}|1|1(?:\.0?)?e-0?3|0?\.001|ppt", re.I)
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TERM = re.compile(
-    rf"(?:(?P<number>{_NUMBER})(?!-\d)|(?P<name>[%‰°'\"]|[^\W\d](?:\w*[^\W\d])?)|(?P<close>\)))"
+    rf"(?:(?P<number>{_NUMBER})(?!-\d)|(?P<name>[%‰°]|[^\W\d](?:\w*[^\W\d])?)|(?P<close>\)))"
     r"(?:(?:\^|\*\*)?(?P<power>[-+]?\d+))?"
     r"|(?P<divide>/|\s+(?i:per)\s)|(?P<open>\()|\s|[*.·](?![*.])|-(?=[^\W\d])"
 )
@@ -48,17 +48,8 @@ _NAMES = {
     "kcal|kilocalories?": "1e3*cal_it",
     "barrels?|bbl": "oil_barrel",
     "mm_?hg|millimeters_Hg": "mmHg",
-    "US_survey_f(oo|ee)t": "survey_foot",
-    "US_(survey|statute)_miles?": "survey_mile",
-    "Julian_years?": "julian_year",
-    "Gregorian_years?": "gregorian_year",
     "eV|electron_?volts?": "1.602176634e-19*J",
-    "gauss": "1e-4*tesla",
     "arc_degrees?": "degree",
-    "'": "arcminute",
-    '"': "arcsecond",
-    "degrees?_?(W|west)": "-1*degree",
-    "deg(ree)?s?_?(R|rankine)": "degR",
 }
 _ANGLE = re.compile("deg|°|rad|arc|turn", re.I)
 _BY_MASS = re.compile(r"(?:[kmunμ]?g\W+){2}1?|(?:[kmunμ]?g\W*){2}")

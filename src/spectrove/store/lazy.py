@@ -1,5 +1,6 @@
 """Datasets as lazy, dask-backed xarray."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
@@ -50,6 +51,13 @@ def _chunked(source: Rows) -> Any:
     return da.from_array(_Indexable(source), chunks, name=False, meta=meta)
 
 
+def _with_dates(variable: xr.Variable) -> xr.Variable:
+    """Where NumPy can't hold the dates, xarray warns on each read unless cftime is asked for."""
+    with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
+        dated = CFDatetimeCoder().decode(variable)
+    return CFDatetimeCoder(use_cftime=True).decode(variable) if dated.dtype == object else dated
+
+
 def lazy_dataset(description: Description, arrays: Mapping[str, Rows]) -> xr.Dataset:
     renew_pools_after_fork()
     described = description.variables
@@ -57,7 +65,7 @@ def lazy_dataset(description: Description, arrays: Mapping[str, Rows]) -> xr.Dat
         name: xr.Variable(described[name].dims, _chunked(source), described[name].cf_attributes)
         for name, source in arrays.items()
     }
-    variables = {name: CFDatetimeCoder().decode(each, name) for name, each in variables.items()}
+    variables = {name: _with_dates(variable) for name, variable in variables.items()}
     coordinates = {n: variables.pop(n) for n in arrays if described[n].kind == "coordinate"}
     return xr.Dataset(variables, coordinates, description.cf_attributes)
 

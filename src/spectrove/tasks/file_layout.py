@@ -1,8 +1,7 @@
 """Which variable of a user's file a contract reads, and where its times and positions are."""
 
-import weakref
 from collections.abc import Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,7 +21,7 @@ from spectrove.store.root import public_url
 from spectrove.tasks.source import GRID
 from spectrove.tasks.steps import Step
 
-_GRID_JITTER, _POINT_JITTER = 360, 30
+_GRID_JITTER, _POINT_JITTER = 440, 30
 """The most seconds by which uneven times are taken to miss round ones."""
 
 
@@ -37,6 +36,7 @@ class FileLayout:
     standard_name: str = ""
     platform_field: str = "platform_id"
     cut_format: int = field(default=2, kw_only=True)
+    """A contract that was pinned under format 1 keeps its values, right or wrong."""
     lenient: bool = field(default=False, kw_only=True)
     """Whether it is read for a draft: suspected marks are gaps, and doubts are not refused."""
 
@@ -47,7 +47,7 @@ class FileLayout:
 
     @property
     def _is_strict(self) -> bool:
-        """Whether doubts are refused. A contract that was pinned under format 1 keeps its cut."""
+        """Whether doubts are refused."""
         return self.cut_format > 1 and not self.lenient
 
     @contextmanager
@@ -65,12 +65,9 @@ class FileLayout:
     @cached_property
     def _opened(self) -> xr.Dataset:
         """The file under its own names."""
-        downloads = ExitStack()
-        weakref.finalize(self, downloads.close)
         with self._reading():
             return cf.open_dataset(
                 self.url,
-                downloads,
                 date_format=self.reading.date_format or None,
                 numeric=list(filter(None, [self.reading.variable or self.usual_name])),
                 sparse=self.reading.sparse,
@@ -181,11 +178,11 @@ class FileLayout:
         """The file's distinct times, and the round times that they stand for if they are uneven."""
         times = pd.unique(self.dataset["time"].to_numpy().ravel())
         times = np.unique(calendars.seconds(times[pd.notna(times)]))
-        if len(times) < 3:
+        if len(times) < 3 or self.cut_format == 1:
             return times, times
         gaps, meant = np.diff(times), times
         if (gaps % 300).any():
-            jitter = min(np.median(gaps) / 10, _GRID_JITTER) if self.is_grid else _POINT_JITTER
+            jitter = min(np.median(gaps) / 8, _GRID_JITTER) if self.is_grid else _POINT_JITTER
             meant = calendars.rounded(times, float(jitter))
         if self.is_grid and gaps.min() > calendars.DAY / 2:
             meant = meant - calendars.clock_errors(meant)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spectrove.errors import first_few, suggest
 from spectrove.formats import calendars, cf, decoding
-from spectrove.formats.units import converts
+from spectrove.formats.units import conversion, converts
 from spectrove.progress import progress
 from spectrove.splits.layout import as_text, flattened
 from spectrove.store.root import public_url
@@ -23,6 +23,7 @@ from spectrove.tasks.profiles import further_coordinates
 from spectrove.tasks.source import GRID
 
 _LOADED_BYTES = 64 << 20
+_FAR_FROM_ZERO = ("K", "psu", "Pa", "ppm")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class FileValues(FileLayout):
     def _own(self) -> Grid | Points:
         """The variable in the file's own units, calendar and times."""
         return self._grid() if self.is_grid else self._points
+
+    def _masked(self, variable: xr.Variable) -> xr.Variable:
+        return decoding.masked(variable) if self.cut_format > 1 else variable
 
     def _gaps_as_nan(self, values: NDArray[Any]) -> Values:
         values = values.astype(np.result_type(self.array.dtype, np.float32))
@@ -82,7 +86,7 @@ class FileValues(FileLayout):
         times, positions = np.unique(stamps, return_index=True)
         if len(times) < len(stamps):
             raise self.refusal("has the same time twice", "Drop the repeated states")
-        variable = decoding.masked(array.variable)
+        variable = self._masked(array.variable)
         if axis is None or variable.nbytes <= _LOADED_BYTES:
             with self._reading():
                 variable = variable.compute()
@@ -124,7 +128,7 @@ class FileValues(FileLayout):
             raise self.refusal(f"has no column {name!r}", suggest(name, known)[:-1])
         variable = self.dataset[name].variable
         if name == self._name or (variable.dtype.kind == "f" and name not in GRID):
-            variable = decoding.masked(variable)
+            variable = self._masked(variable)
         with self._reading():
             return flattened(variable.compute(), sizes)
 
@@ -172,52 +176,41 @@ class FileValues(FileLayout):
                 "average_over",
             )
 
-    @property
-    def _extremes(self) -> marks.Extremes:
-        return self._survey[0]
+    @cached_property
+    def _extremes(self) -> tuple[marks.Numbers, marks.Numbers]:
+        """Its lowest and highest values that are data, and those that look like marks for gaps."""
+        field = self._own
+
+        def blocks(grid: Grid) -> Iterator[Values]:
+            with progress("checking", len(grid.times), "state") as advance:
+                for times, states in grid.blocks():
+                    yield states
+                    advance(len(times))
+
+        values, counts = marks.extremes(
+            blocks(field) if isinstance(field, Grid) else [field.values]
+        )
+        if not len(values):
+            raise self.refusal(f"has no values of {self._name}", "Check its fill, and", "missing")
+        if (is_mark := marks.suspects(values, counts)).any():
+            is_mark &= ~_is_among(values, self._known_data, self.array.variable)
+        return values[~is_mark], values[is_mark]
 
     @property
     def _known_data(self) -> list[float]:
         """Values that are no marks: no rain, full cover, a limit, and those of `not_missing`."""
         known = [*decoding.valid_range(self.array.variable), *np.ravel(self.reading.not_missing)]
-        if not self.units:
+        if converts(units := self.units or "1", "%") and conversion(units, "%")[0] >= 1:
             return [*known, 0, 1, 100, *np.ravel(self.array.attrs.get("flag_values", ()))]
-        if converts(self.units, "%"):
-            return [*known, 0, 1, 100]
-        return known if converts(self.units, "K") or converts(self.units, "psu") else [*known, 0]
+        return known if any(converts(units, other) for other in _FAR_FROM_ZERO) else [*known, 0]
 
-    @cached_property
-    def _survey(self) -> tuple[marks.Extremes, Values]:
-        """The extremes of all its data, and the suspected marks that a lenient reading drops."""
-        field, array = self._own, self.array
-
-        def blocks() -> Iterator[Values]:
-            if isinstance(field, Points):
-                yield field.values
-                return
-            with progress("checking", len(field.times), "state") as advance:
-                for times, states in field.blocks():
-                    yield states
-                    advance(len(times))
-
-        extremes = marks.Extremes.of(blocks())
-        values = extremes.values
-        if not len(values):
-            raise self.refusal(
-                f"has no values of {self._name}",
-                "Check its valid range and fill value, and",
-                "missing",
-            )
-        if (is_suspect := extremes.suspects()).any():
-            is_suspect &= ~_is_among(values, self._known_data, array.variable)
-        if is_suspect.any() and not self.lenient:
-            listed = ", ".join(map(marks.spelled, values[is_suspect]))
+    def _check_marks(self) -> None:
+        if listed := ", ".join(f"{mark:.7g}" for mark in self._extremes[1]):
             raise self.refusal(
                 f"holds {listed} in {self._name}, which looks like a mark for no value",
                 f"If it is data, give [{listed}] as data.read.{self.part}.not_missing, and else as",
                 "missing",
             )
-        return extremes.without(is_suspect), values[is_suspect]
 
 
 def _levels(array: xr.DataArray) -> str:

@@ -4,14 +4,13 @@ import logging
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from spectrove.errors import InputError
 from spectrove.formats import calendars, cf
-from spectrove.formats.source_hash import file_hash as file_hash
 from spectrove.formats.units import conversion, full_turn, is_kelvin
 from spectrove.scoring.terms import Quantity
 from spectrove.store.root import public_url
@@ -44,31 +43,34 @@ class File(FileValues):
     def _labels(self) -> str:
         return str([self.array.name, *map(self.array.attrs.get, ("long_name", "standard_name"))])
 
+    @property
+    def _range(self) -> tuple[float, float]:
+        return self._extremes[0][0], self._extremes[0][-1]
+
+    def _spans(self, value: float) -> bool:
+        return self._range[0] < value < self._range[1]
+
     @cached_property
     def _stated_quantity(self) -> Quantity | None:
         """What the contract or the file says, or what negative kelvins show."""
         stated = self.reading.quantity or ("difference" if self.holds_anomalies else None)
         stated = stated or attributes.declared_quantity(self.array.attrs, self.units)
-        is_below_zero = not stated and self._is_near_zero_kelvin and self._extremes.lowest < 0
-        return "difference" if is_below_zero else stated
+        if not stated and is_kelvin(self.units) and self._range[0] < 0:
+            return "difference" if self._range[1] < _COLDEST_KELVIN else None
+        return stated
 
-    @property
-    def _is_near_zero_kelvin(self) -> bool:
-        return is_kelvin(self.units) and self._extremes.highest < _COLDEST_KELVIN
-
-    @property
-    def _may_be_anomalies(self) -> bool:
-        """Whether it is, or is called so and lies on both sides of zero."""
-        if self._stated_quantity or self.reading.anomalies is False:
-            return self._stated_quantity == "difference"
-        is_called_so = bool(_ANOMALY.search(self._labels))
-        return is_called_so and self._extremes.has_both_signs
-
-    @property
-    def _may_be_directions(self) -> bool:
-        """Whether it is an angle that spans over half a circle, so that it may wrap round."""
-        turn = full_turn(self.units)
-        return bool(turn) and self._extremes.highest - self._extremes.lowest > turn / 2
+    @cached_property
+    def _likely_quantity(self) -> Quantity:
+        """What its name and its range suggest. That may lead to a proposal or a refusal alone."""
+        if self._stated_quantity:
+            return self._stated_quantity
+        low, high = self._range
+        if 0 < full_turn(self.units) / 2 < high - low:
+            return "direction"
+        is_so_named = _ANOMALY.search(self._labels) or "difference" in self._labels.lower()
+        if is_so_named and self.reading.anomalies is None and self._spans(0):
+            return "difference"
+        return "difference" if is_kelvin(self.units) and high < _COLDEST_KELVIN else "absolute"
 
     @cached_property
     def quantity(self) -> Quantity:
@@ -77,7 +79,7 @@ class File(FileValues):
             return self._stated_quantity
         if self.target and not self.target.holds_anomalies:
             return self.target.quantity
-        if self._is_strict and self._may_be_directions:
+        if self._is_strict and self._likely_quantity == "direction":
             raise self.refusal(
                 f"does not say whether {self._name}, an angle, wraps round as a direction does",
                 "Give 'direction' or 'absolute' as",
@@ -89,58 +91,52 @@ class File(FileValues):
     def proposed(self) -> dict[str, Any]:
         """Keys of `Reading` that a draft should write, for the user to confirm."""
         with suppress(InputError):
-            # Re-basing hides any bias, so it is proposed only against plainly absolute values.
-            if self.target and self._may_be_anomalies and _ANOMALY.search(self._labels):
-                target = self.target
-                if not (target._may_be_anomalies or target._extremes.has_both_signs):
+            likely, target = self._likely_quantity, self.target
+            if target and likely == "difference" and _ANOMALY.search(self._labels):
+                # Re-basing hides any bias, so the target must be plainly unlike these values.
+                is_sure = self._stated_quantity or not self.units
+                zero = 0 if is_sure else conversion(self.units, target.units or self.units)[1]
+                if target._likely_quantity == "absolute" and not target._spans(zero):
                     return {"anomalies": True}
-            if not self._stated_quantity and self._may_be_anomalies:
-                return {"quantity": "difference"}
-            if not self._stated_quantity and self._may_be_directions:
-                return {"quantity": "direction"}
+            if likely != "absolute" and not self._stated_quantity:
+                return {"quantity": likely}
         return {}
 
-    def _check_quantity(self, units: str) -> None:
+    def _check_quantity(self, has_offset: bool) -> None:
         """Refuse a conversion, or a comparison with the target, that may be nonsense."""
-        target, has_offset = self.target, bool(conversion(self.units, units)[1])
+        target, remedy = self.target, "Give 'absolute', 'difference' or 'direction' as"
         if self.holds_anomalies and self.quantity != "difference":
             raise self.refusal("holds anomalies, which are differences", "Remove", "quantity")
         if self.holds_anomalies or (target and target.holds_anomalies):
             return
-        remedy = "Give 'absolute' or 'difference' as"
-        if target and self.quantity != "direction":
+        if target:
             remedy = (
-                "If one holds anomalies and the other does not, set 'anomalies: true' for that one "
-                "under data.read. Else give 'absolute' or 'difference' as the 'quantity' of both, "
-                "such as"
+                "If just one of it and the target holds anomalies, set 'anomalies: true' for that "
+                f"one. Else both need the same kind. {remedy}"
             )
         if target and self.quantity != target.quantity:
             kinds = f"{self.quantity!r}, and the target's is {target.quantity!r}"
             raise self.refusal(f"holds a quantity that is {kinds}", remedy, "quantity")
         if self._stated_quantity or self.quantity == "direction":
             return
-        low, high = self._extremes.lowest, self._extremes.highest
-        if self.quantity == "absolute":
-            is_unlike = target is not None and not target._may_be_anomalies
-            is_doubtful = (has_offset or is_unlike) and self._may_be_anomalies
-            is_doubtful |= has_offset and self._is_near_zero_kelvin
-        else:
-            is_doubtful = has_offset
-        if target and self.reading.anomalies is None:
-            scale, offset = conversion(self.units, target.units)
-            offset *= self.quantity == "absolute"
-            least, most = target._extremes.lowest, target._extremes.highest
-            gap = max(low * scale + offset - most, least - high * scale - offset)
-            # Values about zero on one side only, and far from the other side's.
-            is_doubtful |= gap > most - least and (
-                self._extremes.has_both_signs or target._extremes.has_both_signs
-            )
-        if is_doubtful:
+        is_doubtful = has_offset and "difference" in (self.quantity, self._likely_quantity)
+        if is_doubtful or (target and self._is_unlike(target)):
+            low, high = self._range
             raise self.refusal(
                 f"does not say whether {self._name}, from {low:g} to {high:g}, is a difference",
                 remedy,
                 "quantity",
             )
+
+    def _is_unlike(self, target: "File") -> bool:
+        """Whether just one of the two seems to hold differences, by its name or by its values."""
+        if self._likely_quantity == "difference" != target._likely_quantity:
+            return True
+        scale, offset = conversion(self.units, target.units)
+        offset *= self.quantity == "absolute"
+        (low, high), (least, most) = np.multiply(self._range, scale) + offset, target._range
+        is_far = max(low - most, least - high) > most - least
+        return self.reading.anomalies is None and is_far and (self._spans(0) or target._spans(0))
 
     def field(self, units: str, calendar: str, step: Step | None) -> Grid | Points:
         """The variable, with one value for each step at each cell or site."""
@@ -152,11 +148,8 @@ class File(FileValues):
                 "as data.read.target.units in the contract."
             )
         field = self._converted(units)
-        if (
-            self._is_strict
-            and not step
-            and (self.reading.statistic, self.reading.min_count) != ("mean", 1)
-        ):
+        is_summarised = self.reading.statistic != "mean" or self.reading.min_count > 1
+        if self._is_strict and is_summarised and not step:
             raise self.refusal(
                 "is brought to no time step", "Set data.step, or remove min_count and", "statistic"
             )
@@ -179,19 +172,18 @@ class File(FileValues):
     def _converted(self, units: str) -> Grid | Points:
         """The variable in `units`."""
         scale, offset = conversion(self.units, units)
-        suspects, turn = self._survey[1], 0.0
         if self._is_strict:
-            self._check_quantity(units)
-        if self.holds_anomalies or (self.cut_format > 1 and self.quantity == "difference"):
-            offset = 0
-        elif self.cut_format > 1 and self.quantity == "direction":
-            turn = full_turn(units)
-            if not turn:
-                raise self.refusal("holds directions", "Give 'degrees' or 'radians' as", "units")
+            self._check_marks()
+            self._check_quantity(bool(offset))
+        quantity = self.quantity if self.cut_format > 1 else "absolute"
+        offset = 0 if self.holds_anomalies or quantity == "difference" else offset
+        turn = full_turn(units) if quantity == "direction" else 0
+        if quantity == "direction" and not turn:
+            raise self.refusal("holds directions", "Give 'degrees' or 'radians' as", "units")
+        marks = self._extremes[1] if self.lenient else np.empty(0)
 
         def convert(values: Values) -> Values:
-            if len(suspects):
-                values = np.where(np.isin(values, suspects), np.nan, values)
+            values = np.where(np.isin(values, marks), np.nan, values) if len(marks) else values
             return values if (scale, offset) == (1, 0) else values * scale + offset
 
         field = replace(self._own, turn=turn)
@@ -201,52 +193,46 @@ class File(FileValues):
         return replace(field, values=values)[np.isfinite(values)]
 
     @property
-    def _time_method(self) -> str:
+    def time_method(self) -> str:
         """How each value was made from a period, by its own account or else by the target's."""
         names = ["time", self._coordinates["time"], *self.dataset["time"].dims]
         own = attributes.time_method(self.array.attrs, names)
-        return own or (self.target._time_method if self.target else "")
+        return own or (self.target.time_method if self.target else "")
 
     def _stepped(self, field: Grid | Points, step: Step) -> Grid | Points:
         if not len(field.times):
             return field
-        statistic, length = self.reading.statistic, " ".join(map(str, step.length))
-        if self.part != "target" and statistic != "instant" and outlasts(field, step):
-            raise self.refusal(
-                f"seems to hold means over longer periods, which can't be matched with steps of "
-                f"{length}",
-                "Set data.step to that period or, if these are snapshots, give 'instant' as",
-                "statistic",
-            )
-        if field.turn and statistic in _STATISTICS.values():
-            raise self.refusal(
-                f"holds directions, which have no {statistic}", "Remove", "statistic"
-            )
-        apt = _STATISTICS.get(self._time_method) if statistic == "mean" else None
-        is_no_mean = apt or statistic in _STATISTICS.values()
-        if self._is_strict and is_no_mean and is_finer(field, step):
-            if step.instants:
-                raise self.refusal(
-                    f"needs the {apt or statistic} over each step, but the target's steps are "
-                    f"moments {length} apart",
-                    "Set data.step to 'day', or give 'instant' as",
-                    "statistic",
-                )
-            if apt:
-                raise self.refusal(
-                    f"has several values in a step of {length}, and `cell_methods` declares "
-                    f"{self._name} as a {self._time_method} over time",
-                    f"Give '{apt}' to keep it one, or 'plain-mean' for their mean, as",
-                    "statistic",
-                )
-        is_summary = self.cut_format > 1 and statistic != "instant" and not step.instants
-        if is_summary and step.seconds >= calendars.DAY and cf.is_stamped_at_end(self.dataset):
+        self._check_statistic(field, step)
+        statistic = self.reading.statistic
+        is_period = self.cut_format > 1 and statistic != "instant" and not step.instants
+        if is_period and cf.is_stamped_at_end(self.dataset):
             field = replace(field, times=field.times - 1)  # The hour to midnight is that day's.
-        whole = is_summary and statistic == "sum" and self.reading.min_count == 1
-
-        def tell(times: calendars.Seconds, what: str) -> None:
-            self._tell(times, what, step.calendar)
-
+        whole = is_period and statistic == "sum" and self.reading.min_count == 1
+        tell = partial(self._tell, calendar=step.calendar)
         if isinstance(field, Grid):
             return stepped_grid(field, step, self.reading, whole, tell)
         return stepped_points(field, step, self.reading, whole, tell)
+
+    def _check_statistic(self, field: Grid | Points, step: Step) -> None:
+        """Refuse to bring the values to `step` in a way that changes what they mean."""
+        statistic, length = self.reading.statistic, " ".join(map(str, step.length))
+        needed = _STATISTICS.get(self.time_method, "mean") if statistic == "mean" else statistic
+        if self.part != "target" and statistic != "instant" and outlasts(field, step):
+            problem = f"seems to hold means over longer periods than steps of {length}"
+            remedy = "Set data.step to that period or, if these are snapshots, give 'instant' as"
+        elif field.turn and statistic in _STATISTICS.values():
+            problem, remedy = f"holds directions, which have no {statistic}", "Remove"
+        elif not (self._is_strict and needed in _STATISTICS.values() and is_finer(field, step)):
+            return
+        elif step.instants:
+            problem = f"needs the {needed} over each step, but those are moments {length} apart"
+            remedy = "Set data.step to 'day', or give 'instant' as"
+        elif needed != statistic:
+            problem = (
+                f"has several values in a step of {length}, and `cell_methods` declares "
+                f"{self._name} as a {self.time_method} over time"
+            )
+            remedy = f"Give '{needed}' to keep it one, or 'plain-mean' for their mean, as"
+        else:
+            return
+        raise self.refusal(problem, remedy, "statistic")
