@@ -295,6 +295,20 @@ def test_an_earlier_training_split_that_holds_the_gated_labels_is_an_open_cut(dr
     assert ("copy shows them" in refusal, train in refusal) == (True, True)
 
 
+def test_inputs_that_hold_the_gated_stations_are_an_open_cut(draft, ok):
+    table = xr.load_dataset("air.nc").to_dataframe().reset_index()
+    table.assign(platform_id=table.groupby(["lat", "lon"]).ngroup()).to_csv("air.csv", index=False)
+    contract = yaml.safe_load(DRAFT) | {"task": "gap-filling", "baselines": []}
+    contract["files"] = {"target": "air.csv"}
+    contract["data"] = {"variable": "t", "gated": True, "read": {"target": {"units": "K"}}}
+    for station in (1, 2):
+        contract["splitter"] = {"method": "platform", "test": [station], "val": [0]}
+        Path("air.yaml").write_text(yaml.safe_dump(contract))
+        ok("contract", "check", "air.yaml", "--remove-open-cuts")
+    left = {path.stem for path in Path("data").glob("*.zarr")}
+    assert left == set(BenchmarkContract.from_yaml("air.yaml").datasets())
+
+
 def test_other_data_at_the_same_times_and_places_is_no_open_cut(pinned, ok):
     other = xr.load_dataset("air.nc")
     other["t"] += np.random.default_rng(1).normal(0, 0.1, other.t.shape)

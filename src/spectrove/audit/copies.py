@@ -23,7 +23,7 @@ def shows_labels(store: Store, hidden: Iterable[Store], contract: BenchmarkContr
     """Whether `store` gives away what the contract scores in any of the `hidden` truth stores."""
     if contract.by_record:
         return any(_shows_records(store, truth, contract) for truth in hidden)
-    return any(
+    return set(_AXES) <= store.arrays.keys() and any(
         _is_from_same_source(store, truth, target) or _has_same_values(store, truth, target)
         for truth in hidden
         for target in contract.targets.keys() & truth.arrays.keys()
@@ -69,7 +69,7 @@ def _has_same_labels(store: Store, truth: Store, name: str) -> bool:
 
 def _is_from_same_source(store: Store, truth: Store, target: str) -> bool:
     """Whether it has the test period and region of the same data, on any grid or time step."""
-    if not (_is_cut(store) and _is_cut(truth) and {target, *_AXES} <= store.arrays.keys()):
+    if not (_is_cut(store) and _is_cut(truth) and target in store.arrays):
         return False
     theirs, ours = store.manifest.description, truth.manifest.description
     if theirs.role != "test":
@@ -104,33 +104,49 @@ def _selection(store: Store) -> list[object]:
 
 
 def _has_same_values(store: Store, truth: Store, target: str) -> bool:
-    """Whether its labels or initial states copy the hidden values, at a few of their times."""
-    for name, array in store.arrays.items():
-        is_label = array.variable.kind == "label" and not name.endswith("_climatology")
-        axis = "init_time" if "init_time" in array.variable.dims else "time"
-        if not ((is_label or name == "state") and {axis, "lat", "lon"} <= store.arrays.keys()):
-            continue
-        ours, theirs = truth.arrays["time"].read(), store.arrays[axis].read()
-        common, pairs = np.intersect1d(ours, theirs), [np.empty((2, 0))]
-        for time in common[:: max(1, len(common) // _COMPARED_TIMES)]:
-            places, hidden = _values_at(truth, target, np.flatnonzero(ours == time))
-            other_places, shown = _values_at(store, name, np.flatnonzero(theirs == time))
-            _, first, second = np.intersect1d(places, other_places, return_indices=True)
-            pairs.append(np.array([hidden[first], shown[second]]))
-        both = np.concatenate(pairs, axis=1)
-        with np.errstate(all="ignore"):
-            if both.shape[1] >= _FEWEST_VALUES and np.corrcoef(both).min() > _COPY_CORRELATION:
-                return True
-    return False
+    """Whether its labels or inputs copy the hidden values."""
+    # Observations from a file of their own are meant to be seen, however close to the labels.
+    has_observations = "observed" in truth.manifest.description.recipe.get("files", {})
+    inputs = ("state",) if has_observations else ("state", "observed")
+    return any(
+        _correlation(_Series(truth, target), _Series(store, name)) > _COPY_CORRELATION
+        for name, array in store.arrays.items()
+        if name in inputs or (array.variable.kind == "label" and not name.endswith("_climatology"))
+    )
 
 
-def _values_at(store: Store, name: str, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The places of the finite values in some rows, as complex numbers, and those values."""
-    values = store.arrays[name].take(rows)
-    if values.ndim == 1:
-        lat, lon = store.arrays["lat"].take(rows), store.arrays["lon"].take(rows)
-    else:
-        lat, lon = store.arrays["lat"].read()[:, None], store.arrays["lon"].read()
-        values = values.reshape(-1, len(lat), len(lon))[-1]  # The last of a forecast's history.
-    places, is_known = np.round(lat + 1j * (lon % 360), 4), np.isfinite(values)
-    return places[is_known], values[is_known]
+class _Series:
+    """A variable of a store, on a grid or at points."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._values = store.arrays[name]
+        # Input points have coordinates of their own.
+        time, self._lat, self._lon = (
+            store.arrays.get(f"{name}_{axis}", store.arrays[axis]) for axis in _AXES
+        )
+        is_initial = "init_time" in self._values.variable.dims
+        self.times = (store.arrays["init_time"] if is_initial else time).read()
+
+    def at(self, time: object) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The places of the finite values at a time, as complex numbers, and those values."""
+        rows = np.flatnonzero(self.times == time)
+        values = self._values.take(rows)
+        if values.ndim == 1:
+            lat, lon = self._lat.take(rows), self._lon.take(rows)
+        else:
+            lat, lon = self._lat.read()[:, None], self._lon.read()
+            values = values.reshape(-1, len(lat), len(lon))[-1]  # The last of a forecast's history.
+        places, is_known = np.round(lat + 1j * (lon % 360), 4), np.isfinite(values)
+        return places[is_known], values[is_known]
+
+
+def _correlation(hidden: _Series, shown: _Series) -> float:
+    """Over the places that both have, at a few of their common times."""
+    common, pairs = np.intersect1d(hidden.times, shown.times), [np.empty((2, 0))]
+    for time in common[:: max(1, len(common) // _COMPARED_TIMES)]:
+        (places, values), (other_places, other_values) = hidden.at(time), shown.at(time)
+        _, first, second = np.intersect1d(places, other_places, return_indices=True)
+        pairs.append(np.array([values[first], other_values[second]]))
+    both = np.concatenate(pairs, axis=1)
+    with np.errstate(all="ignore"):
+        return float(np.corrcoef(both).min()) if both.shape[1] >= _FEWEST_VALUES else 0

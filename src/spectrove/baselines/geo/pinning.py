@@ -36,16 +36,6 @@ class StaleError(InputError):
         )
 
 
-def prepare(url: Location, root: Root) -> BenchmarkContract:
-    """The contract in a file, with its datasets cut into `root` and pinned in that file."""
-    from spectrove.tasks.contract_file import write_pins
-
-    stated = BenchmarkContract.from_yaml(url)
-    if (fresh := with_datasets(stated, url, root)) != stated:
-        write_pins(url, fresh)
-    return fresh
-
-
 def with_datasets(contract: BenchmarkContract, url: Location, root: Root) -> BenchmarkContract:
     """The contract from the file at `url`, pinned, with its datasets in `root`.
 
