@@ -11,7 +11,9 @@ from geo_contracts import benchmark, causal, checked, drafted, weather
 from spectrove import BenchmarkContract
 from spectrove.audit.auditor import audit
 from spectrove.audit.shown_labels import shown_labels
+from spectrove.scoring.plan import Reading
 from spectrove.splits import measure_separation
+from spectrove.tasks.drafting import Draft
 from spectrove.tasks.samples import sample_files
 
 SAMPLES = sample_files()
@@ -88,6 +90,18 @@ def test_a_fair_share_of_stations_is_held_out_and_buffered(tmp_path):
     assert BenchmarkContract.parse(drafted(tmp_path / "b", "gap-filling", changed)) == (
         BenchmarkContract.parse(text).replace(files={"target": str(tmp_path / "b/target.csv")})
     )
+
+
+@pytest.mark.parametrize(("method", "min_count"), [("mean", 20), ("sum", 1)])
+def test_only_a_monthly_mean_may_lack_days(method, min_count, tmp_path):
+    files = {}
+    for part, step in (("target", "MS"), ("reanalysis", "D")):
+        data = weather(pd.date_range("2001-01-01", "2002-12-31", freq=step))
+        data.sst.attrs["cell_methods"] = f"time: {method}"
+        files[part] = str(tmp_path / f"{part}.nc")
+        data.to_netcdf(files[part])
+    plan = BenchmarkContract.parse(Draft(files, name="case", task="forecast").text(files)).data
+    assert plan.read.get("reanalysis", Reading()).min_count == min_count
 
 
 def test_three_stations_make_a_benchmark(tmp_path):
