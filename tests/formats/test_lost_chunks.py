@@ -16,7 +16,6 @@ from servers import web  # noqa: F401
 
 from spectrove.errors import InputError
 from spectrove.formats.foreign_zarr import open_zarr
-from spectrove.formats.hdf5 import check_netcdf_written
 from spectrove.store.root import Root
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:saving variable")
@@ -101,7 +100,7 @@ def test_unwritten_values_of_one_dimension_are_missing_or_refused(tmp_path, unli
     whole = xr.Dataset({"h2o_ppm": ("record", np.ones(23))}, {"record_id": ("record", IDS)})
     whole.to_netcdf(path, engine="h5netcdf", unlimited_dims=["record"] * unlimited)
     with h5netcdf.File(path, "r+") as file:
-        check_netcdf_written(file._h5file, "p.nc")
+        file.create_variable("unused_flag", ("record",), "i1")
         file.create_variable("ch4_ppm", ("record",), "f8", chunks=(12,), fillvalue=fill)[:12] = 1
         if unlimited:
             file._h5file["ch4_ppm"].resize((12,))

@@ -63,14 +63,7 @@ def _from_file(
 
         return _points_of(file_table(file, [NAMES["lat"], NAMES["lon"]]), date_format, numeric)
     with readable(file.origin, "NetCDF"):
-        if file.kind == "hdf5" and not sparse:
-            import h5py
-
-            from spectrove.formats.hdf5 import check_netcdf_written
-
-            with h5py.File(file.path) as opened:
-                check_netcdf_written(opened, file.origin)
-        return decoded(open_netcdf(file))
+        return decoded(open_netcdf(file, sparse=sparse))
 
 
 def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]) -> xr.Dataset:

@@ -3,8 +3,10 @@
 import mmap
 import re
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 import xarray as xr
@@ -23,11 +25,26 @@ _READ_AHEAD = 1 << 16
 _MONTH_TOLERANCE = 0.005
 
 
-def open_netcdf(file: LocalFile) -> xr.Dataset:
-    """A netCDF file of any format, lazy and not decoded."""
+def open_netcdf(file: LocalFile, *, sparse: bool = False) -> xr.Dataset:
+    """A netCDF file of any format, lazy and not decoded.
+
+    Reading a variable that was not written in full raises an `UnwrittenError`, unless `sparse`.
+    """
     options: dict[str, Any] = {"cache": False, "decode_cf": False}
     if file.kind == "hdf5":
-        return xr.open_dataset(file.path, engine="h5netcdf", phony_dims="sort", **options)
+        import h5py
+
+        from spectrove.formats.hdf5 import unwritten, unwritten_variables
+
+        def refuse(name: str, _: object) -> NoReturn:
+            raise unwritten(file.origin, name)
+
+        with h5py.File(file.path) as root:
+            names = [] if sparse else unwritten_variables(root)
+        raw = xr.open_dataset(file.path, engine="h5netcdf", phony_dims="sort", **options)
+        for name in names:
+            raw[name] = _lazily(raw.variables[name], partial(refuse, name), raw[name].dtype)
+        return raw
     if file.head(4) != b"CDF\x05":
         return xr.open_dataset(file.path, engine="scipy", **options)
     # From a path, the netCDF library reads zeros past the end of a truncated file.
@@ -107,8 +124,13 @@ def masked(variable: xr.Variable) -> xr.Variable:
             is_missing |= (values < low) | (values > high)
         return np.where(is_missing, dtype.type(np.nan), values) if is_missing.any() else values
 
+    return _lazily(variable, mask, dtype)
+
+
+def _lazily(variable: xr.Variable, change: Callable[[Any], Any], dtype: Any) -> xr.Variable:
+    """A variable whose values go through `change` when they are read."""
     dims, data, attrs, encoding = unpack_for_decoding(variable)
-    return xr.Variable(dims, lazy_elemwise_func(data, mask, dtype), attrs, encoding)
+    return xr.Variable(dims, lazy_elemwise_func(data, change, dtype), attrs, encoding)
 
 
 def valid_range(variable: xr.Variable) -> NDArray[np.floating[Any]]:

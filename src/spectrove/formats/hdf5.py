@@ -39,11 +39,6 @@ def linked(origin: str, name: str, how: str) -> InputError:
     )
 
 
-def check_netcdf_written(file: h5py.File, origin: str) -> None:
-    for name in unwritten_variables(file):
-        raise unwritten(origin, name)
-
-
 def unwritten_variables(file: h5py.File) -> list[str]:
     """The variables of a netCDF-4 file that have unwritten values which don't decode to missing.
 
@@ -189,7 +184,6 @@ class Hdf5File:
                 )
             for array in arrays:
                 array.check_expansion()
-            check_netcdf_written(self.root, self.origin)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 
 from spectrove.errors import InputError
 from spectrove.formats.fills import NETCDF_FILLS
-from spectrove.formats.hdf5 import Hdf5Array, Hdf5File
+from spectrove.formats.hdf5 import Hdf5Array, Hdf5File, unwritten_variables
 from spectrove.formats.predictions.interface import (
     BLOCK_BYTES,
     Block,
@@ -40,6 +40,7 @@ def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
     if (
         [dim for dim in dims if dim != "member"] != list(wanted.dims)
         or dims[0] != expected.dim
+        or name in unwritten_variables(file.root)
         or any(sizes[dim] != expected.sizes[dim] for dim in ("lat", "lon"))
         or (array.chunks and chunk_rows * row_bytes > 4 * BLOCK_BYTES)
     ):
