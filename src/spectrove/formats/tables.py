@@ -236,11 +236,11 @@ def _delimited_table(text: Iterator[str], origin: str, required: Required, max_r
     top = list(itertools.islice(text, MAX_LINES_ABOVE_HEADER + 1))
     line, delimiter, names = _header([line[:_MAX_HEADER] for line in top], origin, required)
     rows = _rows(itertools.chain(top[line:], text), delimiter, origin, line)
-    lines, columns, last, mark = array.array("I"), TextColumns(), [], _decimal_mark([], delimiter)
+    lines, columns, mark = array.array("I"), TextColumns(len(names)), _decimal_mark([], delimiter)
     while batch := list(itertools.islice(rows, PIECE_ROWS)):
         _check_widths(batch, len(names), origin)
-        numbers, kept = zip(*batch, strict=True)
-        lines.extend(numbers)
+        kept = [row for _, row in batch]
+        lines.extend([number for number, _ in batch])
         if len(lines) > max_rows:
             raise InputError(
                 f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?"
@@ -248,10 +248,9 @@ def _delimited_table(text: Iterator[str], origin: str, required: Required, max_r
         columns.extend(kept)
         if mark == ".":
             mark = _decimal_mark(map("\n".join, kept), delimiter)
-        last = kept[-1]
     if not lines:
         raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
-    if name_key(label := next(filter(None, last))) in _SUMMARIES:
+    if name_key(label := next(filter(None, kept[-1]))) in _SUMMARIES:
         raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
     return Table(origin, names, len(lines), columns.column, lines, mark)
 

@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 PIECE_ROWS = 1 << 14
@@ -35,15 +36,15 @@ class Texts(Sequence[str]):
 class TextColumns:
     """A table's cells, which hold no carriage return. A large table goes to a temporary file."""
 
-    def __init__(self) -> None:
-        self.rows = 0
+    def __init__(self, width: int) -> None:
+        self.rows, self._cells = 0, list(map(itemgetter, range(width)))
         self._spans: list[list[tuple[int, int]]] = []
         self._file = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def extend(self, rows: Sequence[Sequence[str]]) -> None:
         """Add `PIECE_ROWS` rows, or the last few, before anything is read."""
-        columns = (_BETWEEN_CELLS.join(cells).encode() for cells in zip(*rows, strict=False))
+        columns = (_BETWEEN_CELLS.join(map(cell, rows)).encode() for cell in self._cells)
         self._spans.append([(self._file.tell(), self._file.write(column)) for column in columns])
         self.rows += len(rows)
 

@@ -36,14 +36,18 @@ def row_variables(dataset: Split) -> list[str]:
     return [name for name, variable in variables.items() if variable.dims == dims]
 
 
+def _takes_groups(contract: BenchmarkContract) -> bool:
+    """Fields of cut format 1 ignore both keys, so that their stored reports still verify."""
+    return contract.by_record or contract.cut_format > 1
+
+
 def groupings(contract: BenchmarkContract, dataset: Split) -> dict[str, Grouping]:
     """The contract's breakdowns of a dataset's rows, but for those with too many groups to list."""
-    if not contract.by_record and contract.cut_format == 1:
-        return {}
     return {
         breakdown.variable: grouping
         for breakdown in contract.breakdowns
-        if breakdown.variable in row_variables(dataset)
+        if _takes_groups(contract)
+        and breakdown.variable in row_variables(dataset)
         and (grouping := _grouping(breakdown, dataset[breakdown.variable]))
     }
 
@@ -84,14 +88,19 @@ def _decade(exponent: float) -> str:
 
 def units_by(contract: BenchmarkContract, dataset: Split) -> Integers | None:
     """The unit of each row under `resampling.by`, if that applies to the dataset."""
-    by, applies = contract.resampling.by, contract.by_record or contract.cut_format > 1
-    if not by or not applies or by not in row_variables(dataset):
+    by = contract.resampling.by
+    if not by or not _takes_groups(contract) or by not in row_variables(dataset):
         return None
     return np.unique(dataset[by].read(), return_inverse=True)[1]
 
 
-def idle_keys(contract: BenchmarkContract, datasets: Sequence[Split]) -> Iterator[str]:
-    """Each key that can have no effect on the scores of a split's datasets, with the remedy."""
+def idle_keys(
+    contract: BenchmarkContract, datasets: Sequence[Split], listed: set[str]
+) -> Iterator[str]:
+    """Each key that has no effect on the scores of a split's datasets, with the remedy.
+
+    `listed` names the breakdowns that `groupings` could make.
+    """
     held = {name: dataset for dataset in datasets for name in row_variables(dataset)}
     has_leads = any(_LEAD in field.dims for field in contract.targets.values())
     row = "record" if contract.by_record else "point, or each time of a grid"
@@ -104,6 +113,11 @@ def idle_keys(contract: BenchmarkContract, datasets: Sequence[Split]) -> Iterato
             yield f"breakdowns: {name!r} is named twice. Keep one."
         elif breakdown.by == "decade" and (name == _LEAD or held[name][name].dtype.kind == "O"):
             yield f"breakdowns: {name!r} has no powers of ten to group by. Remove 'by'."
+        elif name in held.keys() - listed and _takes_groups(contract):
+            yield (
+                f"breakdowns: {name!r} has over {MOST_GROUPS} values, too many to list. Remove it, "
+                "or for a number set 'by: decade'."
+            )
     by, days, km = (getattr(contract.resampling, key) for key in ("by", "block_days", "block_km"))
     if by and by not in held:
         yield f"resampling.by: {by!r} is no variable of each {row}. {suggest(by, held)}"
@@ -115,19 +129,6 @@ def idle_keys(contract: BenchmarkContract, datasets: Sequence[Split]) -> Iterato
         yield "resampling.block_days has no effect, as the held-out places are drawn. Remove it."
 
 
-def unlisted(contract: BenchmarkContract, datasets: Sequence[Split], listed: set[str]) -> list[str]:
-    """A remark on each breakdown that the datasets allow, and that is not among those `listed`."""
-    if not contract.by_record and contract.cut_format == 1:
-        return []
-    held = {name for dataset in datasets for name in row_variables(dataset)}
-    return [
-        f"breakdowns: {breakdown.variable!r} has over {MOST_GROUPS} values, too many to list. "
-        "Remove it, or for a number set 'by: decade'."
-        for breakdown in contract.breakdowns
-        if breakdown.variable in held - listed
-    ]
-
-
 def check_keys(contract: BenchmarkContract, root: Root) -> None:
     """Refuse `breakdowns` and `resampling` that have no effect on the contract's test scores."""
     part = contract.part("test")
@@ -135,5 +136,5 @@ def check_keys(contract: BenchmarkContract, root: Root) -> None:
     if not contract.by_record:  # A grid that is filled from points has no labels of its own.
         datasets = [found for found in datasets if all(name in found for name in contract.targets)]
     listed = {name for dataset in datasets for name in groupings(contract, dataset)}
-    if faults := [*idle_keys(contract, datasets), *unlisted(contract, datasets, listed)]:
-        raise InputError(f"{contract.name}: {faults[0]}")
+    for fault in idle_keys(contract, datasets, listed):
+        raise InputError(f"{contract.name}: {fault}")

@@ -212,13 +212,14 @@ class GridReference(_Reference):
         if self._runs:
             # Most places are not held out, so only the runs that hold a label are measured.
             labelled = self._runs.with_values([true[name] for name in self.targets])
+            dtype = np.result_type(*fields.values(), *true.values())
             at_once = max(1, tile // (len(states) * self._runs.cells.shape[1]))
             for start in range(0, len(labelled), at_once):
                 runs = labelled[start : start + at_once]
                 cells = self._runs.cells[runs]
                 rows = functools.partial(_in_runs, cells)
                 padding = np.tile(cells < 0, (len(states), 1))
-                weights = np.tile(self._runs.weights[runs], (len(states), 1))
+                weights = np.tile(self._runs.weights[runs].astype(dtype), (len(states), 1))
                 yield self._cells(
                     {name: rows(values) for name, values in fields.items()},
                     {name: np.where(padding, np.nan, rows(x)) for name, x in true.items()},

@@ -66,7 +66,7 @@ def evaluate(
         tracks: The predictions for each of the contract's `held_out` splits.
         against: The same model's report on the contract that a `degradation` names.
         subset: Score only a secret share, and give no breakdowns.
-        strict: Refuse a contract whose `breakdowns` or `resampling` name nothing. Otherwise the
+        strict: Refuse a contract whose `breakdowns` or `resampling` have no effect. Otherwise the
             report notes it, so that stored reports and open challenges of such a contract hold.
         stored_hash: The `predictions_hash` of a report that is being verified. It is confirmed
             also if it is of each NaN's own bits, as the first release made it.
@@ -180,10 +180,10 @@ def _read(
             fields = FieldPass(wanted, expected, dataset, references, hasher)
             tallies, digest = fields.run_over(predictions)
             notes += fields.notes() if with_truth else ()
-    datasets = list(references.values())
     listed = {name for tally in tallies for name in tally.groupings}
-    idle_keys = list(groups.idle_keys(contract, datasets)) if with_truth else []
-    notes += groups.unlisted(contract, datasets, listed)
+    idle_keys = (
+        list(groups.idle_keys(contract, [*references.values()], listed)) if with_truth else []
+    )
     return _Reading(digest, predictions.runtime, notes, tallies, idle_keys)
 
 
