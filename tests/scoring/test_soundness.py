@@ -168,8 +168,14 @@ def test_splits_that_share_streams_are_refused_until_that_is_declared(cli, seed,
     build("a-train", 7)
     build("a-test", seed, n_points=points)
     for excuse in ((), ("--known-faults", "The baseline is weak.")):
-        assert f"{count} of the 8 records of a-test share" in cli(*LIKE, *excuse).err
-    assert cli(*LIKE, "--known-faults", "The splits share their seeds.").status == 0
+        with pytest.warns(UserWarning, match=f"{count} of the 8 records of a-test share"):
+            assert "Edit it" in cli(*LIKE, *excuse, "--replace").out
+        assert not Path("data/contracts").exists()
+        for command in (["contract", "check"], ["contract", "register"], ["run"]):
+            assert f"{count} of the 8 records" in cli(*command, "my-contract.yaml").err
+        with pytest.raises(spectrove.SpectroveError, match=f"{count} of the 8 records"):
+            spectrove.score("my-contract.yaml", pd.Series([1.0]))
+    assert cli(*LIKE, "--replace", "--known-faults", "The splits share their seeds.").status == 0
     assert cli("contract", "check", "my-contract.yaml").status == 0
 
     BenchmarkContract.from_yaml("my-contract.yaml").replace(known_faults="").to_yaml("silent.yaml")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from spectrove.api.scores import as_registered, prepare, with_skill
 from spectrove.audit import open_cuts
 from spectrove.audit.sharing import shared
-from spectrove.audit.soundness import check_datasets, hidden_figures
+from spectrove.audit.soundness import OverlapError, check_datasets, hidden_figures
 from spectrove.baselines.registry import check_baselines, method
 from spectrove.building.missing import ensure
 from spectrove.cataloging.index import kept_contracts
@@ -35,14 +35,21 @@ _CHALLENGE = "challenge.json"
 def new_like(
     model: ContractLike, name: str, datasets: Mapping[str, str], root: Root, known_faults: str = ""
 ) -> BenchmarkContract:
-    """A pinned contract with another's inputs, outputs and metrics, on datasets by split."""
+    """A pinned contract with another's inputs, outputs and metrics, on datasets by split.
+
+    If the splits overlap it is left without pins, and is refused until it is mended or says so.
+    """
     original = lookup.find_contract(model, root)
     if not original.by_record:
         raise InputError(f"{original.name} is cut from files. Copy it, and change its 'files'.")
     contract = derived.like(original, check_name(name), datasets).replace(known_faults=known_faults)
     ensure(contract.datasets(), root)
     splits = [Split(root, name) for name in contract.datasets()]
-    contract = _checked(derived.narrowed(contract, root), root, None)
+    contract = derived.narrowed(contract, root)
+    try:
+        contract = _checked(contract, root, None)
+    except OverlapError as overlap:
+        warnings.warn(f"{name} can't be used as it is. {overlap}", stacklevel=1)
     for earlier, later in itertools.combinations(splits, 2):
         # An instrument whose figures are plain numbers is the same in every record, by design.
         with suppress(GatedError):

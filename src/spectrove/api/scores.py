@@ -3,11 +3,12 @@
 import functools
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from spectrove.baselines.registry import check_baselines
 from spectrove.building import recipes
 from spectrove.building.missing import build_missing
-from spectrove.errors import InputError
+from spectrove.errors import InputError, MissingError
 from spectrove.formats.files import suffix
 from spectrove.formats.predictions.interface import declared_runtime
 from spectrove.scoring import comparison, derived, examples, lookup, pins, ranking
@@ -95,6 +96,11 @@ def check_rules(contract: BenchmarkContract, root: Root, splits: Sequence[str]) 
         return
     check_keys(contract)
     check_baselines(contract)
+    if not (contract.is_pinned or contract.is_draft):  # No `contract check` has passed it.
+        from spectrove.audit.soundness import check_datasets
+
+        with suppress(MissingError):  # Scoring needs only its own splits.
+            check_datasets(contract, root)
     for split in splits:
         if split not in ("train", "val"):
             pins.check_role(contract, split, Split(root, contract.part(split).dataset).description)

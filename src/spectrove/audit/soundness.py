@@ -25,6 +25,10 @@ _DECLARING = (
 )
 
 
+class OverlapError(InputError):
+    """Two splits have ids or random streams in common, and the contract doesn't say so."""
+
+
 def check_datasets(contract: BenchmarkContract, root: Root) -> None:
     """Refuse splits with the wrong roles, gas or units, or with ids or streams in common.
 
@@ -45,7 +49,7 @@ def check_datasets(contract: BenchmarkContract, root: Root) -> None:
             for finding in shared(*pair, ["shared-ids", "shared-seeds"]):
                 if _is_shipped_fault(contract, {earlier.dataset, later.dataset}):
                     break
-                raise InputError(
+                raise OverlapError(
                     f"{finding.message} Build the splits with 'seeding: keyed', or with seeds far "
                     f"apart. To keep them, and to audit the leak, declare it with 'known_faults: "
                     f"{_DECLARATION}' in the contract, or with --known-faults in `contract new`. "

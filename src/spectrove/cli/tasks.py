@@ -71,17 +71,18 @@ def new_command(
     out = out or f"{name}.yaml"
     check_free(out, None, replace=replace)
     shown = public_url(out)
+    advice = f"Edit it, then run: spectrove contract check {shown}"
     if task and not (like or datasets or known_faults):
         _write_draft(name, task, given, out)
-        advice = f"Edit it, then run: spectrove contract check {shown}"
     elif like and datasets and not (task or given):
         from spectrove.api.contracts import new_like
         from spectrove.scoring.lookup import keep_contract
 
         contract = new_like(like, name, datasets, root, known_faults or "")
-        keep_contract(contract, root, replace=replace)
+        if contract.is_pinned:
+            keep_contract(contract, root, replace=replace)
+            advice = f"Try: spectrove run {name}"
         contract.to_yaml(out)
-        advice = f"Try: spectrove run {name}"
     else:
         raise click.UsageError("Give --task with your files, or --like with --train and --test.")
     return Outcome({"contract": name, "file": shown}, f"Wrote {shown}. {advice}")
