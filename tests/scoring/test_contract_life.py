@@ -329,6 +329,18 @@ def test_a_mirror_takes_the_checked_contract_and_no_draft_unless_it_is_named(pin
     assert (done.contracts, done.datasets) == (["plan"], [])
 
 
+def test_an_edited_file_stops_the_roots_older_copy_until_it_is_checked(pinned, ok, cli):
+    edit("metrics:", "# A remark changes nothing.\nmetrics:")
+    assert ok("contract", "hash", "air").out.strip() == pinned.content_hash()
+    edit("rmse, bias", "mae")
+    for command in (["contract", "hash", "air"], ["run", "air"], ["mirror", "data", "copy"]):
+        assert "air.yaml was edited" in cli(*command).err
+    assert not Path("copy").exists()
+    digest = ok("contract", "check", "air.yaml", "--json").json["contract_hash"]
+    assert ok("contract", "hash", "air").out.strip() == digest != pinned.content_hash()
+    assert not [path for path in Path("data").rglob("*.yaml") if "air.yaml" in path.read_text()]
+
+
 def test_check_leaves_the_contract_of_a_challenge_as_it_is(pinned, ok):
     Path("data/challenge.json").write_text("{}")
     edit("rmse, bias", "mae")

@@ -29,7 +29,6 @@ from spectrove.store.root import Location, Root, public_url
 from spectrove.store.schema import check_name
 
 _TEMPLATE_MEMBERS = 2
-_CHALLENGE = "challenge.json"
 
 
 def new_like(
@@ -70,7 +69,7 @@ def check(
     Nothing else edits a contract file: one without pins gets them, and a draft its datasets too.
     The root keeps a copy, so that the contract's name finds it.
     """
-    if remove_open_cuts and root.exists(_CHALLENGE):
+    if remove_open_cuts and root.exists(lookup.CHALLENGE):
         raise InputError(f"The challenge in {root} needs its datasets. Use another root.")
     stated = lookup.find_contract(contract, root, registry=registry)
     where, url = Registry.at(registry, root), lookup.file_of(contract)
@@ -92,7 +91,7 @@ def check(
     if danger := hidden_figures(found, root):
         _tell(f"Keep this contract private. {danger}")
     elif url:
-        _keep(found, root)
+        _keep(found, root, url)
     for name in kept_contracts(root) if found.data and not found.data.gated else ():
         other = _kept(name, root)
         cuts = open_cuts.open_cuts(other, root, root) if other and other.is_pinned else []
@@ -113,7 +112,7 @@ def register(
             raise InputError(danger)
         where.refuse_rival(found)
         if url:
-            _keep(found, root)
+            _keep(found, root, url)
     where.register(found)
     return found
 
@@ -176,15 +175,16 @@ def _checked(
     return pins.pinned(contract, functools.partial(Split, root))
 
 
-def _keep(contract: BenchmarkContract, root: Root) -> None:
+def _keep(contract: BenchmarkContract, root: Root, url: Location) -> None:
     """Bring the root's copy up to date, unless the root can't be written or a challenge uses it."""
     if contract.name in lookup.shipped_contracts():
         return
+    lookup.remember_file(contract, root, url)
     kept = _kept(contract.name, root)
     if kept and kept.content_hash() == contract.content_hash():
         return
     try:
-        if kept and root.exists(_CHALLENGE):
+        if kept and root.exists(lookup.CHALLENGE):
             raise InputError("Its challenge may depend on the copy that it has.")
         lookup.keep_contract(contract, root, replace=True)
     except (InputError, StorageError) as error:

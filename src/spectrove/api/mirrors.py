@@ -14,6 +14,7 @@ from spectrove.scoring.lookup import (
     find_contract,
     is_shipped,
     kept_contract,
+    refuse_if_edited,
     shipped_contracts,
 )
 from spectrove.scoring.registry import Registry
@@ -68,6 +69,9 @@ def mirror(
         for contract in [*kept.values(), *(entry for entry, _ in registered.values())]
         if contract in named or _goes_with(contract, copied, is_whole_root=not names)
     ]
+    for contract in kept.values():
+        if contract in due:
+            refuse_if_edited(contract, origin)
     notes = [
         f"{name} is not pinned and was not named, so it is left out."
         for name, contract in kept.items()

@@ -76,11 +76,12 @@ def new_command(
         _write_draft(name, task, given, out)
     elif like and datasets and not (task or given):
         from spectrove.api.contracts import new_like
-        from spectrove.scoring.lookup import keep_contract
+        from spectrove.scoring.lookup import keep_contract, remember_file
 
         contract = new_like(like, name, datasets, root, known_faults or "")
         if contract.is_pinned:
             keep_contract(contract, root, replace=replace)
+            remember_file(contract, root, out)
             advice = f"Try: spectrove run {name}"
         contract.to_yaml(out)
     else:

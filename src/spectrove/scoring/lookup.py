@@ -6,13 +6,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from spectrove import shipped
-from spectrove.errors import InputError, MissingError, suggest
+from spectrove.documents import content_hash
+from spectrove.errors import InputError, MissingError, SpectroveError, suggest
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.registry import Registry
-from spectrove.store.root import Location, Root, StorageOptions, is_file_name, options_for
+from spectrove.store.root import (
+    Location,
+    Root,
+    StorageOptions,
+    is_file_name,
+    local_path,
+    options_for,
+)
 from spectrove.store.schema import check_name
 
 ContractLike = BenchmarkContract | Location
+
+CHALLENGE = "challenge.json"
+"""The file that makes a root a challenge's."""
 
 
 def shipped_contracts() -> dict[str, Path]:
@@ -47,14 +58,16 @@ def find_contract(
     from spectrove.cataloging.index import kept_contracts
 
     root = Root.at(root, storage_options)
-    if found := kept_contract(name, root) or _with_alias(
-        name, map(BenchmarkContract.from_yaml, known.values())
-    ):
+    if found := kept_contract(name, root):
+        refuse_if_edited(found, root)
+        return found
+    if found := _with_alias(name, map(BenchmarkContract.from_yaml, known.values())):
         return found
     with suppress(MissingError):
         return Registry.at(registry, root, storage_options).find(name)
     kept = kept_contracts(root)
     if found := _with_alias(name, (kept_contract(other, root) for other in kept)):
+        refuse_if_edited(found, root)
         return found
     remedy = suggest(name, [*known, *kept])
     raise MissingError(
@@ -99,3 +112,33 @@ def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = Fa
                 f"remove {key}."
             )
     list_contents(root)
+
+
+def remember_file(contract: BenchmarkContract, root: Root, url: Location) -> None:
+    """Note the file that a root's copy was made from. A root holds no paths, so the cache does."""
+    if path := local_path(url):
+        with suppress(OSError):
+            Root.at(shipped.cache_folder()).write(_note_key(contract, root), os.fsencode(path))
+
+
+def refuse_if_edited(kept: BenchmarkContract, root: Root) -> None:
+    """Refuse a root's copy of a contract whose file has been edited since, on this machine."""
+    try:
+        path = os.fsdecode(Root.at(shipped.cache_folder()).read(_note_key(kept, root)))
+        stated = BenchmarkContract.from_yaml(path)
+    except SpectroveError:
+        return
+    is_same = stated.plan_hash() == kept.plan_hash() and (
+        stated.content_hash() == kept.content_hash() or not stated.is_pinned
+    )
+    # A challenge goes on with the copy that its rules name.
+    if stated.name == kept.name and not is_same and not root.exists(CHALLENGE):
+        raise InputError(
+            f"{path} was edited after {root} took its copy of {kept.name}. Bring the copy up to "
+            f"date with `spectrove contract check {path}`, or undo the edit. A registered version "
+            f"is still found as {kept.name}@{kept.version}."
+        )
+
+
+def _note_key(contract: BenchmarkContract, root: Root) -> str:
+    return f"contract-files/{content_hash([root.url, contract.content_hash()])}"
