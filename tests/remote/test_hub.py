@@ -186,6 +186,12 @@ def test_the_hub_has_a_whole_version_after_every_commit_of_a_replacement(
     assert files_of(URL) == files_of(new)
 
 
+def test_gated_truth_that_is_built_again_for_the_hub_keeps_its_digest(hub, tmp_path):
+    root, ramps = Root.at(URL, private=tmp_path), Ramps(role="test", truth_access="gated")
+    first = build_source(ramps, root)
+    assert build_source(ramps, root, replace=True) == first
+
+
 def test_a_file_that_the_hub_lacks_after_an_upload_is_reported(source, hub):
     repository = hub.repository("me/ramps")
     repository.drops = "truth/test.zarr/slope/c.0"

@@ -5,10 +5,14 @@ import os
 import random
 import secrets
 import signal
+import subprocess
 import threading
 import time
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 import xarray as xr
@@ -19,11 +23,14 @@ from samples import Ramps
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.cataloging.verification import verify
-from spectrove.errors import GatedError, SpectroveError
+from spectrove.documents import content_hash
+from spectrove.errors import GatedError, InputError, SpectroveError
 from spectrove.publishing.mirroring import mirror
+from spectrove.store.claims import Claim
 from spectrove.store.metadata import redirected_to
 from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.store.root import LocalRoot, Root
+from spectrove.store.staging import Place
 
 OLD = Ramps(role="test", records=40, samples=4, seed=1)
 NEW = replace(OLD, records=24, seed=2)
@@ -33,6 +40,12 @@ SHARD_ROWS = 16
 
 def gated(source):
     return replace(source, truth_access="gated")
+
+
+@pytest.fixture(autouse=True)
+def _without_flushing(monkeypatch):
+    """Flushing is slow, and makes a difference only to a power cut."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 class Killed(BaseException):
@@ -131,16 +144,23 @@ def assert_finished(root, source):
 class Building:
     source: Ramps
 
-    def __call__(self, root):
-        build_source(self.source, root, replace=True, workers=1, shard_rows=SHARD_ROWS)
+    def __call__(self, root, replace=True):
+        build_source(self.source, root, replace=replace, workers=1, shard_rows=SHARD_ROWS)
+
+
+class Origin(LocalRoot):
+    threads = 1
+    """A writer that takes turns must copy one shard at a time."""
 
 
 @dataclass(frozen=True)
 class Mirroring:
-    origin: str
+    origin: Path
 
-    def __call__(self, root):
-        mirror(Root.at(self.origin), root, ["truth/ramps"], private=root.private, replace=True)
+    def __call__(self, root, replace=True):
+        origin = Origin(self.origin)
+        origin._private = Origin(Root.at(self.origin).private.path)
+        mirror(origin, root, ["truth/ramps"], private=root.private, replace=replace)
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +169,7 @@ def replacing(tmp_path_factory):
     folder = tmp_path_factory.mktemp("origins")
 
     def command(way, source):
-        origin = str(folder / f"{source.seed}-{source.truth_access}")
+        origin = folder / content_hash(source.description)
         build_source(source, Root.at(origin), shard_rows=SHARD_ROWS)
         return Building(source) if way == "build" else Mirroring(origin)
 
@@ -201,17 +221,22 @@ def test_racing_and_killed_writers_always_leave_one_whole_version(
     assert_finished(root, sources[0])
 
 
+def after_each_step(command, url):
+    """The roots as a kill would leave them, before each change that a command makes on disk."""
+    writer = Writer(command, url)
+    while not writer.has_ended:
+        copy = f"{url}-{secrets.token_hex(4)}"
+        subprocess.run(["cp", "-a", url, copy], check=True)  # It keeps hard links.
+        yield roots_at(copy)
+        writer.advance(1)
+    assert writer.error is None
+
+
 @pytest.mark.parametrize("way", ["build", "mirror"])
 @pytest.mark.parametrize(("old", "new"), [(OLD, NEW), (OLD, gated(NEW))], ids=["open", "gated"])
 def test_a_kill_after_any_step_is_mended_by_one_rerun(tmp_path, replacing, way, old, new):
     command, seen = replacing(way, new), []
-    for steps in range(1000):
-        url = with_old_version(tmp_path, old)
-        writer, root = Writer(command, url), roots_at(url)
-        writer.advance(steps)
-        if writer.has_ended:
-            break
-        writer.kill()
+    for root in after_each_step(command, with_old_version(tmp_path, old)):
         seen.append(version_in(root, [old, new]))
         assert [verdict.faults for verdict in verify(root)] == [[]]
         if redirected_to(root, "ramps.zarr"):
@@ -294,3 +319,77 @@ def test_gated_truth_that_is_built_again_keeps_its_digest(tmp_path):
     salt = Split(root, "ramps").truth.manifest.salt
     build_source(gated(NEW), root, replace=True)
     assert Split(root, "ramps").truth.manifest.salt != salt
+
+
+def test_a_mirror_does_not_take_another_mirrors_replacement_for_damage(
+    tmp_path, replacing, monkeypatch
+):
+    url, command = with_old_version(tmp_path, OLD), replacing("mirror", NEW)
+    first, finish = Writer(command, url), Place.finish_replacement
+
+    def then_the_first_begins(place):
+        finish(place)
+        monkeypatch.setattr(Place, "finish_replacement", finish)
+        while not redirected_to(roots_at(url), "ramps.zarr"):
+            first.advance(1)
+        first.kill()
+
+    monkeypatch.setattr(Place, "finish_replacement", then_the_first_begins)
+    for root in after_each_step(command, url):
+        assert version_in(root, [NEW])
+    assert_finished(roots_at(url), NEW)
+
+
+def test_a_writer_whose_folder_was_tidied_away_makes_another(tmp_path):
+    url = with_old_version(tmp_path, OLD)
+    writer, root = Writer(Building(NEW), url), roots_at(url)
+    writer.advance(1)
+    Claim.take(Place("ramps", root, root), "other work", replace=False).release()
+    writer.advance(1000)
+    assert writer.error is None
+    assert_finished(root, NEW)
+
+
+@pytest.mark.parametrize("way", ["build", "mirror"])
+@pytest.mark.parametrize(
+    ("old", "new"), [(OLD, gated(OLD)), (replace(OLD, role="train"), OLD)], ids=["gated", "test"]
+)
+def test_an_unfinished_version_leaves_no_labels_that_the_next_one_hides(
+    tmp_path, replacing, way, old, new
+):
+    root = roots_at(with_old_version(tmp_path, old))
+    root.remove("ramps.zarr/zarr.json")
+    root.remove("truth/ramps.zarr/zarr.json")
+    command = replacing(way, new)
+    with pytest.raises(InputError, match=r"labels .* --replace"):
+        command(root, replace=False)
+    command(root)
+    assert_finished(root, new)
+    assert not root.keys("ramps.zarr/slope")
+
+
+@dataclass(frozen=True)
+class Licensed(Ramps):
+    @property
+    def description(self):
+        return msgspec.structs.replace(super().description, licence="CC-BY-4.0")
+
+
+@pytest.mark.parametrize("way", ["build", "mirror"])
+def test_a_kill_while_a_licence_is_added_is_mended_by_one_rerun(tmp_path, replacing, way):
+    licensed = Licensed(**vars(OLD))
+    command = partial(replacing(way, licensed), replace=False)
+    for root in after_each_step(command, with_old_version(tmp_path, OLD)):
+        command(root)
+        assert_finished(root, licensed)
+        assert Split(root, "ramps").truth.manifest.description.licence == "CC-BY-4.0"
+
+
+def test_two_builds_may_add_a_licence_at_once(tmp_path):
+    url = with_old_version(tmp_path, OLD)
+    command = partial(Building(Licensed(**vars(OLD))), replace=False)
+    slow = Writer(command, url)
+    slow.advance(2)
+    command(roots_at(url))
+    slow.advance(1000)
+    assert slow.error is None

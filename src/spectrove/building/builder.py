@@ -1,10 +1,9 @@
 """Writing a dataset into a root, so that a store opens only once it is complete."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from msgspec.structs import replace as replaced
 
@@ -17,7 +16,7 @@ from spectrove.documents import content_hash
 from spectrove.errors import InputError, IntegrityError
 from spectrove.publishing.delivery import list_contents, reword
 from spectrove.publishing.mirroring import mirror
-from spectrove.store.claims import REMEDY, Claim, OvertakenError, unfinished_names
+from spectrove.store.claims import REMEDY, Claim, check_stray_labels, overtaken, unfinished_names
 from spectrove.store.forking import renew_pools_after_fork
 from spectrove.store.manifest import Manifest, recipe_hash
 from spectrove.store.metadata import METADATA, check_vacant, publish, read_manifest
@@ -32,6 +31,8 @@ class _Stores:
 
     place: Place
     description: Description
+    destination: "_Stores | None" = None
+    """Where they will be mirrored to, if they are built elsewhere first."""
 
     @property
     def gated(self) -> bool:
@@ -70,12 +71,12 @@ class _Stores:
     def are_complete(self) -> bool:
         return len(self.complete()) == len(self.parts)
 
-    def salt(self, claim: Claim) -> str:
-        """Gated truth keeps its salt when it is built again, so that contracts' pins hold."""
+    def salt(self) -> str:
+        """That of the gated truth of this recipe, if there is any yet."""
         with suppress(IntegrityError):
             if (old := self.manifest(truth=True)) and self.is_own(old):
                 return old.salt
-        return claim.salt
+        return self.destination.salt() if self.destination else ""
 
 
 def build_source(
@@ -92,6 +93,10 @@ def build_source(
     With `replace` it is built anew beside what is there, which is swapped out only at the end.
     """
     description = source.description
+
+    def plan() -> Plan:
+        return Plan.of(description, source.constants().keys(), chunk_rows, shard_rows)
+
     if is_gated := description.truth_access == "gated":
         root.private.make_private(root)
     place = Place(description.name, root, root.private if is_gated else root)
@@ -100,16 +105,13 @@ def build_source(
         each_root.make()
     place.finish_replacement()
     if not replace and stores.are_complete():
-        if place.name in unfinished_names(root):
-            Claim.tidy(place, _work(_plan(source, chunk_rows, shard_rows), replace))
+        if place.name in unfinished_names(*place.roots):
+            Claim.tidy(place, _work(plan(), replace))
         list_contents(root, [place.name])
     elif any(each_root.makes_commits for each_root in place.roots):
-        build = partial(
-            build_source, source, workers=workers, chunk_rows=chunk_rows, shard_rows=shard_rows
-        )
-        _build_on_disk_and_mirror(stores, build, replace)
+        _build_on_disk_and_mirror(source, plan(), stores, replace, workers)
     else:
-        _build_in_place(source, _plan(source, chunk_rows, shard_rows), stores, replace, workers)
+        _build_in_place(source, plan(), stores, replace, workers)
     return _built(stores)
 
 
@@ -119,16 +121,9 @@ def _built(stores: _Stores) -> Manifest:
     with suppress(InputError):
         found = stores.complete()
     if len(found) < len(stores.parts):
-        raise OvertakenError(
-            f"Another build or mirror of {stores.place.name} has taken over. Wait for it."
-        )
-    if any(manifest.worded_as(stores.description) != manifest for manifest in found.values()):
-        reword(stores.place, stores.description)
+        raise overtaken(stores.place)
+    reword(stores.place, stores.description)
     return found[False].worded_as(stores.description)
-
-
-def _plan(source: Source, chunk_rows: int | None, shard_rows: int | None) -> Plan:
-    return Plan.of(source.description, source.constants().keys(), chunk_rows, shard_rows)
 
 
 def _work(plan: Plan, replace: bool) -> str:
@@ -136,14 +131,18 @@ def _work(plan: Plan, replace: bool) -> str:
 
 
 def _build_on_disk_and_mirror(
-    stores: _Stores, build: Callable[[Root], object], replace: bool
+    source: Source, plan: Plan, stores: _Stores, replace: bool, workers: int | None
 ) -> None:
     """The Hub would make a commit of every file that a build wrote to it."""
     place = stores.place
     label = content_hash([place.root.url, place.name, recipe_hash(stores.description)])
     folder = shipped.cache_folder() / "staging" / label[:16]
     staging = Root.at(folder / "public", private=folder / "private")
-    build(staging)
+    if stores.gated:
+        staging.private.make_private(staging)
+    on_disk = Place(place.name, staging, staging.private if stores.gated else staging)
+    staged = _Stores(on_disk, stores.description, destination=stores)
+    _build_in_place(source, plan, staged, False, workers)
     name = f"truth/{place.name}" if stores.gated else place.name
     mirror(staging, place.root, [name], private=place.truth_root, replace=replace)
     shutil.rmtree(folder, ignore_errors=True)
@@ -153,8 +152,10 @@ def _build_in_place(
     source: Source, plan: Plan, stores: _Stores, replace: bool, workers: int | None
 ) -> None:
     place = stores.place
-    for truth in () if replace else stores.parts:
-        check_vacant(place.root_of(truth), place.key(truth))
+    if not replace:
+        for truth in stores.parts:
+            check_vacant(place.root_of(truth), place.key(truth))
+        check_stray_labels(place, stores.description, gated=stores.gated, replace=False)
     listed(place.root, required=False)  # Refuses a catalog of the user's own before any work.
     claim = Claim.take(place, _work(plan, replace), replace=replace)
     with claim.working():
@@ -193,7 +194,8 @@ def _write(
             arrays,
             truth=truth,
             truth_digest=made[True].digest if True in made and not truth else None,
-            salt=stores.salt(claim) if truth and stores.gated else "",
+            # Gated truth keeps its salt when it is built again, so that contracts' pins hold.
+            salt=(stores.salt() or claim.salt) if truth and stores.gated else "",
         )
         made[truth] = publish(target.root, target.key, manifest)
     if replace:

@@ -5,10 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from spectrove.cataloging.index import refresh_catalog
-from spectrove.documents import content_hash
 from spectrove.publishing import commits
 from spectrove.publishing.transfers import Copied, Transfer
-from spectrove.store.claims import Claim, OvertakenError
+from spectrove.store.claims import REWORDING, Claim, overtaken
 from spectrove.store.metadata import METADATA, documents, publish, read_manifest
 from spectrove.store.reader import Shard
 from spectrove.store.root import Root, in_parallel
@@ -39,6 +38,7 @@ def deliver(
             return
     claim = Claim.take(place, work, replace=replace or is_staged)
     with claim.working():
+        place.finish_replacement()  # One that has begun meanwhile would look like damage.
         for transfer in transfers:
             _copy(transfer, claim, claim.folder if is_staged else "", copied)
         if is_staged:
@@ -48,9 +48,7 @@ def deliver(
     claim.release()
     for transfer in transfers:
         if read_manifest(transfer.root, transfer.manifest.key) != transfer.manifest:
-            raise OvertakenError(
-                f"Another build or mirror of {place.name} has taken over. Wait for it."
-            )
+            raise overtaken(place)
 
 
 def _copy(transfer: Transfer, claim: Claim, folder: str, copied: Copied) -> None:
@@ -63,7 +61,9 @@ def _copy(transfer: Transfer, claim: Claim, folder: str, copied: Copied) -> None
         copied(None)
     if transfer.mending and not folder:
         in_parallel(_check, lacking, transfer.store.root)
-        root.remove(f"{key}/{METADATA}")  # A damaged store must not open while it is mended.
+        group = f"{key}/{METADATA}"
+        if lacking or root.read_if_present(group) != documents(transfer.manifest)[METADATA]:
+            root.remove(group)  # A damaged store must not open while it is mended.
     busier = max(root, transfer.store.root, key=lambda one: one.threads)
     in_parallel(partial(_copy_shard, root, key, claim, copied), lacking, busier)
     claim.check()
@@ -84,11 +84,14 @@ def _copy_shard(root: Root, key: str, claim: Claim, copied: Copied, shard: Shard
 
 def reword(place: Place, description: Description) -> None:
     """Give a stored dataset the title, licence and credit of `description`. No digest changes."""
-    claim = Claim.take(place, content_hash(description), replace=False)
-    for truth in (True, False):
-        root, key = place.root_of(truth), place.key(truth)
-        if (old := read_manifest(root, key)) and (new := old.worded_as(description)) != old:
-            claim.check()
-            root.write(f"{key}/{METADATA}", documents(new)[METADATA])
+    stored = (read_manifest(place.root_of(truth), place.key(truth)) for truth in (True, False))
+    outdated = [old for old in stored if old and old.worded_as(description) != old]
+    if not outdated:
+        return
+    claim = Claim.take(place, REWORDING, replace=False)
+    for old in outdated:
+        root = place.root_of(old.truth)
+        if read_manifest(root, old.key) == old:  # Or another writer has just changed it.
+            root.write(f"{old.key}/{METADATA}", documents(old.worded_as(description))[METADATA])
     list_contents(place.root, [place.name])
     claim.release()

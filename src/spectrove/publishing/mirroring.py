@@ -14,16 +14,14 @@ from spectrove.progress import progress
 from spectrove.publishing import commits
 from spectrove.publishing.delivery import deliver, list_contents, reword
 from spectrove.publishing.transfers import Copied, Transfer
-from spectrove.store.claims import REMEDY, Claim, unfinished_names
-from spectrove.store.metadata import read_manifest
+from spectrove.store.claims import REMEDY, Claim, check_stray_labels, unfinished_names
 from spectrove.store.reader import Split, Store
 from spectrove.store.root import Root, in_parallel
+from spectrove.store.schema import Description
 from spectrove.store.staging import Place
 
 if TYPE_CHECKING:
     from spectrove.store.hub import HubRoot
-
-__all__ = ["TRUTH", "Mirrored", "copy_stores", "dataset_names", "list_contents", "mirror"]
 
 TRUTH = "truth/"
 
@@ -55,25 +53,28 @@ class _Route:
     stores: list[Store]
     place: Place
 
+    @property
+    def description(self) -> Description:
+        return self.stores[-1].manifest.description
+
     def work(self, replace: bool) -> str:
         """The same after an interruption, when one of the stores may be complete."""
         return content_hash([[store.manifest for store in self.stores], replace])
 
     def transfers(self, replace: bool, verify: bool) -> list[Transfer]:
         self.place.finish_replacement()
-        needed = (
+        needed = [
             Transfer.needed(
                 store, self.place.root_of(store.manifest.truth), replace=replace, verify=verify
             )
             for store in self.stores
-        )
+        ]
+        if (public := needed[-1]) and not public.manifest.truth:
+            publishes_truth = len(self.stores) > 1 and self.place.truth_root is self.place.root
+            gated = self.description.truth_access == "gated" and not publishes_truth
+            if check_stray_labels(self.place, self.description, gated=gated, replace=replace):
+                needed[-1] = Transfer(public.store, public.root, replacing=True)
         return list(filter(None, needed))
-
-    def update_wording(self) -> None:
-        description = self.stores[-1].manifest.description
-        found = read_manifest(self.place.root, self.place.key(truth=False))
-        if found and found.worded_as(description) != found:
-            reword(self.place, description)
 
 
 def dataset_names(root: Root) -> list[str]:
@@ -128,7 +129,7 @@ def mirror(
     changed, sizes = _copy(routes, destination, new, replace=replace, verify=verify)
     list_contents(destination, wanted)
     kept = [route for route in routes if route.place.key(truth=False) not in changed]
-    in_parallel(_Route.update_wording, kept, destination)
+    in_parallel(lambda route: reword(route.place, route.description), kept, destination)
     mirrored = [
         MirroredStore(
             manifest.key.removesuffix(".zarr"),
@@ -207,7 +208,8 @@ def _copy(
                 sizes.append(size)
             advance(1)
 
-        unfinished, additions = unfinished_names(destination), []
+        unfinished = unfinished_names(*{root for route in routes for root in route.place.roots})
+        additions = []
         for route, own in zip(routes, needed, strict=True):
             if own:
                 additions += _deliver(route, own, replace, copied)

@@ -12,11 +12,14 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from spectrove.errors import InputError, SpectroveError, StorageError
-from spectrove.store.metadata import UNFINISHED
+from spectrove.store.metadata import METADATA, UNFINISHED
 from spectrove.store.root import Root
+from spectrove.store.schema import Description
 from spectrove.store.staging import WORK, Place, Staging
 
 REMEDY = "Pass --replace to overwrite it, or use another name or root."
+REWORDING = "rewording"
+"""The work of changing a dataset's title, licence or credit."""
 
 _LOCK = "lock"
 _TOKEN = re.compile("[0-9a-f]{16}")
@@ -26,9 +29,13 @@ class OvertakenError(SpectroveError):
     """Another writer of the same name has finished, or has taken over."""
 
 
-def unfinished_names(root: Root) -> set[str]:
+def overtaken(place: Place) -> OvertakenError:
+    return OvertakenError(f"Another build or mirror of {place.name} has taken over. Wait for it.")
+
+
+def unfinished_names(*roots: Root) -> set[str]:
     """The datasets that are being written, or whose writing was cut short."""
-    return {child.rpartition(".")[0] for child in root.children(UNFINISHED)}
+    return {child.rpartition(".")[0] for root in roots for child in root.children(UNFINISHED)}
 
 
 @dataclass(frozen=True)
@@ -91,9 +98,11 @@ class Claim:
         except StorageError:
             if _holder(place) is None:  # Otherwise a quicker writer has removed the folder.
                 raise
-        if place.root.create(_lock_key(place), claim.token.encode()):
+        is_taken = place.root.create(_lock_key(place), claim.token.encode())
+        # A writer that held the lock meanwhile has discarded every other folder.
+        if is_taken and place.truth_root.exists(claim.folder + WORK):
             return claim
-        claim.staging.discard()
+        claim.release()
         return None
 
     @property
@@ -110,9 +119,7 @@ class Claim:
 
     def check(self) -> None:
         if not self.is_held:
-            raise OvertakenError(
-                f"Another build or mirror of {self.place.name} has taken over. Wait for it."
-            )
+            raise overtaken(self.place)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -137,10 +144,28 @@ class Claim:
 
     @classmethod
     def tidy(cls, place: Place, work: str) -> None:
-        """Remove what this same work left behind if it was killed just before its end."""
-        if any(place.name in unfinished_names(root) for root in place.roots):
+        """Remove what this same work, or a rewording, left if it was killed just before its end."""
+        for finished in (work, REWORDING):
             with suppress(InputError):
-                cls.take(place, work, replace=False).release()
+                cls.take(place, finished, replace=False).release()
+                break
+
+
+def check_stray_labels(
+    place: Place, description: Description, *, gated: bool, replace: bool
+) -> bool:
+    """Whether an unfinished version left labels in the public root that this one would hide.
+
+    Only a replacement removes them, so without `replace` they are refused.
+    """
+    names = place.root.children(place.key(truth=False))
+    hidden = description.variables.keys() - description.held(truth=False)
+    found = METADATA not in names and bool(
+        hidden.intersection(names) or (gated and place.root.keys(place.key(truth=True)))
+    )
+    if found and not replace:
+        raise InputError(f"{place.root} has open labels of an unfinished {place.name}. {REMEDY}")
+    return found
 
 
 def _lock_key(place: Place) -> str:

@@ -8,8 +8,8 @@ Object stores can't rename a folder. So the new stores are staged in a folder of
 3. The staging folder is removed.
 
 Any number of processes may take these steps at once, or go on after one that was killed. A slow one
-does no harm, because it only ever writes what it moves or copies out of the staging folder: the
-redirects are made before anyone else knows the folder, and can be moved only once.
+only ever writes what it moves or copies out of the staging folder: the redirects are made before
+anyone else knows the folder, and can be moved only once.
 """
 
 from contextlib import suppress
