@@ -103,25 +103,23 @@ def _by_turns(
     """
     edges = order.edges(Share()).tolist()
     spans = list(itertools.pairwise(edges))[worker.index :: worker.count][skipped:]
-    groups = itertools.groupby(spans, lambda span: span[0] // order.buffer_rows)
     pool, process = ThreadPoolExecutor(threads, "spectrove-batches"), os.getpid()
-
-    def read(group: list[tuple[int, int]]) -> tuple[list[int], dict[str, Future[NDArray[Any]]]]:
-        rows = np.concatenate([np.arange(*span) for span in group])
-        offsets = [0, *itertools.accumulate(stop - start for start, stop in group)]
-        return offsets, {name: pool.submit(array.take, rows) for name, array in arrays.items()}
-
-    reads = itertools.chain((read(list(group)) for _, group in groups), [None])
+    ready: Iterator[Columns] = iter(())
     try:
-        # Taking them in pairs starts the next read while this one's batches are handed out.
-        for current, _ in itertools.pairwise(reads):
-            assert current is not None
-            offsets, columns = current
-            for start, stop in itertools.pairwise(offsets):
-                yield {name: done.result()[start:stop].copy() for name, done in columns.items()}
+        for _, group in itertools.groupby(spans, lambda span: span[0] // order.buffer_rows):
+            rows = [np.arange(*span) for span in group]
+            reads = {name: pool.submit(arrays[name].take, np.concatenate(rows)) for name in arrays}
+            yield from ready
+            ready = _in_batches(reads, list(map(len, rows)))
+        yield from ready
     finally:
         if os.getpid() == process:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _in_batches(reads: Mapping[str, Future[NDArray[Any]]], sizes: list[int]) -> Iterator[Columns]:
+    for start, stop in itertools.pairwise([0, *itertools.accumulate(sizes)]):
+        yield {name: read.result()[start:stop].copy() for name, read in reads.items()}
 
 
 def _own_part(
