@@ -54,30 +54,33 @@ def check_lines_in_reach(
     recipe: RecipeFile, definition: Definition, lists: Mapping[str, Lines], origin: str
 ) -> None:
     """Refuse a scan far from a gas's lines. `lists` has them if HITRAN's have been read."""
-    positions = {gas.molecule: _positions(gas, definition, lists) for gas in definition.gases}
-    for instrument in (pool.instrument for pool in definition.pools):
-        key, centres, reach = _settings(instrument)
-        for low, high in centres:
-            unseen = {name for name, at in positions.items() if _is_far(at, low, high, reach)}
-            for species in (recipe.gas, *recipe.gas.interferents):
-                # SPEKTRAN's own recipes mix its demo gases, which lie 1100 cm⁻¹ apart.
-                is_demo_mixture = (
-                    len(unseen) < len(positions)
-                    and not species.lines
-                    and recipe.line_source == "demo"
-                    and (species is not recipe.gas or recipe.seeding == "spektran")
-                )
-                is_present = max(landmarks(species.figure())) > 0
-                is_excused = species.off_line or is_demo_mixture or not is_present
-                if species.molecule in unseen and not is_excused:
-                    centre, at = (low + high) / 2, positions[species.molecule]
-                    raise InputError(
-                        f"{origin}: {instrument.name} has {key} at {centre:g} cm⁻¹, far from every "
-                        f"line of {species.molecule}: the nearest is at "
-                        f"{at[np.abs(at - centre).argmin()]:g} cm⁻¹. Give both as wavenumbers, and "
-                        f"not in nm or µm ({centre:g} nm is {1e7 / centre:.6g} cm⁻¹). If the scan "
-                        "is meant to miss this gas, give the gas `off_line: true`."
-                    )
+    named = (recipe.gas, *recipe.gas.interferents)
+    for species, gas in zip(named, definition.gases, strict=True):
+        # SPEKTRAN's own recipes mix its demo gases, which lie 1100 cm⁻¹ apart.
+        is_demo_interferent = species is not recipe.gas and gas.lines and not species.lines
+        if not (species.off_line or is_demo_interferent or max(landmarks(species.figure())) == 0):
+            for pool in definition.pools:
+                _check(pool.instrument, gas.molecule, _positions(gas, definition, lists), origin)
+
+
+def _check(instrument: Instrument, molecule: str, positions: Lines, origin: str) -> None:
+    key, centres, reach = _settings(instrument)
+
+    def gap(low: float, high: float) -> float:
+        return float(np.maximum(low - positions, positions - high).min()) - reach
+
+    for low, high in centres:
+        # Around 3162, where methane absorbs most, a wavelength in nm is close to its wavenumber.
+        fits_as_nm = gap(1e7 / high, 1e7 / low) < _NEAR_CM1
+        if gap(low, high) > (_NEAR_CM1 if fits_as_nm else FAR_CM1):
+            centre = (low + high) / 2
+            nearest = positions[np.abs(positions - centre).argmin()]
+            raise InputError(
+                f"{origin}: {instrument.name} has {key} at {centre:g} cm⁻¹, far from every line of "
+                f"{molecule}: the nearest is at {nearest:g} cm⁻¹. Give both as wavenumbers, and "
+                f"not in nm or µm ({centre:g} nm is {1e7 / centre:.6g} cm⁻¹). If the scan is meant "
+                "to miss this gas, give the gas `off_line: true`."
+            )
 
 
 def _positions(gas: Gas, definition: Definition, lists: Mapping[str, Lines]) -> Lines:
@@ -105,12 +108,3 @@ def _settings(instrument: Instrument) -> tuple[str, list[tuple[float, float]], f
     if isinstance(centre, Distribution) and centre.dist == "choice":
         return key, [(value, value) for value in values], reach
     return key, [(values[0], values[-1])], reach
-
-
-def _is_far(positions: Lines, low: float, high: float, reach: float) -> bool:
-    def gap(low: float, high: float) -> float:
-        return float(np.maximum(low - positions, positions - high).min()) - reach
-
-    # Around 3162, where methane absorbs most, a wavelength in nm is close to its wavenumber.
-    fits_as_nm = gap(1e7 / high, 1e7 / low) < _NEAR_CM1
-    return gap(low, high) > (_NEAR_CM1 if fits_as_nm else FAR_CM1)
