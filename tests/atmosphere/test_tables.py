@@ -132,9 +132,7 @@ def test_a_bad_recipe_is_refused(changes, message):
 
 def test_the_role_follows_the_rule_of_all_datasets():
     assert changed("rtm-b-train-500", dataset_id="my-val").description.role == "val"
-    with pytest.raises(InputError, match="`role: test`"):
-        changed("rtm-b-train-500", dataset_id="my-holdout")
-    with pytest.raises(InputError, match="a test split needs one"):
+    with pytest.raises(InputError, match="a test split needs one, and `role` is test"):
         changed("rtm-b-train-500", dataset_id="my-test")
 
 

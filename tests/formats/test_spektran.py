@@ -125,28 +125,26 @@ def test_the_same_name_with_other_content_needs_replace(tmp_path, cli):
         ("my-training", "train"),
         ("latest_val", "val"),
         ("a-test-1", "test"),
-        ("MyTest", "test"),
+        ("train-rig-test", "test"),
+        ("test-rig-train", "train"),
         ("t3-heldout", "test"),
         ("t3-val-heldout", "val"),
+        ("my-holdout", "test"),
+        ("held_out", "test"),
+        ("train-heldout", "test"),
+        ("holdout-rig-train", "train"),
         ("contest", "train"),
-        ("my-holdout", None),
-        ("held_out", None),
-        ("train-heldout", None),
-        ("test-train", None),
-        ("mytestset", None),
-        ("ch4-eval", None),
+        ("private-dev-testbed", "train"),
+        ("threshold-outliers", "train"),
     ],
 )
 def test_build_and_import_give_a_name_one_role(tmp_path, cli, name, role):
     recipe = small_recipe(tmp_path, "ch4-t1-test-v0", dataset_id=name)
     file = write_file(tmp_path / f"{name}.h5")
-    for command, path, key in [("build", recipe, "`role: test`"), ("import", file, "--role test")]:
-        done = cli(command, path, "--root", tmp_path / command)
-        if role:
-            assert done.out.split()[:2] == [name, role]
-        else:
-            assert key in done.err
-            assert not (tmp_path / command).exists()
+    for command, path in [("build", recipe), ("import", file)]:
+        assert cli(command, path, "--root", tmp_path / command).out.split()[:2] == [name, role]
+        public = spectrove.open(name, root=tmp_path / command)
+        assert ("concentration_ppm" in public) == (role != "test")
 
 
 def test_a_stated_role_wins_and_the_gas_is_public(tmp_path, cli):

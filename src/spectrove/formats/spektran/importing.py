@@ -88,7 +88,8 @@ def spektran_source(local: LocalFile, name: str, role: Role | None = None) -> Sp
     if _PARAMETERS in variables:
         columns[_PARAMETERS] = labels.table(variables[_PARAMETERS].attrs["parameters"])
         sizes["parameter"] = columns[_PARAMETERS].shape[1]
-    role = role or (exported.role if exported else _role_in(name, Path(local.origin).stem))
+    if role is None:
+        role = exported.role if exported else role_in_name(f"{Path(local.origin).stem} {name}")
     has_truth = any(each.kind in ("label", "oracle") for each in variables.values())
     description = Description(
         name=name,
@@ -125,11 +126,6 @@ def _survey(file: Hdf5File, ids: list[str]) -> tuple[Labels, dict[str, Rows]]:
         signal: Rows.of(file, file.array(signal, first), addresses)
         for signal, addresses in headers.items()
     }
-
-
-def _role_in(name: str, file_name: str) -> Role:
-    remedy = "Pass --role train, --role val or --role test."
-    return role_in_name(name, remedy) or role_in_name(file_name, remedy) or "train"
 
 
 def _record_ids(file: Hdf5File) -> list[str]:

@@ -58,7 +58,7 @@ class Definition(Document, frozen=True, kw_only=True):
         if absent := [name for name in needed if name not in self.parameters]:
             raise ValueError(f"parameters: add [low, high] for {first_few(absent, len(needed))}.")
         if (self.role == "test") != (self.surface is not None):
-            raise ValueError("surface: a test split needs one, and the others take none.")
+            raise ValueError(f"surface: only a test split needs one, and `role` is {self.role}.")
         if self.extrapolate and self.sampled == self.parameters:
             raise ValueError("extrapolate: no range can be widened. Give one that can.")
 

@@ -15,7 +15,7 @@ from spectrove.errors import InputError
 from spectrove.formats import lookup_tables as layout
 from spectrove.generators.atmosphere.definition import Definition, RecipeFile
 from spectrove.generators.atmosphere.scenarios import SCENARIOS, LineLists, read_line_lists
-from spectrove.store.roles import recipe_role
+from spectrove.store.roles import role_in_name
 from spectrove.store.root import Location, StorageOptions, public_url
 from spectrove.store.schema import Columns, Description, check_name
 
@@ -81,10 +81,8 @@ def source(
     line_options: StorageOptions = None,
 ) -> TableSource:
     """The dataset of the recipe at `url`. `lines` are HITRAN files, which scenario B uses."""
-    origin = public_url(url)
-    if "role" not in document:
-        document = document | {"role": recipe_role(str(document.get("dataset_id")), origin)}
-    keys = msgspec.structs.asdict(convert(document, RecipeFile, origin))
+    document = {"role": role_in_name(str(document.get("dataset_id")))} | document
+    keys = msgspec.structs.asdict(convert(document, RecipeFile, public_url(url)))
     definition = Definition(**{key: keys.pop(key) for key in Definition.__struct_fields__})
     scenario = SCENARIOS[definition.scenario]
     lists = read_line_lists(lines if definition.scenario == "B" else (), line_options)

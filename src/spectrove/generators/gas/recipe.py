@@ -23,7 +23,7 @@ from spectrove.generators.gas.line_lists import (
 from spectrove.generators.gas.reach import check_lines_in_reach, filter_points
 from spectrove.generators.gas.recipe_file import Instruments, RecipeFile
 from spectrove.generators.gas.variables import variables
-from spectrove.store.roles import recipe_role
+from spectrove.store.roles import role_in_name
 from spectrove.store.root import Location, StorageOptions, public_url, read_document
 from spectrove.store.schema import Access, Columns, Description, Source, check_name
 
@@ -183,7 +183,7 @@ def _defined(recipe: RecipeFile, pools: tuple[Pool, ...], origin: str) -> Defini
     return Definition(
         generator="gas",
         name=recipe.dataset_id,
-        role=recipe.role or recipe_role(recipe.dataset_id, origin),
+        role=recipe.role or role_in_name(recipe.dataset_id),
         seed=str(recipe.master_seed),
         seeding=recipe.seeding,
         pools=pools,
