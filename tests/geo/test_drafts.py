@@ -11,6 +11,7 @@ from geo_contracts import benchmark, causal, checked, drafted, weather
 from spectrove import BenchmarkContract
 from spectrove.audit.auditor import audit
 from spectrove.audit.shown_labels import shown_labels
+from spectrove.errors import InputError
 from spectrove.scoring.plan import Reading
 from spectrove.splits import measure_separation
 from spectrove.tasks.drafting import Draft
@@ -154,3 +155,35 @@ def test_drafts_of_real_files_pass_as_written(task, file, variable, shared, tmp_
     found = {finding.check for finding in audit(case.contract, case.root).findings}
     is_narrowed = getattr(case.contract.splitter, "buffer_km", None) is not None
     assert found - {"weak-baseline"} == ({"too-close"} if is_narrowed else set())
+
+
+@pytest.mark.parametrize(
+    ("attrs", "quantity"),
+    [
+        ({"units": "degrees"}, "direction"),
+        ({"units": "degC", "long_name": "SST anomaly"}, "difference"),
+    ],
+)
+def test_a_draft_writes_the_quantity_that_it_took_the_target_for(attrs, quantity, tmp_path):
+    target = weather(pd.date_range("2020", periods=60))
+    target["sst"] = target.sst * 20 % 360 if quantity == "direction" else target.sst
+    target.sst.attrs = attrs
+    contract = checked(tmp_path, drafted(tmp_path, "forecast", target)).contract
+    assert contract.data.read["target"].quantity == quantity
+
+
+def test_a_draft_is_written_for_a_table_with_text_marks(tmp_path):
+    table = weather(pd.date_range("2020", periods=20)).to_dataframe().reset_index()
+    table["sst"] = table.sst.astype(object).mask(table.index % 9 == 0, "M")
+    text = drafted(tmp_path, "gap-filling", table, variable="sst", units="m")
+    with pytest.raises(InputError, match="'missing'"):
+        checked(tmp_path, text)
+    checked(tmp_path, text.replace("{units: m}", "{units: m, missing: M}"))
+
+
+def test_the_audit_takes_no_drafted_blocks_for_copies(tmp_path):
+    target = weather(pd.date_range("2020", periods=270), seed=2)
+    target["sst"] = (285 + target.sst).assign_attrs(units="K")
+    case = checked(tmp_path, drafted(tmp_path, "gap-filling", target))
+    assert case.contract.splitter.temporal_block_days
+    assert {found.check for found in audit(case.contract, case.root).findings} <= {"weak-baseline"}

@@ -104,6 +104,9 @@ def test_what_cf_calls_missing_is_a_gap(dtype, attrs, kept, gap, saved):
         (np.round(60 + NOISE), [251, 254]),
         (285 + NOISE, [0]),
         (RAIN, [-1]),
+        (np.round(6 + 1.5 * NOISE, 1), [-1]),
+        (np.round(np.exp(3 + NOISE), 1), [-9]),
+        (np.round(-2500 + 1700 * NOISE), [-9999]),
         (abs(8 * NOISE), [99.9]),
     ],
 )
@@ -542,3 +545,39 @@ def test_no_guard_refuses_a_sound_real_file(shared):
             file = File(str(path), "target", Reading(variable=name))
             found = values_of(file)
             assert np.isfinite(found).sum() == file.array.count(), (Path(path).name, name)
+
+
+def test_a_repeated_frost_among_whole_degrees_is_data(saved):
+    values = np.clip(np.round(8 + 4 * NOISE), 1, None)
+    values[:2, 0, 0] = -1
+    np.testing.assert_array_equal(values_of(saved(grid(values, units="degC"))), values)
+
+
+def test_a_table_may_mark_gaps_with_text(saved):
+    table = rows(grid(10 + NOISE))
+    marked = table.astype({"x": object})
+    marked.loc[::9, "x"], marked.loc[1::9, "x"] = "M", "*"
+    with pytest.raises(InputError, match=r"'\*' is not a number.*'missing'"):
+        values_of(saved(marked, units="m", missing="M"))
+    kept = values_of(saved(marked, units="m", missing=("M", "*", -99)))
+    np.testing.assert_allclose(np.sort(kept), np.sort(table.x[table.index % 9 > 1]))
+
+
+def test_pressure_is_a_level_where_weather_cannot_explain_it(saved):
+    table = rows(grid(10 + NOISE, "h"))
+    cast = table.assign(pressure=5 + 100 * (table.time.dt.hour % 4))
+    with pytest.raises(InputError, match="differ in pressure"):
+        values_of(saved(cast, units="degC"), DAY)
+    weather = np.where(table.time.dt.hour < 8, 9999, 1000 + 15 * NOISE.ravel())
+    np.testing.assert_array_equal(
+        values_of(saved(table.assign(pressure=weather), units="degC"), DAY),
+        values_of(saved(table, units="degC"), DAY),
+    )
+
+
+def test_format_1_keeps_the_float32_times_that_it_was_pinned_with(saved):
+    stored = np.float32(18_000 + np.arange(72) / 24)
+    data = grid(NOISE, units="m").assign_coords(time=("time", stored, {"units": "days since 1970"}))
+    assert set(np.diff(saved(data).distinct_times)) == {3600}
+    pinned = saved(data, cut_format=1).distinct_times
+    np.testing.assert_allclose(pinned, stored.astype(float) * 86_400, rtol=0, atol=1)

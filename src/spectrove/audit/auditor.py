@@ -16,6 +16,7 @@ from spectrove.errors import InputError
 from spectrove.progress import progress
 from spectrove.scoring import pins
 from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.plan import Blocks
 from spectrove.store.reader import Split
 from spectrove.store.root import Root
 
@@ -77,12 +78,12 @@ def _overlaps(
         and earlier[name].variable.dims[0] in ("record", "time")
     ]
     signals = [name for name in compared if math.prod(earlier[name].shape[1:]) >= _SMALLEST_FIELD]
-    if variables := signals or compared * contract.by_record:
+    # Under blocks of space, states differ by which cells they hold, whatever their values.
+    is_patchy = isinstance(contract.splitter, Blocks) and contract.splitter.spatial_block_km
+    if not is_patchy and (variables := signals or compared * contract.by_record):
         yield from near_duplicates(earlier, later, variables)
-    if split in ("val", "test") and (contract.correlation_km, contract.correlation_days) != (
-        None,
-        None,
-    ):
+    scales = contract.correlation_km, contract.correlation_days
+    if split in ("val", "test") and scales != (None, None):
         from spectrove.audit.closeness import too_close
 
         yield from too_close(contract, earlier, later)

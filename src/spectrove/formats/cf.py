@@ -36,37 +36,39 @@ def open_dataset(
     *,
     date_format: str | None = None,
     numeric: Collection[str] = (),
+    gaps: str = "",
     sparse: bool = False,
+    round_times: bool = True,
 ) -> xr.Dataset:
     """A file at any URL, decoded. NetCDF and Zarr values are read when they are used.
 
     A remote file is copied to a temporary one, which lasts as long as the dataset. A table
-    becomes points along `obs`. Its `numeric` columns must hold numbers, and the others are numbers
-    if they can be. With `sparse`, chunks that a file lacks are read as its fill value.
+    becomes points along `obs`. Its `numeric` columns must hold numbers, or text that matches the
+    pattern `gaps`, and the others are numbers if they can be.
+    With `sparse`, chunks that a file lacks are read as its fill value.
     """
     if is_zarr(url):
         from spectrove.formats.foreign_zarr import open_zarr
 
         with readable(public_url(url), "Zarr that xarray wrote"):
-            return decoded(open_zarr(Root.at(url), sparse=sparse))
+            return decoded(open_zarr(Root.at(url), sparse=sparse), round_times)
     with ExitStack() as download:
-        dataset = _from_file(download.enter_context(local_file(url)), date_format, numeric, sparse)
+        file = download.enter_context(local_file(url))
+        if file.kind in ("hdf5", "netcdf3"):
+            with readable(file.origin, "NetCDF"):
+                dataset = decoded(open_netcdf(file, sparse=sparse), round_times)
+        else:
+            dataset = _points_of(file, date_format, numeric, gaps)
         weakref.finalize(dataset, download.pop_all().close)
     return dataset
 
 
-def _from_file(
-    file: LocalFile, date_format: str | None, numeric: Collection[str], sparse: bool
+def _points_of(
+    file: LocalFile, date_format: str | None, numeric: Collection[str], gaps: str
 ) -> xr.Dataset:
-    if file.kind not in ("hdf5", "netcdf3"):
-        from spectrove.formats.tables import file_table
+    from spectrove.formats.tables import file_table
 
-        return _points_of(file_table(file, [NAMES["lat"], NAMES["lon"]]), date_format, numeric)
-    with readable(file.origin, "NetCDF"):
-        return decoded(open_netcdf(file, sparse=sparse))
-
-
-def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]) -> xr.Dataset:
+    table = file_table(file, [NAMES["lat"], NAMES["lon"]])
     ours = {table.find(*NAMES[name]): name for name in ("lat", "lon", "time", "platform_id")}
     ours |= {table.find(name): name for name in numeric}
 
@@ -74,7 +76,11 @@ def _points_of(table: "Table", date_format: str | None, numeric: Collection[str]
         if ours.get(name) == "time":
             return _times_of(table, name, date_format)
         if name in ours and ours[name] != "platform_id":
-            return table.numbers(name)
+            try:
+                return table.numbers(name, gaps if ours[name] in numeric else "")
+            except InputError as error:
+                remedy = " If it marks a gap, list it under 'missing' in the contract's data.read."
+                raise InputError(f"{error}{remedy * (ours[name] in numeric)}") from error
         if name not in ours:
             with suppress(InputError):
                 return table.numbers(name)

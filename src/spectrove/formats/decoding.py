@@ -65,18 +65,18 @@ def open_netcdf(file: LocalFile, *, sparse: bool = False) -> xr.Dataset:
     return first
 
 
-def decoded(raw: xr.Dataset) -> xr.Dataset:
+def decoded(raw: xr.Dataset, round_times: bool = True) -> xr.Dataset:
     """xarray's decoding, with exact times. Apply `masked` to each variable whose values count."""
     raw = raw.copy()
     for name, variable in list(raw.variables.items()):
-        if (exact := _exact_times(variable)) is not None:
+        if (exact := _exact_times(variable, round_times)) is not None:
             raw[name] = exact
     # It warns of cftime dates and of several fill values, which are fine here.
     with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
         return xr.decode_cf(raw, decode_timedelta=False)
 
 
-def _exact_times(raw: xr.Variable) -> xr.Variable | None:
+def _exact_times(raw: xr.Variable, round_times: bool) -> xr.Variable | None:
     """A time coordinate in a form that xarray decodes rightly, if it isn't in one."""
     units = str(raw.attrs.get("units"))
     if raw.dtype.kind not in "fiu" or raw.ndim > 2 or not raw.size:
@@ -95,7 +95,7 @@ def _exact_times(raw: xr.Variable) -> xr.Variable | None:
     is_gap = np.isin(stored, np.hstack([*fills, NETCDF_FILLS.get(raw.dtype.str[1:], [])]))
     exact = np.where(is_gap, np.nan, stored.astype(np.float64))
     known = exact[is_known := np.isfinite(exact)]
-    if raw.dtype.kind == "f" and (known.astype(np.float32) == known).all():
+    if round_times and raw.dtype.kind == "f" and (known.astype(np.float32) == known).all():
         # Times that were ever float32 are up to minutes off the round times that they stand for.
         precision = float(np.spacing(abs(known).max(initial=0).astype(np.float32)))
         exact[is_known] = calendars.rounded(known * unit, 0.51 * precision * unit) / unit

@@ -106,13 +106,16 @@ class Table:
 
         return Texts(self.rows, piece)
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
-        """A column as float64, with NaN where a cell is empty or says that it is missing."""
+    def numbers(self, name: str, gaps: str = "") -> NDArray[np.float64]:
+        """A column as float64, with NaN where a cell is empty, says so, or matches `gaps`."""
         column = self.column(self.index(name))
         if isinstance(column, np.ndarray):
             if column.dtype.kind in "fiub":
                 return column.astype(np.float64)
             column = self.lazy_text(name)
+        if gaps:
+            is_gap = re.compile(gaps).fullmatch
+            column = ["nan" if is_gap(cell) else cell for cell in self.lazy_text(name)]
         return cells.numbers(column, self._cell(name), self.decimal_mark)
 
     def times(self, name: str, date_format: str | None = None) -> NDArray[np.datetime64]:

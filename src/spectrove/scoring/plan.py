@@ -15,6 +15,7 @@ Step = Literal["hour", "day", "month", "year"]
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+Mark = float | Annotated[str, msgspec.Meta(pattern=r"^\D+$")]
 Values = str | float | tuple[str | float, ...]
 
 
@@ -83,8 +84,8 @@ class Reading(Document, frozen=True, kw_only=True):
     """Columns, such as a replicate's number, whose values may be averaged at one time and place."""
     coordinates: tuple[str, ...] = ()
     """The names of the variable's latitude and longitude, where the file has several."""
-    missing: float | tuple[float, ...] = ()
-    """Values that mark a gap, in the file's units."""
+    missing: Mark | tuple[Mark, ...] = ()
+    """Values that mark a gap: numbers in the file's units, or a table's text such as M."""
     not_missing: float | tuple[float, ...] = ()
     """Values that are data, although they look like marks for a gap."""
     sparse: bool = False

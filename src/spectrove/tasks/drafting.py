@@ -151,10 +151,10 @@ class Draft:
         is_daily = own_step and own_step.length == (1, "days")
         # A month's total needs all of its days.
         may_lack_days = step and step.in_months and is_daily and file.time_method != "sum"
-        return Reading(
+        return msgspec.structs.replace(
+            file.reading,  # The target's already holds what it proposed.
             variable="" if own_name == name else own_name,
             units="" if file.units else self.units,
-            date_format=self.date_format,
             min_count=_DAYS_FOR_A_MONTH if may_lack_days else 1,
             **file.proposed,
         )

@@ -1,5 +1,6 @@
 """Which variable of a user's file a contract reads, and where its times and positions are."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -65,13 +66,21 @@ class FileLayout:
     @cached_property
     def _opened(self) -> xr.Dataset:
         """The file under its own names."""
+        words = [re.escape(mark) for mark in self._marks if isinstance(mark, str)]
         with self._reading():
             return cf.open_dataset(
                 self.url,
                 date_format=self.reading.date_format or None,
                 numeric=list(filter(None, [self.reading.variable or self.usual_name])),
+                gaps=r"\D+" if self.lenient else "|".join(words),
                 sparse=self.reading.sparse,
+                round_times=self.cut_format > 1,
             )
+
+    @property
+    def _marks(self) -> tuple[float | str, ...]:
+        missing = self.reading.missing
+        return missing if isinstance(missing, tuple) else (missing,)
 
     def _matches(self, variable: Hashable = None) -> dict[str, list[Hashable]]:
         with self._reading():

@@ -40,7 +40,8 @@ class FileValues(FileLayout):
 
     def _gaps_as_nan(self, values: NDArray[Any]) -> Values:
         values = values.astype(np.result_type(self.array.dtype, np.float32))
-        is_marked = _is_among(values, self.reading.missing, self.array.variable)
+        numbers = [mark for mark in self._marks if not isinstance(mark, str)]
+        is_marked = _is_among(values, numbers, self.array.variable)
         values[np.isinf(values) | is_marked] = np.nan
         return values
 

@@ -36,10 +36,15 @@ def suspects(values: Numbers, counts: Numbers) -> NDArray[np.bool_]:
         for size in range(1, min(_MOST_MARKS + 1, len(values))):
             for at in inward[:size]:
                 found[at] |= _is_mark(values[at], counts[at] > 1, values[inward[size:]], size == 1)
-    # Amounts such as rain pile up at zero, and agencies then mark gaps with -1 or -9.
-    zero = int(np.searchsorted(values, 0))
-    if zero <= 2 and len(values) > zero + 3 and values[zero] == 0:
-        found |= (counts[zero] > 10 + 3 * counts[zero + 1]) & (values <= -1) & (counts > 1)
+    # Agencies mark gaps in amounts with -1 or -9. Amounts pile up at zero, or stop well above.
+    first = int(np.searchsorted(values, 0))
+    if first <= 2 and len(values) > first + 3:
+        is_piled = values[first] == 0 and counts[first] > 10 + 3 * counts[first + 1]
+        is_apart = values[first] - values > 4 * np.median(np.diff(values[first:_KEPT]))
+        found |= (is_piled | is_apart & (values % 1 == 0)) & (values <= -1) & (counts > 1)
+    # Depths may come close to -9999, but data thin out towards their end.
+    if len(values) >= _KEPT and values[0] < 0 and _CUSTOMARY.fullmatch(f"{-values[0]:.7g}"):
+        found[0] |= counts[0] > 3 + 3 * counts[1:4].max()
     return found
 
 

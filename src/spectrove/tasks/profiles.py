@@ -12,6 +12,7 @@ from spectrove.tasks.fields import Points
 
 # A table has no attributes. Its names can lead to a refusal, and never to a value.
 _DEPTH_COLUMN = re.compile(r"(depth|z)([\W_]*(m|cm|meters|metres|ft)\W*)?|.*dbar\W*", re.I)
+_PRESSURE_COLUMN = re.compile(r"(pres(s|sure)?|plev)([\W_]*(levels?|[hk]?pa|mb|mbar|db))*\W*", re.I)
 
 
 def further_coordinates(
@@ -39,6 +40,8 @@ def further_coordinates(
                 )
                 if sites["level"].nunique().max() > 1:
                     found[name] = 0
+            elif _PRESSURE_COLUMN.fullmatch(name) and _holds_levels(column(name), rows["platform"]):
+                found[name] = 0
     rows = rows.assign(time=points.times, **{f"at {name}": column(name) for name in chosen})
     places = rows.groupby(list(rows), dropna=False, sort=False).ngroup().to_numpy()
     is_shared = pd.Series(points.values).groupby(places).transform("nunique").to_numpy() > 1
@@ -50,3 +53,11 @@ def further_coordinates(
         if differs.any() and (name in dims or (differs.mean() > 0.5 and recurs)):
             found.setdefault(name, levels.nunique())
     return sorted(found, key=found.__getitem__)
+
+
+def _holds_levels(pressures: NDArray[Any], platforms: pd.Series) -> bool:
+    """Whether a platform's pressures differ more than weather, or a mark such as 9999, explains."""
+    numbers = pd.to_numeric(pd.Series(pressures), errors="coerce")
+    sites = numbers.where((numbers > 0) & ~numbers.round().isin([9999, 10_000, 99_999, 100_000]))
+    low, high = (sites.groupby(platforms).quantile(share) for share in (0.1, 0.9))
+    return bool((high > 1.15 * low).any())
