@@ -61,9 +61,12 @@ def source(
     """
 
     def options(*urls: Location) -> StorageOptions:
-        remote = [url for url in urls if not local_path(url)]
-        is_meant = root is None or all(options_for(url, root, storage_options) for url in remote)
-        return storage_options if remote and is_meant else None
+        meant = [
+            options_for(url, root, storage_options) if root else storage_options
+            for url in urls
+            if not local_path(url)
+        ]
+        return meant[0] if meant and all(meant) else None
 
     url, files = _recipe_url(os.fspath(name_or_recipe)), line_files(lines)
     document = parse(read_document(url, options(url)), public_url(url))
