@@ -13,6 +13,7 @@ import yaml
 from samples import Ramps
 
 import spectrove
+from spectrove.building import builder
 from spectrove.building.builder import build_source
 from spectrove.cataloging.index import listed
 from spectrove.cataloging.verification import verify
@@ -190,6 +191,18 @@ def test_gated_truth_that_is_built_again_for_the_hub_keeps_its_digest(hub, tmp_p
     root, ramps = Root.at(URL, private=tmp_path), Ramps(role="test", truth_access="gated")
     first = build_source(ramps, root)
     assert build_source(ramps, root, replace=True) == first
+
+
+def test_a_build_succeeds_if_its_twin_uploads_first(hub, monkeypatch):
+    def after_the_twin(*arguments, **options):
+        monkeypatch.setattr(builder, "mirror", mirror)
+        build_source(Ramps(records=20), Root.at(URL), replace=True)
+        return mirror(*arguments, **options)
+
+    mirror = builder.mirror
+    monkeypatch.setattr(builder, "mirror", after_the_twin)
+    assert build_source(Ramps(records=20), Root.at(URL), replace=True).description.records == 20
+    assert is_sound()
 
 
 def test_a_file_that_the_hub_lacks_after_an_upload_is_reported(source, hub):

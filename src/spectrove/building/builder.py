@@ -13,10 +13,11 @@ from spectrove.building.job import Job, Target
 from spectrove.building.plan import Plan
 from spectrove.cataloging.index import listed
 from spectrove.documents import content_hash
-from spectrove.errors import InputError, IntegrityError
+from spectrove.errors import InputError, IntegrityError, SpectroveError
 from spectrove.publishing.delivery import list_contents, reword
 from spectrove.publishing.mirroring import mirror
 from spectrove.store.claims import REMEDY, Claim, check_stray_labels, overtaken, unfinished_names
+from spectrove.store.disk import draft_beside
 from spectrove.store.forking import renew_pools_after_fork
 from spectrove.store.manifest import Manifest, recipe_hash
 from spectrove.store.metadata import METADATA, check_vacant, publish, read_manifest
@@ -144,8 +145,14 @@ def _build_on_disk_and_mirror(
     staged = _Stores(on_disk, stores.description, destination=stores)
     _build_in_place(source, plan, staged, False, workers)
     name = f"truth/{place.name}" if stores.gated else place.name
-    mirror(staging, place.root, [name], private=place.truth_root, replace=replace)
-    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        mirror(staging, place.root, [name], private=place.truth_root, replace=replace)
+    except SpectroveError:
+        # An identical build that has finished first has removed the folder.
+        if staging.exists(f"{on_disk.key(truth=False)}/{METADATA}"):
+            raise
+    with suppress(OSError):  # Renamed first, so that no later build finds a part of it.
+        shutil.rmtree(folder.rename(draft_beside(folder)))
 
 
 def _build_in_place(
