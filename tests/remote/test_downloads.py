@@ -7,12 +7,12 @@ import tracemalloc
 
 import pytest
 from samples import Ramps
-from servers import Reply, file_reply, s3_error
+from servers import Reply, file_reply, free_port, s3_error
 
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, IntegrityError, MissingError, StorageError
-from spectrove.formats.files import local_file
+from spectrove.formats.files import check_free, local_file
 from spectrove.store import remote, retries
 from spectrove.store.root import Root, in_parallel, read_document
 
@@ -122,6 +122,36 @@ def test_a_request_timeout_of_s3_is_tried_again(s3, s3_proxy):
     s3_proxy.fail_once_each(s3_error(400, "RequestTimeout"))
     root.write("key", b"content")
     assert root.read("key") == b"content"
+    assert root.exists("key")
+    assert root.keys() == ["key"]
+
+
+@pytest.mark.parametrize("ask", ["exists", "children"])
+def test_s3_has_a_deadline_for_questions_too(ask, web, monkeypatch):
+    root = Root.at("s3://b", {"endpoint_url": web.url})
+    root.read_if_present("warm-up")
+    monkeypatch.setattr(retries, "DEADLINE_SECONDS", 0.2)
+    web.latency = 1
+    with pytest.raises(StorageError, match="too slowly"):
+        getattr(root, ask)("file")
+
+
+def test_an_index_page_gives_its_own_entries_and_has_a_limit(web):
+    links = ["../", "?C=N;O=D", "a%20b.h5", "sub/", "./x&amp;y", "/top/c", "sub/deep", "/other/d"]
+    page = "".join(f'<a href="{link}">' for link in [*links, f"{web.url}/top/e", "//[broken"])
+    web.fault = lambda request: Reply(200, page.encode())
+    assert Root.at(web.url).children("top") == ["a b.h5", "c", "e", "sub", "x&y"]
+    web.fault = lambda request: Reply(200, Trickle(1 << 20), length=1 << 40)
+    with pytest.raises(IntegrityError, match="too large"):
+        Root.at(web.url).children("top")
+
+
+def test_an_unreachable_server_is_named_as_such_and_is_not_written_to():
+    url = f"http://127.0.0.1:{free_port()}/a.csv"
+    with pytest.raises(StorageError, match="Cannot connect"), local_file(url):
+        pass
+    with pytest.raises(StorageError, match="read-only"):
+        check_free(url, None, replace=False)
 
 
 class HttpError(Exception):

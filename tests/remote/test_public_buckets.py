@@ -10,6 +10,7 @@ from spectrove.cataloging.index import refresh_catalog
 from spectrove.errors import ListingError, MissingError, StorageError
 from spectrove.formats.files import is_zarr
 from spectrove.scoring.lookup import keep_contract
+from spectrove.scoring.registry import Registry
 from spectrove.store.root import Root
 
 TRUTH = records(12, y=("record", np.arange(12.0), {"units": "K"}))
@@ -69,6 +70,19 @@ def test_a_public_bucket_works_and_a_private_one_names_credentials(buckets, cli,
         Root.at(f"{public}/data").sizes()
     for command in ("list", "verify"):
         assert "Check your credentials" in cli(command, "--root", f"{private}/data").err
+
+
+def test_an_absent_name_in_a_registry_and_an_absent_file(buckets, s3, s3_proxy, tmp_path):
+    url, contract = f"{buckets[0]}/registry", record_contract(tmp_path, TRUTH, "[mae]")
+    Registry(Root.at(url, s3.options)).register(contract)
+    s3_proxy.hides_missing_keys = True
+    visitor = {"anon": True, "endpoint_url": s3_proxy.url}
+    registry = Registry(Root.at(url, visitor))
+    assert registry.standing(contract).status == "pre-registered"
+    assert registry.standing(contract.replace(name="other")).status == "exploratory"
+    absent = f"{buckets[0]}/absent.csv"
+    with pytest.raises(StorageError, match=r"absent\.csv is refused.*the address"):
+        spectrove.score(contract, absent, root=tmp_path, storage_options=visitor)
 
 
 def test_the_same_bucket_works_over_http(buckets, s3_proxy, cli, tmp_path):

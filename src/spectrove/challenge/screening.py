@@ -5,7 +5,6 @@ The limits are on what the child is seen to use, so they can't be confused with 
 a failed allocation, a full disk or a kill from outside is never blamed on the file.
 """
 
-import errno
 import faulthandler
 import math
 import os
@@ -23,6 +22,7 @@ from pathlib import Path
 from typing import Self, TypeVar, cast
 
 from spectrove.errors import InputError, SpectroveError, StorageError
+from spectrove.formats.files import MACHINE_ERRNOS
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.scorer import check_predictions
 from spectrove.store.root import Root
@@ -39,11 +39,7 @@ _WATCH_SECONDS = 0.01
 _WAITING_FACTOR = 4
 _STARTED = b"\n"
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL}
-_MACHINE_ERRNOS = {
-    *(errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
-    *(errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO),
-}
-# How C libraries and threads report the same trouble, with no error number.
+# How C libraries and threads report the machine's trouble, with no error number.
 _MACHINE_WORDS = re.compile(
     r"bad_alloc|alloc\w* (memory|.*fail)|out of memory|MemoryError|new thread|launch worker thread"
     r"|temporarily unavailable|No space left",
@@ -161,7 +157,7 @@ def _blamed(error: Exception, limits: Limits) -> SpectroveError:
             return _over_limit(limits.over_memory)
         if (
             isinstance(cause, MemoryError | ImportError)
-            or (isinstance(cause, OSError) and cause.errno in _MACHINE_ERRNOS)
+            or (isinstance(cause, OSError) and cause.errno in MACHINE_ERRNOS)
             or (not isinstance(cause, SpectroveError) and _MACHINE_WORDS.search(str(cause)))
         ):
             return StorageError(f"This machine could not read it ({cause!r:.200}). Try again.")

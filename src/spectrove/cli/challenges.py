@@ -115,6 +115,7 @@ def invite(
     """Enrol a team. Its token is given once, and is kept nowhere."""
     from spectrove.challenge import teams
     from spectrove.challenge.venue import Venue
+    from spectrove.store.root import open_file
 
     venue = Venue.hosted(root)
     if token_file and (token_file.exists() or not os.access(token_file.parent, os.W_OK)):
@@ -124,7 +125,8 @@ def invite(
     if token_file is None:
         return Outcome(document | {"token": token}, token)
     token_file.touch(0o600, exist_ok=False)
-    token_file.write_text(f"{token}\n")
+    with open_file(token_file, "wb") as file:
+        file.write(f"{token}\n".encode())
     return Outcome(document, f"Send {token_file} to the team, by a private way.")
 
 

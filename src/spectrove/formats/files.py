@@ -17,6 +17,10 @@ from spectrove.store.root import Location, Root, StorageOptions, file_at, local_
 Kind = Literal["hdf5", "netcdf3", "parquet", "zip", "text"]
 
 ZARR_MARKERS = ("zarr.json", ".zgroup")
+MACHINE_ERRNOS = {
+    *(errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+    *(errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO),
+}
 
 _SIGNATURES: dict[bytes, Kind] = {
     b"\x89HDF": "hdf5",
@@ -28,7 +32,6 @@ _SIGNATURES: dict[bytes, Kind] = {
     b"PK\x03\x04": "zip",
 }
 _PIECE_BYTES = 16 << 20
-_MACHINE_ERRORS = {errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EIO}
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,13 @@ def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
     if suffix(url) == ".zarr":
         return True
     folder, key = file_at(os.fspath(url).rstrip("/"), storage_options)
-    # A bucket that can't be listed denies access to the name of a folder.
+    # A bucket that can't be listed denies access to whatever is no file.
     with suppress(DeniedError):
         if folder.exists(key):
             return False
-    return any(map(Root.at(url, storage_options).exists, ZARR_MARKERS))
+    with suppress(DeniedError):
+        return any(map(Root.at(url, storage_options).exists, ZARR_MARKERS))
+    return False
 
 
 def check_size(size: int, limit: int | None, origin: str, verb: str = "takes") -> None:
@@ -114,7 +119,8 @@ def is_taken(url: Location, storage_options: StorageOptions = None) -> bool:
 
 
 def check_free(url: Location, storage_options: StorageOptions, *, replace: bool) -> None:
-    """Refuse to write over a file or folder unless asked to."""
+    """Refuse to write over a file or folder unless asked to, or to a read-only place."""
+    file_at(url, storage_options)[0].check_writable()
     if not replace and is_taken(url, storage_options):
         raise InputError(f"{public_url(url)} exists. Choose another name, or pass --replace.")
 
@@ -137,7 +143,7 @@ def readable(origin: str, kind: str) -> Iterator[None]:
     except (SpectroveError, MemoryError):
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
+        if isinstance(error, OSError) and error.errno in MACHINE_ERRNOS:
             raise  # The machine's trouble says nothing of the file.
         reason = public_url(str(error) or type(error).__name__).rstrip(".")
         raise InputError(

@@ -2,25 +2,30 @@
 
 import asyncio
 import copy
+import html
 import mimetypes
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
-from urllib.parse import quote, unquote, urljoin
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from fsspec.asyn import sync
 
 from spectrove.errors import DeniedError, GatedError, ListingError, MissingError, StorageError
 from spectrove.store import retries
-from spectrove.store.downloads import Sink, range_header, receive
 from spectrove.store.hub import HubRoot
-from spectrove.store.remote import MOST_CONNECTIONS, Query, RemoteRoot
+from spectrove.store.remote import MOST_CONNECTIONS, Query, RemoteRoot, Sink
 from spectrove.store.root import StorageOptions, checked_key, probe_key, service
 
 T = TypeVar("T")
 
 _PARTIAL_CONTENT = 206
+_LEAST_BYTES = 64 << 10
+_PIECE_BYTES = 4 << 20
+_LINK = re.compile(r"""href=["'](?:https?://[^/"']++)?([^"'?#:]+)["'?#]""", re.IGNORECASE)
 _ENCODINGS = {"gzip", "deflate", "br", "zstd"}
 _HEADERS_FOR_ANY_HOST = {"accept", "accept-encoding", "range", "user-agent"}
 
@@ -39,12 +44,36 @@ class _StreamingRoot(RemoteRoot):
     def _download(self, path: str, sink: Sink, stop: int | None) -> None:
         sync(self.fs.loop, self._stream, path, sink, 0, stop)
 
-    def _span(self, start: int, stop: int | None, *, is_part: bool) -> tuple[int, int | None]:
-        """Where the wanted bytes lie in a reply, which may hold the whole file."""
-        if is_part:
-            return 0, None if stop is None else stop - start
-        self.ignores_ranges |= start > 0
-        return start, stop
+    async def _receive(
+        self,
+        read: Callable[[int], Awaitable[bytes]],
+        sink: Sink,
+        start: int,
+        stop: int | None,
+        *,
+        is_part: bool,
+    ) -> None:
+        """Pass on a file's bytes from `start` to `stop`, of a reply with that part or all of it.
+
+        Each 64 kB must come within the deadline. So a download of any size may take its time,
+        while a server that drips bytes is given up.
+        """
+        position = start if is_part else 0
+        self.ignores_ranges |= position < start
+        clock, due = asyncio.get_running_loop().time, position + _LEAST_BYTES
+        async with asyncio.timeout(retries.DEADLINE_SECONDS) as deadline:
+            while (stop is None or position < stop) and (piece := await read(_PIECE_BYTES)):
+                sink(piece[max(start - position, 0) : None if stop is None else stop - position])
+                position += len(piece)
+                if position >= due:
+                    due = position + _LEAST_BYTES
+                    deadline.reschedule(clock() + retries.DEADLINE_SECONDS)
+
+
+def _range_header(start: int, stop: int | None) -> dict[str, str]:
+    if not start and stop is None:
+        return {}
+    return {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"}
 
 
 class S3Root(_StreamingRoot):
@@ -92,13 +121,13 @@ class S3Root(_StreamingRoot):
 
     async def _stream(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
         bucket, key, version = self.fs.split_path(path)
-        request = {"Bucket": bucket, "Key": key, **self.fs.req_kw, **range_header(start, stop)}
+        request = {"Bucket": bucket, "Key": key, **self.fs.req_kw, **_range_header(start, stop)}
         request |= {"VersionId": version} if version else {}
         async with asyncio.timeout(retries.DEADLINE_SECONDS):
             reply = await self.fs._call_s3("get_object", **request)
         try:
-            span = self._span(start, stop, is_part="ContentRange" in reply)
-            await receive(reply["Body"].read, sink, *span)
+            is_part = "ContentRange" in reply
+            await self._receive(reply["Body"].read, sink, start, stop, is_part=is_part)
         finally:
             reply["Body"].close()
 
@@ -131,6 +160,8 @@ class S3Root(_StreamingRoot):
 class WebRoot(_StreamingRoot):
     """Read-only. A query, such as a signature, goes with every request exactly as it was given."""
 
+    _is_unlisted = True
+
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         super().__init__(url, storage_options)
         address = quote(url.partition("#")[0], safe="%/:=&?~+!$,;'@()*[]")
@@ -150,7 +181,7 @@ class WebRoot(_StreamingRoot):
         session, options = await self.fs.set_session(), dict(self.fs.kwargs)
         # A server may apply a range to the compressed bytes, which then can't be decoded.
         headers = {**(options.pop("headers", None) or {}), "Accept-Encoding": "identity"}
-        for part in (range_header(start, stop), {}):
+        for part in (_range_header(start, stop), {}):
             async with asyncio.timeout(retries.DEADLINE_SECONDS):
                 url = self.fs.encode_url(path)
                 reply = await session.get(url, headers=headers | part, **options)
@@ -159,19 +190,14 @@ class WebRoot(_StreamingRoot):
                 is_part = reply.status == _PARTIAL_CONTENT
                 if is_part and part and reply.headers.get("Content-Encoding") in _ENCODINGS:
                     continue  # It is stored compressed, so only the whole of it will do.
-                span = self._span(start, stop, is_part=is_part)
-                return await receive(reply.content.read, sink, *span)
+                return await self._receive(reply.content.read, sink, start, stop, is_part=is_part)
         return None
 
     def _file_info(self, path: str) -> Mapping[str, Any]:
-        return dict(self.fs.info(path, timeout=retries.DEADLINE_SECONDS))
-
-    def _list(self, path: str) -> list[str]:
-        return list(self._fresh().ls(path, detail=False, timeout=retries.DEADLINE_SECONDS))
-
-    def _hides_missing_files(self) -> bool:
-        self._is_unlisted = True  # An index page says nothing of what the server admits to.
-        return super()._hides_missing_files()
+        try:
+            return super()._file_info(path)
+        except FileNotFoundError as error:  # fsspec says so of any failure.
+            raise error.__cause__ or error from None
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         raise ListingError(
@@ -188,17 +214,18 @@ class WebRoot(_StreamingRoot):
         name = quote(checked_key(key), safe="/:=+,@!$&'()*;")
         return f"{self._base}/{name}".removesuffix("/") + self._query
 
-    def _change(self, key: str, call: Callable[[str], object]) -> None:
+    def check_writable(self) -> None:
         raise StorageError(f"{self.url} is read-only, as HTTP is. Write to a path or to s3://.")
 
     def children(self, prefix: str = "") -> list[str]:
         """The links of a folder's index page, which most servers don't have."""
+        page = b""
         with suppress(StorageError):
-            return [unquote(name) for name in super().children(prefix)]
-        return []
-
-    def remove(self, key: str) -> None:
-        self._change(key, self.fs.rm_file)
+            page = self.read_if_present(prefix) or b""
+        folder = PurePosixPath("/", unquote(urlsplit(self._path(prefix)).path))
+        links = map(html.unescape, _LINK.findall(page.decode(errors="replace")))
+        paths = {folder / unquote(link) for link in links}
+        return sorted(path.name for path in paths if path.parent == folder and path.name != "..")
 
 
 async def _session(**options: Any) -> Any:

@@ -25,17 +25,18 @@ from spectrove.errors import (
     StorageError,
     UnsupportedError,
 )
-from spectrove.store.downloads import Sink
+from spectrove.store import retries
 from spectrove.store.retries import PastTheEndError, persistently, without_secrets
 from spectrove.store.root import Root, StorageOptions, checked_key, in_parallel, public_url
 
 T = TypeVar("T")
 
+Sink = Callable[[bytes], object]
 Query = Callable[["RemoteRoot", str], T]
 """A request that changes nothing, given the root that is to make it and the path."""
 
-# Every root of datasets, and every Zarr store, has one of these.
-_LANDMARKS = ("catalog.yaml", "zarr.json", ".zgroup")
+# Every root of datasets, every Zarr store and every registry has one of these.
+_LANDMARKS = ("catalog.yaml", "zarr.json", ".zgroup", "index.txt")
 MOST_CONNECTIONS = 32
 _SHORTEST_SECRET = 4
 _SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
@@ -64,7 +65,7 @@ class RemoteRoot(Root):
     ignores_ranges = False
     """Whether its server has been seen to send a whole file in place of a part."""
     _is_unlisted = False
-    """Whether it has been seen to give out its files, but no list of them."""
+    """Whether it is known to give out its files, but no list of them."""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self.url = public_url(url).rstrip("/")
@@ -152,7 +153,7 @@ class RemoteRoot(Root):
         """Whether the caller may read here, but not list. Wrong credentials may do neither."""
         with suppress(DeniedError, ListingError, MissingError):
             if not self._is_unlisted:
-                self._ask("", lambda root, path: root._list(path))
+                self._ask("", RemoteRoot._list)
                 return False
         # Asked each time, as a signature or a token may have expired meanwhile.
         for key in _LANDMARKS:
@@ -167,11 +168,21 @@ class RemoteRoot(Root):
         self.fs.invalidate_cache()
         return self.fs
 
+    def _deadline(self) -> dict[str, float]:
+        """The option with which fsspec gives up a call. Only asynchronous file systems have it."""
+        return {"timeout": retries.DEADLINE_SECONDS} if self.fs.async_impl else {}
+
     def _file_info(self, path: str) -> Mapping[str, Any]:
-        return dict(self._fresh().info(path))
+        return dict(self._fresh().info(path, **self._deadline()))
 
     def _list(self, path: str) -> list[str]:
-        return list(self._fresh().ls(path, detail=False))
+        return list(self._fresh().ls(path, detail=False, **self._deadline()))
+
+    def check_writable(self) -> None:
+        if self._is_unlisted:  # A catalog made from its empty listing would lose every entry.
+            raise DeniedError(
+                f"{self.url} is read-only for you, as you may not list it. Check your credentials."
+            )
 
     def _change(self, key: str, call: Callable[[str], object]) -> None:
         def in_its_folder(path: str) -> None:
@@ -183,10 +194,7 @@ class RemoteRoot(Root):
                 self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
                 call(path)
 
-        if self._is_unlisted:  # A catalog made from its empty listing would lose every entry.
-            raise DeniedError(
-                f"{self.url} is read-only for you, as you may not list it. Check your credentials."
-            )
+        self.check_writable()
         self._request(key, in_its_folder)
 
     def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
@@ -302,16 +310,18 @@ class RemoteRoot(Root):
 
     def children(self, prefix: str = "") -> list[str]:
         with suppress(MissingError):
-            paths = self._look(prefix, lambda root, path: root._list(path))
+            paths = self._look(prefix, RemoteRoot._list)
             inside = {path.rstrip("/") for path in paths} - {self._path(prefix)}
             return sorted(path.rpartition("/")[2] for path in inside)
         return []
 
     def _remove_file(self, key: str) -> None:
+        self.check_writable()
         with suppress(MissingError):
             self._request(key, lambda path: self.fs.rm_file(path))
 
     def remove(self, key: str) -> None:
+        self.check_writable()
         # One by one, as `rm` would take brackets in a path for a pattern.
         self.remove_files(self.keys(key))
         if self.has_folders:

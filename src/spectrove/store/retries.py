@@ -25,8 +25,8 @@ DEADLINE_SECONDS = 40.0
 _LONGEST_PAUSE = 300
 _MOST_STALLS = 2
 _TRY_AGAIN = {408, 409, 429, 500, 502, 503, 504}
-# S3 sends these with the status 400.
-_PASSING_CODES = {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete"}
+# S3 sends these with the status 400. Its reply to HEAD has no body, so the code is the status.
+_PASSING_CODES = {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete", "400"}
 _PRECONDITION_FAILED, _PAST_THE_END = 412, 416
 
 
@@ -108,12 +108,12 @@ def _refusal(error: Exception, answer: _Answer, shown: str, reason: str) -> Exce
     if status == _PAST_THE_END:
         return PastTheEndError(shown)
     if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in repr(error):
-        return DeniedError(f"Access to {shown} is refused: {reason}. Check your credentials.")
+        return DeniedError(
+            f"Access to {shown} is refused: {reason}. Check your credentials, and the address."
+        )
     if "bucket does not exist" in reason:
         return StorageError(f"The bucket of {shown} does not exist. Check its name, or create it.")
-    # fsspec's HTTP `info` takes even a lost connection for a missing file.
-    disconnected = status is None and type(error.__cause__).__module__.startswith("aiohttp")
-    if status == 404 or (isinstance(error, FileNotFoundError) and not disconnected):
+    if status == 404 or isinstance(error, FileNotFoundError):
         return MissingError(f"{shown} does not exist. Check the address.")
     if status == 501 or isinstance(error, NotImplementedError):
         return UnsupportedError(f"{shown} does not support the request: {reason}.")

@@ -114,6 +114,9 @@ class Root(ABC):
         """Create the repository that a root on the Hub needs. True if it is new."""
         return False
 
+    def check_writable(self) -> None:  # noqa: B027
+        """Refuse a root that is known to be read-only. It makes no request."""
+
     def is_public(self) -> bool:
         """Whether anyone can read what is written here. Raises `GatedError` if it can't be told.
 
