@@ -187,3 +187,18 @@ def test_the_audit_takes_no_drafted_blocks_for_copies(tmp_path):
     case = checked(tmp_path, drafted(tmp_path, "gap-filling", target))
     assert case.contract.splitter.temporal_block_days
     assert {found.check for found in audit(case.contract, case.root).findings} <= {"weak-baseline"}
+
+
+@pytest.mark.parametrize(("mean", "is_rebased"), [(20, True), (0.5, False)])
+def test_a_target_of_anomalies_rebases_only_an_absolute_reference(mean, is_rebased, tmp_path):
+    target = weather(pd.date_range("2000", periods=60, freq="MS"))
+    target.sst.attrs = {"units": "degC", "long_name": "SST anomaly"}
+    reference = target.assign(sst=(target.sst + mean).drop_attrs().assign_attrs(units="degC"))
+    files = {"target": str(tmp_path / "a.nc"), "reanalysis": str(tmp_path / "b.nc")}
+    target.to_netcdf(files["target"]), reference.to_netcdf(files["reanalysis"])
+    text = without_baselines(Draft(files, name="case", task="forecast").text(files))
+    case = checked(tmp_path, text)
+    assert bool(case.contract.data.read["target"].anomalies) == is_rebased
+    perfect = target.sst.sel(time=case.open("test").valid_time, method="nearest")
+    scores = case.score(perfect.reset_coords(drop=True)).tracks["reanalysis"].scores
+    assert scores["bias"] == pytest.approx(0 if is_rebased else -mean, abs=1e-5)

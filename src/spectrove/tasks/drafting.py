@@ -89,14 +89,19 @@ class Draft:
     def _files(self) -> dict[str, File]:
         reading = Reading(date_format=self.date_format)
         target = File(self.urls["target"], "target", reading, self.variable, lenient=True)
-        if proposed := target.proposed:
-            target = replace(target, reading=msgspec.structs.replace(reading, **proposed))
         names = str(target.array.name), target.array.attrs.get("standard_name", "")
-        others = {
-            part: File(url, part, reading, *names, target=target, lenient=True)
-            for part, url in self.urls.items()
-        }
-        return others | {"target": target}
+
+        def others(target: File) -> dict[str, File]:
+            return {
+                part: File(url, part, reading, *names, target=target, lenient=True)
+                for part, url in self.urls.items()
+                if part != "target"
+            }
+
+        is_anomalies = any(map(target.seems_anomalies_of, others(target).values()))
+        if proposed := {"anomalies": True} if is_anomalies else target.proposed:
+            target = replace(target, reading=msgspec.structs.replace(reading, **proposed))
+        return {"target": target} | others(target)
 
     @cached_property
     def _step(self) -> Step | None:

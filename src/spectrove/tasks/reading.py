@@ -90,17 +90,21 @@ class File(FileValues):
     @property
     def proposed(self) -> dict[str, Any]:
         """Keys of `Reading` that a draft should write, for the user to confirm."""
+        if self.target and self.seems_anomalies_of(self.target):
+            return {"anomalies": True}
         with suppress(InputError):
-            likely, target = self._likely_quantity, self.target
-            if target and likely == "difference" and _ANOMALY.search(self._labels):
-                # Re-basing hides any bias, so the target must be plainly unlike these values.
-                is_sure = self._stated_quantity or not self.units
-                zero = 0 if is_sure else conversion(self.units, target.units or self.units)[1]
-                if target._likely_quantity == "absolute" and not target._spans(zero):
-                    return {"anomalies": True}
-            if likely != "absolute" and not self._stated_quantity:
-                return {"quantity": likely}
+            if self._likely_quantity != "absolute" and not self._stated_quantity:
+                return {"quantity": self._likely_quantity}
         return {}
+
+    def seems_anomalies_of(self, other: "File") -> bool:
+        """Re-basing hides any bias, so `other` must be absolute and plainly unlike these values."""
+        with suppress(InputError):
+            if self._likely_quantity == "difference" and _ANOMALY.search(self._labels):
+                is_sure = self._stated_quantity or not self.units
+                zero = 0 if is_sure else conversion(self.units, other.units or self.units)[1]
+                return other._likely_quantity == "absolute" and not other._spans(zero)
+        return False
 
     def _check_quantity(self, has_offset: bool) -> None:
         """Refuse a conversion, or a comparison with the target, that may be nonsense."""
