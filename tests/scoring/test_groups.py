@@ -71,6 +71,15 @@ def test_intervals_cover_when_blocks_of_space_are_held_out(in_blocks):
     assert 0.87 <= coverage(in_blocks, sea().sst, block) <= 0.99
 
 
+def test_platforms_that_all_lie_in_one_box_are_drawn_singly(at_stations):
+    truth = at_stations.open("test", truth=True).sst
+    guess = truth + np.sin(pd.factorize(truth.platform_id.values)[0])
+    in_one_box, singly = (
+        scored(at_stations, guess, correlation_km=km).intervals for km in (20_000, 0)
+    )
+    assert in_one_box["bias"] == singly["bias"] == pytest.approx((-0.25, 0.3), abs=0.06)
+
+
 def test_intervals_cover_when_platforms_are_held_out(at_stations):
     truth = at_stations.open("test", truth=True).sst
     assert 0.87 <= coverage(at_stations, truth, pd.factorize(truth.platform_id.values)[0]) <= 0.99

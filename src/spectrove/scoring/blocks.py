@@ -87,13 +87,14 @@ class Blocks:
         return np.unique(cells, return_inverse=True)[1].reshape(cells.shape)
 
     def of_platforms(self, lat: Floats, lon: Floats, platforms: NDArray[Any]) -> Integers:
-        """Each platform is a block, or with a size in km shares that of its middle position."""
+        """Each platform is a block, or shares that of its middle position unless all would."""
         platform = np.unique(platforms, return_inverse=True)[1]
         if not self.km:
             return platform
         counts = np.bincount(platform)
         middles = platform.argsort(kind="stable")[counts.cumsum() - 1 - counts // 2]
-        return self.of_places(lat[middles], lon[middles])[platform]
+        boxes = self.of_places(lat[middles], lon[middles])
+        return boxes[platform] if boxes.any() else platform
 
     def boxes(self, lat: Floats, lon: Floats) -> list[tuple[range, slice | Integers]]:
         """The rows and the columns of each box of a grid."""
