@@ -569,10 +569,10 @@ def test_pressure_is_a_level_where_weather_cannot_explain_it(saved):
     with pytest.raises(InputError, match="differ in pressure"):
         values_of(saved(cast, units="degC"), DAY)
     weather = np.where(table.time.dt.hour < 8, 9999, 1000 + 15 * NOISE.ravel())
-    np.testing.assert_array_equal(
-        values_of(saved(table.assign(pressure=weather), units="degC"), DAY),
-        values_of(saved(table, units="degC"), DAY),
-    )
+    on_hills = table.assign(pressure=1000 - 5 * table.lat).drop(columns="station")
+    for sound in (table.assign(pressure=weather), on_hills):
+        means = values_of(saved(sound, units="degC"), DAY)
+        np.testing.assert_allclose(means, 10 + NOISE.reshape(3, 24, 12).mean(axis=1).ravel())
 
 
 def test_format_1_keeps_the_float32_times_that_it_was_pinned_with(saved):

@@ -40,7 +40,7 @@ def further_coordinates(
                 )
                 if sites["level"].nunique().max() > 1:
                     found[name] = 0
-            elif _PRESSURE_COLUMN.fullmatch(name) and _holds_levels(column(name), rows["platform"]):
+            elif _PRESSURE_COLUMN.fullmatch(name) and _holds_levels(column(name), rows):
                 found[name] = 0
     rows = rows.assign(time=points.times, **{f"at {name}": column(name) for name in chosen})
     places = rows.groupby(list(rows), dropna=False, sort=False).ngroup().to_numpy()
@@ -55,9 +55,9 @@ def further_coordinates(
     return sorted(found, key=found.__getitem__)
 
 
-def _holds_levels(pressures: NDArray[Any], platforms: pd.Series) -> bool:
-    """Whether a platform's pressures differ more than weather, or a mark such as 9999, explains."""
-    numbers = pd.to_numeric(pd.Series(pressures), errors="coerce")
-    sites = numbers.where((numbers > 0) & ~numbers.round().isin([9999, 10_000, 99_999, 100_000]))
-    low, high = (sites.groupby(platforms).quantile(share) for share in (0.1, 0.9))
-    return bool((high > 1.15 * low).any())
+def _holds_levels(pressures: NDArray[Any], rows: pd.DataFrame) -> bool:
+    """Whether a site's pressures differ more than weather, or a mark such as 9999, explains."""
+    level = pd.to_numeric(pd.Series(pressures), errors="coerce")
+    level = level.where((level > 0) & ~level.isin([9999, 9999.9, 99_999]))
+    sites = level.groupby([rows.platform] if (rows.platform != "").any() else [rows.lat, rows.lon])
+    return bool((sites.quantile(0.9) > 1.15 * sites.quantile(0.1)).any())
