@@ -12,7 +12,7 @@ from servers import Reply, file_reply, free_port, s3_error
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, IntegrityError, MissingError, StorageError
-from spectrove.formats.files import check_free, local_file
+from spectrove.formats.files import check_free, is_zarr, local_file
 from spectrove.store import remote, retries
 from spectrove.store.root import Root, in_parallel, read_document
 
@@ -144,6 +144,17 @@ def test_an_index_page_gives_its_own_entries_and_has_a_limit(web):
     web.fault = lambda request: Reply(200, Trickle(1 << 20), length=1 << 40)
     with pytest.raises(IntegrityError, match="too large"):
         Root.at(web.url).children("top")
+
+
+def test_a_zarr_store_of_any_name_is_told_from_its_index_page(web):
+    (web.folder / "store").mkdir()
+    for name in ("store/zarr.json", "file"):
+        (web.folder / name).write_text("{}")
+    web.fault = lambda request: {
+        "/store": Reply(301, headers={"Location": "/store/"}),
+        "/store/": Reply(200, b"<html>", {"Content-Type": "text/html; charset=utf-8"}),
+    }.get(request.path)
+    assert (is_zarr(f"{web.url}/store"), is_zarr(f"{web.url}/file")) == (True, False)
 
 
 def test_an_unreachable_server_is_named_as_such_and_is_not_written_to():

@@ -195,9 +195,12 @@ class WebRoot(_StreamingRoot):
 
     def _file_info(self, path: str) -> Mapping[str, Any]:
         try:
-            return super()._file_info(path)
+            info = super()._file_info(path)
         except FileNotFoundError as error:  # fsspec says so of any failure.
             raise error.__cause__ or error from None
+        # A server with index pages redirects a folder's name to end in a slash.
+        is_folder = info.get("url", "").endswith("/") and info.get("mimetype") == "text/html"
+        return {**info, "type": "directory" if is_folder else "file"}
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         raise ListingError(
