@@ -312,6 +312,18 @@ def test_a_gated_replacement_is_not_finished_without_its_private_root(tmp_path):
     assert version_in(roots_at(url), [gated(NEW)])
 
 
+def test_a_mirror_that_finds_its_version_in_place_still_ends_anothers_replacement(
+    tmp_path, replacing
+):
+    url = with_old_version(tmp_path, NEW)
+    writer = Writer(Building(OTHER), url)
+    writer.advance(6)
+    writer.kill()
+    assert verify(roots_at(url))[0].unfinished
+    replacing("mirror", NEW)(roots_at(url))
+    assert_finished(roots_at(url), NEW)
+
+
 def test_gated_truth_that_is_built_again_keeps_its_digest(tmp_path):
     root = roots_at(tmp_path)
     first = build_source(gated(OLD), root)

@@ -214,7 +214,7 @@ def _copy(
             if own:
                 additions += _deliver(route, own, replace, copied)
             elif route.place.name in unfinished:
-                Claim.tidy(route.place, route.work(replace))
+                Claim.tidy(route.place, route.work(replace), replace=replace)
         if destination.makes_commits:
             commits.upload(cast("HubRoot", destination), additions, files, copied)
         else:

@@ -100,7 +100,7 @@ class Claim:
                 raise
         is_taken = place.root.create(_lock_key(place), claim.token.encode())
         # A writer that held the lock meanwhile has discarded every other folder.
-        if is_taken and place.truth_root.exists(claim.folder + WORK):
+        if is_taken and claim._has_folder:
             return claim
         claim.release()
         return None
@@ -116,6 +116,10 @@ class Claim:
     @property
     def is_held(self) -> bool:
         return _holder(self.place) == self.token
+
+    @property
+    def _has_folder(self) -> bool:
+        return self.place.truth_root.exists(self.folder + WORK)
 
     def check(self) -> None:
         if not self.is_held:
@@ -134,7 +138,7 @@ class Claim:
             self.release()
             raise
         except SpectroveError:
-            if self.is_held:
+            if self.is_held and self._has_folder:
                 raise
 
     def release(self) -> None:
@@ -143,11 +147,14 @@ class Claim:
         self.staging.discard()
 
     @classmethod
-    def tidy(cls, place: Place, work: str) -> None:
-        """Remove what this same work, or a rewording, left if it was killed just before its end."""
+    def tidy(cls, place: Place, work: str, *, replace: bool = False) -> None:
+        """Remove what this same work, or a rewording, left if it was killed just before its end.
+
+        With `replace`, any other unfinished work on the dataset goes too.
+        """
         for finished in (work, REWORDING):
             with suppress(InputError):
-                cls.take(place, finished, replace=False).release()
+                cls.take(place, finished, replace=replace).release()
                 break
 
 
