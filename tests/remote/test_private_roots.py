@@ -123,3 +123,22 @@ def test_one_hub_repository_is_not_both_public_and_private(hub):
         Root.at("hf://datasets/me/data@other/truth").make_private(
             Root.at("hf://datasets/me/data/public")
         )
+
+
+def test_a_check_closes_a_folder_that_holds_gated_truth_already(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("contract", "new", "--task", "gap-filling", "--out", "own.yaml").status == 0
+    file = tmp_path / "own.yaml"
+    file.write_text(file.read_text().replace("\ndata:\n", "\ndata:\n  gated: true\n"))
+    check = ("contract", "check", file, "--root", tmp_path / "data")
+    assert cli(*check).status == 0
+    (tmp_path / "data.private").chmod(0o755)
+    assert cli(*check).status == 0
+    assert mode(tmp_path / "data.private") == 0o700
+
+
+def test_a_mirror_to_a_web_server_is_refused_before_any_request(web, tmp_path):
+    build_source(Ramps(records=4), Root.at(tmp_path / "data"))
+    with pytest.raises(OSError, match="read-only"):
+        spectrove.mirror(tmp_path / "data", web.url)
+    assert web.requests == []

@@ -77,6 +77,9 @@ def check(
     if remove_open_cuts and (removed := open_cuts.remove_open_cuts(found, root)):
         _tell(f"Removed {', '.join(removed)}.")
     found = _checked(found, root, registry)
+    is_gated = found.data and found.data.gated and root.has_private
+    if is_gated and root.private.is_local and root.private.children():
+        root.private.make_private(root)  # The first release left it open to other users.
     if url and found != stated:
         from spectrove.tasks.contract_file import write_pins
 

@@ -53,6 +53,7 @@ def mirror(
     """
     origin = Root.at(source, source_options, private=private_root)
     target = Root.at(destination, destination_options)
+    target.check_writable()
     names = [names] if isinstance(names, str) else names
     held = mirroring.dataset_names(origin)
     kept = {
