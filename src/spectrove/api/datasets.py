@@ -79,7 +79,7 @@ def build(
         storage_options: Passed to fsspec, for the root. With a local root, they are for the
             recipe's URL and those of `lines`.
         lines: HITRAN files, for a recipe that takes its lines from them.
-        workers: How many threads; by default one a core.
+        workers: How many threads; by default one a core, and one to spare.
         replace: Build anew, and overwrite a dataset of the same name once that has succeeded.
         chunk_rows: The least rows in a chunk, a power of two. It changes no digest.
         shard_rows: The rows in a shard, a power of two. It changes no digest.

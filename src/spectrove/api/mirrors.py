@@ -11,6 +11,7 @@ from spectrove.errors import InputError, MissingError, suggest
 from spectrove.publishing import mirroring
 from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.lookup import (
+    CHALLENGE,
     find_contract,
     is_shipped,
     kept_contract,
@@ -109,7 +110,7 @@ def mirror(
         public=public,
     )
     Registry.within(target).write_index()
-    if not names:
+    if not names and origin.exists(CHALLENGE):
         from spectrove.challenge.archiving import copy_challenge
 
         notes += copy_challenge(origin, target)
@@ -154,7 +155,8 @@ def _registered(
     own = Registry.within(root)
     entries = {(entry.name, entry.version): (entry, own) for entry in own.contracts()}
     # A registry of the first release has no index, so over HTTP it answers only when asked.
-    shipped = map(BenchmarkContract.from_yaml, shipped_contracts().values())
+    is_listed = root.is_local and Registry.at(None, root) == own
+    shipped = map(BenchmarkContract.from_yaml, () if is_listed else shipped_contracts().values())
     likely = [*others, *(rules for rules in shipped if datasets.intersection(rules.datasets()))]
     for registry in dict.fromkeys([own, Registry.at(None, root)]):
         for key in {(rules.name, rules.version) for rules in likely} - entries.keys():

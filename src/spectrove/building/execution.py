@@ -22,6 +22,8 @@ Batch = Sequence[Task]
 Finished = Callable[[Batch], object]
 
 MOST_DASK_TASKS = 2048
+_SPARE_THREADS = 1
+"""A thread leaves its core idle while its shard is flushed to disk, or uploaded."""
 _PATIENCE_SECONDS = 10
 _INSTALL = f"Install spectrove {__version__} for the scheduler and every worker."
 
@@ -82,11 +84,14 @@ def _on_this_machine(
     """Threads, unless dask's configuration names another local scheduler."""
     import dask.base
     import dask.callbacks
+    import dask.system
     import dask.threaded
 
     # Asked only if need be: `get_scheduler` takes a fifth of a second to import `distributed`.
     is_named = dask.config.get("scheduler", None)
     scheduler = (is_named and dask.base.get_scheduler()) or dask.threaded.get
+    if not (workers or is_named or dask.config.get("num_workers", None)):
+        workers = dask.system.CPU_COUNT + _SPARE_THREADS
     graph = {("shards", n): (partial(work, batch),) for n, batch in enumerate(batches)}
     with dask.callbacks.Callback(posttask=lambda key, *_: finished(batches[key[1]])):
         results: Sequence[list[Hashes]] = scheduler(

@@ -78,7 +78,7 @@ def _cut(
 @click.option("--baseline", "names", multiple=True, metavar="NAME", help="Run just these.")
 @split_option
 @lines_option
-@click.option("--workers", type=click.IntRange(1), help="Threads that build; one a core.")
+@click.option("--workers", type=click.IntRange(1), help="The threads that build datasets.")
 @registry_option
 @with_root
 def run_command(
