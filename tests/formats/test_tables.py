@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from spectrove.errors import InputError
 from spectrove.formats import tables
-from spectrove.formats.tables import read_table
+from spectrove.formats.files import LocalFile
+from spectrove.formats.tables import file_table
 
 CLEAN = "record_id,concentration_ppm\na,1234.5\nb,-0.25\n"
 AS_PEOPLE_SAVE_IT = {
@@ -36,7 +37,7 @@ AS_PEOPLE_SAVE_IT = {
 def table_of(folder, content, required=("record_id", "concentration_ppm")):
     path = folder / "table.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(path, required)
+    return file_table(LocalFile(path, str(path)), required)
 
 
 @pytest.mark.parametrize("way", AS_PEOPLE_SAVE_IT)

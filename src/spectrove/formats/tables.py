@@ -18,9 +18,8 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.formats import cells
-from spectrove.formats.files import LocalFile, check_size, local_file, readable
+from spectrove.formats.files import LocalFile, check_size, readable
 from spectrove.formats.texts import PIECE_ROWS, TextColumns, Texts
-from spectrove.store.root import Location, StorageOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,20 +128,10 @@ class Table:
         return lambda row: f"{self.place(row)}, column {name}"
 
 
-def read_table(
-    url: Location,
-    required: Required,
-    storage_options: StorageOptions = None,
-    max_bytes: int = MAX_BYTES,
-) -> Table:
-    """The table at `url`. Its header is the first row that has all the `required` columns."""
-    with local_file(url, storage_options, max_bytes) as file:
-        return file_table(file, required, max_bytes)
-
-
 def file_table(
     file: LocalFile, required: Required, max_bytes: int = MAX_BYTES, max_rows: int = MAX_ROWS
 ) -> Table:
+    """The table in a file. Its header is the first row that has all the `required` columns."""
     if file.kind != "parquet":
         with _lines(file, max_bytes) as lines:
             return _delimited_table(lines, file.origin, required, max_rows)
