@@ -106,7 +106,7 @@ WATER = {"molecule": "H2O", "concentration_ppm": 100}
         tuned("vi-ndir-medium-14", uniform(1653, 1654)),
         tuned("vi-da-easy-01", 3175) | {"gas": {"lines": [line(3149.6)]}},
         tuned("vi-da-easy-01", 7186) | {"gas": {"interferents": [WATER]}, "seeding": "keyed"},
-        tuned("vi-da-easy-01", 7186) | {"gas": {"interferents": [WATER]}},
+        tuned("vi-da-easy-01", 7186) | {"seeding": "keyed", "gas": {"interferents": [WATER]}},
         tuned("vi-da-easy-01", 1653.7)
         | {"line_source": "hitran", "wavenumber_range_cm1": [6045, 6049], "lines_sha256": "a" * 64},
         {"gas": {"molecule": "H2O"}},

@@ -55,15 +55,23 @@ def check_lines_in_reach(
 ) -> None:
     """Refuse a scan far from a gas's lines. `lists` has them if HITRAN's have been read."""
     named = (recipe.gas, *recipe.gas.interferents)
-    for species, gas in zip(named, definition.gases, strict=True):
-        # SPEKTRAN's own recipes mix its demo gases, which lie 1100 cm⁻¹ apart.
-        is_demo_interferent = species is not recipe.gas and gas.lines and not species.lines
-        if not (species.off_line or is_demo_interferent or max(landmarks(species.figure())) == 0):
-            for pool in definition.pools:
-                _check(pool.instrument, gas.molecule, _positions(gas, definition, lists), origin)
+    is_spektrans = recipe.seeding == "spektran" and recipe.line_source == "demo"
+    for pool in definition.pools:
+        misses = [
+            _miss(pool.instrument, gas.molecule, _positions(gas, definition, lists))
+            for gas in definition.gases
+        ]
+        for species, gas, miss in zip(named, definition.gases, misses, strict=True):
+            # SPEKTRAN's recipes mix its demo gases, which lie 1100 cm⁻¹ apart, and scan either.
+            is_demo = gas.lines and not species.lines
+            is_mixed_in = species is not recipe.gas or (is_spektrans and not all(misses))
+            is_absent = max(landmarks(species.figure())) == 0
+            if miss and not (species.off_line or is_absent or (is_demo and is_mixed_in)):
+                raise InputError(f"{origin}: {miss}")
 
 
-def _check(instrument: Instrument, molecule: str, positions: Lines, origin: str) -> None:
+def _miss(instrument: Instrument, molecule: str, positions: Lines) -> str:
+    """How an instrument misses a gas's lines, with the remedy, or an empty string."""
     key, centres, reach = _settings(instrument)
 
     def gap(low: float, high: float) -> float:
@@ -75,12 +83,13 @@ def _check(instrument: Instrument, molecule: str, positions: Lines, origin: str)
         if gap(low, high) > (_NEAR_CM1 if fits_as_nm else FAR_CM1):
             centre = (low + high) / 2
             nearest = positions[np.abs(positions - centre).argmin()]
-            raise InputError(
-                f"{origin}: {instrument.name} has {key} at {centre:g} cm⁻¹, far from every line of "
+            return (
+                f"{instrument.name} has {key} at {centre:g} cm⁻¹, far from every line of "
                 f"{molecule}: the nearest is at {nearest:g} cm⁻¹. Give both as wavenumbers, and "
                 f"not in nm or µm ({centre:g} nm is {1e7 / centre:.6g} cm⁻¹). If the scan is meant "
                 "to miss this gas, give the gas `off_line: true`."
             )
+    return ""
 
 
 def _positions(gas: Gas, definition: Definition, lists: Mapping[str, Lines]) -> Lines:
