@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import io
 import html
 import mimetypes
 import re
@@ -37,9 +38,9 @@ class _StreamingRoot(RemoteRoot):
         raise NotImplementedError
 
     def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
-        pieces: list[bytes] = []
-        sync(self.fs.loop, self._stream, path, pieces.append, start or 0, stop)
-        return b"".join(pieces)
+        content = io.BytesIO()  # Joining a list of the pieces would hold the file twice.
+        sync(self.fs.loop, self._stream, path, content.write, start or 0, stop)
+        return content.getvalue()
 
     def _download(self, path: str, sink: Sink, stop: int | None) -> None:
         sync(self.fs.loop, self._stream, path, sink, 0, stop)
