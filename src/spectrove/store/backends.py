@@ -2,8 +2,8 @@
 
 import asyncio
 import copy
-import io
 import html
+import io
 import mimetypes
 import re
 from collections.abc import Awaitable, Callable, Mapping
