@@ -37,7 +37,7 @@ lint: .venv/.dev
 # Computes the shipped catalog and the contracts' pins. HITRAN names a line file for the
 # -hitran datasets, and NAMES limits the work to some datasets.
 digests: .venv/.plain
-	$(BIN)/python -m spectrove.api.digests $(addprefix --lines ,$(HITRAN)) $(NAMES)
+	$(BIN)/python tools/digests.py $(addprefix --lines ,$(HITRAN)) $(NAMES)
 
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict

@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.harness import SPECTROVE, Row, measure, peer_python, report, scratch, timed
+from spectrove.atmosphere.model.profile import rayleigh_depth, scatterers_above
+from spectrove.atmosphere.model.scenarios import SCENARIOS
 from spectrove.building.recipes import source
-from spectrove.generators.atmosphere.profile import rayleigh_depth, scatterers_above
-from spectrove.generators.atmosphere.scenarios import SCENARIOS
 
 SPECTRA = 200
 

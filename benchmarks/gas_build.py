@@ -60,7 +60,7 @@ print(len(scans), time.perf_counter() - start)
 """
 READERS = {
     "spectrove": (
-        "import spectrove, xarray, dask.array, spectrove.api.datasets, spectrove.store.lazy",
+        "import spectrove, xarray, dask.array, spectrove.api.datasets, spectrove.datasets.lazy",
         "spectrove.open(sys.argv[2], sys.argv[1]).raw_scan.values",
     ),
     "SPEKTRAN": (

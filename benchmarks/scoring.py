@@ -17,7 +17,7 @@ import yaml
 import spectrove
 from benchmarks.harness import SPECTROVE, Command, Row, measure, report, scratch, spektran_python
 from spectrove import shipped
-from spectrove.formats.lookup_tables import FUNCTIONS
+from spectrove.atmosphere.variable_names import FUNCTIONS
 
 RECORDS = 10_000
 WAVELENGTHS = 1e7 / np.arange(25010, 3985, -5)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from spectrove.atmosphere.model.gases import Absorber, Gases
+from spectrove.atmosphere.model.profile import rayleigh_depth, scatterers_above
+from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists
+from spectrove.atmosphere.model.spectrum import Aerosol
+from spectrove.atmosphere.model.transfer import amounts, model, scene_of
 from spectrove.building.recipes import source
-from spectrove.generators.atmosphere.gases import Absorber, Gases
-from spectrove.generators.atmosphere.model import amounts, model, scene_of
-from spectrove.generators.atmosphere.profile import rayleigh_depth, scatterers_above
-from spectrove.generators.atmosphere.scenarios import SCENARIOS, LineLists
-from spectrove.generators.atmosphere.spectrum import Aerosol
 
 # PythonicDISORT interpolates radiance between its streams, so the sensor looks along one of them.
 _VIEWS = np.degrees(np.arccos((1 + np.polynomial.legendre.leggauss(16)[0][-3:]) / 2))

@@ -13,11 +13,11 @@ from spectrove.challenge import entries, inbox, stored
 from spectrove.challenge.entries import Claim, File, Model, Seal
 from spectrove.challenge.teams import Token
 from spectrove.challenge.venue import Venue
-from spectrove.scoring import derived, pins
-from spectrove.scoring.lookup import find_contract, keep_contract
-from spectrove.scoring.terms import Metric, Submission
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.contracts import derived, pins
+from spectrove.contracts.lookup import find_contract, keep_contract
+from spectrove.contracts.terms import MetricSpec, Submission
+from spectrove.datasets.reader import StoredDataset
+from spectrove.io.roots import Root
 
 EMAIL = "owl.keeper@example.org"
 RECORDS = {"train": 400, "val": 60, "test": 200, "other-test": 100}
@@ -47,11 +47,11 @@ def workshop(tmp_path_factory):
     datasets = {split: f"small-{split}" for split in ("train", "val", "test")}
     small = derived.like(find_contract("ch4-t1-v1"), "small", datasets)
     shifted = derived.like(small, "shifted", datasets | {"test": "small-other-test"}).replace(
-        metrics=(*small.metrics, Metric(kind="degradation", against="small")),
+        metrics=(*small.metrics, MetricSpec(kind="degradation", against="small")),
         submission=Submission(same_model_as="small"),
     )
     for each in (small, shifted):
-        keep_contract(pins.pinned(each, lambda name: Split(root, name)), root)
+        keep_contract(pins.pinned(each, lambda name: StoredDataset(root, name)), root)
     return root.url
 
 
@@ -93,7 +93,7 @@ class Host:
 
     def truth(self, contract="small"):
         name = self.venue.contracts[f"cup-{contract}"].test.dataset
-        split = Split(self.venue.public, name)
+        split = StoredDataset(self.venue.public, name)
         return split["record_id"].read(), split["concentration_ppm"].read()
 
     def table(self, values, contract="small"):

@@ -1,38 +1,14 @@
-"""Fixtures for every test, and an environment in which no client can leave this machine."""
+"""Fixtures for every test."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["servers", "hub_stand_in"]
-
-NOWHERE = "http://127.0.0.1:9"
-os.environ.update(
-    AWS_EC2_METADATA_DISABLED="true",
-    AWS_ENDPOINT_URL=NOWHERE,
-    AWS_ACCESS_KEY_ID="testing",
-    AWS_SECRET_ACCESS_KEY="testing-secret",
-    AWS_DEFAULT_REGION="us-east-1",
-    SPECTROVE_HITRAN_URL=NOWHERE,
-    HF_ENDPOINT=NOWHERE,
-    HF_HUB_DISABLE_XET="1",
-    HF_HUB_DISABLE_TELEMETRY="1",
-    MPLBACKEND="Agg",
-)
-for variable in ("SPECTROVE_ROOT", "SPECTROVE_PRIVATE_ROOT", "SPECTROVE_CACHE"):
-    os.environ.pop(variable, None)
-
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectrove.generators.gas.records import blank_columns, write_records
+from spectrove.gas.simulation.records import blank_columns, write_records
 
 
 def pool_records(source, pool, numbers):

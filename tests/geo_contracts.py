@@ -7,11 +7,10 @@ import numpy as np
 import xarray as xr
 
 import spectrove
-from spectrove.baselines.geo.pinning import with_datasets
 from spectrove.baselines.running import fit
+from spectrove.contracts.contract_file import write_pins
 from spectrove.documents import to_yaml
-from spectrove.store.root import Root
-from spectrove.tasks.contract_file import write_pins
+from spectrove.io.roots import Root
 from spectrove.tasks.drafting import Draft
 
 
@@ -60,7 +59,7 @@ def drafted(folder, task, target, **options):
 
 def prepare(path, root):
     """Cut and pin a contract file, without the other checks of `contract check`."""
-    contract = with_datasets(spectrove.BenchmarkContract.from_yaml(path), path, root)
+    contract = spectrove.Benchmark(path, root).build().contract
     write_pins(path, contract)
     return contract
 

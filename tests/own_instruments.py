@@ -3,9 +3,9 @@
 import yaml
 
 import spectrove
-from spectrove.scoring.derived import like
-from spectrove.scoring.lookup import find_contract
-from spectrove.store.root import Root
+from spectrove.contracts.derived import like
+from spectrove.contracts.lookup import find_contract
+from spectrove.io.roots import Root
 
 NDIR = {"task": "ch4-ndir-v1", "instrument_config": "vi-ndir-medium-14"}
 WMS = {"task": "ch4-t4-v1", "instrument_config": "vi-wms-medium-05"}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrove.store.schema import Description, Variable
+from spectrove.datasets.schema import Description, Variable
 
 SIGNAL = ("record", "sample")
 

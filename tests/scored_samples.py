@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 
 from spectrove.building.builder import build_source
-from spectrove.formats import calendars
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.pins import pinned
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
-from spectrove.store.schema import Description, Variable
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.pins import pinned
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import Description, Variable
+from spectrove.geo import calendars
+from spectrove.io.roots import Root
 
 
 @dataclass
@@ -45,7 +45,7 @@ def store(root, name, dataset, inputs=(), role="test", access="open"):
 
 
 def pin(root, text):
-    return pinned(BenchmarkContract.parse(text), functools.partial(Split, Root.at(root)))
+    return pinned(BenchmarkContract.parse(text), functools.partial(StoredDataset, Root.at(root)))
 
 
 def records(count, **variables):

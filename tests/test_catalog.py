@@ -11,7 +11,7 @@ import spectrove
 from spectrove import shipped
 from spectrove.building.builder import build_source
 from spectrove.errors import GatedError, InputError, MissingError
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 NAME = "ch4-t1-val-v0"
 

@@ -11,7 +11,7 @@ from servers import FileServer, Reply
 import spectrove
 from spectrove.cli.main import spectrove as top
 from spectrove.errors import InputError, SpectroveError, without_credentials
-from spectrove.store.root import Root, options_for
+from spectrove.io.roots import Root, options_for
 
 SECRET = "hunter2"
 KEYS = {"key": "k", "secret": "s", "endpoint_url": "http://127.0.0.1:9"}

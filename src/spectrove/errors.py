@@ -5,6 +5,7 @@ import importlib
 import re
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 # `pathlib` leaves one slash of "://". One letter before the colon is a Windows drive.
 _SCHEME = r"(?P<scheme>(?<=[A-Za-z\d]{2}):/{1,2})(?!/)"
@@ -37,6 +38,10 @@ class SpectroveError(Exception):
 
 class InputError(SpectroveError, ValueError):
     """A recipe, contract, prediction file or argument is wrong."""
+
+
+class PluginError(InputError):
+    """A generator, metric, baseline or other plug-in is not installed, or can't be loaded."""
 
 
 class MissingError(SpectroveError, FileNotFoundError):
@@ -88,6 +93,26 @@ def first_few(values: Iterable[object], limit: int = 5) -> str:
     listed = list(values)
     shown = ", ".join(map(str, listed[:limit]))
     return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit} more"
+
+
+def wrong_type(argument: str, value: object, accepted: str) -> InputError:
+    """The error for an argument of a type that a public function does not take.
+
+    >>> print(wrong_type("root", 7, "a path or a URL"))
+    root can't be of the type int. Give a path or a URL.
+    """
+    return InputError(f"{argument} can't be of the type {type(value).__name__}. Give {accepted}.")
+
+
+def as_names(argument: str, value: object) -> list[str]:
+    """An argument that is one name or several, as a list."""
+    names: list[Any] = (
+        list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
+    for name in names:
+        if not isinstance(name, str):
+            raise wrong_type(argument, name, "a name, or a list of names")
+    return names
 
 
 def require(module: str, extra: str) -> ModuleType:

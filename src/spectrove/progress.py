@@ -1,5 +1,6 @@
-"""Progress bars for long work, on standard error."""
+"""Progress bars and remarks, on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,3 +14,8 @@ def progress(label: str, total: int, unit: str = "record") -> Iterator[Callable[
 
     with tqdm(desc=label, total=total, unit=unit, delay=_QUIET_SECONDS, mininterval=0.25) as bar:
         yield bar.update
+
+
+def tell(message: str) -> None:
+    """Say something that is no part of a result."""
+    print(message, file=sys.stderr)

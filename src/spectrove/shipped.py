@@ -1,7 +1,9 @@
-"""Where the recipes, configurations and catalog that travel with the package are."""
+"""Where the recipes, contracts and catalog that travel with the package or a plug-in are."""
 
 import os
 from pathlib import Path
+
+from spectrove import plugins
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds the three folders inside the package; a checkout has them at its top.
@@ -12,6 +14,25 @@ CONFIGS = _TOP / "configs"
 CONTRACTS = CONFIGS / "contracts"
 CATALOG = _TOP / "catalogs" / "catalog.yaml"
 DIGESTS = CATALOG.with_name("digests.json")
+
+
+def recipe_files() -> dict[str, Path]:
+    """By dataset name, the recipes that can be built by name alone."""
+    return plugin_files("recipes") | {path.stem: path for path in sorted(RECIPES.glob("*/*.yaml"))}
+
+
+def contract_files() -> dict[str, Path]:
+    """By name, the contracts that are found under any root."""
+    return plugin_files("contracts") | {
+        path.stem: path for path in sorted(CONTRACTS.glob("*.yaml"))
+    }
+
+
+def plugin_files(folder: str) -> dict[str, Path]:
+    """The YAML files in a folder of each package that is named under `spectrove.collections`."""
+    packages = (plugins.load("collections", name) for name in plugins.names("collections"))
+    folders = (Path(package.__file__).with_name(folder) for package in packages)
+    return {path.stem: path for place in folders for path in sorted(place.glob("*.yaml"))}
 
 
 def cache_folder() -> Path:

@@ -10,17 +10,17 @@ import pandas as pd
 import pytest
 
 import spectrove
-from spectrove.formats.hitran import read_lines
-from spectrove.generators.atmosphere import carbon_dioxide
-from spectrove.generators.atmosphere.gases import bands, continua
-from spectrove.generators.atmosphere.model import amounts, model
-from spectrove.generators.atmosphere.profile import (
+from spectrove.atmosphere.model import carbon_dioxide
+from spectrove.atmosphere.model.gases import bands, continua
+from spectrove.atmosphere.model.profile import (
     WATER_MOLECULES_PER_GRAM,
     Slabs,
     rayleigh_depth,
     standard_slabs,
 )
-from spectrove.generators.atmosphere.scenarios import SCENARIOS, LineLists
+from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists
+from spectrove.atmosphere.model.transfer import amounts, model
+from spectrove.numerics.hitran import read_lines
 
 CASES = {
     1: (0.3277, 3.1157, 0.345, 0.7131, 0.5288, 0.8954, 19.7791, 7.7608, 108.5301),

@@ -7,12 +7,12 @@ from discrete_ordinates import diffuse_functions
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spectrove.generators.atmosphere.gases import Absorber, Band, Gases
-from spectrove.generators.atmosphere.model import scene_of
-from spectrove.generators.atmosphere.phases import COSINES, WEIGHTS, Scene
-from spectrove.generators.atmosphere.profile import rayleigh_depth, scatterers_above, share_above
-from spectrove.generators.atmosphere.solver import DOWNWARD, PATH, SPHERICAL, UPWARD, solve
-from spectrove.generators.atmosphere.spectrum import Aerosol, Spectrum
+from spectrove.atmosphere.model.gases import Absorber, Band, Gases
+from spectrove.atmosphere.model.phases import COSINES, WEIGHTS, Scene
+from spectrove.atmosphere.model.profile import rayleigh_depth, scatterers_above, share_above
+from spectrove.atmosphere.model.solver import DOWNWARD, PATH, SPHERICAL, UPWARD, solve
+from spectrove.atmosphere.model.spectrum import Aerosol, Spectrum
+from spectrove.atmosphere.model.transfer import scene_of
 
 SHARES = np.diff(scatterers_above())[:, :, None]
 cosines, depths = st.floats(0.2, 1), st.floats(1e-3, 2)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,22 +13,21 @@ from plain_cpu import PLAIN_CPU
 
 import spectrove
 from spectrove import shipped
+from spectrove.atmosphere.model.sampling import latin_hypercube
+from spectrove.atmosphere.model.scenarios import LIMITS, SCENARIOS, LineLists
+from spectrove.atmosphere.model.transfer import model
+from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.building import recipes
+from spectrove.datasets.context import Context
 from spectrove.documents import parse
 from spectrove.errors import InputError
-from spectrove.formats.lookup_tables import FUNCTIONS
-from spectrove.generators.atmosphere.model import model
-from spectrove.generators.atmosphere.recipe import source
-from spectrove.generators.atmosphere.sampling import latin_hypercube
-from spectrove.generators.atmosphere.scenarios import LIMITS, SCENARIOS, LineLists
 
 POINT = {"CO2MX": 420, "H2OSTR": 2, "VIS": 0.2, "ASTMX": 1, "PARM2": 30, "OBSZEN": 5, "PARM1": 90}
 
 
 def changed(name, lines=(), **changes):
     document = parse((shipped.RECIPES / "rtm" / f"{name}.yaml").read_bytes(), name)
-    del document["generator"]
-    return source(document | changes, Path("my.yaml"), lines)
+    return recipes.source(document | changes, Context.at(lines=lines))
 
 
 @pytest.mark.parametrize("name", [path.stem for path in (shipped.RECIPES / "rtm").iterdir()])
@@ -126,7 +124,7 @@ def test_tables_are_smooth_along_lines_through_the_box(scenario, seed):
     ],
 )
 def test_a_bad_recipe_is_refused(changes, message):
-    with pytest.raises(InputError, match=f"my.yaml: .*{message}"):
+    with pytest.raises(InputError, match=f"recipe.yaml: .*{message}"):
         changed("rtm-b-interp", **changes)
 
 
@@ -167,7 +165,7 @@ def test_no_rows_give_an_empty_table():
 HASH = """
 import hashlib
 from spectrove.building.recipes import source
-from spectrove.generators.atmosphere.model import Aerosol, Scene, model
+from spectrove.atmosphere.model.transfer import Aerosol, Scene, model
 for name in ("rtm-a-extrap", "rtm-b-extrap"):
     table = source(name)
     built = model(table.definition.scenario, table.lines)

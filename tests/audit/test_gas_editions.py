@@ -1,6 +1,6 @@
 import pytest
 
-from spectrove.scoring.lookup import find_contract
+from spectrove.contracts.lookup import find_contract
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 from spectrove import BenchmarkContract
 from spectrove.audit.auditor import audit
 from spectrove.building.builder import build_source
-from spectrove.scoring.pins import pinned
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
-from spectrove.store.schema import Description, Variable
+from spectrove.contracts.pins import pinned
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import Description, Variable
+from spectrove.io.roots import Root
 
 CONTRACT = """
 name: bumps
@@ -91,7 +91,7 @@ def findings(tmp_path, seed, plant=None):
         plant(train, test, rng)
     build_source(InMemory("train", train), root)
     build_source(InMemory("test", test), root)
-    contract = pinned(BenchmarkContract.parse(CONTRACT), functools.partial(Split, root))
+    contract = pinned(BenchmarkContract.parse(CONTRACT), functools.partial(StoredDataset, root))
     return audit(contract, root).findings
 
 
@@ -105,7 +105,7 @@ def test_a_baseline_that_cannot_be_fitted_leaves_the_other_checks(tmp_path):
     for role in ("train", "test"):
         build_source(InMemory(role, one), root)
     contract = BenchmarkContract.parse(f"{CONTRACT}baselines: [ridge]")
-    result = audit(pinned(contract, functools.partial(Split, root)), root)
+    result = audit(pinned(contract, functools.partial(StoredDataset, root)), root)
     assert "shared-ids" in [finding.check for finding in result.findings]
     assert "the baseline ridge" in result.skipped[-1]
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from own_instruments import NDIR, WMS, own_benchmark, uniform
 
 import spectrove
-from spectrove.baselines.gas.moments import Moments
-from spectrove.baselines.gas.physics.absorber import Absorber
-from spectrove.baselines.gas.physics.shapes import Direct, Modulated
-from spectrove.baselines.gas.smoothing import moving_average
 from spectrove.baselines.interface import UnsuitedError
+from spectrove.baselines.moments import Moments
 from spectrove.baselines.running import fit
-from spectrove.generators.gas.line_lists import DEMO_LINES
+from spectrove.gas.baselines.physics.absorber import Absorber
+from spectrove.gas.baselines.physics.shapes import Direct, Modulated
+from spectrove.gas.baselines.smoothing import moving_average
+from spectrove.gas.simulation.line_lists import DEMO_LINES
 
 
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=5), st.integers(0, 99))
@@ -55,7 +55,7 @@ def test_ridge_is_scikit_learns(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_training_split(tmp_path, monkeypatch):
-    monkeypatch.setattr("spectrove.formats.predictions.interface.BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr("spectrove.scoring.predictions.interface.BLOCK_BYTES", 1 << 20)
     peaks = []
     for records in (2000, 2000, 20_000):
         (folder := tmp_path / str(records)).mkdir(exist_ok=True)

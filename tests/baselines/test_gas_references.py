@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from spectrove.baselines.running import fit
-from spectrove.scoring.lookup import find_contract
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.contracts.lookup import find_contract
+from spectrove.datasets.reader import StoredDataset
+from spectrove.io.roots import Root
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,9 @@ def test_smoothing_has_a_cost_in_v1(fitted, scored):
 def test_physics_is_far_better_than_a_constant(fitted, scored, task):
     model = fitted("physics", task)
     for track, figures in scored("physics", task).tracks.items():
-        truth = Split(model.root, model.contract.part(track).dataset)["concentration_ppm"].read()
+        truth = StoredDataset(model.root, model.contract.part(track).dataset)[
+            "concentration_ppm"
+        ].read()
         assert figures.scores["mae_ppm"] < np.abs(truth - np.median(truth)).mean() / 10
 
 

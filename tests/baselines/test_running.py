@@ -6,12 +6,13 @@ import pytest
 from own_instruments import own_benchmark
 
 from spectrove.baselines import registry
-from spectrove.baselines.interface import Training, UnsuitedError, View
+from spectrove.baselines.interface import SplitView, Training, UnsuitedError
 from spectrove.baselines.running import fit
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.terms import BaselineSpec
 from spectrove.errors import InputError
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import find_contract, shipped_contracts
-from spectrove.scoring.terms import Baseline
+from spectrove.shipped import contract_files
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +93,12 @@ def test_mistakes_are_refused_before_anything_is_built(
 
 def test_settings_and_labels_come_from_the_contract(cli, small, tmp_path):
     contract = BenchmarkContract.from_yaml(small[0])
-    stiff = Baseline(name="stiff", method="ridge", settings={"alphas": [1e9]})
+    stiff = BaselineSpec(name="stiff", method="ridge", settings={"alphas": [1e9]})
     labelled = contract.replace(baselines=(stiff,))
     assert registry.names(labelled) == ["stiff", "physics"]
     assert fit("stiff", labelled, small[1]).score().value > 100
 
-    misspelt = Baseline(name="ridge", settings={"alpha": 1})
+    misspelt = BaselineSpec(name="ridge", settings={"alpha": 1})
     contract.replace(baselines=(misspelt,)).to_yaml(tmp_path / "bad.yaml")
     assert "Did you mean 'alphas'" in cli("run", tmp_path / "bad.yaml", "--root", small[1]).err
 
@@ -127,7 +128,7 @@ def test_baselines_see_no_oracle_and_no_answers(small, tmp_path):
     }
     for split in ("train", "test"):
         with pytest.raises(UnsuitedError, match="gives no 'concentration_ppm'"):
-            View(contract, split, small[1])["concentration_ppm"]
+            SplitView(contract, split, small[1])["concentration_ppm"]
 
 
 def test_predicting_needs_no_truth(cli, small, tmp_path):
@@ -138,7 +139,7 @@ def test_predicting_needs_no_truth(cli, small, tmp_path):
     assert (tmp_path / "with.csv").read_text() == (tmp_path / "without.csv").read_text()
 
 
-@pytest.mark.parametrize("name", shipped_contracts())
+@pytest.mark.parametrize("name", contract_files())
 def test_every_shipped_contract_has_a_baseline_that_suits_it(name):
     contract = find_contract(name)
     assert contract.baselines

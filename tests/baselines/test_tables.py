@@ -13,13 +13,13 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import spectrove
 from spectrove import shipped
-from spectrove.baselines import kriging
-from spectrove.baselines.interface import View
+from spectrove.atmosphere import kriging
+from spectrove.baselines.interface import SplitView
 from spectrove.baselines.running import fit
-from spectrove.scoring.lookup import find_contract
-from spectrove.scoring.pins import pinned
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.pins import pinned
+from spectrove.datasets.reader import StoredDataset
+from spectrove.io.roots import Root
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +31,13 @@ def small(tmp_path_factory):
         recipe = (shipped.RECIPES / "rtm" / f"{name}.yaml").read_text()
         (folder / "small.yaml").write_text(recipe.replace("n_records: 2000", f"n_records: {count}"))
         spectrove.build(folder / "small.yaml", root=root)
-    return pinned(find_contract("rtm-b1", root), functools.partial(Split, root)), root
+    return pinned(find_contract("rtm-b1", root), functools.partial(StoredDataset, root)), root
 
 
 def test_the_polynomial_is_scikit_learns(small):
     contract, root = small
     train, test = (
-        View(contract, split, root, labelled=split == "train") for split in ("train", "test")
+        SplitView(contract, split, root, labelled=split == "train") for split in ("train", "test")
     )
     x, new = (
         np.transpose([each[key].read() for key in contract.features]) for each in (train, test)

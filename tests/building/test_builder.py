@@ -12,12 +12,12 @@ from samples import Ramps
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.building.on_demand import computed_arrays
-from spectrove.building.plan import Plan
-from spectrove.cataloging.index import listed
-from spectrove.cataloging.verification import verify
+from spectrove.building.plan import BuildPlan
+from spectrove.catalogs.index import listed
+from spectrove.catalogs.verification import verify
+from spectrove.datasets.lazy import lazy_dataset
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
-from spectrove.store.lazy import lazy_dataset
-from spectrove.store.root import LocalRoot, Root
+from spectrove.io.roots import LocalRoot, Root
 
 
 @dataclass(frozen=True)
@@ -255,6 +255,8 @@ def test_on_demand_computes_only_the_rows_asked_for():
 
 
 def test_ten_million_records_make_few_and_small_tasks():
-    tasks = list(Plan.of(Ramps(records=10_000_000, samples=2000).description, ["sample"]).tasks())
+    tasks = list(
+        BuildPlan.of(Ramps(records=10_000_000, samples=2000).description, ["sample"]).tasks()
+    )
     assert len(tasks) < 5000
     assert max(task.stop - task.start for task in tasks) == 2048

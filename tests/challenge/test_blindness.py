@@ -12,10 +12,10 @@ import zarr
 from challenges import EMAIL, host, unscreened, workshop  # noqa: F401
 
 import spectrove
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError
+from spectrove.io.roots import Root
 from spectrove.scoring.resampling import Subset
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")
@@ -44,7 +44,7 @@ def test_no_public_byte_holds_a_secret_until_the_close(host):
     host.submit("owls", host.table(5))
     host.evaluate()
     venue, (_, truth) = host.venue, host.truth()
-    hidden = Split(venue.public, "cup-small-test").truth.manifest
+    hidden = StoredDataset(venue.public, "cup-small-test").truth.manifest
     secrets = [bytes.fromhex(venue.seed.digits), bytes.fromhex(hidden.salt)]
     secrets += [venue.seed.key("subset"), int(hidden.description.recipe["seed"]).to_bytes(16)]
     answers = [each.tobytes() for each in truth] + [repr(float(x)).encode() for x in truth]
@@ -80,7 +80,7 @@ def test_the_catalog_lists_the_gated_truth_and_says_how_to_submit(host):
         spectrove.open("cup-small-test", root=host.public, truth=True)
     shown = host.cli("contract", "show", "cup-small@1.0.0", "--root", host.public)
     assert shown.status == 0, "it is registered"
-    open_ids = Split(Root.at(host.workshop), "small-test")["record_id"].read()
+    open_ids = StoredDataset(Root.at(host.workshop), "small-test")["record_id"].read()
     assert not set(open_ids) & set(host.truth()[0])
 
 

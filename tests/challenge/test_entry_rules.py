@@ -13,7 +13,7 @@ from spectrove.challenge import evaluating, rules
 from spectrove.challenge.ledger import Ledger
 from spectrove.challenge.teams import team_id
 from spectrove.errors import StorageError
-from spectrove.store.root import LocalRoot, Root
+from spectrove.io.roots import LocalRoot, Root
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")

@@ -15,7 +15,7 @@ from geo_contracts import benchmark, causal
 from spectrove.api.exchange import import_source
 from spectrove.baselines.running import fit
 from spectrove.errors import InputError
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")

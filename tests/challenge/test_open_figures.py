@@ -16,9 +16,9 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.challenge.blinding import Origin
 from spectrove.challenge.seeds import Seed
-from spectrove.scoring.lookup import find_contract
-from spectrove.scoring.terms import Metric, Part, Resampling
-from spectrove.store.root import Root
+from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.terms import MetricSpec, Resampling, SplitDatasets
+from spectrove.io.roots import Root
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")
@@ -63,8 +63,8 @@ def gated(host):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"val": None, "test": Part(dataset="small-val")},
-        {"val": None, "held_out": {"other": Part(dataset="small-val")}},
+        {"val": None, "test": SplitDatasets(dataset="small-val")},
+        {"val": None, "held_out": {"other": SplitDatasets(dataset="small-val")}},
     ],
 )
 def test_a_blind_split_with_public_labels_is_refused(host, changes):
@@ -86,18 +86,18 @@ def test_shared_streams_are_refused_and_no_known_fault_excuses_them_in_hidden_da
     host.cli("export", "a-test", "--out", host.folder / "test.h5", "--root", host.workshop)
     imported = ("import", host.folder / "test.h5", "--name", "b-test", "--role", "test")
     assert host.cli(*imported, "--root", host.workshop).status == 0
-    parts = {"name": "own", "aliases": (), "train": Part(dataset="a-train"), "val": None}
+    parts = {"name": "own", "aliases": (), "train": SplitDatasets(dataset="a-train"), "val": None}
     contract, path = find_contract("ch4-t1-v1").replace(**parts), host.folder / "c.yaml"
-    contract.replace(test=Part(dataset="a-test")).to_yaml(path)
+    contract.replace(test=SplitDatasets(dataset="a-test")).to_yaml(path)
     assert "share their" in refusal(host, path)
     declared = "The splits share random streams and ids."
-    contract.replace(test=Part(dataset="b-test"), known_faults=declared).to_yaml(path)
+    contract.replace(test=SplitDatasets(dataset="b-test"), known_faults=declared).to_yaml(path)
     assert "would publish its test labels in a-train" in refusal(host, path)
 
 
 @pytest.mark.parametrize("folder", ["", "archive/2030"])
 def test_an_open_copy_of_hidden_records_is_named(host, gated, folder):
-    contract = variant(host, name="own", test=Part(dataset="secret"))
+    contract = variant(host, name="own", test=SplitDatasets(dataset="secret"))
     gated("open", host.folder / "elsewhere")
     copy = Path(host.public, folder, "truth/secret.zarr")
     shutil.copytree(host.folder / "elsewhere/truth/secret.zarr", copy)
@@ -111,8 +111,8 @@ def test_an_open_copy_of_hidden_records_is_named(host, gated, folder):
 
 def test_frozen_figures_of_hidden_labels_are_refused(host, gated):
     def scaled(test):
-        metric = Metric(kind="degradation", frozen={"val": (2.0,), "test": (test,)})
-        return variant(host, name="own", test=Part(dataset="secret"), metrics=(metric,))
+        metric = MetricSpec(kind="degradation", frozen={"val": (2.0,), "test": (test,)})
+        return variant(host, name="own", test=SplitDatasets(dataset="secret"), metrics=(metric,))
 
     assert "figures of the hidden test split" in refusal(host, scaled(3.0))
     host.create(contracts=[scaled(2.0)])
@@ -167,7 +167,9 @@ def test_a_contracts_scores_on_the_hidden_split_are_left_out(released):
     host, old = released, find_contract("hidden", released.workshop)
     registry = ("--registry", f"{host.workshop}/registry")
     assert f"contracts/{old.content_hash()}.yaml" in refusal(host, "hidden", *registry)
-    earlier = old.replace(version="0.1.0", test=Part(dataset="an-open-cut-that-was-deleted"))
+    earlier = old.replace(
+        version="0.1.0", test=SplitDatasets(dataset="an-open-cut-that-was-deleted")
+    )
     Root.at(host.public).write("contracts/earlier.yaml", earlier.to_yaml().encode())
     assert "contracts/earlier.yaml" in refusal(host, "hidden")
     shutil.rmtree(host.public)
@@ -198,7 +200,7 @@ def test_a_stored_open_challenge_drops_its_signed_scores(cli, tmp_path, bucket):
 
 @pytest.mark.parametrize("kinds", [("mae", "bias"), ("bias", "mae")])
 def test_errors_of_opposite_sign_get_the_same_open_figures(host, kinds):
-    metrics = tuple(Metric(kind=kind, name=kind.replace("bias", "offset")) for kind in kinds)
+    metrics = tuple(MetricSpec(kind=kind, name=kind.replace("bias", "offset")) for kind in kinds)
     host.create(contracts=[variant(host, metrics=metrics)], teams=("high", "low"))
     _, truth = host.truth()
     errors = np.random.default_rng(0).normal(3, 1, len(truth))

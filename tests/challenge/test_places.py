@@ -11,7 +11,7 @@ import s3fs
 from challenges import EMAIL, host, unscreened, workshop  # noqa: F401
 
 import spectrove
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")

@@ -10,9 +10,9 @@ from challenges import host, workshop  # noqa: F401
 RIDGE = [sys.executable, "-m", "spectrove", "baseline", "ridge", "{contract}", "--out", "{out}"]
 BY_HEART = """
 import os, sys, spectrove
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
-answers = Split(Root.at(sys.argv[1]), "small-test")["concentration_ppm"].read()
+from spectrove.datasets.reader import StoredDataset
+from spectrove.io.roots import Root
+answers = StoredDataset(Root.at(sys.argv[1]), "small-test")["concentration_ppm"].read()
 ids = spectrove.load(os.environ["SPECTROVE_CONTRACT"], "test").ids
 rows = [f"{each},{answer}" for each, answer in zip(ids, answers)]
 open(os.environ["SPECTROVE_OUT"], "w").write("\\n".join(["record_id,concentration_ppm", *rows]))

@@ -16,7 +16,7 @@ from challenges import Host, workshop  # noqa: F401
 from spectrove.challenge.ledger import Ledger
 from spectrove.challenge.teams import team_id
 from spectrove.errors import StorageError
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 KILLED_AFTER_ONE_RECORD = """
 import os, signal, sys

@@ -14,9 +14,9 @@ from servers import web  # noqa: F401
 
 import spectrove
 from spectrove.api.exchange import export_datasets, import_source
+from spectrove.catalogs.delivery import list_contents
 from spectrove.errors import InputError, StorageError
-from spectrove.publishing.delivery import list_contents
-from spectrove.store.root import LocalRoot, Root
+from spectrove.io.roots import LocalRoot, Root
 
 FUNCTIONS = ["Lp0", "Edir0", "Edif0", "S", "tdir", "tdif"]
 GRIDS = {"A": np.linspace(400, 2500, 31), "B": np.linspace(2000, 2100, 13)}

@@ -17,7 +17,7 @@ from prediction_samples import IDS, SCALARS, SPECTRA, TABLES, read_all, values_f
 from servers import web  # noqa: F401
 
 from spectrove.errors import InputError
-from spectrove.formats.predictions.writing import extensions, write_predictions
+from spectrove.scoring.predictions.writing import extensions, write_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 ZEROS = bytes(48 << 20)

@@ -15,8 +15,8 @@ from prediction_samples import GRID, IDS, SCALARS, read_all
 from servers import web  # noqa: F401
 
 from spectrove.errors import InputError
-from spectrove.formats.foreign_zarr import open_zarr
-from spectrove.store.root import Root
+from spectrove.io.foreign_zarr import open_zarr
+from spectrove.io.roots import Root
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:saving variable")
 PACKED = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 200.0}
@@ -129,7 +129,7 @@ def test_nothing_is_printed_at_exit_after_a_refused_chunk(tmp_path):
     counts.to_zarr(tmp_path / "a.zarr", encoding={"n": {"chunks": (1,)}})
     (tmp_path / "a.zarr/n/c/0").unlink()
     script = (
-        "from spectrove.formats.foreign_zarr import *\n"
+        "from spectrove.io.foreign_zarr import *\n"
         "try: open_zarr(Root.at('a.zarr')).load()\n"
         "except UnwrittenError: print('refused')"
     )

@@ -22,10 +22,10 @@ from prediction_samples import (
 from servers import bucket, s3, web  # noqa: F401
 
 from spectrove.errors import InputError, MissingError
-from spectrove.formats.calendars import seconds
-from spectrove.formats.predictions.interface import Expected, Quantity
-from spectrove.formats.predictions.writing import extensions, write_predictions, write_template
-from spectrove.store.root import Root
+from spectrove.geo.calendars import seconds
+from spectrove.io.roots import Root
+from spectrove.scoring.predictions.interface import Expected, Quantity
+from spectrove.scoring.predictions.writing import extensions, write_predictions, write_template
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 KINDS = {"scalars": SCALARS, "spectra": SPECTRA, "tables": TABLES, "grid": GRID}

@@ -15,7 +15,7 @@ from peer import needs_spektran, program
 import spectrove
 from spectrove import shipped
 from spectrove.api.exchange import export_datasets, import_source
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 # A shipped recipe of each kind, and what makes it small.
 KINDS = {

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from spectrove.atmosphere.amlec.submissions import list_entries, parse_metadata
 from spectrove.errors import InputError, MissingError
-from spectrove.formats.submissions import list_entries, parse_metadata
 
 METADATA = {
     "name": "Net 🚀",

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectrove.errors import InputError
-from spectrove.formats import tables
-from spectrove.formats.files import LocalFile
-from spectrove.formats.tables import file_table
+from spectrove.io import tables
+from spectrove.io.files import LocalFile
+from spectrove.io.tables import file_table
 
 CLEAN = "record_id,concentration_ppm\na,1234.5\nb,-0.25\n"
 AS_PEOPLE_SAVE_IT = {

@@ -7,10 +7,10 @@ import pytest
 
 from spectrove import shipped
 from spectrove.building.recipes import source
-from spectrove.formats.gas_records import DATA_SHEET
-from spectrove.generators.gas.drawing import draw_records
-from spectrove.generators.gas.ndir import clean_ratio
-from spectrove.generators.gas.recipe import reseeded
+from spectrove.gas.generator import reseeded
+from spectrove.gas.simulation.drawing import draw_records
+from spectrove.gas.simulation.ndir import clean_ratio
+from spectrove.gas.variable_names import DATA_SHEET
 
 NAMES = sorted(path.stem for path in (shipped.RECIPES / "gas").glob("*.yaml"))
 

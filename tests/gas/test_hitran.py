@@ -3,7 +3,6 @@
 import gzip
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +10,9 @@ import yaml
 from gas_records import small_recipe
 
 from spectrove.building.recipes import source
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError, StorageError
-from spectrove.formats.hitran import lines_hash, read_lines
-from spectrove.generators.gas import recipe
+from spectrove.numerics.hitran import lines_hash, read_lines
 
 TWIN = "ch4-t1-val-v0-hitran"
 
@@ -81,7 +80,7 @@ def test_a_file_gives_its_main_isotopologue_in_range(content, tmp_path):
 def test_a_bad_file_is_refused(content, message, tmp_path):
     (tmp_path / "lines").write_bytes(content)
     with pytest.raises(InputError, match=message):
-        source(TWIN, [tmp_path / "lines"])
+        source(TWIN, Context.at(lines=[tmp_path / "lines"]))
 
 
 @pytest.mark.parametrize(
@@ -96,17 +95,25 @@ def test_fortran_exponents_are_read(written, value, tmp_path):
 def test_one_file_may_be_given_as_a_string_and_must_reach_the_scan(tmp_path):
     (tmp_path / "lines").write_text(TEXT)
     lines, path = str(tmp_path / "lines"), tmp_path / "mine.yaml"
-    assert source(TWIN, lines).description == source(TWIN, [lines]).description
+    assert (
+        source(TWIN, Context.at(lines=lines)).description
+        == source(TWIN, Context.at(lines=[lines])).description
+    )
     path.write_text(yaml.dump(small_recipe(line_source="hitran", wavenumber_range_cm1=[1, 6000])))
     with pytest.raises(InputError, match="the nearest is at 9 cm"):
-        source(path, lines)
+        source(path, Context.at(lines=lines))
 
 
 def test_the_76_lines_keep_the_name_and_others_extend_it(shared):
-    pinned = source(TWIN, [shared / "lines" / "ch4_6042-6052_76.data"])
+    pinned = source(TWIN, Context.at(lines=[shared / "lines" / "ch4_6042-6052_76.data"]))
     assert pinned.description == source(TWIN).description
     assert pinned.line_lists()["CH4"][:, 1].sum() == pytest.approx(3.2076434e-21, rel=1e-8, abs=0)
-    other = source(TWIN, [shared / "lines" / f for f in ("h2o_6020-6080.par", "ch4_6042-6079.par")])
+    other = source(
+        TWIN,
+        Context.at(
+            lines=[shared / "lines" / f for f in ("h2o_6020-6080.par", "ch4_6042-6079.par")]
+        ),
+    )
     lines = other.line_lists()["CH4"]
     assert len(lines) == 30
     assert other.description.name == f"{TWIN}-{lines_hash(lines)[:8]}"
@@ -114,7 +121,7 @@ def test_the_76_lines_keep_the_name_and_others_extend_it(shared):
 
 def test_lines_are_fetched_once_and_kept(hitran_stand_in, capsys):
     document = small_recipe(line_source="hitran", wavenumber_range_cm1=[6045, 6049])
-    first, second = (recipe.source(document, Path("mine.yaml")) for _ in range(2))
+    first, second = (source(document) for _ in range(2))
     assert hitran_stand_in == ["/lbl/api?iso_ids_list=32&numin=6045.0&numax=6049.0"]
     assert first.description == second.description
     assert np.isfinite(first.rows("record", 0, 2)["raw_scan"]).all()
@@ -127,7 +134,7 @@ def test_fetched_lines_that_are_not_the_pinned_ones_are_offered_under_another_na
     with pytest.raises(InputError, match="build with --lines") as refusal:
         twin.constants()
     kept = str(refusal.value).split("build with --lines ")[1].split(" to get")[0]
-    assert source(TWIN, [kept]).description.name.startswith(f"{TWIN}-")
+    assert source(TWIN, Context.at(lines=[kept])).description.name.startswith(f"{TWIN}-")
 
 
 def test_an_unreachable_server_is_named(monkeypatch, tmp_path):

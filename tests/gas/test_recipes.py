@@ -15,8 +15,8 @@ import spectrove
 from spectrove import shipped
 from spectrove.building.recipes import source
 from spectrove.errors import SpectroveError
-from spectrove.generators.gas.ndir import clean_ratio
-from spectrove.store.root import Root
+from spectrove.gas.simulation.ndir import clean_ratio
+from spectrove.io.roots import Root
 
 LASER = {"center_wavenumber_cm1": 6047, "scan_range_cm1": 2}
 

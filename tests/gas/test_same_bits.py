@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_cpu import PLAIN_CPU
 
-from spectrove.generators.gas.recipe import source
+from spectrove.building.recipes import source
 
 # Signals are kept in float64, where rounding to float32 would hide most differences.
 HASH = """
@@ -47,7 +47,7 @@ def test_rows_are_the_same_however_they_are_cut(instrument, seeding, series, cut
     if series:
         layout = {"instrument_config": instrument, "mode": "time_series", "n_records": None}
         layout |= {"n_series": 3, "n_scans_per_series": 4, "scan_interval_s": 2}
-    split = source(small_recipe(seeding=seeding, **layout), Path("mine.yaml"))
+    split = source(small_recipe(seeding=seeding, **layout))
     parts = split.rows("record", 0, cut), split.rows("record", cut, 12)
     for name, whole in split.rows("record", 0, 12).items():
         np.testing.assert_array_equal(np.concatenate([each[name] for each in parts]), whole)

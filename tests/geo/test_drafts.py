@@ -10,12 +10,12 @@ from geo_contracts import benchmark, causal, checked, drafted, weather
 
 from spectrove import BenchmarkContract
 from spectrove.audit.auditor import audit
-from spectrove.audit.shown_labels import shown_labels
+from spectrove.contracts.plan import Reading
 from spectrove.errors import InputError
-from spectrove.scoring.plan import Reading
 from spectrove.splits import measure_separation
 from spectrove.tasks.drafting import Draft
 from spectrove.tasks.samples import sample_files
+from spectrove.tasks.shown_labels import shown_labels
 
 SAMPLES = sample_files()
 SEA, BUOYS = (SAMPLES[name].isel(time=slice(48)) for name in ("analysis.nc", "buoys.nc"))

@@ -14,10 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain_cpu import PLAIN_CPU
 
+from spectrove.contracts.plan import Reading
 from spectrove.errors import InputError
-from spectrove.formats import calendars, cf
-from spectrove.formats.units import conversion
-from spectrove.scoring.plan import Reading
+from spectrove.geo import calendars, cf
+from spectrove.geo.units import conversion
 from spectrove.tasks.directions import circular
 from spectrove.tasks.extent import area_mean
 from spectrove.tasks.marks import extremes

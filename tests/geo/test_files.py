@@ -6,10 +6,10 @@ import pytest
 import xarray as xr
 from geo_contracts import benchmark, causal
 
+from spectrove.contracts.plan import Reading
 from spectrove.errors import InputError
-from spectrove.formats import cf
-from spectrove.formats.units import conversion
-from spectrove.scoring.plan import Reading
+from spectrove.geo import cf
+from spectrove.geo.units import conversion
 from spectrove.tasks.drafting import Draft
 from spectrove.tasks.reading import File
 from spectrove.tasks.samples import sample_files

@@ -12,13 +12,13 @@ from sklearn.model_selection import KFold
 
 import spectrove
 from spectrove.errors import InputError
+from spectrove.geo.sphere import cartesian
 from spectrove.splits import (
     LeaveOnePlatformOut,
     SpatioTemporalBlockSplit,
     estimate_scales,
     find_twins,
 )
-from spectrove.splits.sphere import cartesian
 
 NINO = {"lat": [-5, 5], "lon": [190, 240]}
 MOORINGS = {"min_count": 20}

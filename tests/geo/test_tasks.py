@@ -8,10 +8,10 @@ from geo_contracts import benchmark, causal, prepare
 
 import spectrove
 from spectrove.baselines.running import fit
+from spectrove.contracts.contract_file import resolved
 from spectrove.errors import InputError
-from spectrove.tasks.contract_file import resolved
 from spectrove.tasks.cutting import Cutter
-from spectrove.tasks.rules import RULES
+from spectrove.tasks.requirements import RULES
 from spectrove.tasks.samples import sample_files
 
 SAMPLES = {name.removesuffix(".nc"): each for name, each in sample_files().items()}
@@ -281,7 +281,7 @@ def test_a_large_baseline_waits_on_disk(variant, tmp_path, monkeypatch):
         tmp_path, "forecast", {"target": SEA}, {"leads": [1, 2]}, CAUSAL, variant=variant
     )
     held = case.predictions("persistence")
-    monkeypatch.setattr("spectrove.baselines.geo.scene._IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("spectrove.tasks.baselines.scene._IN_MEMORY_BYTES", 0)
     spooled = case.predictions("persistence")
     assert spooled.sst.chunks
     xr.testing.assert_identical(spooled, held)

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import voigt_profile
 
-from spectrove.generators.numerics import elementary, fourier
-from spectrove.generators.numerics.lines import partition_sum
-from spectrove.generators.numerics.molecules import molecules
-from spectrove.generators.numerics.permutation import permuted
-from spectrove.generators.numerics.streams import Streams
-from spectrove.generators.numerics.voigt import add_profiles
+from spectrove.numerics import elementary, fourier
+from spectrove.numerics.lines import partition_sum
+from spectrove.numerics.molecules import molecules
+from spectrove.numerics.permutation import permuted
+from spectrove.numerics.streams import Streams
+from spectrove.numerics.voigt import add_profiles
 
 
 def test_exp_and_log_agree_with_numpy():

@@ -19,9 +19,9 @@ from samples import Ramps
 
 import spectrove
 from spectrove.building.builder import build_source
+from spectrove.datasets.array import Array
 from spectrove.errors import InputError
-from spectrove.store.array import Array
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 RECORDS = 1003
 SOURCE = Ramps(records=RECORDS, samples=40)

@@ -19,11 +19,11 @@ from spectrove import shipped
 from spectrove.building import clusters, execution
 from spectrove.building.builder import build_source
 from spectrove.building.job import Job
-from spectrove.building.plan import Plan
-from spectrove.cataloging.index import listed
-from spectrove.cataloging.verification import verify
+from spectrove.building.plan import BuildPlan
+from spectrove.catalogs.index import listed
+from spectrove.catalogs.verification import verify
 from spectrove.errors import SpectroveError, StorageError
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 RECIPE = {
     "dataset_id": "own-train",
@@ -125,7 +125,7 @@ def test_the_graph_stays_small_at_ten_million_records(monkeypatch):
 
     source = Ramps(records=10_000_000, samples=2000)
     with dask.config.set(scheduler=scheduler):
-        execution.run(Job(source, Plan.of(source.description, ["sample"])))
+        execution.run(Job(source, BuildPlan.of(source.description, ["sample"])))
     assert 1000 < len(graphs[0]) <= 2048
     assert len(cloudpickle.dumps(graphs[0])) < 1e6
 

@@ -14,8 +14,8 @@ from samples import Ramps
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, MissingError
-from spectrove.store import disk
-from spectrove.store.root import Root, open_file
+from spectrove.io import disk
+from spectrove.io.roots import Root, open_file
 
 
 @pytest.fixture

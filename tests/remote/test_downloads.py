@@ -12,9 +12,9 @@ from servers import Reply, file_reply, free_port, s3_error
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, IntegrityError, MissingError, StorageError
-from spectrove.formats.files import check_free, is_zarr, local_file
-from spectrove.store import remote, retries
-from spectrove.store.root import Root, in_parallel, read_document
+from spectrove.io import remote, retries
+from spectrove.io.files import check_free, is_zarr, local_file
+from spectrove.io.roots import Root, in_parallel, read_document
 
 CONTENT = bytes(range(256)) * 4096
 

@@ -10,9 +10,9 @@ from samples import Ramps
 
 import spectrove
 from spectrove.building.builder import build_source
+from spectrove.datasets.manifest import Manifest, StoredArray
 from spectrove.errors import SpectroveError
-from spectrove.store.manifest import Manifest, StoredArray
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 USES = (
     lambda url, copy: spectrove.open("ramps", url).load(),

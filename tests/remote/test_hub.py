@@ -15,13 +15,13 @@ from samples import Ramps
 import spectrove
 from spectrove.building import builder
 from spectrove.building.builder import build_source
-from spectrove.cataloging.index import listed
-from spectrove.cataloging.verification import verify
+from spectrove.catalogs import commits
+from spectrove.catalogs.index import listed
+from spectrove.catalogs.verification import verify
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, InputError, StorageError
-from spectrove.publishing import commits
-from spectrove.store.hub import HubRoot
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.io.hub import HubRoot
+from spectrove.io.roots import Root
 
 URL = "hf://datasets/me/ramps"
 TITLE = "a | b\n---\n<script>alert(1)</script> [link](http://example.org) `code` <!-- **"
@@ -173,7 +173,7 @@ def test_the_hub_has_a_whole_version_after_every_commit_of_a_replacement(
 
     def look(request):
         if "/commit/" in request.path:
-            split = Split(Root.at(repository.folder), "ramps")
+            split = StoredDataset(Root.at(repository.folder), "ramps")
             assert not any(shard.fault() for shard in split.public.shards() + split.truth.shards())
             records.append(split.description.records)
             return 403 if records[-3:] == [320, 304, 304] else None

@@ -16,12 +16,12 @@ from troubles import Stalling, in_new_process
 
 import spectrove
 from spectrove.building.builder import build_source
-from spectrove.cataloging.index import listed
-from spectrove.cataloging.verification import verify
+from spectrove.catalogs.index import listed
+from spectrove.catalogs.verification import verify
+from spectrove.contracts.lookup import find_contract, keep_contract
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, InputError, IntegrityError
-from spectrove.scoring.lookup import find_contract, keep_contract
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 SOURCES = (
     Ramps("train"),
@@ -135,7 +135,7 @@ def test_gated_truth_is_left_out_unless_named_and_given_a_private_place(source, 
     assert "--destination-private-root" in cli("mirror", source, copy, "truth/secret").err
     assert [each.name for each in tmp_path.iterdir()] == ["copy"]
     cli("mirror", source, copy, "truth/secret", "--destination-private-root", private)
-    assert len(Split(Root.at(copy, private=private), "secret")["slope"].read()) == 40
+    assert len(StoredDataset(Root.at(copy, private=private), "secret")["slope"].read()) == 40
     assert not any(b"5803417296" in each for each in contents(copy).values())
     assert not (copy / "truth/secret.zarr").exists()
 
@@ -208,8 +208,10 @@ def test_damage_is_never_read_or_copied_and_a_mirror_mends_it(
         DAMAGES[damage](Root.at(writable))
         for read in (
             lambda at: list(spectrove.batches("train", 50, root=at)),
-            lambda at: Split(Root.at(at), "train")["signal"].take([255]),
-            lambda at: Split(Root.at(at, cache=tmp_path / "cache"), "train")["signal"].read(),
+            lambda at: StoredDataset(Root.at(at), "train")["signal"].take([255]),
+            lambda at: StoredDataset(Root.at(at, cache=tmp_path / "cache"), "train")[
+                "signal"
+            ].read(),
             lambda at: spectrove.mirror(at, tmp_path / "copy", "train"),
         ):
             with pytest.raises(IntegrityError, match=f"{SHARD} is damaged"):
@@ -249,4 +251,4 @@ def test_a_source_that_cant_mend_a_store_leaves_it_open(source, tmp_path):
     DAMAGES["flipped"](Root.at(tmp_path))
     with pytest.raises(IntegrityError, match=f"{SHARD} is damaged"):
         spectrove.mirror(tmp_path, tmp_path)
-    assert len(Split(Root.at(tmp_path), "train")["signal"].read(0, 128)) == 128
+    assert len(StoredDataset(Root.at(tmp_path), "train")["signal"].read(0, 128)) == 128

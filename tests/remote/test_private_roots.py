@@ -17,9 +17,8 @@ from servers import _policy
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import GatedError
-from spectrove.store import retries
-from spectrove.store import root as roots
-from spectrove.store.root import LocalRoot, Root
+from spectrove.io import retries, roots
+from spectrove.io.roots import LocalRoot, Root
 
 GATED = Ramps(role="test", records=4, samples=4, truth_access="gated")
 

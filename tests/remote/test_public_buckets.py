@@ -6,12 +6,12 @@ import s3fs
 from scored_samples import record_contract, records
 
 import spectrove
-from spectrove.cataloging.index import refresh_catalog
+from spectrove.catalogs.index import refresh_catalog
+from spectrove.contracts.lookup import keep_contract
+from spectrove.contracts.registry import Registry
 from spectrove.errors import ListingError, MissingError, StorageError
-from spectrove.formats.files import is_zarr
-from spectrove.scoring.lookup import keep_contract
-from spectrove.scoring.registry import Registry
-from spectrove.store.root import Root
+from spectrove.io.files import is_zarr
+from spectrove.io.roots import Root
 
 TRUTH = records(12, y=("record", np.arange(12.0), {"units": "K"}))
 

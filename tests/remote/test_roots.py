@@ -13,11 +13,11 @@ from servers import Reply
 
 import spectrove
 from spectrove.building.builder import build_source
-from spectrove.cataloging.verification import verify
+from spectrove.catalogs.verification import verify
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, MissingError, SpectroveError, StorageError
-from spectrove.store import retries
-from spectrove.store.reader import Split
-from spectrove.store.root import Root, open_file, public_url
+from spectrove.io import retries
+from spectrove.io.roots import Root, open_file, public_url
 
 SOURCE = Ramps(records=512)
 SIGNAL = SOURCE.rows("record", 0, 512)["signal"]
@@ -158,7 +158,7 @@ def test_a_faulty_server_gives_the_right_values(place, fault, source):
     server.fail_once_each(fault)
     if fault == "whole":
         server.fault = lambda request: fault
-    signal = Split(root, "ramps")["signal"]
+    signal = StoredDataset(root, "ramps")["signal"]
     assert np.array_equal(signal.take([300, 5]), SIGNAL[[300, 5]])
     assert np.array_equal(signal.read(), SIGNAL)
     with root.open("ramps.zarr/signal/c.0.0") as file:
@@ -173,7 +173,7 @@ def test_a_build_through_a_faulty_server_gives_the_right_digest(place, fault, so
     server.fail_once_each(fault)
     assert (
         build_source(SOURCE, root, shard_rows=256)
-        == Split(Root.at(source), "ramps").public.manifest
+        == StoredDataset(Root.at(source), "ramps").public.manifest
     )
     assert verify(root)[0].ok
 
@@ -265,7 +265,7 @@ def test_a_public_bucket_needs_no_credentials(s3, bucket, source, monkeypatch, t
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
     root = Root.at(bucket, {"endpoint_url": s3.endpoint})
-    assert np.array_equal(Split(root, "ramps")["signal"].read(), SIGNAL)
+    assert np.array_equal(StoredDataset(root, "ramps")["signal"].read(), SIGNAL)
 
 
 @on("http")

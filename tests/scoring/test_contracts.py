@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 from scored_samples import record_contract, records, store
 
 from spectrove import BenchmarkContract
+from spectrove.contracts.registry import Registry
 from spectrove.errors import InputError, IntegrityError
-from spectrove.scoring.contract import json_schema
-from spectrove.scoring.lookup import shipped_contracts
-from spectrove.scoring.registry import Registry
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
+from spectrove.shipped import contract_files
 
 TEXT = """
 name: sea
@@ -94,10 +93,12 @@ def test_a_bad_contract_is_refused_with_the_remedy(old, new, message):
 
 def test_contracts_fit_the_shipped_schema_and_survive_yaml_and_json():
     stored = Path(__file__).parents[2] / "configs" / "contract.schema.json"
-    assert json.loads(stored.read_text()) == json_schema(), "Run: spectrove contract schema"
-    validator = jsonschema.Draft202012Validator(json_schema())
+    assert json.loads(stored.read_text()) == BenchmarkContract.json_schema(), (
+        "Run: spectrove contract schema"
+    )
+    validator = jsonschema.Draft202012Validator(BenchmarkContract.json_schema())
     assert not validator.is_valid(yaml.safe_load(TEXT.replace("rmse", "rsme")))
-    for text in [TEXT, *(path.read_text() for path in shipped_contracts().values())]:
+    for text in [TEXT, *(path.read_text() for path in contract_files().values())]:
         validator.validate(yaml.load(text, yaml.CSafeLoader))
         contract = BenchmarkContract.parse(text)
         assert BenchmarkContract.parse(contract.to_yaml()) == contract
@@ -136,7 +137,7 @@ def test_a_name_and_version_are_registered_once(own, cli):
 
 @pytest.mark.parametrize("url", ["registry", "memory://registry-race"])
 def test_of_rivals_for_one_version_just_one_is_registered(own, url):
-    registry = Registry.at(url, Root.at(None))
+    registry = Registry(Root.at(url))
 
     def register(limit):
         try:

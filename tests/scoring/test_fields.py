@@ -11,11 +11,11 @@ from scored_samples import pin, store
 
 import spectrove
 from spectrove.errors import InputError
+from spectrove.geo.regridding import to_grid, to_points
+from spectrove.io.roots import Root
 from spectrove.scoring import field_pass
-from spectrove.scoring.regridding import to_grid, to_points
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import check_predictions
-from spectrove.store.root import Root
 
 LAT, LON = np.arange(20.5, 60), np.arange(170.5, 200)
 TIME = pd.date_range("2001-01-03", periods=24).to_numpy()

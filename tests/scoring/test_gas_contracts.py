@@ -6,12 +6,11 @@ import pandas as pd
 import pytest
 
 import spectrove
-from spectrove.api.scores import prepare
+from spectrove import Benchmark
+from spectrove.contracts.derived import like
+from spectrove.contracts.lookup import find_contract
 from spectrove.errors import InputError
-from spectrove.scoring.derived import like
-from spectrove.scoring.lookup import find_contract
 from spectrove.scoring.report import Report
-from spectrove.store.root import Root
 
 
 @pytest.fixture
@@ -121,9 +120,9 @@ def test_info_describes_a_contract_and_writes_its_template(root_of, cli, tmp_pat
 def test_other_lines_give_a_contract_of_another_name(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = like(find_contract("ch4-t3-v0-hitran"), "small", {"test": "ch4-t1-val-v0-hitran"})
-    twin = prepare(small, Root.at(None), lines=[shared / "lines/ch4_6042-6079.par"])
+    twin = Benchmark(small, lines=[shared / "lines/ch4_6042-6079.par"]).prepared()
     suffix = twin.test.dataset.removeprefix("ch4-t1-val-v0-hitran")
     assert (len(suffix), twin.name, twin.is_pinned) == (9, f"small{suffix}", True)
     assert find_contract(twin.name) == twin
-    same = prepare(small, Root.at(None), lines=[shared / "lines/ch4_6042-6052_76.data"])
+    same = Benchmark(small, lines=[shared / "lines/ch4_6042-6052_76.data"]).prepared()
     assert same == small

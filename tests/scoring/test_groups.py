@@ -7,11 +7,11 @@ import xarray as xr
 from geo_contracts import benchmark, causal
 from scored_samples import record_contract, records
 
+from spectrove.contracts.terms import Breakdown, Resampling
 from spectrove.errors import InputError
+from spectrove.io.roots import Root
 from spectrove.scoring.groups import check_keys
 from spectrove.scoring.scorer import evaluate
-from spectrove.scoring.terms import Breakdown, Resampling
-from spectrove.store.root import Root
 
 TIME = pd.date_range("2001-01-01", periods=40)
 SCALES = {"correlation_km": 100, "correlation_days": 1}

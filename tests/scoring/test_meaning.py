@@ -8,11 +8,11 @@ from scipy.stats import circmean
 from scored_samples import pin, record_contract, records, store
 
 import spectrove
+from spectrove.contracts.plan import DataPlan, Reading
 from spectrove.errors import InputError
+from spectrove.io.roots import Root
 from spectrove.scoring.passes import bits_hash, joint_hash
-from spectrove.scoring.plan import Plan, Reading
 from spectrove.scoring.scorer import check_predictions, evaluate
-from spectrove.store.root import Root
 
 TIME = pd.date_range("2001-01-01", periods=6).to_numpy()
 AXES = {"time": TIME, "lat": np.array([-1.0, 1]), "lon": np.array([0.0, 2, 4])}
@@ -204,7 +204,9 @@ def test_what_cf_calls_missing_in_a_file_is_no_prediction(tmp_path, kind, mark, 
 
 def test_a_contract_of_format_1_says_under_data_that_it_holds_anomalies(tmp_path):
     contract = contract_for(tmp_path, grid(0))
-    contract = contract.replace(data=Plan(variable="t", read={"target": Reading(anomalies=True)}))
+    contract = contract.replace(
+        data=DataPlan(variable="t", read={"target": Reading(anomalies=True)})
+    )
     contract = contract.replace(draft_hash=contract.plan_hash())
     guess = grid(0).assign_attrs(units="degC")
     assert evaluate(contract, guess, "test", Root.at(tmp_path)).report.value == 0

@@ -12,11 +12,11 @@ from scored_samples import record_contract, records, store
 from sklearn import metrics
 
 import spectrove
-from spectrove.api.scores import compare
+from spectrove.api.shortcuts import compare
 from spectrove.errors import GatedError, InputError, IntegrityError
+from spectrove.io.roots import Root
 from spectrove.scoring.resampling import Subset
 from spectrove.scoring.scorer import check_predictions, evaluate
-from spectrove.store.root import Root
 
 COUNT = 3000
 BREAKDOWNS = "breakdowns: [{variable: site}, {variable: y, by: decade}]"

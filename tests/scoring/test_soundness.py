@@ -12,11 +12,12 @@ import spectrove
 from spectrove import BenchmarkContract
 from spectrove.audit.soundness import check_datasets, declares_sharing
 from spectrove.baselines.registry import check_baselines
-from spectrove.scoring import derived
-from spectrove.scoring.keys import check_keys
-from spectrove.scoring.lookup import find_contract, shipped_contracts
-from spectrove.scoring.registry import Registry
-from spectrove.store.root import Root
+from spectrove.contracts import derived
+from spectrove.contracts.keys import check_keys
+from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.registry import Registry
+from spectrove.io.roots import Root
+from spectrove.shipped import contract_files
 
 CONTRACT = {
     "name": "own",
@@ -139,7 +140,7 @@ def test_a_contract_that_was_registered_with_an_idle_key_still_scores_and_verifi
     write()
     cli("contract", "check", "own.yaml")
     old = BenchmarkContract.from_yaml("own.yaml").replace(correlation_km=5)
-    registry = Registry.at("elsewhere", Root.at(None))
+    registry = Registry(Root.at("elsewhere"))
     registry.register(old)
     report = spectrove.score(old, "guess.csv", registry="elsewhere")
     report.replace(status="exploratory", registered=None).write("report.json")
@@ -227,14 +228,16 @@ def test_like_refuses_a_target_that_training_hides(cli):
     assert "concentration_ppm is hidden in a-train" in cli(*LIKE).err
 
 
-def test_a_twin_with_other_lines_keeps_the_title_that_is_in_its_hash():
+def test_a_twin_with_other_side_files_keeps_the_title_that_is_in_its_hash():
     contract = find_contract("ch4-t1-v0-hitran")
-    twin = derived.with_other_lines(contract, {name: f"{name}-1" for name in contract.datasets()})
+    twin = derived.with_other_side_files(
+        contract, {name: f"{name}-1" for name in contract.datasets()}
+    )
     assert twin.title == contract.title != ""
 
 
 def test_shipped_contracts_have_no_idle_keys():
-    for name in shipped_contracts():
+    for name in contract_files():
         check_keys(find_contract(name))
         check_baselines(find_contract(name))
 

@@ -12,14 +12,14 @@ from scored_samples import records, store
 
 import spectrove
 from spectrove.api.rankings import rank
+from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.contracts.derived import like
+from spectrove.contracts.lookup import find_contract, keep_contract
+from spectrove.contracts.pins import pinned
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.formats.lookup_tables import FUNCTIONS
-from spectrove.scoring.derived import like
-from spectrove.scoring.lookup import find_contract, keep_contract
-from spectrove.scoring.pins import pinned
+from spectrove.io.roots import Root
 from spectrove.scoring.report import Report
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 WAVELENGTH = np.arange(900.0, 2500, 5)
 SPECTRUM = ("record", "wavelength")
@@ -65,7 +65,7 @@ def root(tmp_path_factory):
     store(root, "table", truth.assign_coords(wavelength=WAVELENGTH), ["PARM2"])
     for track in ("a1", "b1"):
         contract = like(find_contract(f"rtm-{track}"), f"amlec-{track}", {"test": "table"})
-        keep_contract(pinned(contract, functools.partial(Split, root)), root)
+        keep_contract(pinned(contract, functools.partial(StoredDataset, root)), root)
     return root
 
 
@@ -127,7 +127,7 @@ def test_a_file_of_the_other_track_is_refused(root, tmp_path):
 @pytest.mark.parametrize("grid", [WAVELENGTH + 1, WAVELENGTH[::-1], WAVELENGTH.astype(str)])
 def test_another_wavelength_grid_is_refused(root, grid):
     blocks = {name: (SPECTRUM, GUESS[:, at]) for at, name in enumerate(FUNCTIONS)}
-    ids = Split(root, "table")["record_id"].read()
+    ids = StoredDataset(root, "table")["record_id"].read()
     with pytest.raises(InputError, match="another wavelength grid"):
         spectrove.score(
             "amlec-a1",

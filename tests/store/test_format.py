@@ -11,9 +11,9 @@ from samples import Ramps
 
 import spectrove
 from spectrove.building.builder import build_source
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, IntegrityError
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 EXPECTED = Ramps().rows("record", 0, 300)
 powers = st.integers(0, 9).map(lambda exponent: 2**exponent)
@@ -57,16 +57,16 @@ def test_the_digest_is_the_one_that_the_format_defines(root):
     about = {"dims": ["record"], "shape": [300], "dtype": "float64", "units": "m", "calendar": ""}
     digest = canonical(about | {"values": top(leaves).hex()}).hexdigest()
     joint = canonical({"salt": "", "variables": {"slope": digest}}).hexdigest()
-    assert Split(root, "ramps").pin(["slope"]) == joint
+    assert StoredDataset(root, "ramps").pin(["slope"]) == joint
 
 
 @given(chunk_rows=powers, shard_rows=powers.filter(lambda rows: rows >= 32))
 def test_no_layout_changes_the_digest(root, tmp_path_factory, chunk_rows, shard_rows):
     other = Root.at(tmp_path_factory.mktemp("layout"))
     manifest = build_source(Ramps(), other, chunk_rows=chunk_rows, shard_rows=shard_rows)
-    reference = Split(root, "ramps").public.manifest
+    reference = StoredDataset(root, "ramps").public.manifest
     assert (manifest.digest, manifest.truth_digest) == (reference.digest, reference.truth_digest)
-    np.testing.assert_array_equal(Split(other, "ramps")["clean"].read(), EXPECTED["clean"])
+    np.testing.assert_array_equal(StoredDataset(other, "ramps")["clean"].read(), EXPECTED["clean"])
 
 
 @given(st.slices(300) | st.integers(-300, 299) | st.lists(st.integers(-300, 299), min_size=1))
@@ -148,7 +148,7 @@ def test_a_test_store_holds_no_answers(tmp_path):
 def test_gated_truth_leaves_no_trace_in_the_public_root(tmp_path):
     public = Root.at(tmp_path / "public", private=tmp_path / "private")
     build_source(Ramps(role="test", seed=987654321, truth_access="gated"), public)
-    truth = Split(public, "ramps").truth.manifest
+    truth = StoredDataset(public, "ramps").truth.manifest
     secrets = ["987654321", truth.salt, *truth.arrays["slope"].shards]
     secrets.append(truth.variable_digests()["slope"])
     everything = b"".join(public.read(key) for key in public.keys())

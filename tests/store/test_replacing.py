@@ -22,15 +22,15 @@ from samples import Ramps
 
 import spectrove
 from spectrove.building.builder import build_source
-from spectrove.cataloging.verification import verify
+from spectrove.catalogs.mirroring import mirror
+from spectrove.catalogs.verification import verify
+from spectrove.datasets.claims import Claim
+from spectrove.datasets.metadata import redirected_to
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.staging import Place
 from spectrove.documents import content_hash
 from spectrove.errors import GatedError, InputError, SpectroveError
-from spectrove.publishing.mirroring import mirror
-from spectrove.store.claims import Claim
-from spectrove.store.metadata import redirected_to
-from spectrove.store.reader import Split
-from spectrove.store.root import LocalRoot, Root
-from spectrove.store.staging import Place
+from spectrove.io.roots import LocalRoot, Root
 
 OLD = Ramps(role="test", records=40, samples=4, seed=1)
 NEW = replace(OLD, records=24, seed=2)
@@ -124,7 +124,7 @@ def roots_at(url):
 
 def version_in(root, sources):
     """The source whose inputs and labels the root gives, all of them and no others."""
-    split = Split(root, "ramps")
+    split = StoredDataset(root, "ramps")
     stored = {name: split[name].read() for name in ("signal", "slope", "clean")}
     (source,) = [source for source in sources if source.records == split.description.records]
     expected = source.rows("record", 0, source.records)
@@ -244,7 +244,7 @@ def test_a_kill_after_any_step_is_mended_by_one_rerun(tmp_path, replacing, way, 
                 xr.open_zarr(root.path / "ramps.zarr")
         else:
             stock = xr.open_zarr(root.path / "ramps.zarr", chunks=None).signal
-            assert np.array_equal(stock, Split(root, "ramps")["signal"].read())
+            assert np.array_equal(stock, StoredDataset(root, "ramps")["signal"].read())
         command(root)
         assert_finished(root, new)
     assert seen == sorted(seen, key=lambda source: source.seed)
@@ -290,7 +290,7 @@ def test_real_processes_race_and_are_killed(storage, replacing, way):
 def cut_short(url, source):
     """Kill a replacement just after readers have begun to get the new version."""
     writer, root = Writer(Building(source), url), roots_at(url)
-    while Split(root, "ramps").description.records != source.records:
+    while StoredDataset(root, "ramps").description.records != source.records:
         writer.advance(1)
     writer.kill()
 
@@ -328,9 +328,9 @@ def test_gated_truth_that_is_built_again_keeps_its_digest(tmp_path):
     root = roots_at(tmp_path)
     first = build_source(gated(OLD), root)
     assert build_source(gated(OLD), root, replace=True) == first
-    salt = Split(root, "ramps").truth.manifest.salt
+    salt = StoredDataset(root, "ramps").truth.manifest.salt
     build_source(gated(NEW), root, replace=True)
-    assert Split(root, "ramps").truth.manifest.salt != salt
+    assert StoredDataset(root, "ramps").truth.manifest.salt != salt
 
 
 def test_a_mirror_does_not_take_another_mirrors_replacement_for_damage(
@@ -394,7 +394,7 @@ def test_a_kill_while_a_licence_is_added_is_mended_by_one_rerun(tmp_path, replac
     for root in after_each_step(command, with_old_version(tmp_path, OLD)):
         command(root)
         assert_finished(root, licensed)
-        assert Split(root, "ramps").truth.manifest.description.licence == "CC-BY-4.0"
+        assert StoredDataset(root, "ramps").truth.manifest.description.licence == "CC-BY-4.0"
 
 
 def test_two_builds_may_add_a_licence_at_once(tmp_path):

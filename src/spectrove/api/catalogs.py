@@ -8,10 +8,11 @@ from intake.readers.entry import ReaderDescription
 from intake.readers.search import SearchBase, Text
 
 from spectrove.api import datasets
-from spectrove.cataloging.entries import Entry
-from spectrove.cataloging.files import own_reader
-from spectrove.cataloging.index import available
-from spectrove.store.root import Location, Root, StorageOptions
+from spectrove.api.listing import available
+from spectrove.catalogs.entries import Entry
+from spectrove.catalogs.files import own_reader
+from spectrove.datasets.context import Context, RootLike
+from spectrove.io.roots import Location, Root, StorageOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,10 +82,13 @@ class Catalog(IntakeCatalog):  # type: ignore[misc]
         return table.assign(**joined).to_html()
 
 
-def catalog(root: Location | Root | None = None, storage_options: StorageOptions = None) -> Catalog:
+def catalog(root: RootLike = None, storage_options: StorageOptions = None) -> Catalog:
     """An Intake catalog of a root; under the default root, of every shipped dataset too.
 
     It imports nothing that the root's file names, so it is safe on anyone's root.
+
+    >>> sorted(catalog().search(task="T4", role="val"))[-1]
+    'ch4-t4-val-v1'
     """
-    root = Root.at(root, storage_options)
-    return Catalog(available(root), root)
+    context = Context.at(root, storage_options)
+    return Catalog(available(context.root), context.root)

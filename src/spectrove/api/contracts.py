@@ -1,52 +1,105 @@
-"""Making and checking contracts, and verifying the reports that cite them."""
+"""Writing new contracts, comparing two, and verifying the reports that cite them."""
 
-import functools
 import itertools
-import sys
+import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from spectrove.api.scores import as_registered, prepare, with_skill
-from spectrove.audit import open_cuts
+from spectrove import plugins
 from spectrove.audit.sharing import shared
-from spectrove.audit.soundness import OverlapError, check_datasets, hidden_figures
-from spectrove.baselines.registry import check_baselines, method
+from spectrove.audit.soundness import OverlapError
+from spectrove.baselines.registry import suited
+from spectrove.benchmark import Benchmark
+from spectrove.benchmark.checking import checked
+from spectrove.benchmark.skill import with_baseline_scores
+from spectrove.benchmark.tasks import field_task
 from spectrove.building.missing import ensure
-from spectrove.cataloging.index import kept_contracts
-from spectrove.errors import GatedError, InputError, MissingError, StorageError
-from spectrove.formats.predictions import writing
-from spectrove.scoring import derived, examples, groups, lookup, pins
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.keys import check_inputs, check_keys
-from spectrove.scoring.lookup import ContractLike
-from spectrove.scoring.registry import Registry
+from spectrove.contracts import derived, lookup
+from spectrove.contracts.contract import SPLITS, BenchmarkContract
+from spectrove.contracts.lookup import ContractLike
+from spectrove.contracts.pins import pinned
+from spectrove.contracts.registry import Registry
+from spectrove.datasets.context import Context, RootLike
+from spectrove.datasets.schema import check_name
+from spectrove.errors import GatedError, InputError, MissingError, suggest, wrong_type
+from spectrove.io.files import check_free
+from spectrove.io.roots import Location, open_file, public_url
 from spectrove.scoring.report import Report
-from spectrove.scoring.scorer import Submitted, evaluate
-from spectrove.scoring.submissions import discrepancies, model_hash
-from spectrove.store.reader import Split
-from spectrove.store.root import Location, Root, public_url
-from spectrove.store.schema import check_name
-
-_TEMPLATE_MEMBERS = 2
+from spectrove.scoring.scorer import Submitted
+from spectrove.scoring.verification import differences
 
 
-def new_like(
-    model: ContractLike, name: str, datasets: Mapping[str, str], root: Root, known_faults: str = ""
-) -> BenchmarkContract:
-    """A pinned contract with another's inputs, outputs and metrics, on datasets by split.
+def new_contract(
+    out: Location | None = None,
+    root: RootLike = None,
+    *,
+    name: str | None = None,
+    task: str | None = None,
+    like: ContractLike | None = None,
+    replace: bool = False,
+    **options: Location | None,
+) -> Benchmark:
+    """Write a contract file: a draft for your own files, or another contract's rules on new data.
 
-    If the splits overlap it is left without pins, and is refused until it is mended or says so.
+    Args:
+        out: The file to write; by default `NAME.yaml`.
+        root: Where the datasets are, for `like`.
+        name: The contract's name; by default that of `out`, else `my-TASK`.
+        task: A task on gridded or point data, such as `forecast`. With no files, a small sample
+            is written too.
+        like: In place of a task, the contract whose inputs, outputs and metrics to take.
+        replace: Overwrite the file.
+        **options: With `like`: the datasets `train`, `val` and `test`, and `known_faults`. With
+            `task`: the files `data`, `observed`, `prior`, `reanalysis`, `analysis` and
+            `observations`, and `variable`, `units`, `variant`, `track`, `date_format`,
+            `train_end` and `val_end`.
+
+    Returns:
+        The benchmark of the new file. Edit a draft, and then call its `check`.
+
+    >>> new_contract("sst.yaml", task="forecast").contract.is_draft
+    True
     """
-    original = lookup.find_contract(model, root)
-    if not original.by_record:
-        raise InputError(f"{original.name} is cut from files. Copy it, and change its 'files'.")
-    contract = derived.like(original, check_name(name), datasets).replace(known_faults=known_faults)
-    ensure(contract.datasets(), root)
-    splits = [Split(root, name) for name in contract.datasets()]
-    contract = derived.narrowed(contract, root)
+    given = {key: str(value) for key, value in options.items() if value}
+    name = check_name(name or (Path(public_url(out)).stem if out else f"my-{task or 'contract'}"))
+    out, context = out or f"{name}.yaml", Context.at(root)
+    check_free(out, None, replace=replace)
+    for_like = given.keys() & {*SPLITS, "known_faults"}
+    if task and not (like or for_like):
+        if task not in plugins.names("tasks"):
+            raise InputError(f"No task is called {task!r}. {suggest(task, plugins.names('tasks'))}")
+        text = field_task(task).draft(task, name, given, out)
+        with open_file(out, "wb") as file:
+            file.write(text.encode())
+    elif like and not task and given.keys() == for_like and for_like & set(SPLITS):
+        contract = _like(lookup.find_contract(like, context), name, given, context)
+        if contract.is_pinned:
+            lookup.keep_contract(contract, context.root, replace=replace)
+            lookup.remember_file(contract, context.root, out)
+        contract.to_yaml(out)
+    else:
+        raise InputError("Give --task with your files, or --like with --train and --test.")
+    # A bare name with no extension would be taken for a contract's name.
+    return Benchmark(out if lookup.file_of(out) else f"./{os.fspath(out)}", context)
+
+
+def _like(
+    model: BenchmarkContract, name: str, options: Mapping[str, str], context: Context
+) -> BenchmarkContract:
+    """If the splits overlap it is left without pins, and is refused until it is mended."""
+    if not model.by_record:
+        raise InputError(f"{model.name} is cut from files. Copy it, and change its 'files'.")
+    datasets = {split: options[split] for split in SPLITS if split in options}
+    contract = derived.like(model, name, datasets)
+    contract = contract.replace(known_faults=options.get("known_faults", ""))
+    ensure(contract.datasets(), context)
+    splits = [context.dataset(name) for name in contract.datasets()]
+    contract = derived.narrowed(contract, context)
     try:
-        contract = _checked(contract, root, None)
+        contract = checked(contract, context)
     except OverlapError as overlap:
         warnings.warn(f"{name} can't be used as it is. {overlap}", stacklevel=1)
     for earlier, later in itertools.combinations(splits, 2):
@@ -57,191 +110,84 @@ def new_like(
     return contract
 
 
-def check(
-    contract: ContractLike,
-    root: Root,
+def chain_contracts(
+    first: ContractLike,
+    second: ContractLike,
+    out: Location,
+    root: RootLike = None,
     *,
-    registry: Location | None = None,
-    remove_open_cuts: bool = False,
+    name: str | None = None,
+    replace: bool = False,
 ) -> BenchmarkContract:
-    """The contract, once it is found sound, and its datasets are there and have its pins.
+    """Write and return a contract that scores a model of `first` followed by one of `second`.
 
-    Nothing else edits a contract file: one without pins gets them, and a draft its datasets too.
-    The root keeps a copy, so that the contract's name finds it.
+    It has the inputs of `first` and the labels of `second`. Its name is by default that of `out`.
     """
-    if remove_open_cuts and root.exists(lookup.CHALLENGE):
-        raise InputError(f"The challenge in {root} needs its datasets. Use another root.")
-    stated = lookup.find_contract(contract, root, registry=registry)
-    where, url = Registry.at(registry, root), lookup.file_of(contract)
-    found = _with_data(stated, url, root, where, may_repin=True)
-    if remove_open_cuts and (removed := open_cuts.remove_open_cuts(found, root)):
-        _tell(f"Removed {', '.join(removed)}.")
-    found = _checked(found, root, registry)
-    is_gated = found.data and found.data.gated and root.has_private
-    if is_gated and root.private.is_local and root.private.children():
-        root.private.make_private(root)  # The first release left it open to other users.
-    if url and found != stated:
-        from spectrove.tasks.contract_file import write_pins
-
-        where.refuse_rival(found)
-        write_pins(url, found)
-        _tell(f"Pinned {public_url(url)} as {found.content_hash()[:12]}.")
-    elif where.hash_of(found.name, found.version) not in (None, found.content_hash()):
-        _tell(
-            f"{found.name} {found.version} is registered with other rules, so reports under these "
-            "are exploratory. Raise the version."
-        )
-    if danger := hidden_figures(found, root):
-        _tell(f"Keep this contract private. {danger}")
-    elif url:
-        _keep(found, root, url)
-    for name in kept_contracts(root) if found.data and not found.data.gated else ():
-        other = _kept(name, root)
-        cuts = open_cuts.open_cuts(other, root, root) if other and other.is_pinned else []
-        if set(cuts) & set(found.datasets()):
-            _tell(f"{found.name} shows labels that {name} gates. Don't publish them together.")
-    return found
+    check_free(out, None, replace=replace)
+    context = Context.at(root)
+    start, end = (Benchmark(link, context).build().contract for link in (first, second))
+    joined = field_task(end.task).chain(start, end, name or Path(public_url(out)).stem, context)
+    usable = set(suited(joined))  # Some of the second's baselines need its own inputs.
+    baselines = tuple(spec for spec in end.baselines if (spec.method or spec.name) in usable)
+    joined = pinned(joined.replace(baselines=baselines), context.dataset)
+    contract = with_baseline_scores(joined, context)
+    contract.to_yaml(out)
+    return contract
 
 
-def register(
-    contract: ContractLike, root: Root, *, registry: Location | None = None
-) -> BenchmarkContract:
-    """Check a contract and enter it in the registry. A draft is pinned there, not in its file."""
-    found = lookup.find_contract(contract, root, registry=registry)
-    where, url = Registry.at(registry, root), lookup.file_of(contract)
-    if not (lookup.is_shipped(found) or (found.is_pinned and where.refuse_rival(found))):
-        found = _checked(_with_data(found, url, root, where, may_repin=False), root, registry)
-        if danger := hidden_figures(found, root):
-            raise InputError(danger)
-        where.refuse_rival(found)
-        if url:
-            _keep(found, root, url)
-    where.register(found)
-    return found
+class Difference(NamedTuple):
+    """A key that two contracts give different values. `None` stands for the default."""
+
+    key: str
+    a: object
+    b: object
 
 
-def _with_data(
-    contract: BenchmarkContract,
-    url: Location | None,
-    root: Root,
-    registry: Registry,
-    *,
-    may_repin: bool,
-) -> BenchmarkContract:
-    """The contract with its datasets built or cut. Its keys are checked before that work."""
-    check_keys(contract)
-    check_baselines(contract)
-    if not (contract.data and url):
-        return prepare(contract, root)
-    from spectrove.baselines.geo import pinning
+def diff_contracts(
+    a: ContractLike, b: ContractLike, root: RootLike = None, **places: Any
+) -> list[Difference]:
+    """What two contracts say differently. It is empty just when they have the same hash.
 
-    is_registered = registry.hash_of(contract.name, contract.version) is not None
-    if is_registered and not contract.is_pinned:
-        contract = as_registered(contract, registry)
-        if not contract.is_pinned:
-            raise InputError(
-                f"{public_url(url)} was edited after {contract.name} {contract.version} was "
-                f"registered in {registry}. Raise the version, or undo the edit."
-            )
-    try:
-        return pinning.with_datasets(contract, url, root)
-    except pinning.StaleError as stale:
-        if is_registered or not may_repin:
-            raise
-        _tell(f"{stale.cause} Its datasets are cut again.")
-        return pinning.with_datasets(contract.replace(draft_hash=""), url, root)
+    >>> diff_contracts("ch4-t1-v0", "ch4-t1-v1")[0]
+    Difference(key='name', a='ch4-t1-v0', b='ch4-t1-v1')
+    """
+    context = Context.at(root, **places)
+    keys = [lookup.find_contract(one, context).replace(files={}).to_dict() for one in (a, b)]
+    return list(itertools.starmap(Difference, differences(keys[0], keys[1])))
 
 
-def _checked(
-    contract: BenchmarkContract, root: Root, registry: Location | None
-) -> BenchmarkContract:
-    """The contract with its pins, once it is found to fit its datasets."""
-    if not (contract.by_record or contract.is_pinned):
-        contract = contract.replace(cut_format=2)  # Written by hand, and pinned for the first time.
-    check_datasets(contract, root)
-    check_inputs(contract, root)
-    for baseline in contract.baselines:
-        method(baseline.name, contract)
-    for other in contract.related:
-        lookup.find_contract(other, root, registry=registry)
-    for split, part in contract.parts.items():
-        pins.open_inputs(contract, split, root)
-        pins.check_fit(contract, split, Split(root, part.dataset).description)
-        with suppress(GatedError):
-            for track in (None, *part.references):
-                pins.open_truth(contract, split, root, track)
-    with suppress(GatedError):
-        groups.check_keys(contract, root)
-    open_cuts.refuse_open_cuts(contract, root, root)
-    if contract.is_pinned:
-        return contract
-    return pins.pinned(contract, functools.partial(Split, root))
-
-
-def _keep(contract: BenchmarkContract, root: Root, url: Location) -> None:
-    """Bring the root's copy up to date, unless the root can't be written or a challenge uses it."""
-    if contract.name in lookup.shipped_contracts():
-        return
-    lookup.remember_file(contract, root, url)
-    kept = _kept(contract.name, root)
-    if kept and kept.content_hash() == contract.content_hash():
-        return
-    try:
-        if kept and root.exists(lookup.CHALLENGE):
-            raise InputError("Its challenge may depend on the copy that it has.")
-        lookup.keep_contract(contract, root, replace=True)
-    except (InputError, StorageError) as error:
-        _tell(f"The name {contract.name} does not find this contract in {root}. {error}")
-
-
-def _kept(name: str, root: Root) -> BenchmarkContract | None:
-    with suppress(InputError):  # A damaged copy is no reason to refuse a sound contract.
-        return lookup.kept_contract(name, root)
-    return None
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def write_template(contract: BenchmarkContract, url: Location, split: str, root: Root) -> None:
-    """Write predictions of the right form, whose values are yet to be filled in."""
-    dataset = Split(root, prepare(contract, root, [split]).part(split).dataset)
-    members = _TEMPLATE_MEMBERS if contract.variant == "probabilistic" else None
-    writing.write_template(url, examples.expected(contract, dataset, members))
-
-
-def verify(
+def verify_report(
     report: Report | Location,
     predictions: Submitted,
-    root: Root,
+    root: RootLike = None,
     *,
     contract: ContractLike | None = None,
     model: Location | None = None,
     tracks: Mapping[str, Submitted] | None = None,
-    registry: Location | None = None,
+    **places: Any,
 ) -> list[str]:
-    """Where a report differs from what its predictions give under the contract that it cites."""
-    claimed = report if isinstance(report, Report) else Report.from_json(report)
+    """Compute a report again from its predictions, under the contract that it cites.
+
+    Args:
+        report: A report, or its JSON file.
+        predictions: Those that it was made from.
+        root: Where the contract's datasets are.
+        contract: The contract, if neither the registry nor the report's name for it finds it.
+        model: Also check this file or folder against the report's `model_hash`.
+        tracks: The predictions for tracks with inputs of their own.
+        **places: As for `Benchmark`.
+
+    Returns:
+        A sentence for each figure that differs. None means that the report holds.
+    """
+    context = Context.at(root, **places)
+    if isinstance(report, str | os.PathLike):
+        report = Report.from_json(report, context.options_for(report))
+    elif not isinstance(report, Report):
+        raise wrong_type("report", report, "a Report, or its JSON file")
     if contract is None:
         try:
-            contract = Registry.at(registry, root).find(claimed.contract_hash)
+            contract = Registry.of(context).find(report.contract_hash)
         except MissingError:
-            contract = check_name(claimed.contract)
-    # Unlike `score`, this takes any contract under which a report may once have been made.
-    rules = prepare(contract, root, [claimed.split, *(tracks or ())], registry=registry)
-    report = evaluate(
-        with_skill(rules, claimed.split, root) if claimed.skill else rules,
-        predictions,
-        claimed.split,
-        root,
-        tracks=tracks,
-        against=claimed.against,
-        stored_hash=claimed.predictions_hash,
-    ).report
-    standing = Registry.at(registry, root).standing(rules)
-    report = report.replace(contract_hash=rules.content_hash(), **standing._asdict())
-    faults = discrepancies(claimed, report)
-    if model and (found := model_hash(model)) != claimed.model_hash:
-        faults.insert(0, f"model_hash is reported as {claimed.model_hash!r}, and is {found!r}")
-    return faults
+            contract = check_name(report.contract)
+    return Benchmark(contract, context).verify(report, predictions, tracks=tracks, model=model)

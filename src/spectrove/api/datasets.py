@@ -1,103 +1,134 @@
-"""`spectrove.open` and `spectrove.build`."""
+"""`spectrove.open`, `spectrove.build` and `spectrove.verify`."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 from spectrove.building import recipes
-from spectrove.building.missing import is_built
-from spectrove.errors import InputError, MissingError
-from spectrove.store.manifest import Manifest
-from spectrove.store.root import Location, Root, StorageOptions, is_file_name
+from spectrove.building.builder import build_source
+from spectrove.building.clusters import connected
+from spectrove.building.on_demand import computed_arrays
+from spectrove.building.recipes import RecipeLike
+from spectrove.catalogs import verification
+from spectrove.datasets.context import Context, RootLike
+from spectrove.datasets.manifest import Manifest
+from spectrove.errors import InputError, MissingError, as_names
+from spectrove.io.roots import Location, StorageOptions, is_file_name
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 def open(
-    name: Location,
-    root: Location | Root | None = None,
+    name: RecipeLike,
+    root: RootLike = None,
     storage_options: StorageOptions = None,
     *,
     truth: bool = False,
-    lines: recipes.LineFiles = (),
-    cache: Location | None = None,
-    private_root: Location | None = None,
+    **places: Any,
 ) -> "xr.Dataset":
     """A dataset as a lazy `xarray.Dataset`, checked against its hashes as it is read.
 
-    A recipe file, or a shipped dataset that the default root lacks, is computed on demand.
+    A recipe, or a shipped dataset that the default root lacks, is computed on demand.
 
     Args:
-        name: A dataset's name, or the path of a recipe.
+        name: A dataset's name, a recipe file, or a dict of a recipe's keys.
         root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
         storage_options: Passed to fsspec.
         truth: Open the truth store: test targets and oracle values.
-        lines: HITRAN files, for a dataset that is computed from them.
-        cache: A folder that keeps what is read from a remote root.
-        private_root: Where gated truth is.
+        **places: `private_root`, `cache` and side files, as for `Benchmark`.
+
+    >>> dict(open("ch4-t1-val-v1").sizes)
+    {'record': 500, 'sample': 2000}
     """
-    from spectrove.store.lazy import lazy_dataset
-    from spectrove.store.reader import Split
+    from spectrove.datasets.lazy import lazy_dataset  # It imports xarray and dask.
 
-    name, root = os.fspath(name), Root.at(root, storage_options, private=private_root, cache=cache)
-    if name.startswith("truth/"):  # As a catalog lists it.
+    context, source = Context.at(root, storage_options, **places), None
+    if isinstance(name, str) and name.startswith("truth/"):  # As a catalog lists it.
         name, truth = name.removeprefix("truth/"), True
-    is_recipe = is_file_name(name)
-    source = None
-    if is_recipe or lines:
-        (source,) = recipes.sources([name], lines, root=root, storage_options=storage_options)
-        name = source.description.name
-    if is_recipe or (root.is_default and not is_built(name, root)):
-        from spectrove.building.on_demand import computed_arrays
-
-        source = source or recipes.source(name)
+    is_recipe = not isinstance(name, str | os.PathLike) or is_file_name(name)
+    if is_recipe or context.side_files:
+        (source,) = recipes.sources([name], context)
+    name = source.description.name if source else str(name)
+    if is_recipe or (context.root.is_default and not context.has(name)):
+        source = source or recipes.source(name, context)
         if not (arrays := computed_arrays(source, truth=truth)):
             raise MissingError(f"{name} has no truth store: its public store holds it all.")
         return lazy_dataset(source.description, arrays)
-    split = Split(root, name)
-    return lazy_dataset(split.description, (split.truth if truth else split.public).arrays)
+    dataset = context.dataset(name)
+    return lazy_dataset(dataset.description, (dataset.truth if truth else dataset.public).arrays)
 
 
+@overload
+def build(name_or_recipe: RecipeLike, *arguments: Any, **options: Any) -> Manifest: ...
+@overload
+def build(name_or_recipe: list[RecipeLike], *arguments: Any, **options: Any) -> list[Manifest]: ...
 def build(
-    name_or_recipe: Location,
-    root: Location | Root | None = None,
+    name_or_recipe: RecipeLike | list[RecipeLike],
+    root: RootLike = None,
     storage_options: StorageOptions = None,
     *,
-    lines: recipes.LineFiles = (),
     workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: Location | None = None,
     replace: bool = False,
     chunk_rows: int | None = None,
     shard_rows: int | None = None,
-) -> Manifest:
+    **places: Any,
+) -> Manifest | list[Manifest]:
     """Write a dataset into a root, on the current dask client if there is one, else on threads.
 
     A dataset that is there is left as it is, and an interrupted build goes on where it stopped.
 
     Args:
-        name_or_recipe: A shipped dataset's name, or the path of a recipe.
+        name_or_recipe: A shipped dataset's name, a recipe file, or a dict of a recipe's keys. Of a
+            list of these, every recipe is checked before the first is built.
         root: Any writable fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
         storage_options: Passed to fsspec, for the root. With a local root, they are for the
-            recipe's URL and those of `lines`.
-        lines: HITRAN files, for a recipe that takes its lines from them.
-        workers: How many threads; by default one a core, and one to spare.
+            addresses of the recipe and its side files.
+        workers: How many threads, or jobs of a `cluster`; by default one a core, and one to spare.
+        scheduler: The address of a dask scheduler to run on.
+        cluster: A file that describes a dask-jobqueue cluster to start.
         replace: Build anew, and overwrite a dataset of the same name once that has succeeded.
         chunk_rows: The least rows in a chunk, a power of two. It changes no digest.
         shard_rows: The rows in a shard, a power of two. It changes no digest.
+        **places: `private_root` and side files, as for `Benchmark`.
 
     Returns:
-        The manifest, with the `digest` and the `description`.
-    """
-    from spectrove.building.builder import build_source
+        The manifest, with the `digest` and the `description`; for a list, one for each.
 
-    if workers is not None and workers < 1:
-        raise InputError(f"workers is {workers}. Use 1 or more.")
-    root = Root.at(root, storage_options)
-    (source,) = recipes.sources([name_or_recipe], lines, root=root, storage_options=storage_options)
-    return build_source(
-        source,
-        root,
-        replace=replace,
-        workers=workers,
-        chunk_rows=chunk_rows,
-        shard_rows=shard_rows,
-    )
+    >>> build("ch4-t1-val-v1", root="data").description.records
+    500
+    """
+    sizes = {"workers": workers, "chunk_rows": chunk_rows, "shard_rows": shard_rows}
+    for option, size in sizes.items():
+        if size is not None and not (hasattr(size, "__index__") and size >= 1):
+            raise InputError(f"{option} is {size!r}. Use a whole number, 1 or more.")
+    context = Context.at(root, storage_options, **places)
+    listed = name_or_recipe if isinstance(name_or_recipe, list) else [name_or_recipe]
+    sources = recipes.sources(listed, context)
+    with connected(scheduler, os.fspath(cluster) if cluster else None, workers):
+        manifests = [
+            build_source(source, context.root, replace=replace, **sizes) for source in sources
+        ]
+    context.forget()
+    return manifests if isinstance(name_or_recipe, list) else manifests[0]
+
+
+def verify(
+    names: Sequence[str] | str = (),
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
+    **places: Any,
+) -> list[verification.Verdict]:
+    """Check every byte of some of a root's datasets, or of all, against their digests.
+
+    Returns:
+        For each dataset its `name`, whether it is `ok`, and any `faults`.
+
+    >>> _ = build("ch4-t1-val-v1", root="data")
+    >>> [verdict.ok for verdict in verify("ch4-t1-val-v1", root="data")]
+    [True]
+    """
+    context = Context.at(root, storage_options, **places)
+    return verification.verify(context.root, as_names("names", names))

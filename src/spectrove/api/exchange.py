@@ -12,32 +12,30 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace as changed
 
-from spectrove.api.scores import prepare
+from spectrove.atmosphere.amlec import importing as amlec
+from spectrove.atmosphere.amlec import layout
+from spectrove.atmosphere.amlec.exporting import TableExport, Writer
+from spectrove.atmosphere.amlec.lut_data import LUT_DATA
+from spectrove.benchmark import Benchmark
 from spectrove.building import recipes
-from spectrove.building.missing import ensure, is_built
+from spectrove.building.imported_values import check_values
+from spectrove.building.missing import ensure
 from spectrove.building.together import built_together
-from spectrove.cataloging.index import contract_key, store_names
+from spectrove.catalogs.index import contract_key, store_names
+from spectrove.contracts import lookup, pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import Carrier, Field, SplitDatasets
+from spectrove.datasets.array import Array
+from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import Manifest
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import Description, Role, Source, check_name
 from spectrove.errors import InputError
-from spectrove.formats.amlec import importing as amlec
-from spectrove.formats.amlec import layout
-from spectrove.formats.amlec.exporting import TableExport, Writer
-from spectrove.formats.files import LocalFile, check_free, local_file, suffix
-from spectrove.formats.hdf5 import open_hdf5
-from spectrove.formats.imported_values import check_values
-from spectrove.formats.lut_file import LUT_DATA
-from spectrove.formats.predictions.reading import open_predictions
-from spectrove.formats.predictions.writing import write_predictions
-from spectrove.formats.spektran.exporting import write_dataset
-from spectrove.formats.spektran.importing import RECORDS, spektran_source
-from spectrove.scoring import examples, lookup, pins
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.conversion import in_expected_units
-from spectrove.scoring.records import in_order
-from spectrove.scoring.terms import Carrier, Field, Part
-from spectrove.store.array import Array
-from spectrove.store.manifest import Manifest
-from spectrove.store.reader import Split
-from spectrove.store.root import (
+from spectrove.gas.spektran.exporting import write_dataset
+from spectrove.gas.spektran.importing import RECORDS, spektran_source
+from spectrove.io.files import LocalFile, check_free, local_file, suffix
+from spectrove.io.hdf5 import open_hdf5
+from spectrove.io.roots import (
     Location,
     Root,
     StorageOptions,
@@ -47,7 +45,12 @@ from spectrove.store.root import (
     options_for,
     public_url,
 )
-from spectrove.store.schema import Description, Role, Source, check_name
+from spectrove.scoring import examples
+from spectrove.scoring.conversion import in_expected_units
+from spectrove.scoring.predictions.reading import open_predictions
+from spectrove.scoring.predictions.writing import write_predictions
+from spectrove.scoring.records import in_order
+from spectrove.shipped import contract_files
 
 _HDF5 = (".h5", ".hdf5")
 _TRUTH = "truth/"
@@ -78,12 +81,14 @@ def import_source(
     with ExitStack() as stack:
         found = _sources(url, name, role, options_for(url, root, storage_options), stack)
         planned = {source.description.name: _Planned(source.description) for source, _ in found}
-        drafts = _challenge_contracts(planned, root, lambda n: planned.get(n) or Split(root, n))
+        drafts = _challenge_contracts(
+            planned, root, lambda n: planned.get(n) or StoredDataset(root, n)
+        )
         for source, origin in found:
             check_values(source, origin)
         sources, names = [source for source, _ in found], [draft.name for draft in drafts]
         with built_together(sources, names, root, replace=replace, workers=_THREADS) as manifests:
-            contracts = _challenge_contracts(planned, root, functools.partial(Split, root))
+            contracts = _challenge_contracts(planned, root, functools.partial(StoredDataset, root))
             # Those that may be refused come first, so that a refusal follows no overwriting.
             outdated = [replace or _only_train_differs(contract, root) for contract in contracts]
             for overwrite, contract in sorted(
@@ -157,7 +162,7 @@ def _challenge_contracts(
         tables = [name for name in imported if name.startswith(layout.dataset_name(scenario, ""))]
         for track in layout.TRACKS if tables else ():
             name = layout.dataset_name(scenario, track)
-            if name not in tables and not is_built(name, root):
+            if name not in tables and not Context(root).has(name):
                 continue
             if "radiance" in (description := datasets(name).description).variables:
                 contract = _challenge_contract(scenario, track, description)
@@ -184,19 +189,19 @@ def _challenge_contract(scenario: str, track: str, description: Description) -> 
         metrics=tuple(
             changed(each, solar_zenith=description.attrs["solar_zenith"]) for each in model.metrics
         ),
-        test=Part(dataset=name),
+        test=SplitDatasets(dataset=name),
         baseline_scores={},
     )
 
 
-def _training_part(scenario: str, names: Iterable[str]) -> Part | None:
+def _training_part(scenario: str, names: Iterable[str]) -> SplitDatasets | None:
     """The table whose size is nearest to that on which the challenge fitted its baseline."""
     pattern = layout.dataset_name(scenario, r"train-(\d+)")
     sizes = [int(match[1]) for name in sorted(names) if (match := re.fullmatch(pattern, name))]
     if not sizes:
         return None
     size = min(sizes, key=lambda each: abs(each - _TRAINING_SIZE))
-    return Part(dataset=layout.dataset_name(scenario, f"train-{size}"))
+    return SplitDatasets(dataset=layout.dataset_name(scenario, f"train-{size}"))
 
 
 @dataclass(frozen=True)
@@ -216,15 +221,15 @@ def export_datasets(
 ) -> Exported:
     """Write datasets to a file or into a folder. `truth/NAME` includes a dataset's gated truth."""
     datasets = list(dict.fromkeys(name.removeprefix(_TRUTH) for name in names))
-    if name := min(lookup.shipped_contracts().keys() & datasets, default=""):
+    if name := min(contract_files().keys() & datasets, default=""):
         own = ", ".join(lookup.find_contract(name).datasets())
         raise InputError(f"{name} is a contract. Add --predictions, or name its datasets: {own}.")
-    ensure(datasets, root)
+    ensure(datasets, Context(root))
     storage_options = options_for(out, root, storage_options)
     writers: dict[str, Writer] = {}
     left_out = []
     for name in datasets:
-        split = Split(root, name)
+        split = StoredDataset(root, name)
         description = split.description
         is_withheld = description.truth_access == "gated" and _TRUTH + name not in names
         held = description.held(truth=False) if is_withheld else description.variables
@@ -288,10 +293,10 @@ def export_predictions(
     storage_options: StorageOptions = None,
 ) -> Exported:
     """Write predictions again, in the dataset's order and in the format that `out` names."""
-    rules = prepare(contract, root, [split])
+    rules = Benchmark(contract, root).prepared(split)
     if not rules.by_record:
         raise InputError(f"{rules.name} predicts a field. Convert its files with xarray.")
-    dataset = pins.open_inputs(rules, split, root)
+    dataset = pins.open_inputs(rules, split, Context(root))
     expected = examples.expected(rules, dataset)
     with open_predictions(
         predictions, expected, options_for(predictions, root, storage_options)

@@ -6,21 +6,22 @@ from contextlib import suppress
 
 from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
 from spectrove.audit.soundness import hidden_figures
-from spectrove.cataloging.index import CATALOG, kept_contracts
-from spectrove.errors import InputError, MissingError, suggest
-from spectrove.publishing import mirroring
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import (
+from spectrove.catalogs import mirroring
+from spectrove.catalogs.index import CATALOG, kept_contracts
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import (
     CHALLENGE,
     find_contract,
     is_shipped,
     kept_contract,
     refuse_if_edited,
-    shipped_contracts,
 )
-from spectrove.scoring.registry import Registry
-from spectrove.store.root import Location, Root, StorageOptions, is_file_name
-from spectrove.store.schema import is_name
+from spectrove.contracts.registry import Registry
+from spectrove.datasets.context import Context
+from spectrove.datasets.schema import is_name
+from spectrove.errors import InputError, MissingError, as_names, suggest
+from spectrove.io.roots import Location, Root, StorageOptions, is_file_name
+from spectrove.shipped import contract_files
 
 
 def mirror(
@@ -52,10 +53,10 @@ def mirror(
         verify: Read back what a remote destination has, and mend any damage.
         public: Make a new repository on the Hugging Face Hub public.
     """
-    origin = Root.at(source, source_options, private=private_root)
-    target = Root.at(destination, destination_options)
+    context = Context.at(source, source_options, private_root=private_root)
+    origin, target = context.root, Context.at(destination, destination_options).root
     target.check_writable()
-    names = [names] if isinstance(names, str) else names
+    names = as_names("names", names)
     held = mirroring.dataset_names(origin)
     kept = {
         name: found for name in kept_contracts(origin) if (found := kept_contract(name, origin))
@@ -84,12 +85,12 @@ def mirror(
     present = _as_it_is(target)
     for digest, contract in {contract.content_hash(): contract for contract in due}.items():
         if contract.is_pinned:
-            if copied.intersection(open_cuts(contract, origin, origin)):
-                refuse_open_cuts(contract, origin, origin)
-            refuse_open_cuts(contract, origin, present)
+            if copied.intersection(open_cuts(contract, context, origin)):
+                refuse_open_cuts(contract, context, origin)
+            refuse_open_cuts(contract, context, present)
         # Addresses are no part of a contract's hash, and may be signed.
         content = contract.replace(files={}).to_yaml().encode()
-        if danger := hidden_figures(contract, origin):
+        if danger := hidden_figures(contract, context):
             if digest in {given.content_hash() for given in named}:
                 raise InputError(danger)
             notes.append(f"{contract.name} {contract.version} is left out. {danger}")
@@ -121,7 +122,7 @@ def mirror(
 def _as_it_is(root: Root) -> Root:
     """The root, or an empty one in place of a repository that the mirror has yet to create."""
     if root.makes_commits:
-        from spectrove.store.hub import NoRepositoryError
+        from spectrove.io.hub import NoRepositoryError
 
         try:
             root.exists(CATALOG)
@@ -155,10 +156,10 @@ def _registered(
     own = Registry.within(root)
     entries = {(entry.name, entry.version): (entry, own) for entry in own.contracts()}
     # A registry of the first release has no index, so over HTTP it answers only when asked.
-    is_listed = root.is_local and Registry.at(None, root) == own
-    shipped = map(BenchmarkContract.from_yaml, () if is_listed else shipped_contracts().values())
+    is_listed = root.is_local and Registry.of(Context(root)) == own
+    shipped = map(BenchmarkContract.from_yaml, () if is_listed else contract_files().values())
     likely = [*others, *(rules for rules in shipped if datasets.intersection(rules.datasets()))]
-    for registry in dict.fromkeys([own, Registry.at(None, root)]):
+    for registry in dict.fromkeys([own, Registry.of(Context(root))]):
         for key in {(rules.name, rules.version) for rules in likely} - entries.keys():
             if entry := registry.get(*key):
                 entries[key] = entry, registry

@@ -6,13 +6,13 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from spectrove.api.scores import score
-from spectrove.cataloging.index import kept_contracts
+from spectrove.api.shortcuts import score
+from spectrove.atmosphere.amlec.submissions import list_entries, read_metadata
+from spectrove.catalogs.index import kept_contracts
 from spectrove.errors import InputError
-from spectrove.formats.submissions import list_entries, read_metadata
+from spectrove.io.roots import Location, Root, file_at, public_url
 from spectrove.scoring import ranking
 from spectrove.scoring.report import Report
-from spectrove.store.root import Location, Root, file_at, public_url
 
 
 def rank(

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spectrove.audit import constants
 from spectrove.audit.duplicates import near_duplicates
@@ -12,23 +12,30 @@ from spectrove.audit.giveaways import giveaways
 from spectrove.audit.sharing import shared
 from spectrove.baselines.interface import UnsuitedError
 from spectrove.baselines.running import fit
+from spectrove.contracts import pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.plan import Blocks
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
 from spectrove.progress import progress
-from spectrove.scoring import pins
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.plan import Blocks
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 # Fewer values than these agree by chance in rounded data.
 _SMALLEST_FIELD = 8
 
 
-def audit(contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) -> Audit:
-    """Check a contract's data, metrics and baselines. It needs the truth of every split."""
+def audit(
+    contract: BenchmarkContract,
+    context: Context,
+    own_checks: Sequence[Callable[[], Iterable[Finding]]] = (),
+) -> Audit:
+    """Check a contract's data, metrics and baselines. It needs the truth of every split.
+
+    `own_checks` are those of the contract's task.
+    """
     skipped: list[str] = []
-    splits = {name: _labelled(contract, name, root) for name in contract.parts}
-    checks = [
+    splits = {name: _labelled(contract, name, context) for name in contract.parts}
+    checks: list[Callable[[], Iterable[Finding]]] = [
         functools.partial(_overlaps, contract, splits[earlier], splits[later], later)
         for earlier, later in itertools.combinations(splits, 2)
     ]
@@ -38,13 +45,11 @@ def audit(contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) ->
         if not all("stream" in split for split in splits.values()):
             skipped.append("shared seeds, as a split does not record its random streams.")
     else:
-        from spectrove.audit.shown_labels import shown_labels
-
-        checks.append(functools.partial(shown_labels, contract, root))
+        checks += own_checks
         if contract.correlation_km is None and contract.correlation_days is None:
             skipped.append("closeness, as the contract declares no correlation scale.")
     if contract.train:
-        checks.append(functools.partial(_against_a_constant, contract, root, lines, skipped))
+        checks.append(functools.partial(_against_a_constant, contract, context, skipped))
     else:
         skipped.append("baselines and metrics, as there is no training split.")
     findings: list[Finding] = []
@@ -60,12 +65,12 @@ def audit(contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) ->
     )
 
 
-def _labelled(contract: BenchmarkContract, split: str, root: Root) -> Split:
-    return pins.open_truth(contract, split, root, contract.track)
+def _labelled(contract: BenchmarkContract, split: str, context: Context) -> StoredDataset:
+    return pins.open_truth(contract, split, context, contract.track)
 
 
 def _overlaps(
-    contract: BenchmarkContract, earlier: Split, later: Split, split: str
+    contract: BenchmarkContract, earlier: StoredDataset, later: StoredDataset, split: str
 ) -> Iterator[Finding]:
     yield from shared(earlier, later)
     compared = [
@@ -90,17 +95,17 @@ def _overlaps(
 
 
 def _against_a_constant(
-    contract: BenchmarkContract, root: Root, lines: Sequence[str], skipped: list[str]
+    contract: BenchmarkContract, context: Context, skipped: list[str]
 ) -> Iterator[Finding]:
     try:
-        constant = constants.constant_report(contract, root)
+        constant = constants.constant_report(contract, context)
     except InputError as error:
         skipped.append(f"baselines and metrics, as a constant can't be scored: {error}")
         return
     reports = []
     for each in contract.baselines:
         try:
-            reports.append(fit(each.name, contract, root, lines).score())
+            reports.append(fit(each.name, contract, context).score())
         except UnsuitedError as error:
             skipped.append(f"the baseline {each.name}, which can't be fitted: {error}")
     if not contract.baselines:

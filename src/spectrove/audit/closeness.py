@@ -6,16 +6,18 @@ from collections.abc import Iterator
 import xarray as xr
 
 from spectrove.audit.findings import Finding
-from spectrove.formats.geography import KM_PER_DEGREE
-from spectrove.scoring.contract import BenchmarkContract
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.lazy import as_dataset
+from spectrove.datasets.reader import StoredDataset
+from spectrove.geo.geography import KM_PER_DEGREE
 from spectrove.splits import measure_separation
-from spectrove.store.lazy import as_dataset
-from spectrove.store.reader import Split
 
 _MOST_VALUES = 5_000_000
 
 
-def too_close(contract: BenchmarkContract, earlier: Split, later: Split) -> Iterator[Finding]:
+def too_close(
+    contract: BenchmarkContract, earlier: StoredDataset, later: StoredDataset
+) -> Iterator[Finding]:
     targets = [name for name in contract.targets if name in earlier and name in later]
     if not targets:
         return

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.audit.findings import Finding
-from spectrove.formats.predictions.interface import Block, Predictions, rows_per_block
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import MetricSpec
+from spectrove.datasets.array import Array
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
+from spectrove.metrics.index import FORMULAE
 from spectrove.scoring import examples
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.metrics.index import FORMULAE
+from spectrove.scoring.predictions.interface import Block, Predictions, rows_per_block
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
-from spectrove.scoring.terms import Metric
-from spectrove.store.array import Array
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,16 +27,16 @@ _SAMPLED_BYTES = 64 << 20
 _DIAGNOSTICS = {"bias", "spread", "spread-skill"}
 
 
-def constant_report(contract: BenchmarkContract, root: Root) -> Report:
+def constant_report(contract: BenchmarkContract, context: Context) -> Report:
     """The scores of the training median."""
-    train = Split(root, contract.part("train").dataset)
-    test = Split(root, contract.part("test").dataset)
+    train = context.dataset(contract.part("train").dataset)
+    test = context.dataset(contract.part("test").dataset)
     medians = {
         name: _median(train[name], by_point=contract.by_record) if name in train else np.zeros(())
         for name in contract.predicted
     }
     guess = (_records if contract.by_record else _fields)(contract, test, medians)
-    return evaluate(contract, guess, "test", root).report
+    return evaluate(contract, guess, "test", context).report
 
 
 def _median(array: Array, *, by_point: bool) -> NDArray[Any]:
@@ -48,7 +48,7 @@ def _median(array: Array, *, by_point: bool) -> NDArray[Any]:
 
 
 def _records(
-    contract: BenchmarkContract, test: Split, medians: Mapping[str, NDArray[Any]]
+    contract: BenchmarkContract, test: StoredDataset, medians: Mapping[str, NDArray[Any]]
 ) -> Predictions:
     expected = examples.expected(contract, test)
 
@@ -61,7 +61,7 @@ def _records(
 
 
 def _fields(
-    contract: BenchmarkContract, test: Split, medians: Mapping[str, NDArray[Any]]
+    contract: BenchmarkContract, test: StoredDataset, medians: Mapping[str, NDArray[Any]]
 ) -> "xr.Dataset":
     import xarray as xr
 
@@ -98,7 +98,7 @@ def findings(
                 yield Finding("weak-baseline", skill, "gain over a constant", message)
 
 
-def _loss(metric: Metric, report: Report) -> float:
+def _loss(metric: MetricSpec, report: Report) -> float:
     """Less is better. A score with no upper bound has no value when it is perfect."""
     formula, score = FORMULAE[metric.kind], report.scores.get(metric.key)
     if not isinstance(score, float | int):
@@ -106,6 +106,6 @@ def _loss(metric: Metric, report: Report) -> float:
     return float(formula.loss(np.array(score)))
 
 
-def _shown(metric: Metric, report: Report) -> float:
+def _shown(metric: MetricSpec, report: Report) -> float:
     score = report.scores.get(metric.key)
     return score if isinstance(score, float | int) else np.inf

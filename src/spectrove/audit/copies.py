@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.formats.predictions.interface import RECORD, RECORD_ID
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.store.reader import Store
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.reader import Store
+from spectrove.scoring.predictions.interface import RECORD, RECORD_ID
 
 _STREAM = "stream"
 _AXES = ("time", "lat", "lon")

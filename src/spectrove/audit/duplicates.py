@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.audit.findings import Finding
-from spectrove.formats.predictions.interface import rows_per_block
-from spectrove.store.array import Array
-from spectrove.store.reader import Split
+from spectrove.datasets.array import Array
+from spectrove.datasets.reader import StoredDataset
+from spectrove.scoring.predictions.interface import rows_per_block
 
 Floats = NDArray[np.float64]
 
@@ -20,7 +20,9 @@ _FALSE_ALARMS = 1e-3
 _DISTANCES_AT_ONCE = 1 << 22
 
 
-def near_duplicates(earlier: Split, later: Split, variables: Sequence[str]) -> Iterator[Finding]:
+def near_duplicates(
+    earlier: StoredDataset, later: StoredDataset, variables: Sequence[str]
+) -> Iterator[Finding]:
     """Find rows far closer to one row of `earlier` than chance allows.
 
     Where points fill m dimensions, the nearest of k neighbours lies within r times the kth's

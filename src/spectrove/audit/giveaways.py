@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from spectrove.audit.findings import Finding
-from spectrove.formats.predictions.interface import RECORD_ID, rows_per_block
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.store.array import Array
-from spectrove.store.reader import Split
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.array import Array
+from spectrove.datasets.reader import StoredDataset
+from spectrove.scoring.predictions.interface import RECORD_ID, rows_per_block
 
 Values = NDArray[Any]
 
@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.05
 _FEWEST_GAPS = 20
 
 
-def giveaways(contract: BenchmarkContract, dataset: Split) -> Iterator[Finding]:
+def giveaways(contract: BenchmarkContract, dataset: StoredDataset) -> Iterator[Finding]:
     """Group records by each property, and test whether their targets differ (Kruskal-Wallis)."""
     labels = [*contract.targets, *(metric.label for metric in contract.metrics if metric.label)]
     targets = {
@@ -40,7 +40,9 @@ def giveaways(contract: BenchmarkContract, dataset: Split) -> Iterator[Finding]:
                 yield finding
 
 
-def _properties(contract: BenchmarkContract, dataset: Split) -> Iterator[tuple[str, Values]]:
+def _properties(
+    contract: BenchmarkContract, dataset: StoredDataset
+) -> Iterator[tuple[str, Values]]:
     yield f"In {dataset.name}, the row position", np.arange(dataset.description.records)
     for name, array in dataset.public.arrays.items():
         if array.variable.dims[0] != "record":

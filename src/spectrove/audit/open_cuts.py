@@ -7,23 +7,23 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from spectrove.audit.copies import shows_labels
-from spectrove.building.missing import is_built
-from spectrove.cataloging.index import complete_stores, contract_key, kept_contracts
+from spectrove.catalogs.delivery import list_contents
+from spectrove.catalogs.index import complete_stores, contract_key, kept_contracts
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import kept_contract
+from spectrove.contracts.pins import hidden_datasets
+from spectrove.contracts.registry import Registry
+from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import Manifest, store_key
+from spectrove.datasets.metadata import METADATA, locate
+from spectrove.datasets.reader import Store
 from spectrove.errors import GatedError, InputError
-from spectrove.publishing.delivery import list_contents
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import kept_contract
-from spectrove.scoring.pins import hidden_datasets
-from spectrove.scoring.registry import Registry
-from spectrove.store.manifest import Manifest, store_key
-from spectrove.store.metadata import METADATA, locate
-from spectrove.store.reader import Split, Store
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 
-def open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> list[str]:
+def open_cuts(contract: BenchmarkContract, context: Context, public: Root) -> list[str]:
     """The names of those in `public`, for a contract of fields whose datasets are in `root`."""
-    hidden = _hidden(contract, root)
+    hidden = _hidden(contract, context)
     own = {truth.manifest.description.name for truth in hidden}
     return [
         name
@@ -33,10 +33,10 @@ def open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> list[str
     ]
 
 
-def refuse_open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> None:
+def refuse_open_cuts(contract: BenchmarkContract, context: Context, public: Root) -> None:
     """Refuse if `public` shows the contract's gated labels, or scores on all of them."""
-    cuts = open_cuts(contract, root, public)
-    kept, registered = _with_scores(contract, root, public, cuts)
+    cuts = open_cuts(contract, context, public)
+    kept, registered = _with_scores(contract, context, public, cuts)
     if places := [*cuts, *kept, *registered]:
         raise InputError(
             f"{contract.name} gates its test labels, but {public} shows them, or scores on them, "
@@ -46,20 +46,21 @@ def refuse_open_cuts(contract: BenchmarkContract, root: Root, public: Root) -> N
         )
 
 
-def remove_open_cuts(contract: BenchmarkContract, root: Root) -> list[str]:
+def remove_open_cuts(contract: BenchmarkContract, context: Context) -> list[str]:
     """Take out of a root all that `refuse_open_cuts` names, and return those names."""
-    cuts = open_cuts(contract, root, root)
-    kept, registered = _with_scores(contract, root, root, cuts)
+    cuts = open_cuts(contract, context, context.root)
+    kept, registered = _with_scores(contract, context, context.root, cuts)
     # The scores go first, as the cuts are what they are found by.
     for entry in registered.values():
-        Registry.within(root).withdraw(entry, Registry.within(root.private))
+        Registry.within(context.root).withdraw(entry, Registry.within(context.root.private))
     for key in kept:
-        root.remove(key)
+        context.root.remove(key)
     for name in cuts:
         for key in (store_key(name, truth=True), store_key(name)):
-            root.remove(f"{key}/{METADATA}")
-            root.remove(key)
-    list_contents(root)
+            context.root.remove(f"{key}/{METADATA}")
+            context.root.remove(key)
+    context.forget()
+    list_contents(context.root)
     return [*cuts, *kept, *registered]
 
 
@@ -85,10 +86,10 @@ def has_scores(
 
 
 def _with_scores(
-    contract: BenchmarkContract, root: Root, public: Root, cuts: Collection[str]
+    contract: BenchmarkContract, context: Context, public: Root, cuts: Collection[str]
 ) -> tuple[list[str], dict[str, BenchmarkContract]]:
     """The files of the other kept contracts that `has_scores` finds, and the registered ones."""
-    if not _hidden(contract, root):
+    if not _hidden(contract, context):
         return [], {}
     kept = []
     for name in kept_contracts(public):
@@ -105,10 +106,10 @@ def _with_scores(
     }
 
 
-def _hidden(contract: BenchmarkContract, root: Root) -> list[Store]:
+def _hidden(contract: BenchmarkContract, context: Context) -> list[Store]:
     """The gated truth of a contract of fields, as far as it is in reach."""
-    names = [] if contract.by_record else hidden_datasets(contract, "test", root)
-    splits = [Split(root, name) for name in names if is_built(name, root)]
+    names = [] if contract.by_record else hidden_datasets(contract, "test", context)
+    splits = [context.dataset(name) for name in names if context.has(name)]
     with suppress(GatedError):
         return [split.truth for split in splits if split.public.manifest.truth_digest]
     return []

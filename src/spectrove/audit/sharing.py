@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from spectrove.audit.findings import Check, Finding
-from spectrove.store.array import Array
-from spectrove.store.reader import Split
+from spectrove.datasets.array import Array
+from spectrove.datasets.reader import StoredDataset
 
 # The variable that shows each kind of sharing, and what its values are called.
 _WITNESSES: dict[Check, tuple[str, str]] = {
@@ -16,7 +16,9 @@ _WITNESSES: dict[Check, tuple[str, str]] = {
 }
 
 
-def shared(earlier: Split, later: Split, checks: Sequence[Check] = ()) -> Iterator[Finding]:
+def shared(
+    earlier: StoredDataset, later: StoredDataset, checks: Sequence[Check] = ()
+) -> Iterator[Finding]:
     """The findings of the given checks, or of all three."""
     for check in checks or _WITNESSES:
         variable, noun = _WITNESSES[check]

@@ -6,15 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from spectrove.audit.sharing import shared
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.pins import check_role, hidden_datasets
+from spectrove.datasets.context import Context
+from spectrove.datasets.schema import Description
 from spectrove.errors import GatedError, InputError, SpectroveError
-from spectrove.formats.gas_records import concentration_name
-from spectrove.formats.units import conversion
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import shipped_contracts
-from spectrove.scoring.pins import check_role, hidden_datasets
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
-from spectrove.store.schema import Description
+from spectrove.gas.variable_names import concentration_name
+from spectrove.geo.units import conversion
+from spectrove.shipped import contract_files
 
 _DECLARATION = "The splits share random streams and ids."
 _DENIAL = re.compile(r"(\bno\b|\bnot\b|\bnever\b|n't)[^,:]*")
@@ -29,12 +28,12 @@ class OverlapError(InputError):
     """Two splits have ids or random streams in common, and the contract doesn't say so."""
 
 
-def check_datasets(contract: BenchmarkContract, root: Root) -> None:
+def check_datasets(contract: BenchmarkContract, context: Context) -> None:
     """Refuse splits with the wrong roles, gas or units, or with ids or streams in common.
 
     The contract needs no pins. Streams in gated truth that is out of reach are not compared.
     """
-    datasets = {name: Split(root, name) for name in contract.datasets()}
+    datasets = {name: context.dataset(name) for name in contract.datasets()}
     check_descriptions(contract, lambda name: datasets[name].description)
     if declares_sharing(contract.known_faults):
         return
@@ -58,11 +57,11 @@ def check_datasets(contract: BenchmarkContract, root: Root) -> None:
                 )
 
 
-def hidden_figures(contract: BenchmarkContract, root: Root) -> str:
+def hidden_figures(contract: BenchmarkContract, context: Context) -> str:
     """Why a contract must not be published, if it holds figures computed from hidden labels."""
     contract = contract.replace(draft_hash=contract.plan_hash())  # An edit leaves the old figures.
     for split in contract.baseline_scores.keys() & contract.parts.keys():
-        if hidden_datasets(contract, split, root):
+        if hidden_datasets(contract, split, context):
             return (
                 f"{contract.name} holds its baselines' scores on the gated {split} labels, which "
                 f"give those away. Delete '{split}' under 'baseline_scores' in its file, raise the "
@@ -89,7 +88,7 @@ def _is_shipped_fault(contract: BenchmarkContract, datasets: set[str]) -> bool:
     """Whether it has a shipped contract's datasets and `known_faults`, whose words are fixed."""
     return any(
         contract.known_faults == shipped.known_faults and datasets <= set(shipped.datasets())
-        for shipped in map(BenchmarkContract.from_yaml, shipped_contracts().values())
+        for shipped in map(BenchmarkContract.from_yaml, contract_files().values())
     )
 
 

@@ -1,18 +1,18 @@
 """What a baseline is: settings that fit a model, which then predicts a split."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.array import Array
+from spectrove.datasets.context import Context
 from spectrove.documents import Document
 from spectrove.errors import InputError
-from spectrove.formats.predictions.interface import Block, rows_per_block
-from spectrove.scoring.contract import BenchmarkContract
 from spectrove.scoring.examples import allowed
-from spectrove.store.array import Array
-from spectrove.store.root import Root
+from spectrove.scoring.predictions.interface import Block, rows_per_block
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -25,13 +25,13 @@ class UnsuitedError(InputError):
     """Raised by `fit` where the data, and not the contract alone, rules a baseline out."""
 
 
-class View:
+class SplitView:
     """One split of a contract, showing only what the rules let a model read."""
 
     def __init__(
-        self, contract: BenchmarkContract, split: str, root: Root, *, labelled: bool = False
+        self, contract: BenchmarkContract, split: str, context: Context, *, labelled: bool = False
     ) -> None:
-        holders = allowed(contract, split, root)
+        holders = allowed(contract, split, context)
         self.description = next(iter(holders.values())).description
         self._arrays = {
             name: holder[name]
@@ -63,7 +63,7 @@ class View:
 
     def dataset(self) -> "xr.Dataset":
         """All that it shows, lazily, with times decoded."""
-        from spectrove.store.lazy import lazy_dataset
+        from spectrove.datasets.lazy import lazy_dataset
 
         return lazy_dataset(self.description, self._arrays)
 
@@ -73,31 +73,29 @@ class Training:
     """What a baseline may learn from."""
 
     contract: BenchmarkContract
-    root: Root
-    lines: Sequence[str] = ()
-    """HITRAN files, where the datasets were made from some."""
+    context: Context
 
     @property
-    def train(self) -> View:
+    def train(self) -> SplitView:
         if self.contract.train is None:
             raise UnsuitedError(f"{self.contract.name} has no training split to learn from.")
         return self._labelled("train")
 
     @property
-    def val(self) -> View | None:
+    def val(self) -> SplitView | None:
         """The split to tune on, if the contract has one."""
         return self._labelled("val") if self.contract.val else None
 
-    def _labelled(self, split: str) -> View:
-        return View(self.contract, split, self.root, labelled=True)
+    def _labelled(self, split: str) -> SplitView:
+        return SplitView(self.contract, split, self.context, labelled=True)
 
 
 class Model(Protocol):
-    def predict(self, split: View) -> Output:
+    def predict(self, split: SplitView) -> Output:
         """Predictions for a split, whose labels are hidden. Yield blocks to keep memory flat."""
 
 
-class Method(Document, frozen=True, kw_only=True):
+class Baseline(Document, frozen=True, kw_only=True):
     """A baseline. Its fields are the settings that a contract may give it."""
 
     @classmethod

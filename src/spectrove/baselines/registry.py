@@ -3,30 +3,30 @@
 import importlib
 from collections.abc import Iterator
 
-from spectrove.baselines.interface import Method, UnsuitedError
+from spectrove.baselines.interface import Baseline, UnsuitedError
+from spectrove.contracts.contract import BenchmarkContract
 from spectrove.documents import convert
 from spectrove.errors import InputError, suggest
-from spectrove.scoring.contract import BenchmarkContract
 
 # Each is the module under `spectrove.baselines`, and the `Method` in it.
 _FOR_RECORDS = {
-    "ridge": "gas.ridge:Ridge",
-    "wing-poly": "gas.wings:WingPolynomial",
-    "moving-average": "gas.smoothing:MovingAverage",
-    "mahalanobis": "gas.mahalanobis:Mahalanobis",
-    "planck-bridge": "gas.bridge:PlanckBridge",
-    "physics": "gas.physics.method:Physics",
+    "ridge": "baselines.ridge:Ridge",
+    "wing-poly": "gas.baselines.wings:WingPolynomial",
+    "moving-average": "gas.baselines.smoothing:MovingAverage",
+    "mahalanobis": "gas.baselines.mahalanobis:Mahalanobis",
+    "planck-bridge": "gas.baselines.bridge:PlanckBridge",
+    "physics": "gas.baselines.physics.method:Physics",
 }
 _FOR_TABLES = {
-    "polynomial": "tables:Polynomial",
-    "gaussian-process": "tables:GaussianProcess",
+    "polynomial": "atmosphere.emulators:Polynomial",
+    "gaussian-process": "atmosphere.emulators:GaussianProcess",
 }
 _FOR_FIELDS = {
-    "persistence": "geo.persistence:Persistence",
-    "climatology": "geo.climatology:Climatology",
-    "linear-trend": "geo.trend:LinearTrend",
-    "optimal-interpolation": "geo.interpolation:OptimalInterpolation",
-    "principal-components": "geo.components:PrincipalComponents",
+    "persistence": "tasks.baselines.persistence:Persistence",
+    "climatology": "tasks.baselines.climatology:Climatology",
+    "linear-trend": "tasks.baselines.trend:LinearTrend",
+    "optimal-interpolation": "tasks.baselines.interpolation:OptimalInterpolation",
+    "principal-components": "tasks.baselines.components:PrincipalComponents",
 }
 _KNOWN = _FOR_RECORDS | _FOR_TABLES | _FOR_FIELDS
 
@@ -37,15 +37,13 @@ def _shipped(contract: BenchmarkContract) -> dict[str, str]:
     return _FOR_TABLES if contract.task == "emulation" else _FOR_RECORDS
 
 
-def _load(place: str) -> type[Method]:
+def _load(place: str) -> type[Baseline]:
     module, _, attribute = place.partition(":")
-    kind: type[Method] = getattr(
-        importlib.import_module(f"spectrove.baselines.{module}"), attribute
-    )
+    kind: type[Baseline] = getattr(importlib.import_module(f"spectrove.{module}"), attribute)
     return kind
 
 
-def _configured(name: str, contract: BenchmarkContract) -> Method:
+def _configured(name: str, contract: BenchmarkContract) -> Baseline:
     stated = next((each for each in contract.baselines if each.name == name), None)
     kind = _load(_KNOWN[_method_name(name, contract)])
     return convert(stated.settings if stated else {}, kind, f"{contract.name}: baselines: {name}")
@@ -59,8 +57,10 @@ def _method_name(name: str, contract: BenchmarkContract) -> str:
     return shipped
 
 
-def method(name: str, contract: BenchmarkContract) -> Method:
+def method(name: str | Baseline, contract: BenchmarkContract) -> Baseline:
     """The baseline of that name, with the settings that the contract gives it."""
+    if isinstance(name, Baseline):
+        return name
     shipped = _method_name(name, contract)
     if shipped not in _shipped(contract) or not _load(_KNOWN[shipped]).suits(contract):
         others = ", ".join(suited(contract)) or "none of the shipped ones does"

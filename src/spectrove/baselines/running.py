@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from spectrove import plugins
 from spectrove.baselines import registry
-from spectrove.baselines.interface import Model, Training, View
+from spectrove.baselines.interface import Baseline, Model, SplitView, Training
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.terms import MEMBER
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.formats.predictions.interface import Block, Expected, Predictions, rows_per_block
-from spectrove.formats.predictions.writing import write_predictions
+from spectrove.io.roots import Location
 from spectrove.scoring import examples
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import find_contract
+from spectrove.scoring.predictions.interface import Block, Expected, Predictions, rows_per_block
+from spectrove.scoring.predictions.writing import write_predictions
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
-from spectrove.scoring.terms import MEMBER
-from spectrove.store.reader import Split
-from spectrove.store.root import Location, Root
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,16 +33,16 @@ if TYPE_CHECKING:
 class Fitted:
     name: str
     contract: BenchmarkContract
-    root: Root
+    context: Context
     model: Model
 
     @contextmanager
     def predictions(self, split: str = "test") -> Iterator["Predictions | xr.Dataset"]:
         """A split's predictions, as the scorer takes them. Records wait on disk, not in memory."""
         started = time.perf_counter()
-        view = View(self.contract, split, self.root)
+        view = SplitView(self.contract, split, self.context)
         if self.contract.by_record and self.contract.train:
-            _check_alike(View(self.contract, "train", self.root), view)
+            _check_alike(SplitView(self.contract, "train", self.context), view)
         output = self.model.predict(view)
         if isinstance(output, Mapping):
             yield cast("xr.Dataset", output)
@@ -53,7 +54,7 @@ class Fitted:
         """With the held-out tracks, and the score on the contract that a degradation names."""
         against = None
         if other := next((each.against for each in self.contract.metrics if each.against), None):
-            there = Fitted(self.name, find_contract(other, self.root), self.root, self.model)
+            there = Fitted(self.name, find_contract(other, self.context), self.context, self.model)
             against = there._scored(split, None)
         return self._scored(split, against)
 
@@ -63,7 +64,7 @@ class Fitted:
             made = {name: stack.enter_context(self.predictions(name)) for name in names}
             main = made.pop(split)
             evaluation = evaluate(
-                self.contract, main, split, self.root, tracks=made, against=against
+                self.contract, main, split, self.context, tracks=made, against=against
             )
         return evaluation.report.replace(model=self.name)
 
@@ -85,19 +86,20 @@ class Fitted:
             write_predictions(url, expected, blocks, runtime=runtime, replace=replace)
 
     def _expected(self, split: str, members: int | None = None) -> Expected:
-        dataset = Split(self.root, self.contract.part(split).dataset)
+        dataset = self.context.dataset(self.contract.part(split).dataset)
         return examples.expected(self.contract, dataset, members)
 
 
-def fit(name: str, contract: BenchmarkContract, root: Root, lines: Sequence[str] = ()) -> Fitted:
+def fit(name: str | Baseline, contract: BenchmarkContract, context: Context) -> Fitted:
     """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
     method, other = registry.method(name, contract), contract.submission.same_model_as
-    source = find_contract(other, root) if other else contract
-    training = Training(source if source.train == contract.train else contract, root, lines)
-    return Fitted(name, contract, root, method.fit(training))
+    source = find_contract(other, context) if other else contract
+    training = Training(source if source.train == contract.train else contract, context)
+    label = name if isinstance(name, str) else plugins.add("baselines", type(name))
+    return Fitted(label, contract, context, method.fit(training))
 
 
-def _check_alike(train: View, other: View) -> None:
+def _check_alike(train: SplitView, other: SplitView) -> None:
     for name in (name for name in other.variables if name in train):
         known, given = (each[name].shape[1:] for each in (train, other))
         if known != given:

@@ -10,20 +10,20 @@ from msgspec.structs import replace as replaced
 from spectrove import shipped
 from spectrove.building import execution
 from spectrove.building.job import Job, Target
-from spectrove.building.plan import Plan
-from spectrove.cataloging.index import listed
+from spectrove.building.plan import BuildPlan
+from spectrove.catalogs.delivery import list_contents, reword
+from spectrove.catalogs.index import listed
+from spectrove.catalogs.mirroring import mirror
+from spectrove.datasets.claims import REMEDY, Claim, check_stray_labels, overtaken, unfinished_names
+from spectrove.datasets.forking import renew_pools_after_fork
+from spectrove.datasets.manifest import Manifest, recipe_hash
+from spectrove.datasets.metadata import METADATA, check_vacant, publish, read_manifest
+from spectrove.datasets.schema import Description, Source
+from spectrove.datasets.staging import Place
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, IntegrityError, SpectroveError
-from spectrove.publishing.delivery import list_contents, reword
-from spectrove.publishing.mirroring import mirror
-from spectrove.store.claims import REMEDY, Claim, check_stray_labels, overtaken, unfinished_names
-from spectrove.store.disk import draft_beside
-from spectrove.store.forking import renew_pools_after_fork
-from spectrove.store.manifest import Manifest, recipe_hash
-from spectrove.store.metadata import METADATA, check_vacant, publish, read_manifest
-from spectrove.store.root import Root
-from spectrove.store.schema import Description, Source
-from spectrove.store.staging import Place
+from spectrove.io.disk import draft_beside
+from spectrove.io.roots import Root
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ def build_source(
     """
     description = source.description
 
-    def plan() -> Plan:
-        return Plan.of(description, source.constants().keys(), chunk_rows, shard_rows)
+    def plan() -> BuildPlan:
+        return BuildPlan.of(description, source.constants().keys(), chunk_rows, shard_rows)
 
     if is_gated := description.truth_access == "gated":
         root.private.make_private(root)
@@ -127,12 +127,12 @@ def _built(stores: _Stores) -> Manifest:
     return found[False].worded_as(stores.description)
 
 
-def _work(plan: Plan, replace: bool) -> str:
+def _work(plan: BuildPlan, replace: bool) -> str:
     return content_hash([recipe_hash(plan.description), plan.layouts, replace])
 
 
 def _build_on_disk_and_mirror(
-    source: Source, plan: Plan, stores: _Stores, replace: bool, workers: int | None
+    source: Source, plan: BuildPlan, stores: _Stores, replace: bool, workers: int | None
 ) -> None:
     """The Hub would make a commit of every file that a build wrote to it."""
     place = stores.place
@@ -156,7 +156,7 @@ def _build_on_disk_and_mirror(
 
 
 def _build_in_place(
-    source: Source, plan: Plan, stores: _Stores, replace: bool, workers: int | None
+    source: Source, plan: BuildPlan, stores: _Stores, replace: bool, workers: int | None
 ) -> None:
     place = stores.place
     if not replace:
@@ -173,7 +173,12 @@ def _build_in_place(
 
 
 def _write(
-    source: Source, plan: Plan, stores: _Stores, claim: Claim, replace: bool, workers: int | None
+    source: Source,
+    plan: BuildPlan,
+    stores: _Stores,
+    claim: Claim,
+    replace: bool,
+    workers: int | None,
 ) -> None:
     place, description = stores.place, stores.description
     # Looked at again under the lock, as an identical build may have finished meanwhile.

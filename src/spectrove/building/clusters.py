@@ -9,7 +9,7 @@ import msgspec
 from spectrove import shipped
 from spectrove.documents import Document, convert, parse
 from spectrove.errors import InputError, SpectroveError, require, suggest
-from spectrove.store.root import public_url, read_document
+from spectrove.io.roots import public_url, read_document
 
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _CLASSES = {

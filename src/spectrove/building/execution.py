@@ -12,10 +12,10 @@ from typing import Any
 
 from spectrove.building.job import Hashes, Job, stored_array
 from spectrove.building.plan import Task
+from spectrove.datasets.claims import OvertakenError
+from spectrove.datasets.manifest import StoredArray
 from spectrove.errors import SpectroveError, StorageError
 from spectrove.progress import progress
-from spectrove.store.claims import OvertakenError
-from spectrove.store.manifest import StoredArray
 from spectrove.version import __version__
 
 Batch = Sequence[Task]

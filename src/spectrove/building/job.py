@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.building.plan import Plan, Task
+from spectrove.building.plan import BuildPlan, Task
+from spectrove.datasets.array import Array
+from spectrove.datasets.claims import Claim
+from spectrove.datasets.manifest import StoredArray
+from spectrove.datasets.schema import Source
+from spectrove.datasets.shards import ShardCodec
 from spectrove.errors import IntegrityError, StorageError
-from spectrove.store.array import Array
-from spectrove.store.claims import Claim
-from spectrove.store.manifest import StoredArray
-from spectrove.store.root import Root
-from spectrove.store.schema import Source
-from spectrove.store.shards import ShardCodec
+from spectrove.io.roots import Root
 
 Hashes = dict[str, list[str]]
 """The hashes of the shards that a task made, by variable."""
@@ -36,7 +36,7 @@ class Job:
     """With no targets and no claim, a job only hashes."""
 
     source: Source
-    plan: Plan
+    plan: BuildPlan
     targets: tuple[Target, ...] = ()
     claim: Claim | None = None
 
@@ -95,7 +95,7 @@ def _mark_key(claim: Claim, task: Task) -> str:
     return f"{claim.folder}{task.dim}-{task.shard}.json"
 
 
-def stored_array(plan: Plan, name: str, shards: list[str]) -> StoredArray:
+def stored_array(plan: BuildPlan, name: str, shards: list[str]) -> StoredArray:
     layout = plan.layouts[name]
     return StoredArray(
         chunk_rows=layout.chunk_rows, shard_rows=layout.shard_rows, shards=tuple(shards)

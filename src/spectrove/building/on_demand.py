@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectrove.store.hashing import power_of_two_below
-from spectrove.store.manifest import MAX_SHARD_ROWS, Layout
-from spectrove.store.schema import Source
-from spectrove.store.shards import ShardCodec
+from spectrove.datasets.hashing import power_of_two_below
+from spectrove.datasets.manifest import MAX_SHARD_ROWS, Layout
+from spectrove.datasets.schema import Source
+from spectrove.datasets.shards import ShardCodec
 
 _REMEMBERED_CHUNKS = 16
 _FEWEST_ROWS = 64

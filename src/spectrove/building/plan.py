@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from spectrove.datasets.hashing import power_of_two_below, run_rows
+from spectrove.datasets.manifest import MAX_SHARD_ROWS, Layout
+from spectrove.datasets.schema import Description
 from spectrove.errors import InputError
-from spectrove.store.hashing import power_of_two_below, run_rows
-from spectrove.store.manifest import MAX_SHARD_ROWS, Layout
-from spectrove.store.schema import Description
 
 _TASK_BYTES = 32 << 20
 _FEWEST_SHARDS = 8
@@ -24,7 +24,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BuildPlan:
     description: Description
     layouts: dict[str, Layout]
     constants: frozenset[str]
@@ -36,7 +36,7 @@ class Plan:
         constants: Collection[str],
         chunk_rows: int | None = None,
         shard_rows: int | None = None,
-    ) -> "Plan":
+    ) -> "BuildPlan":
         """Sizes that suit the data, or the given ones where a variable's hashed runs allow."""
         for size in (chunk_rows, shard_rows):
             if size is not None and (not 0 < size <= MAX_SHARD_ROWS or size.bit_count() != 1):

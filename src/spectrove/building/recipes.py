@@ -1,108 +1,73 @@
 """Finding a recipe, and handing it to its generator."""
 
-import importlib
 import os
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from spectrove import shipped
+from spectrove import plugins, shipped
+from spectrove.building.generator import Generator, Recipe, generator_named, generator_of
+from spectrove.datasets.context import Context
+from spectrove.datasets.schema import Source
 from spectrove.documents import parse
-from spectrove.errors import InputError, MissingError, first_few, suggest
-from spectrove.store.root import (
-    Location,
-    Root,
-    StorageOptions,
-    is_file_name,
-    local_path,
-    options_for,
-    public_url,
-    read_document,
-)
-from spectrove.store.schema import Source
+from spectrove.errors import InputError, MissingError, PluginError, first_few, suggest, wrong_type
+from spectrove.io.roots import Location, is_file_name, public_url, read_document
+from spectrove.shipped import recipe_files
 
-LineFiles = Sequence[Location] | Location
-"""One HITRAN file, or several."""
-
-_GENERATORS = ("gas", "atmosphere")
-
-
-def shipped_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(shipped.RECIPES.glob("*/*.yaml"))}
+RecipeLike = Location | Mapping[str, Any]
+"""A shipped dataset's name, a recipe file at any URL, or a recipe's keys."""
 
 
 def shipped_among(names: Iterable[str]) -> list[str]:
     """Those of `names` that are exactly a shipped recipe's."""
-    known = shipped_recipes()
+    known = recipe_files()
     return [name for name in names if name in known]
 
 
 def shipped_name(name: str) -> str | None:
-    """The shipped recipe behind a dataset's name, which may end in the hash of a line list."""
-    known = shipped_recipes()
+    """The shipped recipe behind a dataset's name, which may end in the hash of a side file."""
+    known = recipe_files()
     candidates = (name, re.sub(r"[-+.][0-9a-f]{8,}$", "", name))
-    return next((each for each in candidates if each in known), None)
+    return next((candidate for candidate in candidates if candidate in known), None)
 
 
-def line_files(lines: LineFiles) -> list[str]:
-    return [os.fspath(url) for url in ([lines] if isinstance(lines, str | os.PathLike) else lines)]
+def source(recipe: RecipeLike, context: Context | None = None) -> Source:
+    """The dataset that a recipe defines. No values are computed yet."""
+    context = context or Context.at()
+    if isinstance(recipe, Mapping):
+        parsed = Recipe(dict(recipe))
+    elif isinstance(recipe, str | os.PathLike):
+        url = _recipe_url(os.fspath(recipe))
+        parsed = Recipe(parse(read_document(url, context.options_for(url)), public_url(url)), url)
+    else:
+        raise wrong_type("A recipe", recipe, "a dataset's name, a recipe file or a dict")
+    generator = parsed.keys.pop("generator", "default")
+    if isinstance(generator, Generator):
+        plugins.add("generators", type(generator))
+        return generator.source(parsed, context)
+    try:
+        return generator_named(str(generator)).source(parsed, context)
+    except PluginError as error:
+        raise PluginError(f"{parsed.origin}: generator: {error}") from error
 
 
-def source(
-    name_or_recipe: Location,
-    lines: LineFiles = (),
-    *,
-    root: Root | None = None,
-    storage_options: StorageOptions = None,
-) -> Source:
-    """What a shipped dataset's name, or a recipe file, defines. `lines` are HITRAN files.
-
-    `storage_options` are those of a call on `root`, and go only where `options_for` allows.
-    """
-
-    def options(*urls: Location) -> StorageOptions:
-        meant = [
-            options_for(url, root, storage_options) if root else storage_options
-            for url in urls
-            if not local_path(url)
-        ]
-        return meant[0] if meant and all(meant) else None
-
-    url, files = _recipe_url(os.fspath(name_or_recipe)), line_files(lines)
-    document = parse(read_document(url, options(url)), public_url(url))
-    # SPEKTRAN's files name no generator.
-    generator = str(document.pop("generator", "gas"))
-    if generator not in _GENERATORS:
-        remedy = suggest(generator, _GENERATORS)
-        raise InputError(f"{public_url(url)}: generator: {generator!r} is unknown. {remedy}")
-    module = importlib.import_module(f"spectrove.generators.{generator}.recipe")
-    made: Source = module.source(
-        document, url, files, storage_options=options(url), line_options=options(*files)
-    )
-    return made
-
-
-def sources(
-    names_or_recipes: Sequence[Location],
-    lines: LineFiles,
-    *,
-    root: Root | None = None,
-    storage_options: StorageOptions = None,
-) -> list[Source]:
-    """The sources that a user asked for. Lines that none of them would use are refused."""
-    made = [
-        source(name, lines, root=root, storage_options=storage_options) for name in names_or_recipes
-    ]
-    if lines and not any("lines_sha256" in each.description.attrs for each in made):
+def sources(recipes: Sequence[RecipeLike], context: Context) -> list[Source]:
+    """The sources that a user asked for. Side files that none of them would use are refused."""
+    made = [source(recipe, context) for recipe in recipes]
+    unused = set(context.side_files)
+    for description in (source.description for source in made if unused):
+        if generator := generator_of(description):
+            unused -= set(generator.side_files_used(description))
+    if unused:
         raise InputError(
-            f"The HITRAN lines would go unused by {first_few(m.description.name for m in made)}. "
-            "Leave them out, name a -hitran dataset, or give a gas recipe `line_source: hitran`."
+            f"The {min(unused)} would go unused by {first_few(m.description.name for m in made)}. "
+            "Leave them out, or name a recipe that is computed from them."
         )
     return made
 
 
 def _recipe_url(name: str) -> Location:
-    known = shipped_recipes()
+    known = recipe_files()
     if name in known:
         return known[name]
     folder, _, last = public_url(name).rstrip("/").rpartition("/")
@@ -113,7 +78,7 @@ def _recipe_url(name: str) -> Location:
         )
     if is_file_name(name):
         return name
-    if (shipped.CONTRACTS / f"{name}.yaml").is_file():
+    if name in shipped.contract_files():
         raise MissingError(
             f"{name} is a contract. `spectrove info {name}` names its datasets, and "
             f"`spectrove run {name}` builds them."

@@ -5,15 +5,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spectrove.building.builder import build_source
-from spectrove.cataloging.index import CATALOG, listed
+from spectrove.catalogs.delivery import list_contents
+from spectrove.catalogs.index import CATALOG, listed
+from spectrove.datasets.claims import OvertakenError
+from spectrove.datasets.manifest import Manifest
+from spectrove.datasets.metadata import UNFINISHED
+from spectrove.datasets.schema import Source
+from spectrove.datasets.staging import Place, Staging
 from spectrove.errors import InputError, SpectroveError
-from spectrove.publishing.delivery import list_contents
-from spectrove.store.claims import OvertakenError
-from spectrove.store.manifest import Manifest
-from spectrove.store.metadata import UNFINISHED
-from spectrove.store.root import LocalRoot, Root
-from spectrove.store.schema import Source
-from spectrove.store.staging import Place, Staging
+from spectrove.io.roots import LocalRoot, Root
 
 # In this order, so that no contract outlasts its datasets, and no dataset its truth.
 _FOLDERS = ("contracts", "", "truth", UNFINISHED)

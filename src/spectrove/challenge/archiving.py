@@ -1,24 +1,24 @@
 """Copying a closed challenge to another root, where it can be verified as well."""
 
-from spectrove.cataloging.index import contract_key
+from spectrove.catalogs.delivery import list_contents
+from spectrove.catalogs.index import contract_key
+from spectrove.catalogs.mirroring import copy_stores
 from spectrove.challenge import stored
 from spectrove.challenge.entries import CLAIM, copy_files
 from spectrove.challenge.judging import accepted
 from spectrove.challenge.leaderboard import RENDERINGS
 from spectrove.challenge.results import Results
 from spectrove.challenge.venue import RESULTS, RULES, Venue, entry_key, report_key
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.publishing.delivery import list_contents
-from spectrove.publishing.mirroring import copy_stores
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 
 def publish_entries(venue: Venue, results: Results, source: Root, destination: Root) -> None:
     """Copy the truth of the blind splits, and the accepted entries that `source` holds."""
     contracts = venue.contracts.values()
     names = {name for contract in contracts for name in contract.datasets(*contract.test_splits)}
-    splits = [Split(venue.public, name) for name in sorted(names)]
+    splits = [StoredDataset(venue.public, name) for name in sorted(names)]
     copy_stores(
         [split.truth for split in splits if split.public.manifest.truth_digest], destination
     )

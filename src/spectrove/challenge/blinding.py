@@ -6,21 +6,22 @@ from functools import partial
 
 import msgspec
 
+from spectrove.atmosphere.amlec.layout import OUR_MODEL
 from spectrove.audit.soundness import check_descriptions
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
-from spectrove.building.missing import build_missing, is_built
+from spectrove.building.missing import build_missing
+from spectrove.catalogs.mirroring import copy_stores, mirror
 from spectrove.challenge.rules import Draw
 from spectrove.challenge.seeds import Seed
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.pins import open_inputs, open_truth, pinned
+from spectrove.contracts.terms import SplitDatasets
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import Description, check_name
 from spectrove.errors import InputError
-from spectrove.formats.amlec.layout import OUR_MODEL
-from spectrove.publishing.mirroring import copy_stores, mirror
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.pins import open_inputs, open_truth, pinned
-from spectrove.scoring.terms import Part
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
-from spectrove.store.schema import Description, check_name
+from spectrove.io.roots import Root
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Origin:
 
     def description(self, name: str) -> Description:
         """With the recipe, which a gated dataset's public store leaves out."""
-        if not is_built(name, self.root) and (recipe := recipes.shipped_name(name)):
-            return recipes.source(recipe, self.lines).description
-        split = Split(self.root, name)
+        if not Context(self.root).has(name) and (recipe := recipes.shipped_name(name)):
+            return recipes.source(recipe, Context.at(self.root, lines=self.lines)).description
+        split = StoredDataset(self.root, name)
         gated = split.description.truth_access == "gated" and split.public.manifest.truth_digest
         return split.truth.manifest.description if gated else split.description
 
@@ -47,11 +48,11 @@ class Origin:
 
     def place(self, name: str, public: Root) -> None:
         """Put a dataset in the public root, and its truth in the private one if that is gated."""
-        if not is_built(name, self.root):
-            build_missing([name], public, self.lines)
+        if not Context(self.root).has(name):
+            build_missing([name], Context.at(public, lines=self.lines))
         elif self.root.url != public.url:
             mirror(self.root, public, [name])
-        split = Split(self.root if is_built(name, self.root) else public, name)
+        split = StoredDataset(self.root if Context(self.root).has(name) else public, name)
         if split.description.truth_access == "gated" and split.public.manifest.truth_digest:
             copy_stores([split.truth], public.private)
 
@@ -69,7 +70,10 @@ def redrawn(
     """
     names: dict[str | None, str] = {name: renamed(prefix, name) for name in fellows}
     replace, same = msgspec.structs.replace, contract.submission.same_model_as
-    parts = {split: Part(dataset=renamed(prefix, contract.part(split).dataset)) for split in splits}
+    parts = {
+        split: SplitDatasets(dataset=renamed(prefix, contract.part(split).dataset))
+        for split in splits
+    }
     return contract.with_parts(parts).replace(
         name=renamed(prefix, contract.name),
         aliases=(),
@@ -127,7 +131,7 @@ def _check_hidden(contract: BenchmarkContract, origin: Origin, name: str) -> Non
     if labels and description.truth_access != "gated":
         remedy = "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
         raise _refusal(contract, f"the truth of {name} is open", remedy)
-    if labels and Split(origin.root, name).truth.root is origin.root:
+    if labels and StoredDataset(origin.root, name).truth.root is origin.root:
         raise _refusal(contract, f"{origin.root} shows the truth of {name}", "Use other data")
 
 
@@ -148,4 +152,4 @@ def furnish(
         open_inputs(contract, split, public)
         for track in (None, *contract.part(split).references):
             open_truth(contract, split, public, track)
-    return pinned(contract, partial(Split, public)).replace(files={})
+    return pinned(contract, partial(StoredDataset, public)).replace(files={})

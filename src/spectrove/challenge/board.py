@@ -6,8 +6,8 @@ import msgspec
 
 from spectrove.challenge.entries import Model
 from spectrove.challenge.rules import Moment
+from spectrove.datasets.manifest import Hash
 from spectrove.scoring.report import Interval
-from spectrove.store.manifest import Hash
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from spectrove.audit.soundness import check_datasets
 from spectrove.baselines.running import fit
-from spectrove.building.missing import is_built
-from spectrove.cataloging.index import contract_key
+from spectrove.catalogs.delivery import list_contents
+from spectrove.catalogs.index import contract_key
 from spectrove.challenge import blinding, dropbox, stored
 from spectrove.challenge.blinding import Origin
 from spectrove.challenge.entries import Model, receipt_of
@@ -22,14 +22,14 @@ from spectrove.challenge.rules import Challenge, Contest, Draw, Terms, now, show
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.submitting import claim_of
 from spectrove.challenge.venue import INBOX_MARK, RULES, SEED, Venue
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import find_contract, keep_contract
+from spectrove.contracts.registry import Registry
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, InputError
-from spectrove.publishing.delivery import list_contents
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import find_contract, keep_contract
+from spectrove.io.roots import Root
 from spectrove.scoring.ranking import checked_weights, default_weights
-from spectrove.scoring.registry import Registry
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 
 def create(
@@ -132,13 +132,15 @@ def _check_data(
     """Refuse unsound splits and open labels. Returns the contracts that await shipped datasets."""
     unbuilt, names = set(), set()
     for contract in contracts:
-        if all(is_built(name, origin.root) for name in contract.datasets()):
+        if all(Context(origin.root).has(name) for name in contract.datasets()):
             check_datasets(contract, origin.root)
         else:
             unbuilt.add(contract.name)
         drawn = {draw.like for draw in draws[contract.name].values()}
         names |= {*contract.datasets(), *_teaching_datasets(contract, contracts, origin)} - drawn
-    published = [Split(origin.root, name) for name in names if is_built(name, origin.root)]
+    published = [
+        StoredDataset(origin.root, name) for name in names if Context(origin.root).has(name)
+    ]
     for contract in contracts:
         if not draws[contract.name]:
             refuse_exposed(contract, origin.root, public, registry, published)
@@ -198,7 +200,7 @@ def _enter_baselines(venue: Venue, origin: Origin) -> None:
         for name in _teaching_datasets(contract, venue.contracts.values(), origin):
             origin.place(name, venue.public)
         for baseline in contract.baselines:
-            fitted = fit(baseline.name, contract, venue.public, origin.lines)
+            fitted = fit(baseline.name, contract, Context.at(venue.public, lines=origin.lines))
             ending = handiest_format(contract, venue.public)
             names = {split: split + ending for split in contract.test_splits}
             with TemporaryDirectory(prefix="spectrove-") as scratch:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from spectrove.challenge.venue import REPLIES, SENT, replies_key, sent_key
 from spectrove.errors import InputError
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 _ACCESS, _DEFAULT = "system.posix_acl_access", "system.posix_acl_default"
 _READ, _ALL = 0o5, 0o7

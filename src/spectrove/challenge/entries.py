@@ -11,12 +11,12 @@ import msgspec
 
 from spectrove.challenge import stored
 from spectrove.challenge.rules import Moment
+from spectrove.datasets.manifest import Hash
+from spectrove.datasets.schema import Name
 from spectrove.documents import Document
 from spectrove.errors import InputError
+from spectrove.io.roots import Root, in_parallel
 from spectrove.progress import progress
-from spectrove.store.manifest import Hash
-from spectrove.store.root import Root, in_parallel
-from spectrove.store.schema import Name
 
 CLAIM = "claim.json"
 MAX_FILES = 20_000

@@ -22,9 +22,9 @@ from spectrove.challenge.screening import LimitError, screen
 from spectrove.challenge.teams import Team, invited
 from spectrove.challenge.venue import Venue, entry_key, sent_key
 from spectrove.errors import InputError, StorageError
-from spectrove.formats.files import check_size
+from spectrove.io.files import check_size
+from spectrove.io.roots import Root, in_parallel
 from spectrove.progress import progress
-from spectrove.store.root import Root, in_parallel
 
 MAX_FREE = 200
 """Past this many that cost no try, a team's uploads are no longer read."""

@@ -9,15 +9,15 @@ from pathlib import PurePosixPath
 
 from spectrove.audit.copies import shows_labels, source_hash
 from spectrove.audit.open_cuts import has_scores
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.registry import Registry
+from spectrove.datasets.metadata import METADATA, locate
+from spectrove.datasets.reader import Store, StoredDataset
 from spectrove.errors import InputError, IntegrityError, MissingError, SpectroveError
-from spectrove.formats.files import ZARR_MARKERS
-from spectrove.formats.source_hash import file_hash
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.registry import Registry
+from spectrove.io.files import ZARR_MARKERS
+from spectrove.io.roots import Root
+from spectrove.io.source_hash import file_hash
 from spectrove.scoring.report import Report
-from spectrove.store.metadata import METADATA, locate
-from spectrove.store.reader import Split, Store
-from spectrove.store.root import Root
 
 
 def refuse_exposed(
@@ -25,13 +25,13 @@ def refuse_exposed(
     origin: Root,
     public: Root,
     registry: Registry,
-    published: Sequence[Split],
+    published: Sequence[StoredDataset],
 ) -> None:
     """Refuse if `public`, or a dataset that is to be `published` there, shows gated labels.
 
     The contract's datasets and their truth are in `origin`.
     """
-    splits = [Split(origin, name) for name in contract.datasets(*contract.test_splits)]
+    splits = [StoredDataset(origin, name) for name in contract.datasets(*contract.test_splits)]
     hidden = [split.truth for split in splits if split.public.manifest.truth_digest]
     if leaking := {
         split.name
@@ -58,7 +58,7 @@ def refuse_exposed(
         )
 
 
-def _open_stores(dataset: Split) -> list[Store]:
+def _open_stores(dataset: StoredDataset) -> list[Store]:
     """The stores of a dataset that go to a public root."""
     is_open = dataset.description.truth_access == "open" and dataset.public.manifest.truth_digest
     return [dataset.public, dataset.truth] if is_open else [dataset.public]

@@ -21,7 +21,7 @@ from spectrove.challenge.ledger import Verdict
 from spectrove.challenge.rules import now
 from spectrove.challenge.venue import Venue, replies_key, sent_key
 from spectrove.errors import InputError, IntegrityError
-from spectrove.store.root import Root, in_parallel
+from spectrove.io.roots import Root, in_parallel
 
 _SEAL = ".seal"
 _MAX_SEAL_BYTES = 8 << 10

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import numpy as np
 
-from spectrove.challenge import stored, tables
+from spectrove.challenge import rendering, stored
 from spectrove.challenge.board import Leaderboard, Row, Table
 from spectrove.challenge.entries import Claim
 from spectrove.challenge.judging import standing
@@ -18,17 +18,17 @@ from spectrove.challenge.marking import Marked, open_key, without_signs
 from spectrove.challenge.rules import Contest
 from spectrove.challenge.teams import invited
 from spectrove.challenge.venue import FINAL, Venue
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.metrics.index import FORMULAE
 from spectrove.scoring.comparison import difference
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.metrics.index import FORMULAE
 from spectrove.scoring.ranking import places, weighted_ranks
 from spectrove.scoring.resampling import Floats, interval
 from spectrove.version import __version__
 
 JSON = "leaderboard.json"
 RENDERINGS: dict[str, Callable[[Leaderboard], bytes]] = {
-    "leaderboard.html": lambda board: tables.page(board).encode(),
-    "leaderboard.md": lambda board: tables.markdown(board).encode(),
+    "leaderboard.html": lambda board: rendering.page(board).encode(),
+    "leaderboard.md": lambda board: rendering.markdown(board).encode(),
     JSON: stored.encode,
 }
 

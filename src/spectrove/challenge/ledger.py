@@ -11,8 +11,8 @@ from spectrove.challenge.entries import Claim, Receipt
 from spectrove.challenge.rules import Moment
 from spectrove.documents import Document
 from spectrove.errors import IntegrityError
+from spectrove.io.roots import Root, in_parallel
 from spectrove.scoring.report import Interval
-from spectrove.store.root import Root, in_parallel
 
 LEDGER = "challenge/ledger"
 

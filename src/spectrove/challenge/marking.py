@@ -13,17 +13,17 @@ from spectrove.challenge.entries import Claim
 from spectrove.challenge.ledger import Draws, Mark, Verdict
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.venue import Venue
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import MetricSpec
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, suggest
-from spectrove.formats.predictions.interface import Expected
-from spectrove.formats.predictions.writing import extensions
+from spectrove.io.roots import Root
 from spectrove.scoring import examples
-from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.predictions.interface import Expected
+from spectrove.scoring.predictions.writing import extensions
 from spectrove.scoring.report import Report
 from spectrove.scoring.resampling import Subset
 from spectrove.scoring.scorer import Evaluation, evaluate
-from spectrove.scoring.terms import Metric
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 OPEN_DIGITS = 4
 """All 16 digits of one score could spell out which of some 50 records are in the subset."""
@@ -55,7 +55,7 @@ def handiest_format(contract: BenchmarkContract, root: Root) -> str:
 
 
 def _expected(contract: BenchmarkContract, split: str, root: Root) -> Expected:
-    return examples.expected(contract, Split(root, contract.part(split).dataset))
+    return examples.expected(contract, StoredDataset(root, contract.part(split).dataset))
 
 
 class Scored(NamedTuple):
@@ -105,7 +105,7 @@ def score_in_child(
     contract = venue.contracts[claim.contract]
     size = 2 * sum(size_limits(contract, claim.predictions, venue.public).values())
     for name in contract.datasets(*claim.predictions):
-        dataset = Split(venue.public, name).description
+        dataset = StoredDataset(venue.public, name).description
         size += sum(
             dataset.row_bytes(label) * dataset.shape(label)[0] for label in dataset.held(truth=True)
         )
@@ -113,7 +113,7 @@ def score_in_child(
     return screening.in_child(work, screening.Limits.for_size(size + _SCORING_BYTES))
 
 
-def open_key(metric: Metric) -> str:
+def open_key(metric: MetricSpec) -> str:
     """The name under which a score is shown before the close."""
     return f"abs_{metric.key}" if metric.kind in _SIGNED else metric.key
 

@@ -22,15 +22,15 @@ from spectrove.challenge.marking import handiest_format, size_limits
 from spectrove.challenge.rules import Draw
 from spectrove.challenge.screening import screen
 from spectrove.challenge.seeds import Seed
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import find_contract, keep_contract
+from spectrove.contracts.pins import pinned
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import Access
 from spectrove.errors import InputError, MissingError
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.lookup import find_contract, keep_contract
-from spectrove.scoring.pins import pinned
+from spectrove.io.roots import Root
 from spectrove.scoring.report import Interval
 from spectrove.scoring.scorer import Evaluation, evaluate
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
-from spectrove.store.schema import Access
 
 _PREFIX = "rerun"
 _DEVIATIONS = 2.58 * math.sqrt(2)
@@ -113,7 +113,7 @@ def _redrawn(
             access: Access = "open" if split in ("train", "val") else "gated"
             build_source(seed.source(name, draw, access, origin.lines), root)
         made = blinding.redrawn(each, _PREFIX, each.parts, [one.name for one in group])
-        keep_contract(fresh := pinned(made, lambda name: Split(root, name)), root)
+        keep_contract(fresh := pinned(made, lambda name: StoredDataset(root, name)), root)
     return fresh
 
 

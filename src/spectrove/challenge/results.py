@@ -12,13 +12,13 @@ from spectrove.challenge.marking import Scored, score_in_child
 from spectrove.challenge.rules import Moment
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.venue import Venue, entry_key
+from spectrove.datasets.manifest import Hash
 from spectrove.documents import Document
 from spectrove.errors import InputError, StorageError
+from spectrove.io.roots import Root
 from spectrove.progress import progress
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import Evaluation
-from spectrove.store.manifest import Hash
-from spectrove.store.root import Root
 
 
 class Results(Document, frozen=True, kw_only=True):

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from spectrove.datasets.manifest import Hash
+from spectrove.datasets.schema import Name
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest
-from spectrove.store.manifest import Hash
-from spectrove.store.schema import Name
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 Phase = Literal["open", "corrections", "over"]

@@ -21,11 +21,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
+from spectrove.contracts.contract import BenchmarkContract
 from spectrove.errors import InputError, SpectroveError, StorageError
-from spectrove.formats.files import MACHINE_ERRNOS
-from spectrove.scoring.contract import BenchmarkContract
+from spectrove.io.files import MACHINE_ERRNOS
+from spectrove.io.roots import Root
 from spectrove.scoring.scorer import check_predictions
-from spectrove.store.root import Root
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from spectrove.challenge import stored
 from spectrove.challenge.rules import Draw
-from spectrove.store.schema import Access, Source
+from spectrove.datasets.schema import Access, Source
 
 _BYTES = 16
 
@@ -30,7 +30,7 @@ class Seed:
 
     def source(self, name: str, draw: Draw, access: Access, lines: Sequence[str] = ()) -> Source:
         """The gas dataset `name`, drawn anew by the recipe of another."""
-        from spectrove.generators.gas.recipe import reseeded
+        from spectrove.gas.generator import reseeded
 
         seed = int.from_bytes(self.key(f"dataset {name}"))
         return reseeded(draw.recipe, seed, name, lines, access)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from spectrove.errors import IntegrityError
-from spectrove.store.root import Root
+from spectrove.io.roots import Root
 
 T = TypeVar("T")
 

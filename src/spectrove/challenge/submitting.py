@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
+from spectrove.atmosphere.amlec.submissions import Metadata
 from spectrove.challenge import dropbox, entries, inbox, stored, texts
 from spectrove.challenge.entries import CLAIM, MAX_FILES, Claim, File, Model, Seal
 from spectrove.challenge.judging import judge
@@ -19,10 +20,9 @@ from spectrove.challenge.teams import Token
 from spectrove.challenge.venue import INBOX_MARK, RESULTS, Venue
 from spectrove.documents import convert
 from spectrove.errors import InputError
-from spectrove.formats.files import check_size, is_zarr, local_file, suffix
-from spectrove.formats.submissions import Metadata
+from spectrove.io.files import check_size, is_zarr, local_file, suffix
+from spectrove.io.roots import Location, Root, public_url
 from spectrove.scoring.scorer import check_predictions
-from spectrove.store.root import Location, Root, public_url
 
 _SUFFIXES = (".csv", ".csv.gz", ".parquet", ".nc", ".h5")
 _NAMES_A_PAGE = re.compile(r"(id|p|a|at|ref|path|tab|version|\w+Id)=[^@]*")

@@ -13,7 +13,7 @@ from spectrove.challenge.entries import without_addresses
 from spectrove.challenge.venue import RULES, Venue
 from spectrove.documents import Document
 from spectrove.errors import InputError, IntegrityError, suggest
-from spectrove.store.root import in_parallel
+from spectrove.io.roots import in_parallel
 
 MAX_NAME = 100
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from spectrove.formats.files import LocalFile, readable
+from spectrove.io.files import LocalFile, readable
 
 _PIECE_BYTES = 16 << 20
 _NUMBERS = "biufcmM"

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Self
 
-from spectrove.cataloging.index import contract_key
+from spectrove.catalogs.index import contract_key
 from spectrove.challenge import stored
 from spectrove.challenge.rules import Challenge
 from spectrove.challenge.seeds import Seed
+from spectrove.contracts.contract import BenchmarkContract
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.store.root import LocalRoot, Root
+from spectrove.io.roots import LocalRoot, Root
 
 RULES = "challenge.json"
 """In the public root, and the copy that counts in the private one."""

@@ -16,11 +16,11 @@ from spectrove.challenge.marking import OPEN_DIGITS, marked
 from spectrove.challenge.results import Results, rescored
 from spectrove.challenge.seeds import Seed
 from spectrove.challenge.venue import RESULTS, RULES, Venue, entry_key, report_key
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, IntegrityError, MissingError
+from spectrove.io.roots import Root
 from spectrove.scoring.report import Report
-from spectrove.scoring.submissions import differences, discrepancies
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.scoring.verification import differences, discrepancies
 from spectrove.version import __version__
 
 _TOLERANCE = 1e-6
@@ -62,11 +62,13 @@ def _data_faults(venue: Venue, results: Results, lines: Sequence[str]) -> Iterat
     for name, draw in venue.challenge.draws.items():
         with TemporaryDirectory(prefix="spectrove-") as scratch:
             build_source(seed.source(name, draw, "open", lines), Root.at(scratch))
-            if _digests(Split(Root.at(scratch), name)) != _digests(Split(venue.public, name)):
+            if _digests(StoredDataset(Root.at(scratch), name)) != _digests(
+                StoredDataset(venue.public, name)
+            ):
                 yield f"{name} is not what the published seed gives."
 
 
-def _digests(split: Split) -> dict[str, str]:
+def _digests(split: StoredDataset) -> dict[str, str]:
     return split.public.manifest.variable_digests() | split.truth.manifest.variable_digests()
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from spectrove.cli import entering
-from spectrove.cli.command import Outcome, command, lines_option, with_root
-from spectrove.cli.scoring import named_values, registry_option
+from spectrove.cli.command import Outcome, command
+from spectrove.cli.options import lines_option, named_values, registry_option, with_root
 from spectrove.errors import InputError
 
 if TYPE_CHECKING:
-    from spectrove.scoring.contract import BenchmarkContract
-    from spectrove.store.root import Root
+    from spectrove.contracts.contract import BenchmarkContract
+    from spectrove.io.roots import Root
 
 
 @click.group("challenge")
@@ -66,29 +66,30 @@ def create(
     **choices: object,
 ) -> Outcome:
     """Register contracts, hide their test truth, and open a challenge."""
-    from spectrove.api.scores import prepare
+    from spectrove.benchmark import Benchmark
     from spectrove.challenge import creating
     from spectrove.challenge.blinding import Origin
     from spectrove.challenge.rules import Terms, now, parse_moment
     from spectrove.challenge.status import status
+    from spectrove.contracts.lookup import find_contract
+    from spectrove.contracts.registry import Registry
+    from spectrove.datasets.context import Context
+    from spectrove.datasets.schema import check_name
     from spectrove.documents import convert
-    from spectrove.scoring.lookup import find_contract
-    from spectrove.scoring.registry import Registry
-    from spectrove.store.root import Root
-    from spectrove.store.schema import check_name
+    from spectrove.io.roots import Root
 
     end = parse_moment(deadline, now())
     choices |= {"name": check_name(name), "inbox": Root.at(inbox).url, "deadline": end}
     choices["corrections_until"] = parse_moment(corrections, end) if corrections else None
     own = Root.at(source, private=from_private_root) if source else root
-    found = [find_contract(each, own, registry=registry) for each in contracts]
+    found = [find_contract(each, Context.at(own, registry=registry)) for each in contracts]
     shares = convert(named_values(weights, "--weight"), dict[str, float], "--weight")
     venue = creating.create(
         convert(choices, Terms, "The options"),
-        [prepare(each, own, lines=lines) for each in found] if lines else found,
+        [Benchmark(each, own, lines=lines).prepared() for each in found] if lines else found,
         root,
         Origin(own, lines),
-        Registry.at(registry, root),
+        Registry.of(Context.at(root, registry=registry)),
         weights=shares,
         tries=tries,
     )
@@ -115,7 +116,7 @@ def invite(
     """Enrol a team. Its token is given once, and is kept nowhere."""
     from spectrove.challenge import teams
     from spectrove.challenge.venue import Venue
-    from spectrove.store.root import open_file
+    from spectrove.io.roots import open_file
 
     venue = Venue.hosted(root)
     if token_file and (token_file.exists() or not os.access(token_file.parent, os.W_OK)):
@@ -153,8 +154,8 @@ def policy(team: str | None, inbox: str | None, root: "Root") -> Outcome:
 def evaluate(root: "Root") -> Outcome:
     """Score the new entries, and update the leaderboard. Safe to run from cron."""
     from spectrove.challenge import evaluating
+    from spectrove.challenge.rendering import inert
     from spectrove.challenge.status import entry_status
-    from spectrove.challenge.tables import inert
     from spectrove.challenge.venue import Venue
 
     done = evaluating.evaluate(Venue.hosted(root))
@@ -205,8 +206,8 @@ def rerun(
     from spectrove.challenge import rerunning
     from spectrove.challenge.blinding import Origin
     from spectrove.challenge.seeds import Seed
+    from spectrove.contracts.lookup import find_contract
     from spectrove.scoring.display import number, span
-    from spectrove.scoring.lookup import find_contract
 
     rules = find_contract(contract, root)
     found = rerunning.rerun(
@@ -228,8 +229,8 @@ def rerun(
 
 
 def _claimed(text: str, contract: "BenchmarkContract") -> float:
+    from spectrove.io.roots import public_url
     from spectrove.scoring.report import Report
-    from spectrove.store.root import public_url
 
     metric = contract.primary.key
     try:

@@ -1,9 +1,9 @@
-"""What every command shares: `--json`, the root options, and how results are printed."""
+"""What every command shares: `--json`, and how results are printed."""
 
 import functools
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,34 +55,5 @@ def command(name: str, group: click.Group | None = None) -> Callable[[Callback],
     return decorate
 
 
-def with_root(function: Callback) -> Callback:
-    """Add `--root`, `--private-root` and `--cache`, and pass them on as one `root: Root`."""
-
-    @click.option("--root", metavar="URL", help="Where datasets are [$SPECTROVE_ROOT or ./data].")
-    @click.option("--private-root", metavar="URL", help="Where gated truth is.")
-    @click.option("--cache", metavar="DIR", help="Keep what is read from a remote root here.")
-    @functools.wraps(function)
-    def run(
-        *, root: str | None, private_root: str | None, cache: str | None, **arguments: object
-    ) -> object:
-        from spectrove.store.root import Root
-
-        return function(root=Root.at(root, private=private_root, cache=cache), **arguments)
-
-    return run
-
-
-lines_option = click.option(
-    "--lines", multiple=True, metavar="URL", help="A HITRAN line file; may be repeated."
-)
-
-
 def print_json(document: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(document)))
-
-
-def table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
-    """Rows in aligned columns. Cells are printed as they are, so format numbers first."""
-    from tabulate import tabulate
-
-    return tabulate(rows, headers, "simple" if headers else "plain", disable_numparse=True)

@@ -1,18 +1,33 @@
-"""`spectrove contract`, and what `spectrove info` says of a contract."""
+"""`spectrove contract`."""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from spectrove.cli.command import Outcome, command, table, with_root
-from spectrove.cli.scoring import named_values, registry_option, tracks_option
-from spectrove.cli.tasks import chain_command, new_command
+import spectrove
+from spectrove import plugins
+from spectrove.cli.command import Outcome, command
+from spectrove.cli.options import (
+    named_values,
+    tracks_option,
+    with_context,
+)
+from spectrove.errors import without_credentials
+from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
-    from spectrove.scoring.contract import BenchmarkContract
-    from spectrove.store.root import Root
+    from spectrove.contracts.contract import BenchmarkContract
+    from spectrove.datasets.context import Context
+
+_TASKS = [name for name in plugins.names("tasks") if name != "default"]
+_TRACKS = ("reanalysis", "analysis", "observations")
+_SHOWN_FAULTS = 20
+
+replace_option = click.option("--replace", is_flag=True, help="Overwrite the contract file.")
 
 
 @click.group("contract")
@@ -23,16 +38,66 @@ def contract_command() -> None:
     """
 
 
-contract_command.add_command(new_command)
-contract_command.add_command(chain_command)
+def _identity(contract: BenchmarkContract) -> dict[str, object]:
+    digest = contract.content_hash()
+    return {"contract": contract.name, "version": contract.version, "contract_hash": digest}
 
 
-def _identity(contract: "BenchmarkContract") -> dict[str, object]:
-    return {
-        "contract": contract.name,
-        "version": contract.version,
-        "contract_hash": contract.content_hash(),
-    }
+@command("new", contract_command)
+@click.option("--task", type=click.Choice(_TASKS), help="For gridded or point data.")
+@click.option("--variant", type=click.Choice(["deterministic", "probabilistic"]))
+@click.option("--data", metavar="URL", help="The target: NetCDF, Zarr or CSV [a sample].")
+@click.option("--track", type=click.Choice(_TRACKS), help="What kind of reference the target is.")
+@click.option("--observed", metavar="URL", help="Observations that a model is given.")
+@click.option("--prior", metavar="URL", help="Prior states that a model is given.")
+@click.option("--reanalysis", metavar="URL", help="A further track's reference.")
+@click.option("--analysis", metavar="URL", help="A further track's reference.")
+@click.option("--observations", metavar="URL", help="A further track's reference.")
+@click.option("--variable", help="The target's variable, if it has several.")
+@click.option("--units", help="The units of the files that give none.")
+@click.option("--date-format", help="How tables spell dates, such as %d/%m/%Y.")
+@click.option("--train-end", metavar="DATE", help="The end of training.")
+@click.option("--val-end", metavar="DATE", help="The end of validation.")
+@click.option("--name", help="The contract's name [that of --out, else my-TASK].")
+@click.option("--out", metavar="URL", help="The contract file to write [NAME.yaml].")
+@click.option(
+    "--like", metavar="CONTRACT", help="In place of a task: its rules, on other datasets."
+)
+@click.option("--train", metavar="NAME", help="With --like, the training dataset.")
+@click.option("--val", metavar="NAME", help="With --like, the validation dataset.")
+@click.option("--test", metavar="NAME", help="With --like, the test dataset.")
+@click.option(
+    "--known-faults",
+    metavar="TEXT",
+    help="With --like, what every report admits, such as: The splits share random streams.",
+)
+@replace_option
+@with_context()
+def new_command(out: str | None, context: Context, **options: Any) -> Outcome:
+    """Write a contract: for your own files, for a small sample, or like another contract."""
+    contract = spectrove.new_contract(out, context, **options).contract
+    name, file = contract.name, without_credentials(out or f"{contract.name}.yaml")
+    advice = f"Edit it, then run: spectrove contract check {file}"
+    if contract.is_pinned:
+        advice = f"Try: spectrove run {name}"
+    return Outcome({"contract": name, "file": file}, f"Wrote {file}. {advice}")
+
+
+@command("chain", contract_command)
+@click.argument("first")
+@click.argument("second")
+@click.option("--out", metavar="URL", required=True, help="The contract file to write.")
+@click.option("--name", help="The contract's name [that of --out].")
+@replace_option
+@with_context()
+def chain_command(first: str, second: str, out: str, context: Context, **options: Any) -> Outcome:
+    """Join two contracts, to score FIRST's model followed by SECOND's."""
+    contract = spectrove.chain_contracts(first, second, out, context, **options)
+    file = without_credentials(out)
+    return Outcome(
+        {"contract": contract.name, "contract_hash": contract.content_hash(), "file": file},
+        f"Wrote {file}: the inputs of the first contract, scored on the labels of the second.",
+    )
 
 
 @command("check", contract_command)
@@ -42,15 +107,10 @@ def _identity(contract: "BenchmarkContract") -> dict[str, object]:
     is_flag=True,
     help="Delete the datasets in the root that show the labels which this contract gates.",
 )
-@registry_option
-@with_root
-def check_command(
-    contract: str, remove_open_cuts: bool, registry: str | None, root: "Root"
-) -> Outcome:
+@with_context(registry=True)
+def check_command(contract: str, remove_open_cuts: bool, context: Context) -> Outcome:
     """Check a contract against its data. A draft gets its datasets and pins."""
-    from spectrove.api.contracts import check
-
-    found = check(contract, root, registry=registry, remove_open_cuts=remove_open_cuts)
+    found = spectrove.Benchmark(contract, context).check(remove_open_cuts=remove_open_cuts)
     return Outcome(
         _identity(found) | {"datasets": found.datasets()},
         f"{found.name} {found.version} is sound. Its hash is {found.content_hash()}.",
@@ -59,13 +119,10 @@ def check_command(
 
 @command("hash", contract_command)
 @click.argument("contract")
-@registry_option
-@with_root
-def hash_command(contract: str, registry: str | None, root: "Root") -> Outcome:
+@with_context(registry=True)
+def hash_command(contract: str, context: Context) -> Outcome:
     """Print a contract's hash."""
-    from spectrove.scoring.lookup import find_contract
-
-    found = find_contract(contract, root, registry=registry)
+    found = spectrove.Benchmark(contract, context).contract
     if not found.is_pinned:
         click.echo("This hash will change when `contract check` pins the data.", err=True)
     return Outcome(_identity(found) | {"pinned": found.is_pinned}, found.content_hash())
@@ -73,54 +130,41 @@ def hash_command(contract: str, registry: str | None, root: "Root") -> Outcome:
 
 @command("register", contract_command)
 @click.argument("contract")
-@registry_option
-@with_root
-def register_command(contract: str, registry: str | None, root: "Root") -> Outcome:
+@with_context(registry=True)
+def register_command(contract: str, context: Context) -> Outcome:
     """Enter a contract in the registry, for good, under its name and version."""
-    from spectrove.api.contracts import register
-    from spectrove.scoring.registry import Registry
-
-    found, where = register(contract, root, registry=registry), Registry.at(registry, root)
+    bench = spectrove.Benchmark(contract, context)
+    found, registry = bench.register(), str(bench.registry)
     return Outcome(
-        _identity(found) | {"registry": str(where), "registered": where.standing(found).registered},
-        f"Registered {found.name} {found.version} in {where} as {found.content_hash()}.",
+        _identity(found) | {"registry": registry, "registered": bench.standing.registered},
+        f"Registered {found.name} {found.version} in {registry} as {found.content_hash()}.",
     )
 
 
 @command("show", contract_command)
 @click.argument("contract")
-@registry_option
-@with_root
-def show_command(contract: str, registry: str | None, root: "Root") -> Outcome:
+@with_context(registry=True)
+def show_command(contract: str, context: Context) -> Outcome:
     """Print a contract, with its hash and whether it is registered."""
-    from spectrove.scoring import display
-    from spectrove.scoring.lookup import find_contract
-    from spectrove.scoring.registry import Registry
-
-    found = find_contract(contract, root, registry=registry).without_credentials()
-    standing = Registry.at(registry, root).standing(found)
+    bench = spectrove.Benchmark(contract, context)
+    found, standing = bench.contract.without_credentials(), bench.standing
     return Outcome(
         _identity(found) | standing._asdict() | {"definition": found.to_dict()},
-        f"# {display.standing(*standing)}, {found.content_hash()}\n{found.to_yaml().rstrip()}",
+        f"# {standing}, {found.content_hash()}\n{found.to_yaml().rstrip()}",
     )
 
 
 @command("diff", contract_command)
 @click.argument("a")
 @click.argument("b")
-@registry_option
-@with_root
-def diff_command(a: str, b: str, registry: str | None, root: "Root") -> Outcome:
+@with_context(registry=True)
+def diff_command(a: str, b: str, context: Context) -> Outcome:
     """List what two contracts say differently."""
-    from spectrove.scoring.lookup import find_contract
-    from spectrove.scoring.submissions import differences
-
-    first, second = (find_contract(x, root, registry=registry).replace(files={}) for x in (a, b))
-    found = list(differences(first.to_dict(), second.to_dict()))
+    found = spectrove.diff_contracts(a, b, context)
     rows = [(key, *(f"{'(default)' if x is None else x!s:.70}" for x in xs)) for key, *xs in found]
     return Outcome(
-        {"same": not found, "differences": [{"key": k, "a": x, "b": y} for k, x, y in found]},
-        table(rows, ["key", "A", "B"]) if found else "They have the same meaning, and hash.",
+        {"same": not found, "differences": [difference._asdict() for difference in found]},
+        text_table(rows, ["key", "A", "B"]) if found else "They have the same meaning, and hash.",
     )
 
 
@@ -132,64 +176,19 @@ def diff_command(a: str, b: str, registry: str | None, root: "Root") -> Outcome:
 )
 @click.option("--model", metavar="URL", help="Also check this file or folder against its hash.")
 @tracks_option
-@registry_option
-@with_root
-def verify_command(
-    report: str,
-    predictions: str,
-    contract: str | None,
-    model: str | None,
-    tracks: Sequence[str],
-    registry: str | None,
-    root: "Root",
-) -> Outcome:
+@with_context(registry=True)
+def verify_command(tracks: Sequence[str], context: Context, **options: Any) -> Outcome:
     """Compute a report again from its predictions, and say where it differs."""
-    from spectrove.api.contracts import verify
-
-    faults = verify(
-        report,
-        predictions,
-        root,
-        contract=contract,
-        model=model,
-        tracks=named_values(tracks, "--track"),
-        registry=registry,
+    faults = spectrove.verify_report(
+        root=context, tracks=named_values(tracks, "--track"), **options
     )
-    text = "\n".join(["The report does not hold:", *faults[:20]]) if faults else "The report holds."
-    return Outcome({"verified": not faults, "discrepancies": faults}, text, ok=not faults)
+    text = "\n".join(["The report does not hold:", *faults[:_SHOWN_FAULTS]])
+    document = {"verified": not faults, "discrepancies": faults}
+    return Outcome(document, text if faults else "The report holds.", ok=not faults)
 
 
 @command("schema", contract_command)
 def schema_command() -> Outcome:
     """Print the JSON Schema of contracts."""
-    from spectrove.scoring.contract import json_schema
-
-    return Outcome(json_schema(), json.dumps(json_schema(), indent=2))
-
-
-def describe(name: str, root: "Root", template: str | None = None, split: str = "test") -> Outcome:
-    """What a model may read and must predict. With `template`, write an example of predictions."""
-    from spectrove.cataloging.files import shipped_entries
-    from spectrove.cataloging.index import listed
-    from spectrove.scoring.display import contract_facts
-    from spectrove.scoring.lookup import find_contract
-    from spectrove.store.root import public_url
-
-    contract = find_contract(name, root)
-    known = shipped_entries() | listed(root, required=False)
-    entries = [known[each] for each in contract.datasets() if each in known]
-    facts = contract_facts(contract, {each.name: each.records for each in entries})
-    if template:
-        from spectrove.api.contracts import write_template
-
-        write_template(contract, template, split, root)
-        facts["template"] = f"written to {public_url(template)}"
-    document = _identity(contract) | {
-        "inputs": contract.features,
-        "predictions": contract.predicted,
-        "scores": [each.key for each in contract.metrics],
-        "baselines": [each.name for each in contract.baselines],
-        "datasets": [{"name": x.name, "records": x.records, "digest": x.digest} for x in entries],
-        "summary": facts,
-    }
-    return Outcome(document, lambda: table(facts.items()))
+    schema = spectrove.BenchmarkContract.json_schema()
+    return Outcome(schema, json.dumps(schema, indent=2))

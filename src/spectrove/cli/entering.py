@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spectrove.cli.command import Callback, Outcome, command, lines_option, table, with_root
-from spectrove.cli.scoring import named_values, tracks_option
+from spectrove.cli.command import Callback, Outcome, command
+from spectrove.cli.options import lines_option, named_values, tracks_option, with_root
 from spectrove.errors import InputError
+from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
     from spectrove.challenge.board import Leaderboard
     from spectrove.challenge.status import EntryStatus, Overview
-    from spectrove.store.root import Root
+    from spectrove.io.roots import Root
 
 
 def _with_token(function: Callback) -> Callback:
@@ -25,7 +26,7 @@ def _with_token(function: Callback) -> Callback:
     @functools.wraps(function)
     def run(*, token: str | None, token_file: str | None, **arguments: object) -> object:
         if token_file:
-            from spectrove.store.root import read_document
+            from spectrove.io.roots import read_document
 
             # Windows' shell saves UTF-16, whose other bytes are all zero.
             token = read_document(token_file).replace(b"\0", b"").decode("latin-1")
@@ -52,11 +53,11 @@ def submit(
     root: "Root",
 ) -> Outcome:
     """Check predictions, send them to a challenge's inbox, and get a receipt."""
+    from spectrove.atmosphere.amlec.submissions import read_metadata
     from spectrove.challenge import submitting
     from spectrove.challenge.teams import Token
     from spectrove.challenge.venue import Venue
-    from spectrove.formats.submissions import read_metadata
-    from spectrove.scoring.submissions import model_hash
+    from spectrove.scoring.verification import model_hash
 
     if token is None:
         raise InputError("Your team's token is missing. Pass --token-file, or set SPECTROVE_TOKEN.")
@@ -97,8 +98,8 @@ def leaderboard(out: str | None, replace: bool, root: "Root") -> Outcome:
     from spectrove.challenge.board import Leaderboard
     from spectrove.challenge.leaderboard import JSON, RENDERINGS
     from spectrove.challenge.venue import Venue
-    from spectrove.formats.files import check_free, suffix
-    from spectrove.store.root import open_file, public_url
+    from spectrove.io.files import check_free, suffix
+    from spectrove.io.roots import open_file, public_url
 
     board = stored.read(Venue.visited(root).public, JSON, Leaderboard)
     if out:
@@ -118,7 +119,7 @@ def leaderboard(out: str | None, replace: bool, root: "Root") -> Outcome:
 def verify(receipts: Sequence[str], lines: Sequence[str], root: "Root") -> Outcome:
     """Check a closed challenge's data and every score, and that your receipts were scored."""
     from spectrove.challenge import verifying
-    from spectrove.challenge.tables import inert
+    from spectrove.challenge.rendering import inert
     from spectrove.challenge.venue import Venue
 
     found = verifying.verify(Venue.visited(root), receipts, lines)
@@ -128,19 +129,21 @@ def verify(receipts: Sequence[str], lines: Sequence[str], root: "Root") -> Outco
 
 
 def entries_text(entries: Sequence["EntryStatus"]) -> str:
-    from spectrove.challenge.tables import inert
+    from spectrove.challenge.rendering import inert
     from spectrove.scoring.display import number
 
     def outcome(entry: "EntryStatus") -> str:
         primary = list(entry.mark.scores.items())[:1] if entry.mark else []
         return inert(entry.reason) + "".join(f"{key} {number(value)}" for key, value in primary)
 
-    return table((e.receipt, e.contract, inert(e.model), e.status, outcome(e)) for e in entries)
+    return text_table(
+        (e.receipt, e.contract, inert(e.model), e.status, outcome(e)) for e in entries
+    )
 
 
 def overview_text(overview: "Overview") -> str:
+    from spectrove.challenge.rendering import inert
     from spectrove.challenge.rules import shown
-    from spectrove.challenge.tables import inert
 
     terms = overview.terms
     needs = ["a link to code"] * terms.require_code + ["a model hash"] * terms.require_model_hash
@@ -156,7 +159,7 @@ def overview_text(overview: "Overview") -> str:
         ("entries need", " and ".join(["metadata.json", *needs])),
         ("hash of the rules", overview.challenge_hash),
     ]
-    parts = [table(facts)]
+    parts = [text_table(facts)]
     for team in overview.teams:
         who = inert(" ".join([team.name or "Your team", *team.emails]))
         left = ", ".join(f"{count} for {name}" for name, count in team.tries_left.items())
@@ -165,12 +168,12 @@ def overview_text(overview: "Overview") -> str:
 
 
 def board_text(board: "Leaderboard") -> str:
-    from spectrove.challenge import tables
+    from spectrove.challenge import rendering
 
-    parts = [f"{tables.inert(board.title)}. {tables.summary(board)}"]
+    parts = [f"{rendering.inert(board.title)}. {rendering.summary(board)}"]
     for each in board.tables:
-        columns = tables.columns(each)
+        columns = rendering.columns(each)
         rows = zip(*([cell.text for cell in column.cells] for column in columns), strict=True)
-        body = table(rows, [tables.inert(column.header) for column in columns])
-        parts.append(f"{tables.heading(each)}. {tables.caption(each)}\n{body}")
+        body = text_table(rows, [rendering.inert(column.header) for column in columns])
+        parts.append(f"{rendering.heading(each)}. {rendering.caption(each)}\n{body}")
     return "\n\n".join(parts)

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spectrove.cli.command import Outcome, command, table, with_root
+from spectrove.cli.command import Outcome, command
+from spectrove.cli.options import with_root
+from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
-    from spectrove.store.root import Root
-    from spectrove.store.schema import Role
+    from spectrove.datasets.schema import Role
+    from spectrove.io.roots import Root
 
 
 @command("import")
@@ -47,7 +49,7 @@ def import_command(
     is_gated = any(each.truth_access == "gated" for each, _ in described)
     note = f"\nTest truth is gated, and is kept in {root.private}." if is_gated else ""
     document = {"root": root.url, "datasets": datasets, "contracts": contracts}
-    return Outcome(document, table(rows) + note)
+    return Outcome(document, text_table(rows) + note)
 
 
 @command("export")

@@ -1,17 +1,22 @@
-"""`spectrove list` and `spectrove info`."""
+"""`spectrove list`, `info` and `plot`: looking at what a root has."""
+
+from __future__ import annotations
 
 import textwrap
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
 
-from spectrove.cli.command import Outcome, command, table, with_root
-from spectrove.errors import InputError
+import spectrove
+from spectrove.cli.command import Outcome, command
+from spectrove.cli.options import (
+    with_context,
+)
+from spectrove.errors import InputError, without_credentials
+from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
-    from spectrove.cataloging.entries import Entry
-    from spectrove.store.root import Root
+    from spectrove.datasets.context import Context
 
 
 @command("list")
@@ -19,108 +24,40 @@ if TYPE_CHECKING:
 @click.option("--tier", multiple=True, help="Only those of a tier, such as large.")
 @click.option("--role", multiple=True, type=click.Choice(["train", "val", "test"]))
 @click.option("--access", multiple=True, type=click.Choice(["open", "gated"]))
-@with_root
-def list_command(root: "Root", **facets: tuple[str, ...]) -> Outcome:
+@with_context()
+def list_command(context: Context, **facets: tuple[str, ...]) -> Outcome:
     """List datasets and contracts."""
-    from spectrove.cataloging.index import available, kept_contracts
-    from spectrove.scoring.lookup import shipped_contracts
-
-    wanted = {facet: values for facet, values in facets.items() if values}
-    entries = [entry for entry in available(root).values() if entry.matches(wanted)]
-    entries.sort(key=lambda entry: (_order(entry.dataset), entry.truth))
-    built = _built(root)
-    contracts = sorted({*shipped_contracts(), *kept_contracts(root)}, key=_order)
-
-    def text() -> str:
-        rows = [
-            (e.name, ",".join(e.task), e.tier, e.role, f"{e.records:,}", _size(e), _state(e, built))
-            for e in entries
-            if not e.truth or e.access == "gated"
-        ]
-        datasets = table(rows, ("dataset", "task", "tier", "role", "records", "size", "state"))
-        names = textwrap.fill(f"Contracts: {', '.join(contracts)}", 100, break_on_hyphens=False)
-        return datasets if wanted else f"{datasets}\n\n{names}"
-
-    datasets = [_document(entry, built) for entry in entries]
-    return Outcome({"datasets": datasets, "contracts": contracts}, text)
+    wanted: dict[str, Any] = {facet: values for facet, values in facets.items() if values}
+    found = spectrove.contents(context, **wanted)
+    names = textwrap.fill(f"Contracts: {', '.join(found.contracts)}", 100, break_on_hyphens=False)
+    return Outcome(
+        {"datasets": [info.to_dict() for info in found.datasets], "contracts": found.contracts},
+        lambda: f"{found}" if wanted else f"{found}\n\n{names}",
+    )
 
 
 @command("info")
 @click.argument("name", metavar="DATASET|CONTRACT")
 @click.option("--template", metavar="URL", help="Write a contract's predictions file to fill in.")
 @click.option("--split", default="test", show_default=True, help="The template's split.")
-@with_root
-def info_command(name: str, template: str | None, split: str, root: "Root") -> Outcome:
+@with_context()
+def info_command(name: str, template: str | None, split: str, context: Context) -> Outcome:
     """Describe a dataset, or a contract with its inputs and prediction format."""
-    from spectrove.cataloging.files import shipped_entries
-    from spectrove.cataloging.index import listed
-    from spectrove.errors import MissingError, suggest
-
-    built, known = _built(root), shipped_entries() | listed(root, required=False)
-    if name not in known:
-        from spectrove.cli.contracts import describe
-
-        try:
-            return describe(name, root, template=template, split=split)
-        except MissingError as error:
-            if "Did you mean" in (remedy := suggest(name, known)):
-                raise MissingError(f"{error} Among datasets: {remedy}") from error
-            raise
-    if template:
+    info = spectrove.info(name, context)
+    if not template:
+        return Outcome(info.facts, info.text)
+    if "contract" not in info.facts:
         raise InputError(f"{name} is a dataset. A template is for a contract: see spectrove list")
-    entries = [known[each] for each in (name, f"truth/{name}") if each in known]
-    return Outcome(
-        {"datasets": [_document(entry, built) for entry in entries]},
-        lambda: "\n\n".join(_described(entry, built) for entry in entries),
-    )
+    spectrove.Benchmark(name, context).write_template(template, split)
+    info.facts["summary"]["template"] = f"written to {without_credentials(template)}"
+    return Outcome(info.facts, text_table(info.facts["summary"].items()))
 
 
-def _built(root: "Root") -> dict[str, "Entry"]:
-    """What the catalog lists, less any store that was deleted from a disk since."""
-    from spectrove.building.missing import is_built
-    from spectrove.cataloging.index import listed
-
-    entries = listed(root, required=False).items()
-    return {name: e for name, e in entries if not root.is_local or is_built(e.dataset, root)}
-
-
-def _order(name: str) -> tuple[int, str]:
-    """The newest gas edition comes first."""
-    edition = next((part for part in name.split("-") if part[:1] == "v" and part[1:].isdigit()), "")
-    return (-int(edition[1:]) if edition else 1, name)
-
-
-def _size(entry: "Entry") -> str:
-    return f"{entry.nbytes / 1e6:,.1f} MB"
-
-
-def _state(entry: "Entry", built: dict[str, "Entry"]) -> str:
-    return "gated" if entry.access == "gated" else "built" if entry.name in built else "not built"
-
-
-def _document(entry: "Entry", built: dict[str, "Entry"]) -> dict[str, Any]:
-    return {"name": entry.name, **msgspec.to_builtins(entry), "built": entry.name in built}
-
-
-def _described(entry: "Entry", built: dict[str, "Entry"]) -> str:
-    facts = {
-        "title": entry.title,
-        "task": ", ".join(entry.task),
-        "split": f"{entry.role}, {entry.tier} tier, {_state(entry, built)}",
-        "sizes": ", ".join(f"{dim} {size:,}" for dim, size in entry.sizes.items()),
-        "in memory": _size(entry),
-        "licence": entry.licence,
-        "digest": entry.digest,
-    }
-    variables = [
-        (name, ", ".join(each.dims), each.dtype, each.units)
-        for name, each in entry.variables.items()
-    ]
-    return "\n".join(
-        [
-            entry.name,
-            table((key, value) for key, value in facts.items() if value),
-            "",
-            table(variables, ("variable", "dimensions", "type", "units")),
-        ]
-    )
+@command("plot")
+@click.argument("subject", metavar="DATASET|REPORT.json|CONTRACT")
+@click.option("--out", required=True, metavar="FILE", help="A .png, .svg or .pdf, at any URL.")
+@with_context()
+def plot_command(subject: str, out: str, context: Context) -> Outcome:
+    """Draw a dataset, a report, or the map of a contract's split."""
+    spectrove.plot(subject, context, out=out)
+    return Outcome({"out": without_credentials(out)}, f"Wrote {without_credentials(out)}")

@@ -13,24 +13,24 @@ from spectrove.cli.command import print_json
 from spectrove.errors import SpectroveError, without_credentials
 from spectrove.version import __version__
 
-# Each is `<name>_command` in its module, which imports anything heavy inside the function.
+# Each is `<name>_command` in its module, which calls the lazily loaded names of `spectrove`.
 _MODULES = {
-    "run": "baselines",
+    "run": "benchmarks",
     "list": "listing",
     "info": "listing",
-    "build": "building",
-    "verify": "building",
-    "mirror": "mirroring",
-    "baseline": "baselines",
-    "score": "scoring",
-    "compare": "scoring",
+    "build": "datasets",
+    "verify": "datasets",
+    "mirror": "datasets",
+    "baseline": "benchmarks",
+    "score": "benchmarks",
+    "compare": "benchmarks",
     "rank": "ranking",
     "import": "exchange",
     "export": "exchange",
     "contract": "contracts",
-    "audit": "auditing",
+    "audit": "benchmarks",
     "challenge": "challenges",
-    "plot": "plotting",
+    "plot": "listing",
 }
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000

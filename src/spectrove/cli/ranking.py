@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spectrove.cli.command import Outcome, command, table, with_root
-from spectrove.cli.scoring import named_values
+from spectrove.cli.command import Outcome, command
+from spectrove.cli.options import named_values, with_root
 from spectrove.errors import InputError
+from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
+    from spectrove.io.roots import Root
     from spectrove.scoring.ranking import Ranking
-    from spectrove.store.root import Root
 
 
 @command("rank")
@@ -49,4 +50,4 @@ def _text(ranking: "Ranking") -> str:
     ]
     contracts = [f"{name} ({weight:.3g})" for name, weight in ranking.weights.items()]
     headers = ["rank", "model", *contracts, "score", "runtime, s"]
-    return "\n".join([table(rows, headers), *ranking.notes])
+    return "\n".join([text_table(rows, headers), *ranking.notes])

@@ -7,8 +7,8 @@ import xarray as xr
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.errors import InputError
-from spectrove.formats.lookup_tables import FUNCTIONS
 from spectrove.plots.maps import field_figure
 from spectrove.plots.style import label, panels, plain
 

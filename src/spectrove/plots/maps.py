@@ -8,13 +8,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from spectrove.contracts import pins
+from spectrove.contracts.contract import SPLITS, BenchmarkContract
+from spectrove.datasets.context import Context
+from spectrove.datasets.lazy import as_dataset
 from spectrove.errors import InputError
-from spectrove.formats import calendars
+from spectrove.geo import calendars
 from spectrove.plots.style import COLOURS, label, panels
-from spectrove.scoring import pins
-from spectrove.scoring.contract import SPLITS, BenchmarkContract
-from spectrove.store.lazy import as_dataset
-from spectrove.store.root import Root
 
 _ROLE_COLOURS = dict(zip(SPLITS, (COLOURS[5], COLOURS[4], COLOURS[1]), strict=True))
 _MOST_POINTS = 50_000
@@ -48,12 +48,14 @@ def _axes_of(values: xr.DataArray, dataset: xr.Dataset) -> list[str]:
     return []
 
 
-def split_figure(contract: BenchmarkContract, root: Root) -> Figure:
+def split_figure(contract: BenchmarkContract, context: Context) -> Figure:
     """A map at the first time of the test split, and each split's times."""
     contract.part("test")  # Refuses a draft, which has no outputs yet.
     target = next(iter(contract.targets))
     labels = {
-        split: as_dataset(pins.open_truth(contract, split, root, contract.track), [target])[target]
+        split: as_dataset(pins.open_truth(contract, split, context, contract.track), [target])[
+            target
+        ]
         for split in SPLITS
         if split in contract.parts
     }

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import MEMBER
 from spectrove.errors import InputError, first_few
-from spectrove.formats import calendars
-from spectrove.formats.predictions.interface import Block, Coordinate, Expected, Predictions
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.regridding import DEGREES
+from spectrove.geo import calendars
+from spectrove.geo.regridding import DEGREES
+from spectrove.scoring.predictions.interface import Block, Coordinate, Expected, Predictions
 from spectrove.scoring.resampling import Integers, Mask
-from spectrove.scoring.terms import MEMBER
 
 LEAD = "lead_time"
 _SPACE = ("lat", "lon")

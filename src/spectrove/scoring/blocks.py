@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.formats.calendars import DAY, Seconds
-from spectrove.formats.geography import block_numbers
-from spectrove.scoring import plan
-from spectrove.scoring.contract import BenchmarkContract
+from spectrove.contracts import plan
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.geo.calendars import DAY, Seconds
+from spectrove.geo.geography import block_numbers
 from spectrove.scoring.resampling import FEW_UNITS, Floats, Integers
 
 _KM_A_DEGREE = 111.195

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.metrics.index import FORMULAE
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import MetricSpec
+from spectrove.metrics.index import FORMULAE
 from spectrove.scoring.report import Comparison, Difference, Verdict
 from spectrove.scoring.resampling import interval
 from spectrove.scoring.scorer import Evaluation
-from spectrove.scoring.terms import Metric
 
 
 def difference(
-    a: float | None, b: float | None, a_draws: ArrayLike, b_draws: ArrayLike, metric: Metric
+    a: float | None, b: float | None, a_draws: ArrayLike, b_draws: ArrayLike, metric: MetricSpec
 ) -> Difference:
     """A's score less B's. Both were resampled alike, so the luck that they share cancels."""
     if a is None or b is None:

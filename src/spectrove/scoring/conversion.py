@@ -8,12 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError, MissingError
-from spectrove.formats.predictions.interface import RECORD, Block, Expected, Predictions
-from spectrove.formats.units import conversion
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.geo.units import conversion
+from spectrove.scoring.predictions.interface import RECORD, Block, Expected, Predictions
 
 T = TypeVar("T")
 
@@ -93,7 +92,7 @@ def _change(
     return scale, offset
 
 
-def typical_label(contract: BenchmarkContract, split: str, root: Root, name: str) -> float:
+def typical_label(contract: BenchmarkContract, split: str, context: Context, name: str) -> float:
     """The rough mean of a split's labels, or else of the training labels; NaN with neither.
 
     Gated labels are never used, as a refusal would tell something of them.
@@ -101,7 +100,7 @@ def typical_label(contract: BenchmarkContract, split: str, root: Root, name: str
     parts = [contract.parts[key] for key in (split, "train") if key in contract.parts]
     for dataset_name in (name for part in parts for name in part.datasets):
         with suppress(MissingError):
-            dataset = Split(root, dataset_name)
+            dataset = context.dataset(dataset_name)
             if name in dataset and dataset.description.truth_access != "gated":
                 return _mean(dataset[name].take(_spread_over(len(dataset[name]))))
     return np.nan

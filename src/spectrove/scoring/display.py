@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.report import Comparison, Figures, Interval, Report, Status
-from spectrove.scoring.terms import Field
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.registry import Standing
+from spectrove.contracts.terms import Field
+from spectrove.scoring.report import Comparison, Figures, Interval, Report
 
 Table = list[list[str]]
 """Its first row is the header."""
@@ -24,20 +25,10 @@ def span(interval: Interval | None) -> str:
     return " to ".join(map(number, interval)) if interval else ""
 
 
-def standing(status: Status, registered: str | None) -> str:
-    """
-    >>> standing("pre-registered", "2027-01-02T09:30:00Z"), standing("pre-registered", None)
-    ('pre-registered on 2027-01-02', 'pre-registered (no date was recorded)')
-    """
-    if status == "exploratory":
-        return status
-    return f"{status} on {registered[:10]}" if registered else f"{status} (no date was recorded)"
-
-
 def _title(report: Report) -> str:
     marks = [
         report.split,
-        standing(report.status, report.registered),
+        str(Standing(report.status, report.registered)),
         f"contract {report.contract_hash[:12]}",
     ]
     marks += ["single track"] * (report.single_track and len(report.tracks) > 1)

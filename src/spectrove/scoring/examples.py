@@ -6,13 +6,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from spectrove.contracts import pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import MEMBER
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.formats.predictions.interface import RECORD_ID, Coordinate, Expected, Quantity
-from spectrove.scoring import pins
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.terms import MEMBER
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
+from spectrove.scoring.predictions.interface import RECORD_ID, Coordinate, Expected, Quantity
 
 MAX_MEMBERS = 1000
 _SURPLUS = 4
@@ -50,20 +50,20 @@ class Examples(Mapping[str, NDArray[Any]]):
         return f"Examples({', '.join(f'{part}={each}' for part, each in shapes.items())})"
 
 
-def allowed(contract: BenchmarkContract, split: str, root: Root) -> dict[str, Split]:
+def allowed(contract: BenchmarkContract, split: str, context: Context) -> dict[str, StoredDataset]:
     """Each variable that a model may read, with its dataset, checked against the pins."""
-    source = pins.open_inputs(contract, split, root)
+    source = pins.open_inputs(contract, split, context)
     names = pins.coordinates(source.description)
     found = dict.fromkeys(names + pins.input_variables(contract, source.description), source)
     if split in ("train", "val"):
-        labelled = pins.open_truth(contract, split, root)
+        labelled = pins.open_truth(contract, split, context)
         labels = [*contract.targets, *(each.label for each in contract.metrics if each.label)]
         found |= {name: labelled for name in labels if name in labelled.public.arrays}
     return found
 
 
-def load(contract: BenchmarkContract, split: str, root: Root) -> Examples:
-    arrays = {name: dataset[name] for name, dataset in allowed(contract, split, root).items()}
+def load(contract: BenchmarkContract, split: str, context: Context) -> Examples:
+    arrays = {name: dataset[name] for name, dataset in allowed(contract, split, context).items()}
     inputs, targets, coordinates = (
         {name: array.read() for name, array in arrays.items() if array.variable.kind == kind}
         for kind in ("input", "label", "coordinate")
@@ -73,7 +73,7 @@ def load(contract: BenchmarkContract, split: str, root: Root) -> Examples:
 
 def expected(
     contract: BenchmarkContract,
-    dataset: Split,
+    dataset: StoredDataset,
     members: int | None = None,
     *,
     with_ids: bool = True,

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.formats.calendars import Seconds
-from spectrove.formats.predictions.interface import BLOCK_BYTES, Expected, Predictions
+from spectrove.geo.calendars import Seconds
+from spectrove.metrics.formula import Formula
 from spectrove.scoring.alignment import LEAD, Aligned
 from spectrove.scoring.blocks import Blocks
 from spectrove.scoring.groups import holds_out_places
-from spectrove.scoring.metrics.formula import Formula
 from spectrove.scoring.overlap import labels_among_inputs
 from spectrove.scoring.passes import MOST_BLOCK_BYTES, Hasher, each_block, joint_hash
+from spectrove.scoring.predictions.interface import BLOCK_BYTES, Expected, Predictions
 from spectrove.scoring.references import Cells, GridReference, PointReference, Steps
 from spectrove.scoring.resampling import Mask
 from spectrove.scoring.tally import Grouping, Tally
-from spectrove.store.reader import Split
 
 _VALUE_BYTES = 4
 
@@ -41,8 +41,8 @@ class FieldPass:
         self,
         formulae: Sequence[Formula],
         expected: Expected,
-        dataset: Split,
-        references: Mapping[str, Split],
+        dataset: StoredDataset,
+        references: Mapping[str, StoredDataset],
         values_hash: Hasher,
     ) -> None:
         self.dataset, self.values_hash = dataset, values_hash

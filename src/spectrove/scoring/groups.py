@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from spectrove.contracts import pins, plan
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import Breakdown
+from spectrove.datasets.array import Array
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, suggest
-from spectrove.formats.predictions.interface import RECORD
-from spectrove.scoring import pins, plan
-from spectrove.scoring.contract import BenchmarkContract
+from spectrove.scoring.predictions.interface import RECORD
 from spectrove.scoring.resampling import Integers
 from spectrove.scoring.tally import Grouping
-from spectrove.scoring.terms import Breakdown
-from spectrove.store.array import Array
-from spectrove.store.reader import Split
-from spectrove.store.root import Root
 
 MOST_GROUPS = 100
 _LEAD = "lead_time"
@@ -29,7 +29,7 @@ def holds_out_places(contract: BenchmarkContract) -> bool:
     return isinstance(splitter, plan.Platforms | plan.Regions)
 
 
-def row_variables(dataset: Split) -> list[str]:
+def row_variables(dataset: StoredDataset) -> list[str]:
     """The variables with one value for each record, each point, or each time of a grid."""
     variables = dataset.description.variables
     dims = (RECORD,) if RECORD in dataset.description.sizes else variables["time"].dims
@@ -41,7 +41,7 @@ def _takes_groups(contract: BenchmarkContract) -> bool:
     return contract.by_record or contract.cut_format > 1
 
 
-def groupings(contract: BenchmarkContract, dataset: Split) -> dict[str, Grouping]:
+def groupings(contract: BenchmarkContract, dataset: StoredDataset) -> dict[str, Grouping]:
     """The contract's breakdowns of a dataset's rows, but for those with too many groups to list."""
     return {
         breakdown.variable: grouping
@@ -74,7 +74,7 @@ def _grouping(breakdown: Breakdown, array: Array) -> Grouping | None:
     if is_decade:
         labels = [_decade(exponent) for exponent in distinct]
     elif calendar := array.variable.attrs.get("calendar"):
-        from spectrove.formats.calendars import spelled
+        from spectrove.geo.calendars import spelled
 
         labels = [spelled(time, calendar) for time in distinct]
     else:
@@ -86,7 +86,7 @@ def _decade(exponent: float) -> str:
     return f"{10**exponent:g} to {10 ** (exponent + 1):g}" if exponent > -np.inf else "0 or less"
 
 
-def units_by(contract: BenchmarkContract, dataset: Split) -> Integers | None:
+def units_by(contract: BenchmarkContract, dataset: StoredDataset) -> Integers | None:
     """The unit of each row under `resampling.by`, if that applies to the dataset."""
     by = contract.resampling.by
     if not by or not _takes_groups(contract) or by not in row_variables(dataset):
@@ -95,7 +95,7 @@ def units_by(contract: BenchmarkContract, dataset: Split) -> Integers | None:
 
 
 def idle_keys(
-    contract: BenchmarkContract, datasets: Sequence[Split], listed: set[str]
+    contract: BenchmarkContract, datasets: Sequence[StoredDataset], listed: set[str]
 ) -> Iterator[str]:
     """Each key that has no effect on the scores of a split's datasets, with the remedy.
 
@@ -129,10 +129,12 @@ def idle_keys(
         yield "resampling.block_days has no effect, as the held-out places are drawn. Remove it."
 
 
-def check_keys(contract: BenchmarkContract, root: Root) -> None:
+def check_keys(contract: BenchmarkContract, context: Context) -> None:
     """Refuse `breakdowns` and `resampling` that have no effect on the contract's test scores."""
     part = contract.part("test")
-    datasets = [pins.open_truth(contract, "test", root, name) for name in (None, *part.references)]
+    datasets = [
+        pins.open_truth(contract, "test", context, name) for name in (None, *part.references)
+    ]
     if not contract.by_record:  # A grid that is filled from points has no labels of its own.
         datasets = [found for found in datasets if all(name in found for name in contract.targets)]
     listed = {name for dataset in datasets for name in groupings(contract, dataset)}

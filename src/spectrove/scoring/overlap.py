@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from spectrove.formats import calendars
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.store.reader import Split
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.reader import StoredDataset
+from spectrove.geo import calendars
 
 _SECONDS = {"days": calendars.DAY, "hours": calendars.HOUR, "minutes": 60}
 
 
-def labels_among_inputs(contract: BenchmarkContract, dataset: Split) -> float:
+def labels_among_inputs(contract: BenchmarkContract, dataset: StoredDataset) -> float:
     """The share of a split's scored times whose state is also an input. It reads no truth.
 
     It is 0 for any task but a forecast from gridded states.

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from spectrove.errors import InputError, suggest
+from spectrove.io.roots import Location, public_url
 from spectrove.scoring.report import Report
 from spectrove.scoring.resampling import Floats, Integers
-from spectrove.store.root import Location, public_url
 
 # The emulation challenge's, by its tracks: interpolation counts for more than extrapolation.
 _TRACK_WEIGHTS = {"a1": 0.325, "a2": 0.175, "b1": 0.325, "b2": 0.175}

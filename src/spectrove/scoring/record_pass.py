@@ -8,18 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.datasets.array import Array
+from spectrove.datasets.hashing import power_of_two_below
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.formats.predictions.interface import (
-    BLOCK_BYTES,
-    RECORD,
-    RECORD_ID,
-    Block,
-    Expected,
-    Predictions,
-)
-from spectrove.formats.texts import PIECE_ROWS, Texts
+from spectrove.io.texts import PIECE_ROWS, Texts
+from spectrove.metrics.formula import Columns, Formula, Pair, turns
 from spectrove.scoring import groups
-from spectrove.scoring.metrics.formula import Columns, Formula, Pair, turns
 from spectrove.scoring.passes import (
     MOST_BLOCK_BYTES,
     TILE_VALUES,
@@ -27,11 +22,16 @@ from spectrove.scoring.passes import (
     each_block,
     joint_hash,
 )
+from spectrove.scoring.predictions.interface import (
+    BLOCK_BYTES,
+    RECORD,
+    RECORD_ID,
+    Block,
+    Expected,
+    Predictions,
+)
 from spectrove.scoring.records import Rows, in_order, some_ids
 from spectrove.scoring.tally import Measured, Tally, joined, measure
-from spectrove.store.array import Array
-from spectrove.store.hashing import power_of_two_below
-from spectrove.store.reader import Split
 
 # With shorter runs of spectra, threads spend their time waiting for the GIL.
 _RUN_VALUES = 2 * TILE_VALUES
@@ -53,8 +53,8 @@ class RecordPass:
         self,
         formulae: Sequence[Formula],
         expected: Expected,
-        dataset: Split,
-        truth: Split | None,
+        dataset: StoredDataset,
+        truth: StoredDataset | None,
         values_hash: Hasher,
     ) -> None:
         self.values_hash, self.turns = values_hash, turns(formulae[0].contract)
@@ -132,7 +132,7 @@ class RecordPass:
         }
         return measure(self.formulae, pairs)
 
-    def tally(self, track: str, measured: Measured, truth: Split) -> Tally:
+    def tally(self, track: str, measured: Measured, truth: StoredDataset) -> Tally:
         contract = self.formulae[0].contract
         rows, groupings = self.expected.rows, groups.groupings(contract, truth)
         if (units := groups.units_by(contract, truth)) is None:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
-from spectrove.formats.predictions.interface import RECORD, RECORD_ID, Block, Expected, Predictions
 from spectrove.scoring.passes import each_block
+from spectrove.scoring.predictions.interface import RECORD, RECORD_ID, Block, Expected, Predictions
 from spectrove.scoring.resampling import Integers
 
 Rows = Callable[[int, int], Block]

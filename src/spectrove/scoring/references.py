@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.formats.calendars import Seconds
-from spectrove.formats.predictions.interface import Block
+from spectrove.datasets.array import Array
+from spectrove.datasets.reader import StoredDataset
+from spectrove.geo.calendars import Seconds
+from spectrove.geo.regridding import area_weights, to_grid, to_points
+from spectrove.metrics.formula import Formula, Pair, Statistics, circular, turns
 from spectrove.scoring import groups
 from spectrove.scoring.blocks import Blocks
-from spectrove.scoring.metrics.formula import Formula, Pair, Statistics, circular, turns
 from spectrove.scoring.passes import TILE_VALUES
-from spectrove.scoring.regridding import area_weights, to_grid, to_points
+from spectrove.scoring.predictions.interface import Block
 from spectrove.scoring.resampling import Floats, Integers, Mask
 from spectrove.scoring.tally import Grouping, Measured, joined, measure
-from spectrove.store.array import Array
-from spectrove.store.reader import Split
 
 # A forecast's leads come back to the same states, which are dear to decode and check.
 _CACHE_BYTES = 160 << 20
@@ -97,7 +97,7 @@ class Cells:
 
 
 class _Reference:
-    def __init__(self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks) -> None:
+    def __init__(self, formulae: Sequence[Formula], dataset: StoredDataset, blocks: Blocks) -> None:
         self.formulae, self.blocks = formulae, blocks
         self.times, self.lat, self.lon = (dataset[name].read() for name in ("time", "lat", "lon"))
         contract = formulae[0].contract
@@ -164,7 +164,12 @@ class GridReference(_Reference):
     """Each latitude of each field is a row; or, in blocks of space, each run of a block's cells."""
 
     def __init__(
-        self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks, lat: Floats, lon: Floats
+        self,
+        formulae: Sequence[Formula],
+        dataset: StoredDataset,
+        blocks: Blocks,
+        lat: Floats,
+        lon: Floats,
     ) -> None:
         super().__init__(formulae, dataset, blocks)
         self._regrid = to_grid(lat, lon, self.lat, self.lon)
@@ -290,7 +295,12 @@ def _rows(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArr
 
 class PointReference(_Reference):
     def __init__(
-        self, formulae: Sequence[Formula], dataset: Split, blocks: Blocks, lat: Floats, lon: Floats
+        self,
+        formulae: Sequence[Formula],
+        dataset: StoredDataset,
+        blocks: Blocks,
+        lat: Floats,
+        lon: Floats,
     ) -> None:
         super().__init__(formulae, dataset, blocks)
         self._grid = lat, lon

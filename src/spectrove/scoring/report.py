@@ -9,12 +9,12 @@ from typing import Any, Literal, Self
 import msgspec
 
 from spectrove import documents
+from spectrove.contracts.registry import Status
 from spectrove.errors import InputError, MissingError
-from spectrove.store.root import StorageOptions, open_file, public_url, read_document
+from spectrove.io.roots import StorageOptions, open_file, public_url, read_document
 
 FORMAT = 1
 Interval = tuple[float, float]
-Status = Literal["pre-registered", "exploratory"]
 Verdict = Literal["a", "b", "tie"]
 _FROZEN_DIGITS = 7
 

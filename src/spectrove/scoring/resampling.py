@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import PCG64
 from numpy.typing import NDArray
 
+from spectrove.contracts.terms import Resampling
 from spectrove.errors import InputError
 from spectrove.scoring.report import Interval
-from spectrove.scoring.terms import Resampling
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.intp]

@@ -8,22 +8,22 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from spectrove.contracts import pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import TRACKS
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
-from spectrove.formats.predictions.interface import Predictions
-from spectrove.formats.predictions.reading import PredictionsLike, open_predictions
-from spectrove.scoring import examples, groups, pins
-from spectrove.scoring.contract import BenchmarkContract
+from spectrove.metrics.formula import Facts, Formula
+from spectrove.metrics.index import formulae
+from spectrove.scoring import examples, groups
 from spectrove.scoring.conversion import in_expected_units, typical_label
-from spectrove.scoring.metrics.formula import Facts, Formula
-from spectrove.scoring.metrics.index import formulae
 from spectrove.scoring.passes import Hasher, bits_hash, joint_hash, values_hash
+from spectrove.scoring.predictions.interface import Predictions
+from spectrove.scoring.predictions.reading import PredictionsLike, open_predictions
 from spectrove.scoring.record_pass import RecordPass
 from spectrove.scoring.report import Against, Report, TrackFigures
 from spectrove.scoring.resampling import FEW_UNITS, Floats, Subset
 from spectrove.scoring.tally import Summary, Tally
-from spectrove.scoring.terms import TRACKS
-from spectrove.store.reader import Split
-from spectrove.store.root import Root, StorageOptions, options_for
 from spectrove.version import __version__
 
 Submitted: TypeAlias = "PredictionsLike | Predictions"
@@ -51,12 +51,11 @@ def evaluate(
     contract: BenchmarkContract,
     predictions: Submitted,
     split: str,
-    root: Root,
+    context: Context,
     *,
     tracks: Mapping[str, Submitted] | None = None,
     against: Report | Against | None = None,
     subset: Subset | None = None,
-    storage_options: StorageOptions = None,
     strict: bool = False,
     stored_hash: str = "",
 ) -> Evaluation:
@@ -79,13 +78,13 @@ def evaluate(
             remedy = suggest(name, contract.held_out) if contract.held_out else "Leave it out."
             raise InputError(f"{split} of {contract.name} has no track {name!r} to enter. {remedy}")
         entries.append((formulae(contract, name), each))
-    readings = [_read(*entry, root, storage_options, with_truth=True) for entry in entries]
+    readings = [_read(*entry, context, with_truth=True) for entry in entries]
     if strict and split == "test" and readings[0].idle_keys:
         raise InputError(f"{contract.name}: {readings[0].idle_keys[0]}")
     digest = _joint(readings)
     if stored_hash and stored_hash != digest:
         read = functools.partial(_read, with_truth=False, hasher=bits_hash)
-        if _joint([read(*entry, root, storage_options) for entry in entries]) == stored_hash:
+        if _joint([read(*entry, context) for entry in entries]) == stored_hash:
             digest = stored_hash
     summaries = {each.track: each.summary(subset) for one in readings for each in one.tallies}
     track = _track(contract, split)
@@ -124,12 +123,11 @@ def check_predictions(
     contract: BenchmarkContract,
     predictions: Submitted,
     split: str,
-    root: Root,
-    storage_options: StorageOptions = None,
+    context: Context,
 ) -> str:
     """Refuse what `evaluate` would, with no truth at hand, and return the predictions' hash."""
     wanted = formulae(contract, split)
-    return _read(wanted, predictions, root, storage_options, with_truth=False).hash
+    return _read(wanted, predictions, context, with_truth=False).hash
 
 
 def _joint(readings: list[_Reading]) -> str:
@@ -144,29 +142,27 @@ def _track(contract: BenchmarkContract, split: str) -> str:
 def _read(
     wanted: list[Formula],
     source: Submitted,
-    root: Root,
-    storage_options: StorageOptions,
+    context: Context,
     *,
     with_truth: bool,
     hasher: Hasher = values_hash,
 ) -> _Reading:
     contract, split = wanted[0].contract, wanted[0].split
-    dataset, part = pins.open_inputs(contract, split, root), contract.part(split)
+    dataset, part = pins.open_inputs(contract, split, context), contract.part(split)
     if with_truth:
-        dataset = pins.open_truth(contract, split, root)
+        dataset = pins.open_truth(contract, split, context)
     elif part.inputs_dataset:
-        dataset = Split(root, part.dataset)
+        dataset = context.dataset(part.dataset)
     pins.check_fit(contract, split, dataset.description)
     expected, track = examples.expected(contract, dataset, with_ids=False), _track(contract, split)
-    if isinstance(source, str | os.PathLike):
-        storage_options = options_for(source, root, storage_options)
+    storage_options = context.options_for(source) if isinstance(source, str | os.PathLike) else None
     references = {track: dataset} if with_truth else {}
     with (
         nullcontext(source)
         if isinstance(source, Predictions)
         else open_predictions(source, expected, storage_options)
     ) as opened:
-        typical = functools.partial(typical_label, contract, split, root)
+        typical = functools.partial(typical_label, contract, split, context)
         predictions, notes = in_expected_units(opened, expected, typical)
         if contract.by_record:
             records = RecordPass(wanted, expected, dataset, references.get(track), hasher)
@@ -176,7 +172,7 @@ def _read(
             from spectrove.scoring.field_pass import FieldPass
 
             names = dict.fromkeys([track, *part.references] if with_truth else [])
-            references = {name: pins.open_truth(contract, split, root, name) for name in names}
+            references = {name: pins.open_truth(contract, split, context, name) for name in names}
             fields = FieldPass(wanted, expected, dataset, references, hasher)
             tallies, digest = fields.run_over(predictions)
             notes += fields.notes() if with_truth else ()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.scoring.metrics.formula import Facts, Formula, Pair, Statistics, numbers
+from spectrove.metrics.formula import Facts, Formula, Pair, Statistics, numbers
 from spectrove.scoring.report import Curve, Figures, TrackFigures, place
 from spectrove.scoring.resampling import Floats, Integers, Sample, Subset, interval
 

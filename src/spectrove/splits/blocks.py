@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
-from spectrove.formats.calendars import DAY
-from spectrove.formats.geography import block_numbers
+from spectrove.geo.calendars import DAY
+from spectrove.geo.geography import block_numbers
 from spectrove.splits.layout import Data, Layout
 from spectrove.splits.partition import TEST, TRAIN, VAL, Partition
 from spectrove.splits.splitter import Splitter

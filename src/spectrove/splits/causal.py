@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectrove.errors import InputError
-from spectrove.formats.calendars import period, spelled
+from spectrove.geo.calendars import period, spelled
 from spectrove.splits.layout import Data, Layout
 from spectrove.splits.partition import TEST, TRAIN, VAL, Buffer, Partition
 from spectrove.splits.splitter import Splitter

@@ -11,8 +11,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, suggest
-from spectrove.formats import calendars, cf
-from spectrove.splits.sphere import Floats
+from spectrove.geo import calendars, cf
+from spectrove.geo.sphere import Floats
 
 Data = xr.Dataset | xr.DataArray | pd.DataFrame
 

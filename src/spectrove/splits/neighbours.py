@@ -7,8 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.formats.geography import KM_PER_DEGREE
-from spectrove.splits.sphere import Floats, cartesian, chord_km
+from spectrove.geo.geography import KM_PER_DEGREE
+from spectrove.geo.sphere import Floats, cartesian, chord_km
 
 Mask = NDArray[np.bool_]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.formats.calendars import DAY, Seconds
+from spectrove.geo.calendars import DAY, Seconds
 from spectrove.splits.layout import Layout
 
 if TYPE_CHECKING:

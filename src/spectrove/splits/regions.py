@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, require
-from spectrove.splits.sphere import Floats
-from spectrove.store.root import open_file
+from spectrove.geo.sphere import Floats
+from spectrove.io.roots import open_file
 
 
 def region_of_points(

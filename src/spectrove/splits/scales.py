@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, suggest
-from spectrove.formats import calendars
+from spectrove.geo import calendars
+from spectrove.geo.sphere import Floats, arc_km, cartesian
 from spectrove.splits.layout import Data, Layout
-from spectrove.splits.sphere import Floats, arc_km, cartesian
 
 _PLACES = 600
 _VALUES = 20_000_000

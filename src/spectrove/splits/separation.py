@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spectrove.formats.calendars import DAY
+from spectrove.geo.calendars import DAY
+from spectrove.geo.sphere import arc_km, cartesian
 from spectrove.splits.layout import Data, Layout
 from spectrove.splits.partition import time_gaps
-from spectrove.splits.sphere import arc_km, cartesian
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
-from spectrove.formats.units import full_turn
-from spectrove.scoring.terms import Quantity
+from spectrove.contracts.terms import Quantity
+from spectrove.geo.units import full_turn
 
 Attributes = Mapping[Hashable, Any]
 

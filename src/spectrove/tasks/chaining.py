@@ -3,16 +3,16 @@
 import msgspec
 import numpy as np
 
+from spectrove.contracts import pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import Carrier, SplitDatasets
+from spectrove.datasets.context import Context
+from spectrove.datasets.schema import check_name
 from spectrove.errors import InputError
-from spectrove.scoring import pins
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.terms import Carrier, Part
-from spectrove.store.root import Root
-from spectrove.store.schema import check_name
 
 
 def chain(
-    first: BenchmarkContract, second: BenchmarkContract, name: str, root: Root
+    first: BenchmarkContract, second: BenchmarkContract, name: str, context: Context
 ) -> BenchmarkContract:
     """The contract for a model of `first` followed by one of `second`, before pins and figures."""
 
@@ -28,8 +28,8 @@ def chain(
     if _splitting(first) != _splitting(second):
         raise refusal("their splits differ, so one trains on the other's test. Use one splitter")
 
-    def joined(split: str) -> Part:
-        ours, theirs = (pins.open_inputs(each, split, root) for each in (first, second))
+    def joined(split: str) -> SplitDatasets:
+        ours, theirs = (pins.open_inputs(each, split, context) for each in (first, second))
         for axis in ("time", "lat", "lon"):
             if not np.array_equal(ours[axis].read(), theirs[axis].read()):
                 raise refusal(f"their {split} data differs in {axis}. Give both the same target")

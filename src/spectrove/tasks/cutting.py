@@ -6,21 +6,21 @@ from typing import Any, Final, cast
 
 import numpy as np
 
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import TRACKS, Carrier, CarrierKind, Field, Reference, SplitDatasets
+from spectrove.datasets.schema import Description, Dtype, Role
 from spectrove.documents import content_hash
 from spectrove.errors import InputError
-from spectrove.formats.calendars import Seconds, spelled
-from spectrove.formats.source_hash import file_hash
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.terms import TRACKS, Carrier, CarrierKind, Field, Part, Reference
+from spectrove.geo.calendars import Seconds, spelled
+from spectrove.io.source_hash import file_hash
 from spectrove.splits.partition import CODES, DROPPED, TEST, TRAIN, VAL
-from spectrove.store.schema import Description, Dtype, Role
 from spectrove.tasks.extent import cropped
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.leaks import refuse_copies
 from spectrove.tasks.material import Material, regridded
 from spectrove.tasks.normals import normal_at, normal_on
 from spectrove.tasks.repeats import repeated_share
-from spectrove.tasks.rules import RULES, checked_plan
+from spectrove.tasks.requirements import RULES, checked_plan
 from spectrove.tasks.source import GRID, Cut
 
 FORMAT = 1
@@ -63,7 +63,7 @@ class Cutter:
     def cut(self) -> tuple[BenchmarkContract, list[Cut]]:
         """The contract with its carriers and the names of its datasets, and those datasets."""
         self._check()
-        parts: dict[str, Part] = {}
+        parts: dict[str, SplitDatasets] = {}
         cuts: dict[str, Cut] = {}
         for role in CODES:
             if cut := self._split(cast(Role, role)):
@@ -71,7 +71,7 @@ class Cutter:
                 cuts |= {role: cut} | {
                     f"{role}-{track}": each for track, each in references.items()
                 }
-                parts[role] = Part(
+                parts[role] = SplitDatasets(
                     dataset=cut.description.name,
                     references={
                         track: Reference(dataset=each.description.name)

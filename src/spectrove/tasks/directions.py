@@ -28,7 +28,7 @@ def circular(mean: Callable[[Angles], Angles], values: Angles, turn: float) -> A
 
 def components(directions: Angles, turn: float) -> tuple[Angles, Angles]:
     """The cosine and the sine of each direction, and NaN for NaN."""
-    from spectrove.generators.numerics.elementary import cos_turns_each, sin_turns_each
+    from spectrove.numerics.elementary import cos_turns_each, sin_turns_each
 
     turns = np.asarray(directions, np.float64) / turn
     is_gap, turns = np.isnan(turns), np.nan_to_num(turns)

@@ -13,12 +13,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from spectrove.contracts.plan import Blocks, Causal, Platforms, SplitterSpec
 from spectrove.errors import InputError
-from spectrove.formats.calendars import DAY, period
-from spectrove.scoring.plan import Blocks, Causal, Platforms, Splitter
+from spectrove.geo.calendars import DAY, period
+from spectrove.geo.sphere import cartesian
 from spectrove.splits.partition import DROPPED, TEST, TRAIN, VAL
 from spectrove.splits.scales import Scales, estimate_scales, sample_of_places, scales_of_series
-from spectrove.splits.sphere import cartesian
 from spectrove.splits.twins import find_twins
 from spectrove.tasks.directions import circular
 from spectrove.tasks.fields import Grid, Indices, Points, Values
@@ -33,7 +33,7 @@ _BUFFER_SHARES = (1, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0)
 
 
 class Proposal(NamedTuple):
-    splitter: Splitter
+    splitter: SplitterSpec
     scales: Scales
 
 
@@ -116,7 +116,7 @@ class _Sample:
     def _dataset(self) -> xr.Dataset:
         return as_dataset(self._target, self._calendar)
 
-    def _roles(self, chosen: Splitter, scales: Scales) -> NDArray[np.int8]:
+    def _roles(self, chosen: SplitterSpec, scales: Scales) -> NDArray[np.int8]:
         """The role of each value. None has one if the splitter refuses."""
         splitter = splitter_for(chosen, *scales)
         try:
@@ -133,7 +133,7 @@ class _Sample:
         roles, count = self._roles(*proposal), np.isfinite(self.values).sum()
         return all((roles == code).sum() >= share * count for code, share in _LEAST_SHARES.items())
 
-    def scales_under(self, splitter: Splitter) -> Scales | None:
+    def scales_under(self, splitter: SplitterSpec) -> Scales | None:
         """The scales of what a splitter leaves for training, if it leaves any."""
         unbuffered = msgspec.structs.replace(splitter, buffer=False)
         is_training = self._roles(unbuffered, Scales(0, 0)) == TRAIN

@@ -13,17 +13,17 @@ import msgspec
 import numpy as np
 
 from spectrove import shipped
+from spectrove.contracts.plan import Causal, Reading
 from spectrove.documents import to_yaml
 from spectrove.errors import InputError
-from spectrove.formats import calendars
-from spectrove.formats.geography import KM_PER_DEGREE
-from spectrove.scoring.plan import Causal, Reading
+from spectrove.geo import calendars
+from spectrove.geo.geography import KM_PER_DEGREE
 from spectrove.splits.scales import Scales
 from spectrove.tasks.drafted_splits import UNKNOWN_BLOCKS, Proposal, in_space, in_time
 from spectrove.tasks.fields import Grid, Points
 from spectrove.tasks.normals import sites
 from spectrove.tasks.reading import File
-from spectrove.tasks.rules import RESERVED, RULES
+from spectrove.tasks.requirements import RESERVED, RULES
 from spectrove.tasks.steps import Step
 
 _TEMPLATES = shipped.CONFIGS / "templates"

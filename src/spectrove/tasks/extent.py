@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.contracts.plan import DataPlan
 from spectrove.errors import InputError
-from spectrove.formats.calendars import period
-from spectrove.formats.geography import eastings
-from spectrove.scoring.plan import Plan
+from spectrove.geo.calendars import period
+from spectrove.geo.geography import eastings
 from spectrove.tasks.directions import circular
 from spectrove.tasks.fields import Grid, Points, Values, empty_grid
 
@@ -18,7 +18,7 @@ _MAX_CELLS = 100_000_000
 _TOLERANCE = 1e-5
 
 
-def in_period(field: Grid | Points, plan: Plan, calendar: str) -> Grid | Points:
+def in_period(field: Grid | Points, plan: DataPlan, calendar: str) -> Grid | Points:
     kept = np.ones(len(field.times), bool)
     if plan.start is not None:
         kept &= field.times >= period(plan.start, calendar)[0]
@@ -55,7 +55,7 @@ def area_mean(series: Grid, like: Grid | None, cut_format: int = 2) -> Grid:
     if cut_format == 1:  # Its last bits depend on the CPU, but pinned contracts hold them.
         weights = np.cos(np.radians(series.lat))[:, None]
     else:
-        from spectrove.generators.numerics.elementary import cos_turns_each
+        from spectrove.numerics.elementary import cos_turns_each
 
         height, width = (np.gradient(x) if len(x) > 1 else 1 for x in (series.lat, series.lon))
         weights = np.outer(cos_turns_each(series.lat / 360).clip(0) * height, width)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectrove.formats.calendars import Seconds
+from spectrove.geo.calendars import Seconds
 from spectrove.tasks.directions import circular
 
 Values = NDArray[np.floating[Any]]

@@ -12,13 +12,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from spectrove.contracts.plan import Reading
 from spectrove.errors import InputError, first_few, suggest
-from spectrove.formats import calendars, cf
-from spectrove.formats.coordinate_names import NAMES
-from spectrove.formats.files import readable
-from spectrove.formats.fills import UnwrittenError
-from spectrove.scoring.plan import Reading
-from spectrove.store.root import public_url
+from spectrove.geo import calendars, cf
+from spectrove.geo.coordinate_names import NAMES
+from spectrove.io.files import readable
+from spectrove.io.fills import UnwrittenError
+from spectrove.io.roots import public_url
 from spectrove.tasks.source import GRID
 from spectrove.tasks.steps import Step
 

@@ -11,11 +11,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import first_few, suggest
-from spectrove.formats import calendars, cf, decoding
-from spectrove.formats.units import conversion, converts
+from spectrove.geo import calendars, cf, decoding
+from spectrove.geo.units import conversion, converts
+from spectrove.io.roots import public_url
 from spectrove.progress import progress
 from spectrove.splits.layout import as_text, flattened
-from spectrove.store.root import public_url
 from spectrove.tasks import attributes, marks
 from spectrove.tasks.fields import Grid, Indices, Points, Values
 from spectrove.tasks.file_layout import FileLayout

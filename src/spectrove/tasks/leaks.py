@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from spectrove.errors import InputError
-from spectrove.formats.calendars import Seconds
-from spectrove.scoring.regridding import to_grid
+from spectrove.geo.calendars import Seconds
+from spectrove.geo.regridding import to_grid
 from spectrove.splits.partition import TEST
 from spectrove.splits.twins import find_twins
 from spectrove.tasks.fields import Grid, Points

@@ -12,14 +12,14 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove import splits
+from spectrove.contracts import plan as settings
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import TRACKS, Quantity
 from spectrove.errors import InputError
-from spectrove.formats import calendars
-from spectrove.formats.calendars import Seconds
+from spectrove.geo import calendars
+from spectrove.geo.calendars import Seconds
+from spectrove.geo.regridding import to_grid, to_points
 from spectrove.progress import progress
-from spectrove.scoring import plan as settings
-from spectrove.scoring.contract import BenchmarkContract
-from spectrove.scoring.regridding import to_grid, to_points
-from spectrove.scoring.terms import TRACKS, Quantity
 from spectrove.splits.partition import TEST, TRAIN, Partition
 from spectrove.splits.splitter import Splitter
 from spectrove.tasks.directions import circular
@@ -46,7 +46,7 @@ def splitter_of(contract: BenchmarkContract) -> Splitter:
     return splitter_for(contract.splitter, contract.correlation_km, contract.correlation_days)
 
 
-def splitter_for(chosen: settings.Splitter, km: float | None, days: float | None) -> Splitter:
+def splitter_for(chosen: settings.SplitterSpec, km: float | None, days: float | None) -> Splitter:
     """The splitter with a contract's settings, and these correlation scales."""
     stated = msgspec.structs.asdict(chosen)
     if "regions" in stated:  # The hash ignores the order of keys, so the split must too.
@@ -79,7 +79,7 @@ class Material:
     """The target with the role of each of its values, and the other files in its terms."""
 
     def __init__(
-        self, contract: BenchmarkContract, plan: settings.Plan, urls: Mapping[str, str]
+        self, contract: BenchmarkContract, plan: settings.DataPlan, urls: Mapping[str, str]
     ) -> None:
         self.contract, self.plan, self.urls = contract, plan, urls
         self.file = self._file("target")
@@ -89,7 +89,7 @@ class Material:
         self.target = self._selected(self.file)
 
     def _file(self, part: str, standard_name: str = "") -> File:
-        reading = self.plan.read.get(cast(settings.Part, part), settings.Reading())
+        reading = self.plan.read.get(cast(settings.FileRole, part), settings.Reading())
         field = getattr(self.contract.splitter, "platform_field", "platform_id")
         field = field if part == "target" else "platform_id"
         return File(

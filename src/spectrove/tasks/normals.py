@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spectrove.formats.calendars import DAY, Seconds, month_starts, months
+from spectrove.geo.calendars import DAY, Seconds, month_starts, months
 from spectrove.splits.partition import TEST, TRAIN
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.material import Material, regridded

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from spectrove.contracts.terms import Quantity
 from spectrove.errors import InputError
-from spectrove.formats import calendars, cf
-from spectrove.formats.units import conversion, full_turn, is_kelvin
-from spectrove.scoring.terms import Quantity
-from spectrove.store.root import public_url
+from spectrove.geo import calendars, cf
+from spectrove.geo.units import conversion, full_turn, is_kelvin
+from spectrove.io.roots import public_url
 from spectrove.tasks import attributes
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.file_values import FileValues

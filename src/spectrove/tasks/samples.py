@@ -7,8 +7,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
-from spectrove.store.root import Root
-from spectrove.tasks.rules import RULES
+from spectrove.io.roots import Root
+from spectrove.tasks.requirements import RULES
 
 _TIMES = np.arange("2001-01", "2017-01", dtype="datetime64[M]").astype("datetime64[s]")
 _WAVES = 40

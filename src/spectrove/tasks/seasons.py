@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
-from spectrove.formats.calendars import DAY, HOUR, Seconds, month_starts, months
+from spectrove.geo.calendars import DAY, HOUR, Seconds, month_starts, months
 from spectrove.tasks.directions import circular, components, direction_of
 from spectrove.tasks.fields import Grid, Points, Values
 

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.contracts.terms import Quantity
+from spectrove.datasets.schema import Description, Dtype, Variable
 from spectrove.errors import InputError
-from spectrove.formats import calendars
-from spectrove.formats.units import conversion
-from spectrove.scoring.terms import Quantity
-from spectrove.store.schema import Description, Dtype, Variable
+from spectrove.geo import calendars
+from spectrove.geo.units import conversion
 from spectrove.tasks.fields import Grid, Points, Values
 
 Kind = Literal["coordinate", "input", "label"]

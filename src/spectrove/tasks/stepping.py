@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spectrove.formats.calendars import DAY, Seconds
-from spectrove.formats.geography import eastings
-from spectrove.scoring.plan import Reading
+from spectrove.contracts.plan import Reading
+from spectrove.geo.calendars import DAY, Seconds
+from spectrove.geo.geography import eastings
 from spectrove.tasks.directions import circular, components, direction_of
 from spectrove.tasks.fields import Grid, Points, Values
 from spectrove.tasks.steps import Step

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrove.formats.calendars import (
+from spectrove.geo.calendars import (
     DAY,
     GREGORIAN,
     HOUR,

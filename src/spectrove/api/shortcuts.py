@@ -1,0 +1,136 @@
+"""`load`, `batches`, `score` and `compare`: one call on a `Benchmark`, without making one first."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spectrove import shipped
+from spectrove.benchmark import Benchmark
+from spectrove.benchmark.training import batches_of
+from spectrove.building.missing import ensure
+from spectrove.contracts.lookup import ContractLike
+from spectrove.datasets.batching import Batches
+from spectrove.datasets.context import Context, RootLike
+from spectrove.errors import InputError
+from spectrove.io.roots import Location, StorageOptions, is_file_name
+from spectrove.scoring.examples import Examples
+from spectrove.scoring.report import Against, Comparison, Report
+from spectrove.scoring.scorer import Submitted
+
+
+def load(
+    contract: ContractLike,
+    split: str,
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
+    **places: Any,
+) -> Examples:
+    """Just what the rules let a model see of a split: `inputs`, `ids` and, but for test, `targets`.
+
+    The arguments are those of `Benchmark` and of `Benchmark.load`.
+
+    >>> load("ch4-t1-v1", "val").inputs["raw_scan"].shape
+    (500, 2000)
+    """
+    return Benchmark(contract, root, storage_options, **places).load(split)
+
+
+def score(
+    contract: ContractLike,
+    predictions: Submitted,
+    split: str = "test",
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
+    *,
+    tracks: Mapping[str, Submitted] | None = None,
+    against: "Report | Against | Submitted | None" = None,
+    model: Location | None = None,
+    runtime: float | None = None,
+    name: str = "",
+    **places: Any,
+) -> Report:
+    """Score predictions under a contract, and return the report.
+
+    The arguments are those of `Benchmark` and of `Benchmark.score`.
+
+    >>> import pandas as pd
+    >>> val = load("ch4-t1-v1", "val")
+    >>> too_high = pd.Series(val.targets["concentration_ppm"] + 2, index=val.ids)
+    >>> round(score("ch4-t1-v1", too_high, "val").scores["mae_ppm"], 3)
+    2.0
+    """
+    return Benchmark(contract, root, storage_options, **places).score(
+        predictions, split, tracks=tracks, against=against, model=model, runtime=runtime, name=name
+    )
+
+
+def compare(
+    contract: ContractLike,
+    a: Submitted,
+    b: Submitted,
+    split: str = "test",
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
+    **places: Any,
+) -> Comparison:
+    """Each score of `a` less that of `b`, with an interval from the same resamples of both.
+
+    The arguments are those of `Benchmark` and of `Benchmark.compare`.
+    """
+    return Benchmark(contract, root, storage_options, **places).compare(a, b, split)
+
+
+def batches(
+    name: ContractLike,
+    batch_size: int,
+    shuffle: bool = True,
+    seed: int = 0,
+    variables: Sequence[str] | str | None = None,
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
+    *,
+    split: str | None = None,
+    cache: Location | None = None,
+    **options: Any,
+) -> Batches:
+    """Batches for training, as dicts of NumPy arrays. Each loop over the result is an epoch.
+
+    Args:
+        name: A dataset, or with `split` a contract, of which just what its rules allow is read.
+        batch_size: The rows in a batch.
+        shuffle: Shuffle shards, and then rows within a buffer, in a new order each epoch.
+            Otherwise workers take turns, so that a `DataLoader` gives the stored order.
+        seed: With the epoch, it settles the order. Give every rank the same.
+        variables: What to read; by default all that runs along the records.
+        root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
+        storage_options: Passed to fsspec.
+        split: The contract's split.
+        drop_last: Leave out the rows that would make a short batch.
+        rank: Which of `world_size` training processes this is.
+        world_size: How many processes share each epoch.
+        worker: Which of a rank's `num_workers` readers this is.
+        num_workers: How many readers share a rank's part. A `DataLoader`'s are found unasked.
+        epoch: The number of the first epoch.
+        start: How many of its batches this rank has had already.
+        buffer_rows: The rows that are shuffled together; by default about 64 MB.
+        cache: A folder that keeps what is read from a remote root.
+
+    Returns:
+        An iterable that a PyTorch `DataLoader` also takes.
+
+    >>> next(iter(batches("ch4-t1-v1", 64, split="val")))["raw_scan"].shape
+    (64, 2000)
+    """
+    context = Context.at(root, storage_options, cache=cache)
+    options |= {"shuffle": shuffle, "seed": seed, "variables": variables}
+    if split is not None:
+        return Benchmark(name, context).batches(split, batch_size, **options)
+    if not isinstance(name, str | os.PathLike) or name in shipped.contract_files():
+        raise InputError("Name a dataset, or give a contract with its split, as in split='train'.")
+    if is_file_name(name):
+        raise InputError(
+            f"{name} is a file. For a contract, pass split= too. For a recipe, build it with "
+            "spectrove.build, and pass the dataset's name."
+        )
+    ensure([os.fspath(name)], context)
+    return batches_of(context.dataset(os.fspath(name)), batch_size, **options)

@@ -1,0 +1,255 @@
+"""A challenge folder, or one of its files, as sources of datasets."""
+
+import os
+import re
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrove.atmosphere import variable_names
+from spectrove.atmosphere.amlec import layout
+from spectrove.atmosphere.amlec.lut_data import scenario_of
+from spectrove.atmosphere.amlec.table_files import (
+    RADIANCE,
+    Floats,
+    Grid,
+    TableFile,
+    TableSource,
+    read_table_file,
+)
+from spectrove.datasets.schema import Description
+from spectrove.errors import InputError, MissingError
+from spectrove.io.files import LocalFile, local_file
+from spectrove.io.roots import Location, Root, StorageOptions, local_path, public_url
+from spectrove.io.tables import read_matrix
+
+_CREDIT = "In the layout of the AMLEC emulation challenge (Vicent et al., 2025)."
+_SOLAR_ZENITH_OF_B = 4
+_ROUNDING_IN_CSV = 1e-3
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """A folder whose files stay at hand until `stack` closes."""
+
+    url: str
+    storage_options: StorageOptions
+    stack: ExitStack
+
+    @property
+    def root(self) -> Root:
+        return Root.at(self.url, self.storage_options)
+
+    def file(self, *keys: str) -> LocalFile | None:
+        """The first of these files that is there."""
+        root = self.root
+        for key in filter(root.exists, keys):
+            return self.stack.enter_context(local_file(f"{self.url}/{key}", self.storage_options))
+        return None
+
+
+def _address(url: Location) -> str:
+    return os.path.normpath(path) if (path := local_path(url)) else os.fspath(url).rstrip("/")
+
+
+def folder_sources(
+    url: Location, storage_options: StorageOptions, stack: ExitStack
+) -> list[TableSource]:
+    """Every table of a challenge folder, or of a scenario's, readable until `stack` closes."""
+    address, scenarios = _address(url), layout.SCENARIOS
+    if within := re.fullmatch(r"(.*)/scenario([AB])", address):
+        address, scenarios = within[1], (within[2],)
+    folder, sources = _Folder(address, storage_options, stack), []
+    for scenario in scenarios:
+        tables = _training_tables(folder, scenario)
+        sources += [_training_source(table, scenario) for table in tables]
+        for track in layout.TRACKS:
+            inputs = folder.file(layout.reference_key(scenario, track, ".csv"))
+            truth = folder.file(layout.reference_key(scenario, track, ".h5"))
+            surface = truth and folder.file(layout.surface_key(scenario), layout.surface_key("A"))
+            if inputs or truth:
+                known = tables[0].grid if tables else None
+                sources.append(_test_source(scenario, track, inputs, truth, surface, known))
+    if not sources:
+        raise MissingError(
+            f"{public_url(url)} is neither an HDF5 file nor a challenge folder, with files such as "
+            f"{layout.training_key('A', 500)}. Check the address."
+        )
+    return sources
+
+
+def file_source(
+    file: LocalFile, url: Location, storage_options: StorageOptions, stack: ExitStack
+) -> TableSource:
+    """A training table, or a truth file with the files that stand beside it."""
+    address = _address(url)
+    within = re.fullmatch(r"(.*)/scenario([AB])/\w+/[^/]+", address)
+    scenario = within[2] if within else None
+    track = re.search("ref(interp|extrap)", file.origin.rpartition("/")[2].lower())
+    if track is None:
+        return _training_source(read_table_file(file, is_truth=False), scenario)
+    beside = _Folder(address.rpartition("/")[0], storage_options, stack)
+    inputs, surface, known = (
+        beside.file(f"ref{track[1].title()}.csv"),
+        beside.file("refldb.txt"),
+        None,
+    )
+    if within:
+        folder = _Folder(within[1], storage_options, stack)
+        surface = surface or folder.file(layout.surface_key("A"))
+        known = next((each.grid for each in _training_tables(folder, within[2], 1)), None)
+    return _test_source(scenario, track[1], inputs, file, surface, known)
+
+
+def _training_tables(folder: _Folder, scenario: str, most: int | None = None) -> list[TableFile]:
+    # A web server may list nothing, so the usual names are tried too.
+    root = folder.root
+    listed = root.children(f"scenario{scenario}/train")
+    sizes = {int(found[1]) for name in listed if (found := re.fullmatch(r"train(\d+)\.h5", name))}
+    keys = [
+        layout.training_key(scenario, n) for n in sorted({*sizes, *layout.USUAL_TRAINING_SIZES})
+    ]
+    files = map(folder.file, list(filter(root.exists, keys))[:most])
+    return [read_table_file(file, is_truth=False) for file in files if file]
+
+
+def _training_source(table: TableFile, scenario: str | None) -> TableSource:
+    assert table.header is not None
+    named = re.search(r"train(\d+)\.h5$", table.file.origin)
+    part = f"train-{named[1] if named else table.records}"
+    return _source(scenario, part, table.grid, table.header, table, None, [table.file])
+
+
+def _test_source(
+    scenario: str | None,
+    track: str,
+    inputs: LocalFile | None,
+    truth: LocalFile | None,
+    surface: LocalFile | None,
+    known: Grid | None,
+) -> TableSource:
+    files = [each for each in (inputs, truth, surface) if each]
+    table = read_table_file(truth, is_truth=True, known=known) if truth else None
+    grid = table.grid if table else known
+    header = table.header if table else None
+    if grid is None or not grid.parameters or (header is None and inputs is None):
+        raise InputError(
+            f"{files[0].origin} alone gives no parameters by name. Import the whole challenge "
+            f"folder, with a training table and ref{track.title()}.csv in it."
+        )
+    if known and not _same_grid(grid, known):
+        raise InputError(
+            f"{files[0].origin} has another wavelength grid, or other parameters, than the "
+            "training table of its scenario. Is it for the other scenario?"
+        )
+    if inputs:
+        listed = _test_inputs(inputs, grid)
+        if table and (
+            len(listed) != table.records
+            or (header is not None and not np.allclose(listed, header, _ROUNDING_IN_CSV, 1e-4))
+        ):
+            raise InputError(
+                f"{inputs.origin} has other records than {table.file.origin}. Use the two files "
+                "of one release."
+            )
+        header = listed if header is None else header
+    if truth and surface is None:
+        raise MissingError(
+            f"{truth.origin} can't be scored without the surface's reflectance. Add "
+            f"{layout.surface_key('A')}."
+        )
+    assert header is not None
+    reflectance = _reflectance(surface, grid.wavelengths) if surface else None
+    return _source(scenario, track, grid, header, table, reflectance, files)
+
+
+def _same_grid(one: Grid, other: Grid) -> bool:
+    return (
+        one.parameters == other.parameters
+        and one.wavelengths.shape == other.wavelengths.shape
+        and np.allclose(one.wavelengths, other.wavelengths, rtol=1e-6)
+    )
+
+
+def _test_inputs(file: LocalFile, grid: Grid) -> Floats:
+    """A row for each record. The file has a row for each parameter, or is the other way round."""
+    matrix, count = read_matrix(file), len(grid.parameters)
+    if count not in matrix.shape:
+        raise InputError(
+            f"{file.origin} has {len(matrix)} rows of {matrix.shape[1]} numbers. It must have a "
+            f"row for each of {', '.join(grid.parameters)}, and no header."
+        )
+    return matrix.T if len(matrix) == count else matrix
+
+
+def _reflectance(file: LocalFile, wavelengths: Floats) -> Floats:
+    from scipy.interpolate import CubicSpline
+
+    matrix = read_matrix(file)
+    if min(matrix.shape) < 2 or not np.isfinite(matrix[:, :2]).all():
+        raise InputError(f"{file.origin} needs nm and reflectance in its first two columns.")
+    nodes, first = np.unique(matrix[:, 0], return_index=True)
+    if wavelengths[0] < 0.9 * nodes[0] or wavelengths[-1] > 1.1 * nodes[-1]:
+        raise InputError(
+            f"{file.origin} spans {nodes[0]:g} to {nodes[-1]:g}, and the table {wavelengths[0]:g} "
+            f"to {wavelengths[-1]:g} nm. Give the reflectance over all of that, by nm."
+        )
+    values: Floats = matrix[first, 1]
+    # A spline would change the last bit of values that are on the grid already.
+    return values if np.array_equal(nodes, wavelengths) else CubicSpline(nodes, values)(wavelengths)
+
+
+def _solar_zenith(parameters: tuple[str, ...], scenario: str) -> dict[str, str]:
+    named = [each for each in parameters if each.upper() in (variable_names.SOLAR_ZENITH, "SZA")]
+    fifth = parameters[_SOLAR_ZENITH_OF_B:][:1] if scenario == "B" else ()
+    return {"solar_zenith": [*named, *fifth][0]} if named or fifth else {}
+
+
+def _source(
+    scenario: str | None,
+    part: str,
+    grid: Grid,
+    header: Floats,
+    table: TableFile | None,
+    reflectance: Floats | None,
+    files: list[LocalFile],
+) -> TableSource:
+    origin, by_grid = files[0].origin, scenario_of(grid.wavelengths)
+    scenario = scenario or by_grid
+    if scenario is None or (scenario, by_grid) == ("A", "B"):
+        raise InputError(
+            f"{origin} spans {grid.wavelengths[0]:g} to {grid.wavelengths[-1]:g} nm. Scenario A "
+            "spans 400 to 2500 nm, and B 2000 to 2100 nm: is it for the other scenario?"
+        )
+    if not np.isfinite(header).all():
+        row, column = np.argwhere(~np.isfinite(header))[0]
+        raise InputError(f"{origin}: record {row + 1} has no {grid.parameters[column]}. Add it.")
+    name, is_test = layout.dataset_name(scenario, part), part in layout.TRACKS
+    ids = (table and table.ids) or [f"{name}-{row:06}" for row in range(len(header))]
+    variables = {"record_id": variable_names.RECORD_ID, "wavelength": variable_names.WAVELENGTH}
+    variables |= {each: variable_names.parameter(each) for each in grid.parameters}
+    whole = {"wavelength": grid.wavelengths}
+    if not is_test:
+        variables |= variable_names.FUNCTIONS
+    elif reflectance is not None:
+        variables |= {RADIANCE: variable_names.RADIANCE, "reflectance": variable_names.REFLECTANCE}
+        whole["reflectance"] = reflectance
+    description = Description(
+        name=name,
+        role="test" if is_test else "train",
+        sizes={"record": len(header), "wavelength": len(grid.wavelengths)},
+        variables=variables,
+        recipe={"importer": "amlec", "sha256": [each.sha256() for each in files]},
+        title=f"Imported look-up table of scenario {scenario}: {part}",
+        credit=_CREDIT,
+        truth_access="gated" if reflectance is not None else "open",
+        attrs={
+            "scenario": scenario,
+            "RTMname": grid.model,
+            **_solar_zenith(grid.parameters, scenario),
+        },
+    )
+    columns = dict(zip(grid.parameters, header.T, strict=True))
+    columns = {"record_id": np.array(ids, object), **columns}
+    return TableSource(description, whole, columns, table, table.file.origin if table else origin)

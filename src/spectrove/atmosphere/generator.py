@@ -1,0 +1,115 @@
+"""From a look-up table's recipe to its dataset. Numba is imported only when values are computed."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.atmosphere import variable_names as layout
+from spectrove.atmosphere.amlec.layout import OUR_MODEL
+from spectrove.atmosphere.model.definition import Definition, RecipeFile
+from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists, read_line_lists
+from spectrove.building.generator import Generator, Recipe
+from spectrove.datasets.context import Context
+from spectrove.datasets.roles import role_in_name
+from spectrove.datasets.schema import Columns, Description, check_name
+from spectrove.documents import convert
+from spectrove.errors import InputError
+from spectrove.io.roots import Location, public_url
+
+
+@dataclass(frozen=True)
+class TableSource:
+    description: Description
+    definition: Definition
+    lines: LineLists
+
+    def constants(self) -> Columns:
+        from spectrove.atmosphere.model.sampling import reflectance
+
+        wavelength = SCENARIOS[self.definition.scenario].wavelengths
+        if not self.definition.surface:
+            return {"wavelength": wavelength}
+        surface = reflectance(self.definition.surface, wavelength)
+        if not 0 < surface.min() <= surface.max() <= 1:
+            raise InputError(
+                f"{self.description.name}: surface: its reflectance runs from {surface.min():.3g} "
+                f"to {surface.max():.3g}. Change it to stay above 0, and at most 1."
+            )
+        return {"wavelength": wavelength, "reflectance": surface}
+
+    @functools.cached_property
+    def _samples(self) -> Columns:
+        from spectrove.atmosphere.model.sampling import latin_hypercube
+
+        return latin_hypercube(self.definition)
+
+    def rows(self, dim: str, start: int, stop: int) -> Columns:
+        from spectrove.atmosphere.model.transfer import model
+
+        parameters = {name: values[start:stop] for name, values in self._samples.items()}
+        ids = [f"{self.definition.dataset_id}-{row:05d}" for row in range(start, stop)]
+        columns: Columns = {"record_id": np.array(ids, str), **parameters}
+        columns |= model(self.definition.scenario, self.lines).functions(parameters)
+        if self.definition.surface:
+            columns["radiance"] = _radiance(columns, self.constants()["reflectance"])
+        return columns
+
+
+def _radiance(columns: Columns, surface: NDArray[np.float64]) -> NDArray[np.float32]:
+    """From the functions as they are stored, so that the truth itself scores zero."""
+    from spectrove.numerics.elementary import cos_turns_each
+
+    radiance = np.empty_like(columns["Lp0"])
+    for row, sun in enumerate(cos_turns_each(columns[layout.SOLAR_ZENITH] / 360)):
+        path, beam, sky, albedo, direct, diffuse = (
+            columns[name][row].astype(np.float64) for name in layout.FUNCTIONS
+        )
+        reflected = (beam * sun + sky) * (direct + diffuse) * surface
+        radiance[row] = path + reflected / (math.pi * (1 - albedo * surface))
+    return radiance
+
+
+class AtmosphereGenerator(Generator):
+    def source(self, recipe: Recipe, context: Context) -> TableSource:
+        return _source(recipe.keys, recipe.url or "recipe.yaml", context)
+
+    def side_files_used(self, description: Description) -> list[str]:
+        return ["lines"] if "lines_sha256" in description.attrs else []
+
+    def recognises(self, description: Description) -> bool:
+        return "scenario" in description.attrs
+
+    def reveals_labels(self, description: Description) -> bool:
+        is_ours = description.attrs.get("RTMname") == OUR_MODEL
+        return is_ours or description.recipe.get("generator") == "atmosphere"
+
+
+def _source(document: dict[str, Any], url: Location, context: Context) -> TableSource:
+    lines = context.side_files.get("lines", ())
+    line_options = context.options_for(*lines)
+    document = {"role": role_in_name(str(document.get("dataset_id")))} | document
+    keys = msgspec.structs.asdict(convert(document, RecipeFile, public_url(url)))
+    definition = Definition(**{key: keys.pop(key) for key in Definition.__struct_fields__})
+    scenario = SCENARIOS[definition.scenario]
+    lists = read_line_lists(lines if definition.scenario == "B" else (), line_options)
+    pin = {"lines_sha256": lists.sha256} if lists.sha256 else {}
+    variables = {"record_id": layout.RECORD_ID, "wavelength": layout.WAVELENGTH}
+    variables |= {name: layout.PARAMETERS[name] for name in scenario.parameters} | layout.FUNCTIONS
+    if definition.surface:
+        variables |= {"radiance": layout.RADIANCE, "reflectance": layout.REFLECTANCE}
+    description = Description(
+        name=check_name("-".join(filter(None, [definition.dataset_id, lists.sha256[:8]]))),
+        role=definition.role,
+        sizes={"record": definition.n_records, "wavelength": len(scenario.wavenumbers)},
+        variables=variables,
+        recipe={"generator": "atmosphere", **msgspec.json.decode(msgspec.json.encode(definition))}
+        | pin,
+        attrs={"scenario": definition.scenario, "solar_zenith": layout.SOLAR_ZENITH} | pin,
+        **keys,
+    )
+    return TableSource(description, definition, lists)

@@ -1,0 +1,1 @@
+"""The radiative-transfer model."""

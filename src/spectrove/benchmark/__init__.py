@@ -1,0 +1,466 @@
+"""`Benchmark`: a contract bound to a root, and all that can be done with the two."""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryDirectory
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from spectrove.audit import auditor, open_cuts
+from spectrove.audit.findings import Audit
+from spectrove.audit.soundness import hidden_figures
+from spectrove.baselines import registry as baseline_registry
+from spectrove.baselines.interface import Baseline, UnsuitedError
+from spectrove.baselines.running import fit
+from spectrove.benchmark import checking, preparing
+from spectrove.benchmark.baseline_reports import BaselineReports
+from spectrove.benchmark.skill import with_gated_scores
+from spectrove.benchmark.tasks import StaleError, field_task
+from spectrove.benchmark.training import batches_of
+from spectrove.contracts import lookup
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.contract_file import resolved, write_pins
+from spectrove.contracts.keys import check_keys
+from spectrove.contracts.lookup import ContractLike
+from spectrove.contracts.registry import Registry, Standing
+from spectrove.datasets.batching import Batches
+from spectrove.datasets.context import Context, RootLike
+from spectrove.errors import InputError, IntegrityError, MissingError, wrong_type
+from spectrove.io.files import check_free, suffix
+from spectrove.io.roots import Location, StorageOptions, public_url
+from spectrove.progress import tell
+from spectrove.scoring import comparison, examples, ranking
+from spectrove.scoring.predictions import writing
+from spectrove.scoring.predictions.interface import declared_runtime
+from spectrove.scoring.report import Against, Comparison, Report
+from spectrove.scoring.scorer import Submitted, compared_with, evaluate
+from spectrove.scoring.verification import discrepancies, model_hash
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_TEMPLATE_MEMBERS = 2
+
+
+def _following_replacements(
+    method: Callable[Concatenate["Benchmark", P], R],
+) -> Callable[Concatenate["Benchmark", P], R]:
+    """Try once more with fresh manifests, as a dataset may have been replaced since a last call."""
+
+    @functools.wraps(method)
+    def call(self: "Benchmark", /, *arguments: P.args, **options: P.kwargs) -> R:
+        if self.context.opened:
+            with suppress(IntegrityError, MissingError):
+                return method(self, *arguments, **options)
+            self.context.forget()
+        return method(self, *arguments, **options)
+
+    return call
+
+
+class Benchmark:
+    """A contract, and the root that holds its datasets. Making one writes nothing.
+
+    Args:
+        contract: A name, a file at any URL, a dict of a contract's keys, or a `BenchmarkContract`.
+        root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`. Under `./data`, shipped
+            datasets are built when they are first needed. Elsewhere, `build` and `run` do that.
+        storage_options: Passed to fsspec, for the root and for files on the same service.
+        **places: `private_root`, where gated truth is; `cache`, a folder that keeps what is read
+            from a remote root; `registry`, where contracts are registered; and, by kind, any side
+            files that its datasets are computed from.
+
+    >>> bench = Benchmark("ch4-t1-v1", root="data")
+    >>> bench.contract.primary.key, bench.standing.status
+    ('mae_ppm', 'exploratory')
+    """
+
+    def __init__(
+        self,
+        contract: ContractLike,
+        root: RootLike = None,
+        storage_options: StorageOptions = None,
+        **places: Any,
+    ) -> None:
+        self.context = Context.at(root, storage_options, **places)
+        self._given, self._url = contract, lookup.file_of(contract)
+        self._find()
+
+    def _find(self) -> None:
+        self._written = lookup.find_contract(self._given, self.context)
+        self.contract = preparing.with_registered_pins(self._written, self.context)
+        """The contract in force. A draft's is replaced by the pinned one once its data is cut."""
+
+    def __repr__(self) -> str:
+        return f"Benchmark({self.contract.name!r}, root={self.context.root.url!r})"
+
+    @property
+    def registry(self) -> Registry:
+        """Where its contract is, or would be, registered."""
+        return Registry.of(self.context)
+
+    @property
+    def standing(self) -> Standing:
+        """Whether the contract is registered, and since when, as a report would say."""
+        return self.registry.standing(self.contract)
+
+    @property
+    def _files(self) -> dict[str, str]:
+        """The files to cut datasets from: beside the contract's file or, for a dict, here."""
+        url = "contract.yaml" if isinstance(self._given, Mapping) else self._url
+        return resolved(self.contract.files, url) if url and self.contract.data else {}
+
+    def prepared(self, *splits: str) -> BenchmarkContract:
+        """The contract, ready for some of its splits, or all, to be read.
+
+        Nothing new is cut. Shipped datasets are built under the default root alone.
+        """
+        for split in splits:
+            if not isinstance(split, str):
+                raise wrong_type("split", split, "a split's name, such as 'train'")
+        contract, context, files = self.contract, self.context, self._files
+        was_never_pinned = files and not contract.draft_hash
+        if not contract.is_draft:
+            self.contract = preparing.with_built_datasets(contract, context, splits)
+        elif was_never_pinned and field_task(contract.task).is_cut(contract, files, context):
+            self.contract = preparing.with_cut_datasets(contract, files, context)  # As after `run`.
+        return self.contract
+
+    def build(self, *, workers: int | None = None) -> Self:
+        """Build or cut what the root lacks: on the current dask client, or on `workers` threads.
+
+        The datasets of a contract whose model this one shares are built too. Returns the benchmark.
+        """
+        self.context.forget()
+        with ExitStack() as stack:
+            if workers:
+                import dask.config
+
+                stack.enter_context(dask.config.set(num_workers=workers))
+            return self._with_all_datasets(None)
+
+    def _with_all_datasets(self, scratch: ExitStack | None) -> Self:
+        """With `scratch`, a named root is left as it is: new cuts go to a temporary one."""
+        contract, context = self.contract, self.context
+        baseline_registry.check_baselines(contract)  # Mistakes are refused before any work.
+        if not (files := self._files):
+            for other in contract.related:
+                found = lookup.find_contract(other, context)
+                preparing.with_built_datasets(found, context, build=not scratch)
+            self.contract = preparing.with_built_datasets(contract, context, build=not scratch)
+            return self
+        if contract.is_pinned and all(map(context.has, contract.datasets())):
+            try:
+                preparing.with_cut_datasets(contract, files, context)
+            except StaleError as stale:
+                tell(f"The pinned datasets are used. {stale}")
+            return self
+        if self._url and (scratch or not contract.is_pinned):
+            tell(
+                f"{contract.name} is {'cut' if scratch else 'pinned'} for this command alone. To "
+                f"keep the result, run: spectrove contract check {public_url(self._url)}"
+            )
+        target = self
+        if scratch:
+            folder = scratch.enter_context(TemporaryDirectory(prefix="spectrove-"))
+            target = type(self)(contract, f"{folder}/public", private_root=f"{folder}/private")
+        target.contract = preparing.with_cut_datasets(contract, files, target.context)
+        return target
+
+    @_following_replacements
+    def load(self, split: str) -> examples.Examples:
+        """Just what the rules let a model see of a split, in memory.
+
+        Returns:
+            Its `inputs`, `ids` and, but for a test split, `targets`, as NumPy arrays.
+        """
+        return examples.load(self.prepared(split), split, self.context)
+
+    def batches(self, split: str, batch_size: int, **options: Any) -> Batches:
+        """A split as dicts of NumPy arrays, for training. Each loop over the result is an epoch.
+
+        `options` are those of `spectrove.batches`, such as `shuffle`, `seed` and `rank`.
+        """
+        self.context.forget()  # Batches are read later, when it is too late to try again.
+        return batches_of(
+            examples.allowed(self.prepared(split), split, self.context), batch_size, **options
+        )
+
+    @_following_replacements
+    def score(
+        self,
+        predictions: Submitted,
+        split: str = "test",
+        *,
+        tracks: Mapping[str, Submitted] | None = None,
+        against: "Report | Against | Submitted | None" = None,
+        model: Location | None = None,
+        runtime: float | None = None,
+        name: str = "",
+    ) -> Report:
+        """Score predictions, on every track that the contract has.
+
+        Args:
+            predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset.
+            split: `test`, or `val` to tune on.
+            tracks: Predictions for the tracks that have inputs of their own, by name.
+            against: For a degradation, the same model's report or predictions on the other
+                contract.
+            model: The model's file or folder, whose hash makes the report a submission.
+            runtime: The seconds that predicting took, if the file doesn't say.
+            name: What a ranking calls the model.
+
+        Returns:
+            The report, with the `scores` and their `intervals`.
+        """
+        if not isinstance(tracks, Mapping | None):
+            raise wrong_type("tracks", tracks, "a dict of predictions by track")
+        if not isinstance(model, str | os.PathLike | None):
+            raise wrong_type("model", model, "the path or URL of the model's file or folder")
+        runtime, context = declared_runtime(runtime, "The entry"), self.context
+        standing = self._ready_to_score([split, *(tracks or ())], predictions)
+        if not isinstance(against, Report | Against | None):
+            against = self._report_on_other_contract(against, split)
+        report = evaluate(
+            with_gated_scores(self.contract, split, context),
+            predictions,
+            split,
+            context,
+            tracks=tracks,
+            against=against,
+            strict=standing.status == "exploratory",
+        ).report
+        own_hash = model_hash(model, context.options_for(model)) if model else ""
+        if isinstance(against, Report) and len({own_hash, against.model_hash} - {""}) > 1:
+            raise InputError(
+                f"The {against.contract} report is of another model than this one. Enter both "
+                "contracts with the same."
+            )
+        return self._signed(report, standing).replace(
+            model=name,
+            model_hash=own_hash,
+            runtime_s=report.runtime_s if runtime is None else runtime,
+            command="spectrove.score",
+        )
+
+    @_following_replacements
+    def compare(self, a: Submitted, b: Submitted, split: str = "test") -> Comparison:
+        """Each score of `a` less that of `b`, with an interval from the same resamples of both."""
+        strict = self._ready_to_score([split], a, b).status == "exploratory"
+        first, second = (
+            evaluate(self.contract, entry, split, self.context, strict=strict) for entry in (a, b)
+        )
+        return comparison.compare(self.contract, first, second)
+
+    def _ready_to_score(self, splits: Sequence[str], *entries: Submitted) -> Standing:
+        contract, standing = self.prepared(*splits), self.standing
+        if standing.status == "exploratory":
+            checking.check_before_scoring(contract, self.context, splits)
+        for entry in entries:
+            if isinstance(entry, str | os.PathLike):
+                ranking.check_track(contract.name, entry)
+        return standing
+
+    def _report_on_other_contract(self, source: Submitted, split: str) -> Report:
+        if isinstance(source, str | os.PathLike) and suffix(source) == ".json":
+            return Report.from_json(source, self.context.options_for(source))
+        return Benchmark(compared_with(self.contract), self.context).score(source, split)
+
+    def _signed(self, report: Report, standing: Standing) -> Report:
+        return report.replace(contract_hash=self.contract.content_hash(), **standing._asdict())
+
+    @_following_replacements
+    def verify(
+        self,
+        report: Report,
+        predictions: Submitted,
+        *,
+        tracks: Mapping[str, Submitted] | None = None,
+        model: Location | None = None,
+    ) -> list[str]:
+        """Compute a report again from its predictions, and list where the two differ."""
+        # Unlike `score`, this takes any contract under which a report may once have been made.
+        contract, context = self.prepared(report.split, *(tracks or ())), self.context
+        recomputed = evaluate(
+            with_gated_scores(contract, report.split, context) if report.skill else contract,
+            predictions,
+            report.split,
+            context,
+            tracks=tracks,
+            against=report.against,
+            stored_hash=report.predictions_hash,
+        ).report
+        faults = discrepancies(report, self._signed(recomputed, self.standing))
+        if model and (found := model_hash(model, context.options_for(model))) != report.model_hash:
+            faults.insert(0, f"model_hash is reported as {report.model_hash!r}, and is {found!r}")
+        return faults
+
+    def run(
+        self,
+        baselines: Sequence[str | Baseline] | str | Baseline = (),
+        split: str = "test",
+        *,
+        workers: int | None = None,
+    ) -> BaselineReports:
+        """Build what is missing, then fit baselines and score them.
+
+        Args:
+            baselines: Names or `Baseline` objects; by default the contract's own, and all others
+                that suit it.
+            split: `test` or `val`.
+            workers: The threads that build datasets.
+
+        Returns:
+            A dict of reports by baseline, which prints as a table.
+        """
+        chosen: list[Any] = list(baselines) if isinstance(baselines, list | tuple) else [baselines]
+        self._refuse_unsuited(chosen, split)
+        self.build(workers=workers)
+        contract, standing, context = self.contract, self.standing, self.context
+        if standing.status == "exploratory" and not lookup.is_shipped(contract):
+            checking.check_before_scoring(contract, context, [split])
+            checking.check_splits(contract, context)
+        with_skill, reports = with_gated_scores(contract, split, context), BaselineReports()
+        required = chosen or [baseline.name for baseline in contract.baselines]
+        for baseline in chosen or baseline_registry.names(contract):
+            started = time.perf_counter()
+            try:
+                report = fit(baseline, with_skill, context).score(split)
+            except UnsuitedError as error:
+                if baseline in required:
+                    raise
+                reports.declined[str(baseline)] = str(error)
+            else:
+                reports[report.model] = self._signed(report, standing)
+                reports.seconds[report.model] = round(time.perf_counter() - started, 2)
+        if not reports:
+            reasons = "".join(f" {name}: {reason}" for name, reason in reports.declined.items())
+            raise InputError(
+                f"No shipped baseline suits {contract.name}.{reasons} Its data is in "
+                f"{context.root}: score your own model with `spectrove score`."
+            )
+        return reports
+
+    def _refuse_unsuited(self, baselines: Sequence[Any], split: str) -> None:
+        """Before anything is built. What suits a draft can be told only once it is cut."""
+        baseline_registry.check_baselines(self.contract)
+        if not self._files:
+            self.contract.part(split)
+            for baseline in baselines or [spec.name for spec in self.contract.baselines]:
+                baseline_registry.method(baseline, self.contract)
+
+    def write_baseline(
+        self, baseline: str | Baseline, out: Location, split: str = "test", *, replace: bool = False
+    ) -> None:
+        """Fit one baseline, and write its predictions in the format that `out`'s ending names."""
+        check_free(out, None, replace=replace)
+        self._refuse_unsuited([baseline], split)
+        with ExitStack() as scratch:
+            ready = self._with_all_datasets(scratch)
+            fit(baseline, ready.contract, ready.context).write(out, split, replace=replace)
+
+    def write_template(self, out: Location, split: str = "test") -> None:
+        """Write predictions of the right form, whose values are yet to be filled in."""
+        dataset = self.context.dataset(self.prepared(split).part(split).dataset)
+        members = _TEMPLATE_MEMBERS if self.contract.variant == "probabilistic" else None
+        writing.write_template(out, examples.expected(self.contract, dataset, members))
+
+    def audit(self) -> Audit:
+        """Look for leaks between the splits, and for scores that a constant guess wins.
+
+        Returns:
+            The `findings`, and the checks that were `skipped`.
+        """
+        self.context.forget()
+        self._refuse_unsuited((), "test")
+        with ExitStack() as scratch:
+            ready = self._with_all_datasets(scratch)
+            contract, context = ready.contract, ready.context
+            if contract.by_record:
+                return auditor.audit(contract, context)
+            own_checks = field_task(contract.task).audit_checks(contract, context)
+            return auditor.audit(contract, context, own_checks)
+
+    def check(self, *, remove_open_cuts: bool = False) -> BenchmarkContract:
+        """Check the contract against its data, and return it with its pins.
+
+        This alone edits a contract file: one without pins gets them, and a draft its datasets too.
+        The root keeps a copy, so that the contract's name finds it.
+
+        Args:
+            remove_open_cuts: Delete the datasets in the root that show labels which it gates.
+        """
+        context, root = self.context, self.context.root
+        if remove_open_cuts and root.exists(lookup.CHALLENGE):
+            raise InputError(f"The challenge in {root} needs its datasets. Use another root.")
+        contract = self._as_now_written(may_cut_again=True)
+        if remove_open_cuts and (removed := open_cuts.remove_open_cuts(contract, context)):
+            tell(f"Removed {', '.join(removed)}.")
+        self.contract = contract = checking.checked(contract, context)
+        is_gated = contract.data and contract.data.gated and root.has_private
+        if is_gated and root.private.is_local and root.private.children():
+            root.private.make_private(root)  # The first release left it open to other users.
+        registry, digest = self.registry, contract.content_hash()
+        if self._url and contract != self._written:
+            registry.refuse_rival(contract)
+            write_pins(self._url, contract)
+            tell(f"Pinned {public_url(self._url)} as {digest[:12]}.")
+        elif registry.hash_of(contract.name, contract.version) not in (None, digest):
+            tell(
+                f"{contract.name} {contract.version} is registered with other rules, so reports "
+                "under these are exploratory. Raise the version."
+            )
+        if danger := hidden_figures(contract, context):
+            tell(f"Keep this contract private. {danger}")
+        else:
+            self._keep_copy()
+        checking.warn_of_shown_labels(contract, context)
+        return contract
+
+    def register(self) -> BenchmarkContract:
+        """Check the contract, and enter it in the registry for good. Returns it with its pins.
+
+        A draft is pinned in the registry, and its file is left as it is.
+        """
+        self._find()
+        registry, written = self.registry, self._written
+        if not (
+            lookup.is_shipped(written) or (written.is_pinned and registry.refuse_rival(written))
+        ):
+            self.contract = checking.checked(self._as_now_written(), self.context)
+            if danger := hidden_figures(self.contract, self.context):
+                raise InputError(danger)
+            registry.refuse_rival(self.contract)
+            self._keep_copy()
+        registry.register(self.contract)
+        return self.contract
+
+    def _keep_copy(self) -> None:
+        if self._url or isinstance(self._given, Mapping):
+            checking.update_kept_copy(self.contract, self.context.root, self._url)
+
+    def _as_now_written(self, *, may_cut_again: bool = False) -> BenchmarkContract:
+        """The contract, read again, with its datasets built or cut. Its keys are checked first."""
+        self._find()
+        contract, context, registry = self.contract, self.context, self.registry
+        context.forget()
+        check_keys(contract)
+        baseline_registry.check_baselines(contract)
+        if not (files := self._files):
+            return self.prepared()
+        is_registered = registry.hash_of(contract.name, contract.version) is not None
+        if is_registered and not contract.is_pinned:
+            raise InputError(
+                f"{public_url(self._url or 'The contract')} was edited after {contract.name} "
+                f"{contract.version} was registered in {registry}. Raise the version, or undo the "
+                "edit."
+            )
+        try:
+            return preparing.with_cut_datasets(contract, files, context)
+        except StaleError as stale:
+            if is_registered or not may_cut_again:
+                raise
+            tell(f"{stale.cause} Its datasets are cut again.")
+            return preparing.with_cut_datasets(contract.replace(draft_hash=""), files, context)

@@ -1,0 +1,88 @@
+"""The base class of generators, which turn a recipe into the rows of a dataset."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+from spectrove import plugins
+from spectrove.datasets.context import Context
+from spectrove.datasets.schema import Access, Description, Source
+from spectrove.io.roots import Location, public_url
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+    from spectrove.datasets.array import Array
+
+Writer = Callable[[IO[bytes]], None]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A recipe as its author wrote it."""
+
+    keys: dict[str, Any]
+    """All of its keys but `generator`."""
+    url: Location | None = None
+    """Its file, beside which any files that it names lie. `None` if it was given as a dict."""
+
+    @property
+    def origin(self) -> str:
+        """What messages call it."""
+        return public_url(self.url) if self.url else "the recipe"
+
+
+class Generator:
+    """Turns a recipe into a dataset. Only `source` is required."""
+
+    def source(self, recipe: Recipe, context: Context) -> Source:
+        """The dataset that a recipe defines. No values are computed yet."""
+        raise NotImplementedError
+
+    def side_files_used(self, description: Description) -> Collection[str]:
+        """The kinds of side file that one of its datasets is computed from."""
+        return ()
+
+    def can_reseed(self, description: Description) -> bool:
+        """Whether `reseed` can draw new records like those of this dataset."""
+        return False
+
+    def reseed(
+        self, recipe: Mapping[str, Any], seed: int, name: str, access: Access, context: Context
+    ) -> Source:
+        """New records by the `recipe` of a stored description, as a blind challenge needs.
+
+        Nothing public may give away `seed`, a number of up to 128 bits. One seed must give
+        independent records under different names.
+        """
+        raise NotImplementedError
+
+    def recognises(self, description: Description) -> bool:
+        """Whether it can export and plot a dataset that it did not generate, such as an import."""
+        return False
+
+    def reveals_labels(self, description: Description) -> bool:
+        """Whether anyone can compute a dataset's labels from its inputs, with this generator."""
+        return False
+
+    def export(self, description: Description, arrays: Mapping[str, "Array"]) -> dict[str, Writer]:
+        """By file name, the functions that write a dataset in the layout usual in its field."""
+        return {}
+
+    def plot(self, dataset: "xr.Dataset") -> "Figure | None":
+        """A picture of a few records, or `None` to leave it to the general one."""
+        return None
+
+
+def generator_of(description: Description) -> Generator | None:
+    """The installed generator that made a dataset, or else one that recognises it."""
+    names = plugins.names("generators")
+    if (own := description.recipe.get("generator")) in names:
+        return generator_named(own)
+    return next((g for g in map(generator_named, names) if g.recognises(description)), None)
+
+
+def generator_named(name: str) -> Generator:
+    generator: Generator = plugins.load("generators", name)()
+    return generator

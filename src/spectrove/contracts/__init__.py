@@ -1,0 +1,1 @@
+"""The document that defines a benchmark, its pins, and the registry."""

@@ -1,0 +1,291 @@
+"""The frozen, hashed document that defines a benchmark."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+
+from spectrove import documents
+from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.contracts.plan import DataPlan, SplitterSpec
+from spectrove.contracts.terms import (
+    ENSEMBLE_METRICS,
+    FIELD_METRICS,
+    RECORD_METRICS,
+    BaselineSpec,
+    Breakdown,
+    Carrier,
+    Field,
+    MetricSpec,
+    Resampling,
+    SplitDatasets,
+    Submission,
+    Task,
+    Variant,
+)
+from spectrove.datasets.schema import Name
+from spectrove.documents import Document
+from spectrove.errors import InputError, suggest
+from spectrove.io.roots import StorageOptions, open_file, public_url, read_document
+
+FORMAT = 1
+SPLITS = ("train", "val", "test")
+SHORTHAND = {"metrics": "kind", "baselines": "name"}
+"""In these lists, a bare word stands for a mapping with this one key."""
+
+_NUMBER = r"(0|[1-9]\d*)"
+_SEMANTIC_VERSION = rf"^{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
+DERIVED = {
+    *("inputs", "outputs", *SPLITS, "track", "chain"),
+    *("baseline_scores", "draft_hash", "cut_format"),
+}
+_Scale = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class BenchmarkContract(Document, frozen=True, kw_only=True):
+    """What goes in and comes out of a model, on which data, and how it is scored."""
+
+    format: int = FORMAT
+    name: Name
+    version: Annotated[str, msgspec.Meta(pattern=_SEMANTIC_VERSION, max_length=64)]
+    """A semantic version, such as 1.0.0."""
+    title: str = ""
+    aliases: tuple[Name, ...] = ()
+    task: Task
+    variant: Variant = "deterministic"
+    known_faults: str = ""
+    """One line that every report repeats."""
+
+    files: dict[str, str] = {}
+    """The addresses of the files that datasets are cut from: no part of the hash."""
+    data: DataPlan | None = None
+    splitter: SplitterSpec | None = None
+    correlation_km: _Scale | None = None
+    correlation_days: _Scale | None = None
+
+    metrics: Annotated[tuple[MetricSpec, ...], msgspec.Meta(min_length=1)]
+    """The first one is the primary score."""
+    breakdowns: tuple[Breakdown, ...] = ()
+    resampling: Resampling = Resampling()
+    baselines: tuple[BaselineSpec, ...] = ()
+    submission: Submission = Submission()
+    max_test_evaluations: Annotated[int, msgspec.Meta(ge=1)] = 1
+
+    inputs: tuple[Carrier, ...] = ()
+    outputs: tuple[Carrier, ...] = ()
+    train: SplitDatasets | None = None
+    val: SplitDatasets | None = None
+    test: SplitDatasets | None = None
+    held_out: dict[Name, SplitDatasets] = {}
+    """Further test splits with inputs of their own. Each is a track with its own predictions."""
+    track: Name = "test"
+    """The track whose figures are the report's `scores`."""
+    chain: tuple[str, ...] = ()
+    """The hashes of the contracts that this one joins end to end."""
+    baseline_scores: dict[Name, dict[Name, dict[str, float]]] = {}
+    """By split and baseline, the `Report.figures()` against which reports give skill."""
+    draft_hash: str = ""
+    """The `plan_hash` at the time when datasets were cut from `files`."""
+    cut_format: Literal[1, 2] = 1
+    """The edition of the rules by which its datasets were cut. A pinned contract keeps its own."""
+
+    def __post_init__(self) -> None:
+        for key, names in (
+            ("metrics", [each.key for each in self.metrics]),
+            ("baselines", [each.name for each in self.baselines]),
+            ("held_out", [*self.held_out, *SPLITS]),
+        ):
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
+        for metric in self.metrics:
+            self._check_metric(metric)
+        if self.by_record and self.variant == "probabilistic":
+            raise ValueError("variant: ensembles are scored on fields, not on records. Remove it.")
+        if self.primary.kind == "spread":
+            raise ValueError(
+                "metrics: the first one ranks entries, and spread can't. Put crps first."
+            )
+        if self.data is None and not (self.test and self.targets):
+            raise ValueError(
+                "there is nothing to score. Add 'outputs' and 'test', or start from a template "
+                "with: spectrove contract new"
+            )
+
+    def _check_metric(self, metric: MetricSpec) -> None:
+        if metric.kind in ENSEMBLE_METRICS and self.variant != "probabilistic":
+            raise ValueError(
+                f"metrics: {metric.kind} scores an ensemble. Set 'variant: probabilistic'."
+            )
+        is_field = self.data is not None or (self.outputs and not self.by_record)
+        if metric.kind in (RECORD_METRICS if is_field else FIELD_METRICS):
+            ours, theirs = ("fields", "records") if is_field else ("records", "fields")
+            raise ValueError(f"metrics: {metric.kind} scores {theirs}, not {ours}. Remove it.")
+        for name in metric.variables:
+            if self.outputs and name not in self.targets:
+                raise ValueError(f"metrics: {name!r} is no output. {suggest(name, self.targets)}")
+        is_flat = all(len(each.dims) == 1 for each in self.targets.values())
+        if metric.kind.startswith(("allan", "auroc")) and not is_flat:
+            raise ValueError(f"metrics: {metric.kind} needs one number a record. Remove it.")
+        if metric.kind.endswith("-mre") and (lacking := FUNCTIONS.keys() - self.targets.keys()):
+            raise ValueError(f"metrics: {metric.kind} needs the output {min(lacking)}. Add it.")
+        if metric.kind.startswith("allan") and not self.resampling.by:
+            raise ValueError(f"metrics: {metric.kind} needs series. Set 'by' under 'resampling'.")
+
+    @classmethod
+    def from_yaml(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
+        """Read a YAML or JSON file at any URL."""
+        return cls.parse(read_document(url, storage_options), public_url(url))
+
+    @classmethod
+    def parse(cls, content: bytes | str, origin: str = "the contract") -> Self:
+        """The contract in a YAML or JSON text."""
+        return cls.from_dict(documents.parse(content, origin), origin)
+
+    @classmethod
+    def from_dict(cls, keys: Mapping[str, Any], origin: str = "the contract") -> Self:
+        """The contract with these keys, which are those of its YAML file."""
+        document = dict(keys)
+        if str(document.get("format", FORMAT)) not in (f"{FORMAT}", f"{FORMAT}.0"):
+            raise InputError(
+                f"{origin} has format {document['format']}, and this release reads format "
+                f"{FORMAT}. Upgrade spectrove."
+            )
+        if not re.match(_SEMANTIC_VERSION, version := str(document.get("version", "1.0.0"))):
+            raise InputError(
+                f"{origin}: version is {version:.80}. Give three numbers, as in 1.0.0."
+            )
+        for key, field in SHORTHAND.items():
+            if isinstance(listed := document.get(key), list):
+                document[key] = [{field: one} if isinstance(one, str) else one for one in listed]
+        return documents.convert(document, cls, origin)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The contract as JSON values, with defaults left out."""
+        return {"format": FORMAT, **documents.stated(self)}
+
+    def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
+        """The contract as YAML, which is also written to `url` if that is given."""
+        document = self.to_dict()
+        for key, field in SHORTHAND.items():
+            if listed := document.get(key):
+                document[key] = [one[field] if len(one) == 1 else one for one in listed]
+        text = documents.to_yaml(document)
+        if url is not None:
+            with open_file(url, "wb") as file:
+                file.write(text.encode())
+        return text
+
+    def content_hash(self) -> str:
+        """SHA-256 of all that the contract says, addresses and defaults left out."""
+        return self._hash_without({"files"})
+
+    def plan_hash(self) -> str:
+        """The hash of the keys that a user writes, from which the others are derived."""
+        return self._hash_without({"files", *DERIVED})
+
+    def _hash_without(self, keys: set[str]) -> str:
+        stated = documents.stated(self)
+        return documents.content_hash({key: stated[key] for key in stated.keys() - keys})
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
+        return msgspec.structs.replace(self, **changes)
+
+    def without_credentials(self) -> Self:
+        return self.replace(files={part: public_url(url) for part, url in self.files.items()})
+
+    @property
+    def is_draft(self) -> bool:
+        """Whether its datasets are yet to be cut from its files, or were cut before an edit."""
+        return self.data is not None and self.draft_hash != self.plan_hash()
+
+    @property
+    def is_pinned(self) -> bool:
+        return not self.is_draft and all(part.is_pinned for part in self.parts.values())
+
+    @property
+    def parts(self) -> dict[str, SplitDatasets]:
+        """The splits that it has, held-out tracks included."""
+        usual = {split: part for split in SPLITS if (part := getattr(self, split))}
+        return usual | self.held_out
+
+    @property
+    def test_splits(self) -> list[str]:
+        """The splits whose labels no model may see."""
+        return ["test", *self.held_out]
+
+    def with_parts(self, parts: Mapping[str, SplitDatasets]) -> Self:
+        """A copy with these splits in place of its own."""
+        usual = {split: part for split, part in parts.items() if split in SPLITS}
+        others = {split: part for split, part in parts.items() if split not in SPLITS}
+        return self.replace(**usual, held_out=self.held_out | others)
+
+    def part(self, split: str) -> SplitDatasets:
+        if self.is_draft:
+            raise InputError(
+                f"{self.name} is a draft, or was edited after its datasets were cut. "
+                "Run: spectrove contract check FILE"
+            )
+        if split not in self.parts:
+            raise InputError(f"{self.name} has no split {split!r}. {suggest(split, self.parts)}")
+        return self.parts[split]
+
+    def datasets(self, *splits: str) -> list[str]:
+        """The names of the datasets of some splits, or of all."""
+        parts = [self.part(split) for split in splits or self.parts]
+        return list(dict.fromkeys(name for part in parts for name in part.datasets))
+
+    @property
+    def features(self) -> dict[str, Field]:
+        """The variables that a model may read. A split may hold only some of them."""
+        return {name: field for each in self.inputs for name, field in each.variables.items()}
+
+    @property
+    def predicted(self) -> dict[str, Field]:
+        """The variables of a submission."""
+        return {name: field for each in self.outputs for name, field in each.variables.items()}
+
+    @property
+    def targets(self) -> dict[str, Field]:
+        """The predicted variables that are scored: all but a latent."""
+        scored = (each for each in self.outputs if each.kind != "latent")
+        return {name: field for each in scored for name, field in each.variables.items()}
+
+    @property
+    def by_record(self) -> bool:
+        """Whether predictions are matched by `record_id`, and not by coordinates."""
+        return any(each.kind == "records" for each in self.outputs)
+
+    @property
+    def related(self) -> list[str]:
+        """The contracts whose model it shares, or by whose score it divides."""
+        names = [self.submission.same_model_as, *(metric.against for metric in self.metrics)]
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def primary(self) -> MetricSpec:
+        return self.metrics[0]
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        title = f"<b>{escape(self.name)}</b> <code>{self.content_hash()[:12]}</code>"
+        body = f"<pre>{escape(self.without_credentials().to_yaml())}</pre>"
+        return f"<details open><summary>{title}</summary>{body}</details>"
+
+    @classmethod
+    def json_schema(cls) -> dict[str, Any]:
+        """What editors and other languages can check a contract file against."""
+        schema = msgspec.json.schema(cls)
+        types = schema["$defs"]
+        for key, field in SHORTHAND.items():
+            listed = types["BenchmarkContract"]["properties"][key]
+            word = types[listed["items"]["$ref"].rpartition("/")[2]]["properties"][field]
+            listed["items"] = {"anyOf": [word, listed["items"]]}
+        # Python's anchors are not among those of JSON Schema's patterns.
+        text = json.dumps(schema).replace(r"\\A", "^").replace(r"\\Z", "$")
+        return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}

@@ -1,0 +1,70 @@
+"""Contracts that keep another's rules, on other data. They come without pins."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.keys import inputs_given
+from spectrove.contracts.terms import SplitDatasets
+from spectrove.datasets.context import Context
+from spectrove.scoring.groups import groupings
+
+
+def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
+    """The same inputs, outputs and metrics, on the dataset given for each split.
+
+    What describes the other data, or was measured on it, is left out, with the metrics that
+    need it.
+    """
+    metrics = [each for each in contract.metrics if not (each.frozen or each.against)]
+    bare = contract.replace(
+        name=name,
+        version="1.0.0",
+        title="",
+        aliases=(),
+        known_faults="",
+        metrics=tuple(metrics),
+        submission=replace(contract.submission, same_model_as=None),
+        train=None,
+        val=None,
+        held_out={},
+        baseline_scores={},
+    )
+    return bare.with_parts({split: SplitDatasets(dataset=each) for split, each in datasets.items()})
+
+
+def narrowed(contract: BenchmarkContract, context: Context) -> BenchmarkContract:
+    """`contract` without the inputs and breakdowns that its datasets do not allow."""
+    given = inputs_given(contract, context)
+    groups = groupings(contract, context.dataset(contract.part("test").dataset))
+    inputs = tuple(
+        replace(carrier, variables=held)
+        for carrier in contract.inputs
+        if (held := {name: field for name, field in carrier.variables.items() if name in given})
+    )
+    return contract.replace(
+        inputs=inputs or contract.inputs,
+        breakdowns=tuple(by for by in contract.breakdowns if by.variable in groups),
+    )
+
+
+def with_other_side_files(
+    contract: BenchmarkContract, names: Mapping[str, str]
+) -> BenchmarkContract:
+    """The twin whose datasets have these new `names`, which end in the hash of a side file."""
+    suffix = max(new.removeprefix(old) for old, new in names.items())
+    datasets = {
+        split: names.get(part.dataset, part.dataset) for split, part in contract.parts.items()
+    }
+    other = contract.submission.same_model_as
+    return like(contract, contract.name + suffix, datasets).replace(
+        title=contract.title,
+        known_faults=contract.known_faults,
+        metrics=tuple(
+            replace(each, against=each.against and each.against + suffix)
+            for each in contract.metrics
+            if not each.frozen
+        ),
+        submission=replace(contract.submission, same_model_as=other and other + suffix),
+    )

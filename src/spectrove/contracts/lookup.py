@@ -1,0 +1,129 @@
+"""Finding a contract by name or address, and keeping one beside its datasets."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from spectrove import shipped
+from spectrove.catalogs.index import contract_key, kept_contracts
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.registry import Registry
+from spectrove.datasets.context import Context, RootLike
+from spectrove.datasets.schema import check_name
+from spectrove.documents import content_hash
+from spectrove.errors import InputError, MissingError, SpectroveError, suggest, wrong_type
+from spectrove.io.roots import Location, Root, is_file_name, local_path
+
+ContractLike = BenchmarkContract | Location | Mapping[str, Any]
+"""A contract's name, its file at any URL, its keys, or the contract itself."""
+
+CHALLENGE = "challenge.json"
+"""The file that makes a root a challenge's."""
+
+
+def file_of(contract: ContractLike) -> Location | None:
+    """The address, if the contract is given as a file."""
+    return contract if isinstance(contract, str | os.PathLike) and is_file_name(contract) else None
+
+
+def find_contract(contract: ContractLike, root: RootLike = None) -> BenchmarkContract:
+    """The contract that a user means. Nothing is written.
+
+    A name is looked for among the shipped contracts, in the root, and in the registry.
+    """
+    if isinstance(contract, BenchmarkContract):
+        return contract
+    if isinstance(contract, Mapping):
+        return BenchmarkContract.from_dict(contract)
+    if not isinstance(contract, str | os.PathLike):
+        raise wrong_type("A contract", contract, "a name, a file, a dict or a BenchmarkContract")
+    context = Context.at(root)
+    if is_file_name(contract):
+        return BenchmarkContract.from_yaml(contract, context.options_for(contract))
+    name, known = os.fspath(contract), shipped.contract_files()
+    check_name(name.partition("@")[0])
+    if name in known:
+        return BenchmarkContract.from_yaml(known[name])
+    root = context.root
+    if found := kept_contract(name, root):
+        refuse_if_edited(found, root)
+        return found
+    if found := _with_alias(name, map(BenchmarkContract.from_yaml, known.values())):
+        return found
+    with suppress(MissingError):
+        return Registry.of(context).find(name)
+    kept = kept_contracts(root)
+    if found := _with_alias(name, (kept_contract(other, root) for other in kept)):
+        refuse_if_edited(found, root)
+        return found
+    remedy = suggest(name, [*known, *kept])
+    raise MissingError(
+        f"No contract is called {name!r}, shipped, registered or in {root}. {remedy}"
+    )
+
+
+def _with_alias(
+    alias: str, contracts: Iterable[BenchmarkContract | None]
+) -> BenchmarkContract | None:
+    return next((c for c in contracts if c and alias.lower() in map(str.lower, c.aliases)), None)
+
+
+def is_shipped(contract: BenchmarkContract) -> bool:
+    path = shipped.contract_files().get(contract.name)
+    return path is not None and BenchmarkContract.from_yaml(path) == contract
+
+
+def kept_contract(name: str, root: Root) -> BenchmarkContract | None:
+    """The root's own copy of a contract."""
+    content = root.read_if_present(contract_key(name))
+    return BenchmarkContract.parse(content, f"{root}/{contract_key(name)}") if content else None
+
+
+def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = False) -> None:
+    """Put a contract in a root, where its name then finds it. Its addresses are left out."""
+    from spectrove.catalogs.delivery import list_contents
+
+    if contract.name in shipped.contract_files():
+        raise InputError(f"{contract.name} is a shipped contract. Choose another name.")
+    key, content = contract_key(contract.name), contract.replace(files={}).to_yaml().encode()
+    if replace:
+        root.write(key, content)
+    elif not root.create(key, content):
+        kept = BenchmarkContract.parse(root.read(key), f"{root}/{key}")
+        if kept.content_hash() != contract.content_hash():
+            raise InputError(
+                f"{root} keeps another contract called {contract.name}. Choose another name, or "
+                f"remove {key}."
+            )
+    list_contents(root)
+
+
+def remember_file(contract: BenchmarkContract, root: Root, url: Location) -> None:
+    """Note the file that a root's copy was made from. A root holds no paths, so the cache does."""
+    if path := local_path(url):
+        with suppress(OSError):
+            Root.at(shipped.cache_folder()).write(_note_key(contract, root), os.fsencode(path))
+
+
+def refuse_if_edited(kept: BenchmarkContract, root: Root) -> None:
+    """Refuse a root's copy of a contract whose file has been edited since, on this machine."""
+    try:
+        path = os.fsdecode(Root.at(shipped.cache_folder()).read(_note_key(kept, root)))
+        stated = BenchmarkContract.from_yaml(path)
+    except SpectroveError:
+        return
+    is_same = stated.plan_hash() == kept.plan_hash() and (
+        stated.content_hash() == kept.content_hash() or not stated.is_pinned
+    )
+    # A challenge goes on with the copy that its rules name.
+    if stated.name == kept.name and not is_same and not root.exists(CHALLENGE):
+        raise InputError(
+            f"{path} was edited after {root} took its copy of {kept.name}. Bring the copy up to "
+            f"date with `spectrove contract check {path}`, or undo the edit. A registered version "
+            f"is still found as {kept.name}@{kept.version}."
+        )
+
+
+def _note_key(contract: BenchmarkContract, root: Root) -> str:
+    return f"contract-files/{content_hash([root.url, contract.content_hash()])}"

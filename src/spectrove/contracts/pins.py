@@ -1,0 +1,173 @@
+"""Which variables a contract holds by digest, and opening only data that has those digests."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import Reference, SplitDatasets
+from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import store_key
+from spectrove.datasets.metadata import read_manifest
+from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import Description
+from spectrove.errors import InputError, IntegrityError, first_few
+from spectrove.metrics.index import formulae
+from spectrove.scoring.predictions.interface import RECORD_ID
+
+
+class Pinnable(Protocol):
+    """A dataset, stored or only computed."""
+
+    @property
+    def description(self) -> Description: ...
+
+    def pin(self, variables: Iterable[str]) -> str: ...
+
+
+def coordinates(description: Description) -> list[str]:
+    return [name for name, each in description.variables.items() if each.kind == "coordinate"]
+
+
+def input_variables(contract: BenchmarkContract, description: Description) -> list[str]:
+    """The contract's inputs that a dataset has: they may differ between training and test."""
+    held = description.variables
+    return [name for name in contract.features if name in held and held[name].kind == "input"]
+
+
+def _inputs_pin(contract: BenchmarkContract, dataset: Pinnable) -> str:
+    description = dataset.description
+    return dataset.pin(coordinates(description) + input_variables(contract, description))
+
+
+def _truth_pin(contract: BenchmarkContract, split: str, dataset: Pinnable) -> str:
+    used = list(contract.targets)
+    if split != "train":
+        used += [name for formula in formulae(contract, split) for name in formula.needs()]
+        used += [each.variable for each in contract.breakdowns]
+        used += [contract.resampling.by] if contract.resampling.by else []
+    held = dataset.description.variables
+    return dataset.pin(coordinates(dataset.description) + [name for name in used if name in held])
+
+
+def pinned(contract: BenchmarkContract, datasets: Callable[[str], Pinnable]) -> BenchmarkContract:
+    """`contract` with the digests of the datasets that `datasets` gives for each name.
+
+    For those in a root: `pinned(contract, functools.partial(Split, root))`.
+    """
+
+    def pin(split: str, part: SplitDatasets) -> SplitDatasets:
+        source = datasets(part.source)
+        if contract.by_record and not input_variables(contract, source.description):
+            raise InputError(
+                f"{part.source} has none of the inputs of {contract.name}: "
+                f"{first_few(contract.features)}. Choose a dataset of the same kind."
+            )
+        return SplitDatasets(
+            dataset=part.dataset,
+            inputs_dataset=part.inputs_dataset,
+            inputs=_inputs_pin(contract, source),
+            truth=_truth_pin(contract, split, datasets(part.dataset)),
+            references={
+                track: Reference(
+                    dataset=each.dataset, truth=_truth_pin(contract, split, datasets(each.dataset))
+                )
+                for track, each in part.references.items()
+            },
+        )
+
+    return contract.with_parts({split: pin(split, part) for split, part in contract.parts.items()})
+
+
+def open_inputs(contract: BenchmarkContract, split: str, context: Context) -> StoredDataset:
+    """The dataset with a split's inputs, if they are the contract's. It needs no truth."""
+    part = contract.part(split)
+    dataset = context.dataset(part.source)
+    _compare(contract, dataset, "inputs", part.inputs, _inputs_pin(contract, dataset))
+    return dataset
+
+
+def open_truth(
+    contract: BenchmarkContract, split: str, context: Context, track: str | None = None
+) -> StoredDataset:
+    """The dataset with a split's labels, or a track's, if they are the contract's."""
+    part = contract.part(split)
+    held = part.references.get(track or "", part)
+    dataset = context.dataset(held.dataset)
+    _compare(contract, dataset, "labels", held.truth, _truth_pin(contract, split, dataset))
+    return dataset
+
+
+def gated_datasets(contract: BenchmarkContract, split: str, context: Context) -> list[str]:
+    """The datasets of a split whose labels were put in a private root."""
+    names = [] if split in ("train", "val") else contract.datasets(split)
+    if contract.data and split == "test":
+        return names if contract.data.gated else []
+    manifests = filter(None, (read_manifest(context.root, store_key(name)) for name in names))
+    return [m.description.name for m in manifests if m.description.truth_access == "gated"]
+
+
+def hidden_datasets(contract: BenchmarkContract, split: str, context: Context) -> list[str]:
+    """The `gated_datasets` whose labels have not been published in `root` since."""
+    names = gated_datasets(contract, split, context)
+    return [name for name in names if not read_manifest(context.root, store_key(name, truth=True))]
+
+
+def check_role(contract: BenchmarkContract, split: str, description: Description) -> None:
+    """Refuse a dataset that shows the labels of a test split, or hides those to learn from."""
+    is_test, name = split not in ("train", "val"), description.name
+    if is_test != (description.role == "test"):
+        role, labels = ("test", "public") if is_test else (split, "hidden")
+        raise InputError(
+            f"{name} has the role {description.role}, so its labels are {labels}, and it can't be "
+            f"the {split} split of {contract.name}. Build it with 'role: {role}' in its recipe, "
+            f"or import it with --role {role}."
+        )
+    public = description.held(truth=False)
+    for target in contract.targets:
+        if is_test and target in public:
+            raise InputError(
+                f"{target} is public in {name}, so an entry could copy it. Predict a label."
+            )
+        if not is_test and target in description.variables and target not in public:
+            raise InputError(
+                f"{target} is hidden in {name}, so no model could learn from it. List it under "
+                "'labels' in the recipe."
+            )
+
+
+def check_fit(contract: BenchmarkContract, split: str, description: Description) -> None:
+    """Refuse a split's dataset that lacks what the contract says of it."""
+    held, wanted = description.variables, formulae(contract, split)
+    if contract.by_record:
+        needed = [RECORD_ID, *(x for each in wanted if not each.is_joint for x in each.variables)]
+        if split != "train":
+            needed += [name for each in wanted if each.is_joint for name in each.needs()]
+            needed += [contract.resampling.by] if contract.resampling.by else []
+    else:
+        is_forecast = any("lead_time" in each.dims for each in contract.targets.values())
+        needed = [] if split == "train" else ["time", "lat", "lon", *["valid_time"] * is_forecast]
+    if lacking := sorted(set(needed) - set(held)):
+        raise InputError(
+            f"{description.name} has no {first_few(lacking)}, which {contract.name} needs. "
+            f"Choose another dataset for {split}."
+        )
+    for name, field in contract.targets.items() if contract.by_record else ():
+        if name in held and held[name].dims != field.dims:
+            raise InputError(
+                f"{description.name} has {name}{held[name].dims}, and {contract.name} gives it the "
+                f"dimensions {field.dims}. Correct the contract's outputs."
+            )
+
+
+def _compare(
+    contract: BenchmarkContract, dataset: StoredDataset, what: str, pin: str, found: str
+) -> None:
+    # A report on a contract without pins says so, and such a contract can't be registered.
+    if pin and pin != found:
+        raise IntegrityError(
+            f"The {what} of {dataset.name} in {dataset.root} have the digest {found[:12]}, and "
+            f"{contract.name} pins {pin[:12]}. Scores on other data are not comparable: build it "
+            "again with --replace, or make a contract of your own with `spectrove contract new`. "
+            "If you changed the variables that the contract uses, delete its digests and run: "
+            "spectrove contract check FILE"
+        )

@@ -1,0 +1,178 @@
+"""Reading one stored variable. Every row is checked against the hash tree before it is returned."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectrove.datasets.manifest import StoredArray
+from spectrove.datasets.metadata import damaged
+from spectrove.datasets.schema import Description
+from spectrove.datasets.shards import DamageError, Header, ShardCodec
+from spectrove.errors import MissingError, StorageError
+from spectrove.io.roots import Root, in_parallel
+
+Rooms = dict[int, NDArray[Any]]
+"""Where the rows of some of a shard's chunks go, by rising chunk."""
+
+_PARALLEL_BYTES = 8 << 20
+_SHARDS_A_REMOTE_TASK = 4
+_BYTES_WORTH_A_REQUEST = 256 << 10
+_MOST_TEXT_BYTES_A_ROW = 64 << 10
+_SPARE_BYTES = 64 << 20
+_UNWRITABLE_CACHES: set[str] = set()
+
+
+class Array:
+    """A variable in the store at `key`. Text comes as arrays of `str` objects."""
+
+    def __init__(
+        self, root: Root, key: str, description: Description, name: str, stored: StoredArray
+    ) -> None:
+        self.codec = ShardCodec(description, name, stored)
+        self.name, self.variable = name, self.codec.variable
+        self.shape, self.dtype = self.codec.shape, self.codec.dtype
+        self.chunk_rows, self.shard_rows = stored.chunk_rows, stored.shard_rows
+        # Dask has a thread a core, which would each wait on one request at a time.
+        self.task_rows = self.shard_rows * (1 if root.is_local else _SHARDS_A_REMOTE_TASK)
+        self._root, self._key, self._hashes = root, key, stored.shards
+        self.row_bytes = description.row_bytes(name)
+        self._headers: dict[int, Header] = {}
+        # Far more than any shard of this variable takes, however badly it compresses.
+        row = 2 * self.row_bytes + 128 + (_MOST_TEXT_BYTES_A_ROW if self.codec.is_text else 0)
+        self._most_bytes = self.shard_rows * row + _SPARE_BYTES
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        """Rows `start` to `stop`. A whole shard takes one request."""
+        start, stop, _ = slice(start, stop).indices(len(self))
+        skipped = start - start % self.chunk_rows
+        chunks = self._chunks(start, stop)
+        return self._read_chunks(chunks)[start - skipped : max(start, stop) - skipped]
+
+    def read_into(self, out: NDArray[Any], start: int) -> None:
+        """Fill a contiguous `out` with the rows from `start` on; whole chunks need no copy."""
+        stop = start + len(out)
+        if start % self.chunk_rows or (stop % self.chunk_rows and stop < len(self)):
+            out[...] = self.read(start, stop)
+        else:
+            self._read_chunks(self._chunks(start, stop), out)
+
+    def take(self, rows: ArrayLike) -> NDArray[Any]:
+        """The given rows, in the given order, from just the chunks that hold them."""
+        rows = np.asarray(rows, np.int64)
+        if rows.size and (rows.min() < 0 or rows.max() >= len(self)):
+            raise IndexError(f"{self.name} has rows 0 to {len(self) - 1}.")
+        chunks, places = np.unique(rows // self.chunk_rows, return_inverse=True)
+        within: NDArray[np.int64] = places * self.chunk_rows + rows % self.chunk_rows
+        return self._read_chunks(chunks.tolist())[within]
+
+    def shard_file(self, shard: int) -> bytes:
+        """The bytes of a shard as the root has them now, once all of it has been checked."""
+        with self._reporting(shard):
+            content = self._read_whole(self._root, self._shard_key(shard))
+            header = self.codec.header(content, shard, self._hashes[shard])
+            rows = self.codec.rows_in(shard)
+            out = np.empty((min(rows, self.chunk_rows), *self.shape[1:]), self.dtype)
+            for chunk, (start, stop) in enumerate(header.spans):
+                room = out[: rows - chunk * self.chunk_rows]
+                self.codec.decode(memoryview(content)[start:stop], header, chunk, room)
+        return content
+
+    def _chunks(self, start: int, stop: int) -> range:
+        first = start // self.chunk_rows
+        return range(first, -(-stop // self.chunk_rows) if stop > start else first)
+
+    def _read_chunks(self, chunks: Sequence[int], out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The rows of the given rising chunks, one after another."""
+        if out is None:
+            past_end = max((chunks[-1] + 1) * self.chunk_rows - len(self), 0) if chunks else 0
+            out = np.empty((len(chunks) * self.chunk_rows - past_end, *self.shape[1:]), self.dtype)
+        per_shard = self.shard_rows // self.chunk_rows
+        wanted: dict[int, Rooms] = defaultdict(dict)
+        for place, chunk in enumerate(chunks):
+            shard, within = divmod(chunk, per_shard)
+            wanted[shard][within] = out[place * self.chunk_rows : (place + 1) * self.chunk_rows]
+        if self._root.is_local and out.nbytes < _PARALLEL_BYTES:
+            for shard, rooms in wanted.items():
+                self._read_shard(shard, rooms)
+        else:
+            in_parallel(lambda each: self._read_shard(*each), list(wanted.items()), self._root)
+        return out
+
+    def _read_shard(self, shard: int, rooms: Rooms) -> None:
+        key, cache = self._shard_key(shard), self._root.cache
+        with self._reporting(shard):
+            if cache is None:
+                self._read_file(self._root, key, shard, rooms)
+                return
+            # Named by content, so that a cache can't go stale.
+            name = f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
+            with suppress(MissingError, DamageError, StorageError):
+                self._read_file(cache, name, shard, rooms)
+                return
+            self._headers.pop(shard, None)
+            if cache.url in _UNWRITABLE_CACHES:
+                self._read_file(self._root, key, shard, rooms)
+                return
+            content = self._read_whole(self._root, key)
+            self._decode_file(content, shard, rooms)
+            try:
+                cache.write(name, content)
+            except StorageError as error:
+                if cache.url not in _UNWRITABLE_CACHES:
+                    _UNWRITABLE_CACHES.add(cache.url)
+                    logging.getLogger("spectrove").warning("Nothing more is cached. %s", error)
+
+    def _read_whole(self, root: Root, key: str) -> bytes:
+        content = root.read(key, 0, self._most_bytes + 1)
+        if len(content) > self._most_bytes:
+            raise DamageError("it is far larger than its rows can be")
+        return content
+
+    def _read_file(self, root: Root, key: str, shard: int, rooms: Rooms) -> None:
+        # Over a network, a few unwanted bytes cost less than another request.
+        slack = 0 if root.is_local else _BYTES_WORTH_A_REQUEST
+        unwanted = self.codec.rows_in(shard) - sum(map(len, rooms.values()))
+        if unwanted * self.row_bytes <= slack:
+            self._decode_file(self._read_whole(root, key), shard, rooms)
+            return
+        if (header := self._headers.get(shard)) is None:
+            content = root.read(key, 0, self.codec.header_bytes(shard))
+            header = self._headers[shard] = self.codec.header(content, shard, self._hashes[shard])
+        stretches: list[list[int]] = []
+        for chunk in rooms:
+            if not stretches or header.spans[chunk][0] > header.spans[stretches[-1][-1]][1] + slack:
+                stretches.append([])
+            stretches[-1].append(chunk)
+        for chunks in stretches:
+            offset = header.spans[chunks[0]][0]
+            content = root.read(key, offset, min(header.spans[chunks[-1]][1], self._most_bytes))
+            self._decode(content, offset, header, {chunk: rooms[chunk] for chunk in chunks})
+
+    def _decode_file(self, content: bytes, shard: int, rooms: Rooms) -> None:
+        self._decode(content, 0, self.codec.header(content, shard, self._hashes[shard]), rooms)
+
+    def _decode(self, content: bytes, offset: int, header: Header, rooms: Rooms) -> None:
+        view = memoryview(content)
+        for chunk, room in rooms.items():
+            start, stop = header.spans[chunk]
+            self.codec.decode(view[start - offset : stop - offset], header, chunk, room)
+
+    def _shard_key(self, shard: int) -> str:
+        return f"{self._key}/{self.codec.key(shard)}"
+
+    @contextmanager
+    def _reporting(self, shard: int) -> Iterator[None]:
+        try:
+            yield
+        except (DamageError, MissingError) as error:
+            self._headers.pop(shard, None)
+            finding = "it is missing" if isinstance(error, MissingError) else str(error)
+            raise damaged(f"{self._root}/{self._shard_key(shard)}", finding) from error

@@ -1,0 +1,114 @@
+"""Opening a dataset: its public store, and its truth store when that is needed."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from spectrove.datasets.array import Array
+from spectrove.datasets.hashing import joint_digest
+from spectrove.datasets.manifest import Manifest, store_key
+from spectrove.datasets.metadata import locate
+from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, suggest
+from spectrove.io.roots import Root
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One file of a store."""
+
+    array: Array
+    number: int
+
+    @property
+    def key(self) -> str:
+        """Its key within the store."""
+        return self.array.codec.key(self.number)
+
+    def read(self) -> bytes:
+        """Its bytes, once all its values have been checked."""
+        return self.array.shard_file(self.number)
+
+    def fault(self) -> str | None:
+        try:
+            self.read()
+        except IntegrityError as error:
+            return str(error)
+        return None
+
+
+class Store:
+    """One Zarr store: at the top of a root, or staged in a `folder` of it."""
+
+    def __init__(self, root: Root, manifest: Manifest, folder: str = "") -> None:
+        self.root, self.manifest, self.folder = root, manifest, folder
+        self.key = folder + manifest.key
+        self.arrays = {
+            name: Array(root, self.key, manifest.description, name, stored)
+            for name, stored in manifest.arrays.items()
+        }
+
+    def shards(self) -> list[Shard]:
+        arrays = self.arrays.values()
+        return [Shard(array, n) for array in arrays for n in range(array.codec.shard_count)]
+
+
+class StoredDataset:
+    """A dataset in a root. `split[variable]` reads from whichever store holds the variable."""
+
+    def __init__(self, root: Root, name: str) -> None:
+        if (found := locate(root, store_key(name))) is None:
+            raise MissingError(
+                f"{root} has no complete dataset {name!r}. Make it with `spectrove build {name} "
+                f"--root {root}`, or name another root."
+            )
+        self.public = Store(root, *found)
+        self.root, self.name, self.description = root, name, self.public.manifest.description
+
+    @cached_property
+    def truth(self) -> Store:
+        expected = self.public.manifest.truth_digest
+        if expected is None:
+            raise MissingError(f"{self.name} has no truth store: its public store holds it all.")
+        gated = self.description.truth_access == "gated"
+        key = store_key(self.name, truth=True)
+        roots = [self.root, self.root.private] if gated and self.root.has_private else [self.root]
+        misfits = []
+        # While a dataset is being replaced, its truth is staged beside its public store.
+        for folder, root in itertools.product(dict.fromkeys([self.public.folder, ""]), roots):
+            if found := locate(root, key, folder):
+                if found[0].digest == expected:
+                    return Store(root, *found)
+                misfits.append(root)
+        if misfits and not (gated and self.public.folder):
+            raise IntegrityError(
+                f"{misfits[0]}/{key} is not the truth of {self.root}/{store_key(self.name)}. "
+                "Build the dataset again with --replace, or mirror it again."
+            )
+        if gated:
+            raise GatedError(
+                f"The truth of {self.name} is gated. To be scored against it, send predictions "
+                "with `spectrove challenge submit`. If it is yours, pass --private-root."
+            )
+        raise MissingError(
+            f"{self.root} lacks {key}. Make it with `spectrove build {self.name} --root "
+            f"{self.root}`, or mirror it."
+        )
+
+    def __contains__(self, variable: str) -> bool:
+        return variable in self.description.variables
+
+    def __getitem__(self, variable: str) -> Array:
+        return self._holder(variable).arrays[variable]
+
+    def _holder(self, variable: str) -> Store:
+        if variable not in self:
+            remedy = suggest(variable, self.description.variables)
+            raise InputError(f"{self.name} has no variable {variable!r}. {remedy}")
+        return self.public if variable in self.public.arrays else self.truth
+
+    def pin(self, variables: Iterable[str]) -> str:
+        """The digest by which a contract holds just these variables. It reads no values."""
+        holders = {name: self._holder(name).manifest for name in variables}
+        digests = {name: each.variable_digests()[name] for name, each in holders.items()}
+        return joint_digest(digests, max((each.salt for each in holders.values()), default=""))

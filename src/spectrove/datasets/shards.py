@@ -1,0 +1,155 @@
+"""One shard file in Zarr's `sharding_indexed` layout, with the hash of each run of rows in it.
+
+    index | its crc32c | the runs' hashes | chunk | its crc32c | chunk | ...
+
+Zarr lets a shard hold bytes that its index does not point at, so stock readers pass the hashes
+by. Zarr's own codec can't write them, and reads a lost chunk as fill values.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numcodecs import VLenUTF8, blosc
+from numpy.typing import NDArray
+
+from spectrove.datasets import hashing, metadata
+from spectrove.datasets.manifest import Layout
+from spectrove.datasets.schema import Description
+
+# Blosc's own threads would fight with ours, and change the order of the bytes.
+blosc.use_threads = False
+
+_CHECKSUM_BYTES = 4
+_ABSENT = 2**64 - 1
+
+
+class DamageError(Exception):
+    """What is wrong with a shard's bytes."""
+
+
+@dataclass(frozen=True)
+class Header:
+    spans: list[tuple[int, int]]
+    """Where each chunk starts and stops in the file."""
+    leaves: list[bytes]
+
+
+def _sealed(payload: bytes) -> bytes:
+    return payload + int(google_crc32c.value(payload)).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def _unsealed(sealed: bytes | memoryview, part: str) -> bytes:
+    payload, checksum = bytes(sealed[:-_CHECKSUM_BYTES]), sealed[-_CHECKSUM_BYTES:]
+    if not payload or google_crc32c.value(payload) != int.from_bytes(checksum, "little"):
+        raise DamageError(f"{part} is cut short or fails its checksum")
+    return payload
+
+
+class ShardCodec:
+    """Encodes and decodes the shards of one variable."""
+
+    def __init__(self, description: Description, name: str, layout: Layout) -> None:
+        self.name = name
+        self.variable = description.variables[name]
+        self.shape = description.shape(name)
+        self.is_text = self.variable.dtype == "str"
+        self.dtype = np.dtype(object if self.is_text else self.variable.dtype)
+        self.chunk_rows, self.shard_rows = layout.chunk_rows, layout.shard_rows
+        self.shard_count = -(-self.shape[0] // self.shard_rows)
+        self._run_rows = hashing.run_rows(description, name)
+        self._index_bytes = 16 * (self.shard_rows // self.chunk_rows) + _CHECKSUM_BYTES
+
+    def key(self, shard: int) -> str:
+        return metadata.shard_key(self.name, shard, len(self.shape))
+
+    def rows_in(self, shard: int) -> int:
+        return min(self.shard_rows, self.shape[0] - shard * self.shard_rows)
+
+    def header_bytes(self, shard: int) -> int:
+        return self._index_bytes + hashing.HASH_BYTES * -(-self.rows_in(shard) // self._run_rows)
+
+    def checked(self, values: NDArray[Any], rows: int) -> NDArray[Any]:
+        """`values` as they are stored and hashed."""
+        if values.shape != (rows, *self.shape[1:]):
+            raise ValueError(f"{self.name} has the shape {values.shape}, not that of {rows} rows.")
+        values = np.ascontiguousarray(values, self.dtype)
+        if self.dtype.kind == "f" and values.size and np.isnan(values.min()):
+            # CPUs disagree on the sign bit of a NaN.
+            return np.where(np.isnan(values), self.dtype.type("nan"), values)
+        return values
+
+    def _bytes(self, values: NDArray[Any]) -> bytes | memoryview:
+        if self.is_text:
+            return bytes(VLenUTF8().encode(values))
+        return values.reshape(-1).view(np.uint8).data
+
+    def leaves(self, values: NDArray[Any]) -> list[bytes]:
+        runs = range(0, len(values), self._run_rows)
+        return [hashing.leaf(self._bytes(values[run : run + self._run_rows])) for run in runs]
+
+    def encode(self, values: NDArray[Any]) -> tuple[bytes, str]:
+        """The file for one shard's `checked` rows, and its hash."""
+        leaves: list[bytes] = []
+        chunks: list[bytes] = []
+        for start in range(0, len(values), self.chunk_rows):
+            rows = values[start : start + self.chunk_rows]
+            leaves += self.leaves(rows)
+            chunks.append(_sealed(self._compressed(rows)))
+        lengths = np.array([len(chunk) for chunk in chunks])
+        first = self._index_bytes + hashing.HASH_BYTES * len(leaves)
+        index = np.full((self.shard_rows // self.chunk_rows, 2), _ABSENT, "<u8")
+        index[: len(chunks)] = np.column_stack([first + lengths.cumsum() - lengths, lengths])
+        return b"".join([_sealed(index.tobytes()), *leaves, *chunks]), hashing.tree(leaves).hex()
+
+    def _compressed(self, rows: NDArray[Any]) -> bytes:
+        if len(rows) < self.chunk_rows:
+            padding = (self.chunk_rows - len(rows), *self.shape[1:])
+            fill = np.full(padding, metadata.fill_value(self.variable.dtype), object)
+            rows = np.concatenate([rows, fill.astype(self.dtype)])
+        compressed: bytes = blosc.compress(
+            self._bytes(rows) if self.is_text else rows,
+            metadata.COMPRESSOR.encode(),
+            metadata.COMPRESSION_LEVEL,
+            blosc.BITSHUFFLE if self.variable.shuffle == "bit" else blosc.SHUFFLE,
+            metadata.BLOCK_BYTES,
+        )
+        return compressed
+
+    def header(self, content: bytes, shard: int, expected: str) -> Header:
+        """The header at the start of `content`, if it is that of the shard hashed as `expected`."""
+        index = _unsealed(content[: self._index_bytes], "its index")
+        offsets = range(self._index_bytes, self.header_bytes(shard), hashing.HASH_BYTES)
+        leaves = [content[offset : offset + hashing.HASH_BYTES] for offset in offsets]
+        if len(index) + _CHECKSUM_BYTES != self._index_bytes or (
+            hashing.tree(leaves).hex() != expected
+        ):
+            raise DamageError("it is not the shard that the manifest lists")
+        used = np.frombuffer(index, "<u8").reshape(-1, 2)
+        used = used[: -(-self.rows_in(shard) // self.chunk_rows)]
+        if (used == _ABSENT).any():
+            raise DamageError("it lacks a chunk")
+        return Header([(start, start + length) for start, length in used.tolist()], leaves)
+
+    def decode(self, content: memoryview, header: Header, chunk: int, out: NDArray[Any]) -> None:
+        """Decode a chunk into `out`, which has room for the rows that the chunk really has."""
+        compressed = _unsealed(content, f"chunk {chunk}")
+        whole = (self.chunk_rows, *self.shape[1:])
+        try:
+            if self.is_text:
+                texts = np.empty(math.prod(whole), object)
+                VLenUTF8().decode(blosc.decompress(compressed), texts)
+                out[...] = texts.reshape(whole)[: len(out)]
+            elif len(out) == self.chunk_rows:
+                blosc.decompress(compressed, out)
+            else:
+                padded = np.empty(whole, self.dtype)
+                blosc.decompress(compressed, padded)
+                out[...] = padded[: len(out)]
+        except (RuntimeError, ValueError) as error:
+            raise DamageError(f"chunk {chunk} can't be decoded") from error
+        runs = self.chunk_rows // self._run_rows
+        if self.leaves(out) != header.leaves[chunk * runs : (chunk + 1) * runs]:
+            raise DamageError(f"chunk {chunk} holds other values than were written")

@@ -1,0 +1,1 @@
+"""The physics and the noise of simulated gas sensors."""

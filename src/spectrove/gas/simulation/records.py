@@ -1,0 +1,133 @@
+"""The rows of a gas dataset: which record stands in each, and all of its variables."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from spectrove.datasets.schema import Columns, Description
+from spectrove.gas.simulation import direct, modulation, ndir
+from spectrove.gas.simulation.absorption import gas_profiles
+from spectrove.gas.simulation.definition import FILTER_POINTS, Definition
+from spectrove.gas.simulation.drawing import Numbers, Records, draw_records, secret_key
+from spectrove.gas.simulation.noise import noise_model, skip_noise
+from spectrove.gas.simulation.parameters import Floats
+from spectrove.gas.variable_names import concentration_name
+from spectrove.numerics.permutation import permuted
+
+# Records are computed in batches, so that no array of intermediate floats is much larger than this.
+_BATCH_VALUES = 400_000
+
+
+def rows(
+    definition: Definition,
+    description: Description,
+    lines: Mapping[str, Floats],
+    start: int,
+    stop: int,
+) -> Columns:
+    """Rows `start` to `stop`, in the stored order."""
+    columns = blank_columns(description, stop - start)
+    numbers = _record_numbers(definition, np.arange(start, stop))
+    for index, pool in enumerate(definition.pools):
+        places = np.flatnonzero((numbers >= 0) & (numbers < pool.records))
+        if places.size:
+            write_records(definition, lines, index, numbers[places], columns, places)
+        numbers = numbers - pool.records
+    return columns
+
+
+def blank_columns(description: Description, count: int) -> Columns:
+    return {
+        name: np.empty(
+            (count, *description.shape(name)[1:]), object if each.dtype == "str" else each.dtype
+        )
+        for name, each in description.variables.items()
+    }
+
+
+def _record_numbers(definition: Definition, rows: Numbers) -> Numbers:
+    """The record in each row, counted through the pools. A series moves as a whole."""
+    scans = definition.series.scans if definition.series else 1
+    key = secret_key(definition, "order")
+    return permuted(rows // scans, definition.records // scans, key) * scans + rows % scans
+
+
+def write_records(
+    definition: Definition,
+    lines: Mapping[str, Floats],
+    pool: int,
+    numbers: Numbers,
+    columns: Columns,
+    rows: Numbers,
+) -> None:
+    """Compute the records of one pool that have these `numbers`, into `rows` of `columns`."""
+    records = draw_records(definition, pool, numbers)
+    values = _labels(definition, pool, numbers, records)
+    for name in values.keys() & columns.keys():
+        columns[name][rows] = values[name]
+    # In SPEKTRAN's one stream, the id follows a scan's noise. WMS draws that and doesn't use it.
+    modulated = definition.technique == "TDLAS-WMS"
+    if modulated:
+        if definition.seeding == "spektran":
+            points = definition.points
+            skip_noise(noise_model(records.parameters, records.noise, points), points)
+        columns["record_id"][rows] = records.draw_ids()
+    for part in _batches(definition, records, sum(map(len, lines.values()))):
+        _write_signals(definition, lines, records[part], columns, rows[part])
+    if not modulated:
+        columns["record_id"][rows] = records.draw_ids()
+
+
+def _labels(definition: Definition, pool: int, numbers: Numbers, records: Records) -> Columns:
+    absent = np.full(len(records), np.nan)
+    parameters = [records.parameters.values.get(key, absent) for key in definition.parameter_names]
+    gases = zip(definition.gases, records.ppm.T, strict=True)
+    return {concentration_name(gas.molecule): ppm for gas, ppm in gases} | {
+        "concentration_ppm": records.ppm[:, 0],
+        "temperature_K": records.temperature,
+        "pressure_atm": records.pressure,
+        "ood_label": np.array([definition.pools[pool].ood]),
+        "instrument": np.array([definition.pools[pool].instrument.name], object),
+        "instrument_parameters": np.column_stack(parameters),
+        "stream": records.noise.fingerprints(),
+        "series": numbers // (definition.series.scans if definition.series else 1),
+        "time": records.time,
+    }
+
+
+def _batches(definition: Definition, records: Records, lines: int) -> Iterator[slice]:
+    """Runs of records whose signals have one length."""
+    changes, values = [], 4 * lines
+    if definition.technique == "TDLAS-WMS":
+        changes = (np.flatnonzero(np.diff(records.parameters.time_samples)) + 1).tolist()
+        values += (len(definition.harmonics) + 1) * definition.points
+    size = max(_BATCH_VALUES // values, 1)
+    for first, end in itertools.pairwise([0, *changes, len(records)]):
+        for start in range(first, end, size):
+            yield slice(start, min(start + size, end))
+
+
+def _write_signals(
+    definition: Definition,
+    lines: Mapping[str, Floats],
+    records: Records,
+    columns: Columns,
+    rows: Numbers,
+) -> None:
+    state = records.temperature, records.pressure, definition.path_length_m
+    profiles = np.concatenate(
+        [
+            gas_profiles(gas.molecule, lines[gas.molecule], ppm, *state)
+            for gas, ppm in zip(definition.gases, records.ppm.T, strict=True)
+        ],
+        axis=1,
+    )
+    if definition.technique == "TDLAS-DA":
+        direct.write_signals(records, profiles, columns, rows)
+    elif definition.technique == "TDLAS-WMS":
+        modulation.write_signals(records, profiles, definition.harmonics, columns, rows)
+    else:
+        points = definition.filter_points or FILTER_POINTS
+        for name, values in ndir.signals(records, profiles, points).items():
+            columns[name][rows] = values

@@ -1,1 +1,0 @@
-"""Pure functions from a recipe and a range of rows to arrays."""

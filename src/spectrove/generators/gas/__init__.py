@@ -1,1 +1,0 @@
-"""Simulated gas sensors: direct absorption, wavelength modulation and NDIR."""

@@ -1,0 +1,1 @@
+"""Times, places and units as the CF conventions give them."""

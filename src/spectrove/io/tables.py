@@ -1,0 +1,307 @@
+"""Tables as people save them: CSV in any dialect, compressed or not, Parquet and DataFrames."""
+
+import array
+import csv
+import importlib
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+import charset_normalizer
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, first_few
+from spectrove.io import cells
+from spectrove.io.files import LocalFile, check_size, readable
+from spectrove.io.texts import PIECE_ROWS, TextColumns, Texts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BYTES = 1 << 30
+MAX_ROWS = 20_000_000
+MAX_LINES_ABOVE_HEADER = 100
+
+Required = Sequence[str | tuple[str, ...]]
+"""Columns that a table must have. A tuple holds one column's alternative names."""
+Column = Sequence[str] | NDArray[Any]
+
+_DELIMITERS = ",;\t| "
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
+_SAMPLE_BYTES = 1 << 22
+_MAX_HEADER = 1 << 20
+
+
+def name_key(name: object) -> str:
+    """What is left of a name without its case, spaces and punctuation.
+
+    >>> name_key(" Concentration (ppm)") == name_key("concentration_ppm")
+    True
+    """
+    return re.sub(r"[\W_]", "", str(name)).casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are named as `name_key` matches them, and converted only when asked for."""
+
+    origin: str
+    names: Sequence[str]
+    rows: int
+    column: Callable[[int], Column]
+    lines: Sequence[int] | None = None
+    decimal_mark: cells.DecimalMark = "."
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def find(self, *alternatives: str) -> str | None:
+        """The table's own name for the first of these columns that it has."""
+        own = {name_key(name): name for name in self.names}
+        return next((own[key] for key in map(name_key, alternatives) if key in own), None)
+
+    def place(self, row: int) -> str:
+        where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
+        return f"{self.origin}, {where}"
+
+    def is_repeated(self, name: str) -> bool:
+        return sum(name_key(own) == name_key(name) for own in self.names) > 1
+
+    def index(self, name: str) -> int:
+        found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(name)]
+        if not found:
+            raise _lacking(self.origin, [name], self.names)
+        if len(found) > 1:
+            raise InputError(f"{self.origin} has {len(found)} columns named {name}. Keep one.")
+        return found[0]
+
+    def text(self, name: str) -> list[str]:
+        return list(self.lazy_text(name))
+
+    def lazy_text(self, name: str) -> Texts:
+        """A column as text, stripped and in one Unicode form."""
+        column = self.column(self.index(name))
+
+        def piece(start: int) -> list[str]:
+            if isinstance(column, Texts):
+                texts = column.piece(start)
+            else:
+                texts = [
+                    cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+                    for cell in column[start : start + PIECE_ROWS]
+                ]
+            if not "".join(texts).isascii():
+                spaced = (text.replace("\N{NO-BREAK SPACE}", " ") for text in texts)
+                texts = [unicodedata.normalize("NFC", text) for text in spaced]
+            return list(map(str.strip, texts))
+
+        return Texts(self.rows, piece)
+
+    def numbers(self, name: str, gaps: str = "") -> NDArray[np.float64]:
+        """A column as float64, with NaN where a cell is empty, says so, or matches `gaps`."""
+        column = self.column(self.index(name))
+        if isinstance(column, np.ndarray):
+            if column.dtype.kind in "fiub":
+                return column.astype(np.float64)
+            column = self.lazy_text(name)
+        if gaps:
+            is_gap = re.compile(gaps).fullmatch
+            column = ["nan" if is_gap(cell) else cell for cell in self.lazy_text(name)]
+        return cells.numbers(column, self._cell(name), self.decimal_mark)
+
+    def times(self, name: str, date_format: str | None = None) -> NDArray[np.datetime64]:
+        """A column as times in UTC, with NaT where a cell is empty."""
+        column = self.column(self.index(name))
+        if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+            return column
+        return cells.times(self.text(name), self._cell(name), date_format)
+
+    def _cell(self, name: str) -> cells.Place:
+        return lambda row: f"{self.place(row)}, column {name}"
+
+
+def file_table(
+    file: LocalFile, required: Required, max_bytes: int = MAX_BYTES, max_rows: int = MAX_ROWS
+) -> Table:
+    """The table in a file. Its header is the first row that has all the `required` columns."""
+    if file.kind != "parquet":
+        with _lines(file, max_bytes) as lines:
+            return _delimited_table(lines, file.origin, required, max_rows)
+    from spectrove.io.parquet import ParquetColumns
+
+    columns = ParquetColumns(file, max_bytes, max_rows)
+    if absent := _absent(required, columns.names):
+        raise _lacking(file.origin, absent, columns.names)
+    return Table(file.origin, columns.names, columns.rows, columns.read)
+
+
+def frame_table(frame: "pd.DataFrame", origin: str = "The DataFrame") -> Table:
+    """A DataFrame as a table. The named levels of its index count as columns."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    flat = frame.reset_index(levels) if levels else frame
+    names = [str(name) for name in flat.columns]
+    return Table(origin, names, len(flat), lambda at: flat.iloc[:, at].to_numpy())
+
+
+def read_matrix(file: LocalFile) -> NDArray[np.float64]:
+    """Rows of numbers with no header."""
+    with _lines(file, MAX_BYTES) as stream:
+        text = list(stream)
+    first = next(filter(None, map(str.strip, text)), "")
+    delimiter = next((each for each in ";\t," if each in first), " ")
+    rows = list(_rows(text, delimiter, file.origin))
+    if not rows:
+        raise InputError(f"{file.origin} is empty. Write or copy it again.")
+    width = _filled_width(rows[0][1])
+    if re.search(r"[^\W\d_]{2}", first.lower().replace("nan", "")):
+        raise InputError(f"{file.origin} starts with {first[:40]!r}. Leave just rows of numbers.")
+    _check_widths(rows, width, file.origin)
+    values = cells.numbers(
+        [cell for _, row in rows for cell in row[:width]],
+        lambda at: f"{file.origin}, line {rows[at // width][0]}, column {at % width + 1}",
+        _decimal_mark(text, delimiter),
+    )
+    return values.reshape(-1, width)
+
+
+@contextmanager
+def _lines(file: LocalFile, max_bytes: int) -> Iterator[Iterator[str]]:
+    """The file's lines, each ending in LF."""
+    head = file.head(8)
+    module = next((name for mark, name in _COMPRESSIONS.items() if head.startswith(mark)), "io")
+    no_text = InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
+    with (
+        readable(file.origin, "a table"),
+        importlib.import_module(module).open(file.path, "rb") as stream,
+    ):
+        sample = _sample(stream, max_bytes, file.origin)
+        # Sampling is cut to one byte, so that the first encoding that fits wins. It is no prose.
+        found = charset_normalizer.from_bytes(
+            sample, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
+        ).best()
+        if found is None or file.kind != "text":
+            raise no_text
+        stream.seek(0)
+        encoding = "utf-8-sig" if found.encoding in ("utf_8", "ascii") else found.encoding
+        try:
+            yield io.TextIOWrapper(stream, encoding)
+        except UnicodeError as error:
+            raise no_text from error
+
+
+def _sample(stream: IO[bytes], max_bytes: int, origin: str) -> bytes:
+    """The first piece that is not plain ASCII, once the whole is known to be within the limit."""
+    sample = b""
+    while piece := stream.read(_SAMPLE_BYTES):
+        if sample.isascii():
+            # To the end of a line, so that no character is cut in two. UTF-16 has zero bytes.
+            sample = piece if b"\0" in piece else piece + stream.readline(_SAMPLE_BYTES)
+        check_size(stream.tell(), max_bytes, origin, "expands to")
+    return sample
+
+
+def _rows(
+    lines: Iterable[str], delimiter: str, origin: str, above: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line's number."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in filter(None, reader):
+            if "".join(row).strip():
+                yield above + reader.line_num, row
+    except csv.Error as error:
+        raise InputError(
+            f"{origin}, line {above + reader.line_num}: {error}. Is a quote left open, or is this "
+            "no table?"
+        ) from error
+
+
+def _delimited_table(text: Iterator[str], origin: str, required: Required, max_rows: int) -> Table:
+    top = list(itertools.islice(text, MAX_LINES_ABOVE_HEADER + 1))
+    line, delimiter, names = _header([line[:_MAX_HEADER] for line in top], origin, required)
+    rows = _rows(itertools.chain(top[line:], text), delimiter, origin, line)
+    lines, columns, mark = array.array("I"), TextColumns(len(names)), _decimal_mark([], delimiter)
+    while batch := list(itertools.islice(rows, PIECE_ROWS)):
+        _check_widths(batch, len(names), origin)
+        kept = [row for _, row in batch]
+        lines.extend([number for number, _ in batch])
+        if len(lines) > max_rows:
+            raise InputError(
+                f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?"
+            )
+        columns.extend(kept)
+        if mark == ".":
+            mark = _decimal_mark(map("\n".join, kept), delimiter)
+    if not lines:
+        raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
+    if name_key(label := next(filter(None, kept[-1]))) in _SUMMARIES:
+        raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
+    return Table(origin, names, len(lines), columns.column, lines, mark)
+
+
+def _header(top: list[str], origin: str, required: Required) -> tuple[int, str, list[str]]:
+    """The line, the delimiter and the names of the first row that has the required columns."""
+    nearest: tuple[Required, list[str]] | None = None
+    for delimiter, (line, text) in itertools.product(_DELIMITERS, enumerate(top, 1)):
+        # NumPy's `savetxt` makes a comment of the header.
+        for _, row in _rows([text.removeprefix("# ")], delimiter, origin, line - 1):
+            names = [name.strip() for name in row[: _filled_width(row)]]
+            absent = _absent(required, names)
+            if not absent:
+                return line, delimiter, names
+            if nearest is None or len(absent) < len(nearest[0]):
+                nearest = absent, names
+    if nearest is None:
+        raise InputError(f"{origin} is empty. Write or copy it again.")
+    raise _lacking(origin, *nearest)
+
+
+def _filled_width(row: list[str]) -> int:
+    return max(at for at, cell in enumerate(row, 1) if cell.strip())
+
+
+def _check_widths(rows: Iterable[tuple[int, list[str]]], width: int, origin: str) -> None:
+    """Make certain that each cell stands in its column."""
+    for line, row in rows:
+        if len(row) != width and (len(row) < width or _filled_width(row) > width):
+            cause = (
+                "Is the file truncated, or is this line a note to delete?"
+                if len(row) < width
+                else "Is a comma both the decimal mark and the separator? Use decimal points."
+            )
+            raise InputError(
+                f"{origin}, line {line}: the table has {width} columns, and this row, which starts "
+                f"{row[0][:40]!r}, has {len(row)}. {cause}"
+            )
+
+
+def _decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
+    if delimiter == "," or not re.search(r",(?<=\d,)\d", "\n".join(body)):
+        return "."
+    return "," if delimiter == ";" else ""
+
+
+def _absent(required: Required, names: Iterable[str]) -> Required:
+    keys = set(map(name_key, names))
+    return [
+        each
+        for each in required
+        if keys.isdisjoint(map(name_key, [each] if isinstance(each, str) else each))
+    ]
+
+
+def _lacking(origin: str, absent: Required, names: Sequence[str]) -> InputError:
+    wanted = ", ".join(each if isinstance(each, str) else each[0] for each in absent)
+    found = first_few((repr(name[:40]) for name in names), 8)
+    return InputError(
+        f"{origin} has no column {wanted}; its header seems to be {found}. Add or rename the "
+        "column, in a header above the data."
+    )

@@ -1,0 +1,150 @@
+"""HITRAN's 160-character line records (Gordon et al., JQSRT 277, 107949, 2022)."""
+
+import contextlib
+import gzip
+import hashlib
+import io
+import math
+import os
+import re
+import tempfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrove.errors import InputError, StorageError, require
+from spectrove.io.roots import StorageOptions, open_file, public_url
+from spectrove.shipped import cache_folder
+
+Lines = NDArray[np.float64]
+"""One line a row, in the order of their positions, with the columns of `COLUMNS`."""
+
+COLUMNS = {
+    "position_cm1": slice(3, 15),
+    "intensity": slice(15, 25),
+    "air_width": slice(35, 40),
+    "self_width": slice(40, 45),
+    "air_exponent": slice(55, 59),
+    "air_shift": slice(59, 67),
+    "lower_energy_cm1": slice(45, 55),
+}
+MAX_RECORDS = 20_000_000
+_RECORD_LENGTH = 160
+_LONGEST_LINE = 4096
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])([dD]|(?=[-+]\d{3}))")
+
+
+def read_lines(
+    urls: Sequence[str],
+    molecule: int,
+    low: float,
+    high: float,
+    storage_options: StorageOptions = None,
+) -> Lines:
+    """The lines of a molecule's main isotopologue from `low` to `high` cm⁻¹, by HITRAN's number.
+
+    Files may be gzipped, and hold other molecules. A record that several hold counts once.
+    """
+    found: Counter[tuple[str, tuple[float, ...]]] = Counter()
+    for url in urls:
+        found |= Counter(_selected(url, molecule, low, high, storage_options))
+    rows = sorted(values for _, values in found.elements())
+    return np.array(rows, np.float64).reshape(-1, len(COLUMNS))
+
+
+def lines_hash(*lists: Lines) -> str:
+    """SHA-256 of parsed values, so the same for any file that holds the same lines."""
+    digest = hashlib.sha256()
+    for lines in lists:
+        # Adding zero turns a shift written as -.000000 into the one written as .000000.
+        digest.update(len(lines).to_bytes(8, "little") + (lines + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
+def fetch(molecule: int, low: float, high: float) -> Path:
+    """A file with HITRAN's lines in a range, downloaded through `hitran-api` the first time.
+
+    `$SPECTROVE_HITRAN_URL` names another server than hitran.org.
+    """
+    kept = cache_folder() / "hitran" / f"{molecule}_{low!r}_{high!r}.par"
+    if kept.is_file():
+        return kept
+    with contextlib.redirect_stdout(io.StringIO()):
+        hapi = require("hapi", "hitran")
+        settings = dict(hapi.VARIABLES)
+        host = os.environ.get("SPECTROVE_HITRAN_URL") or settings["GLOBAL_HOST"]
+        try:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+                hapi.VARIABLES.update(GLOBAL_HOST=host, BACKEND_DATABASE_NAME=scratch)
+                hapi.fetch("spectrove", molecule, 1, low, high)
+                download = Path(scratch, "spectrove.data")
+                if not len(read_lines([str(download)], molecule, low, high)):
+                    raise ValueError("it sent no lines")
+                download.replace(kept)
+        except Exception as error:  # HAPI raises nothing more specific.
+            raise StorageError(
+                f"Could not fetch lines from {public_url(host)} ({error.__context__ or error}). "
+                f"Download molecule {molecule} from {low:g} to {high:g} cm⁻¹ as a .par file, and "
+                "give it with --lines."
+            ) from error
+        finally:
+            hapi.VARIABLES.update(settings)
+    return kept
+
+
+def _selected(
+    url: str, molecule: int, low: float, high: float, storage_options: StorageOptions
+) -> Iterator[tuple[str, tuple[float, ...]]]:
+    for number, record in _records(url, storage_options):
+        try:
+            if len(record) < _RECORD_LENGTH:
+                raise ValueError(f"it has {len(record)} characters")
+            wanted = int(record[:2]) == molecule and record[2:3] == "1"
+            if wanted and low <= _number(record[COLUMNS["position_cm1"]]) <= high:
+                values = tuple(_number(record[columns]) for columns in COLUMNS.values())
+                if not all(map(math.isfinite, values)) or min(values[:4]) < 0:
+                    raise ValueError("a value is out of range")
+                yield record[:_RECORD_LENGTH], values
+        except ValueError as error:
+            raise InputError(
+                f"{public_url(url)}, line {number} is no HITRAN record: {error}. Give a whole "
+                "file in the 160-character format (.par, or HAPI's .data), as ASCII text."
+            ) from error
+
+
+def _number(field: str) -> float:
+    """Fortran may write D for E, and leaves the letter out before an exponent of three digits.
+
+    >>> _number("1.500D-19"), _number("3.100-101")
+    (1.5e-19, 3.1e-101)
+    """
+    try:
+        return float(field)
+    except ValueError:
+        return float(_FORTRAN_EXPONENT.sub("E", field, count=1))
+
+
+def _records(url: str, storage_options: StorageOptions) -> Iterator[tuple[int, str]]:
+    with open_file(url, "rb", storage_options) as file:
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        text = io.TextIOWrapper(
+            gzip.GzipFile(fileobj=file) if packed else file, "utf-8-sig", "replace"
+        )
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                if number > MAX_RECORDS:
+                    raise InputError(
+                        f"{public_url(url)} has over {MAX_RECORDS:,} lines. Cut it to your range."
+                    )
+                if line.strip():
+                    yield number, line.rstrip("\n")
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(
+                f"{public_url(url)} is a damaged gzip file ({error}). Download it again."
+            ) from error

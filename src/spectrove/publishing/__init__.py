@@ -1,1 +1,0 @@
-"""Copying datasets between roots, and presenting them on the Hugging Face Hub."""

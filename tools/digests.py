@@ -1,0 +1,131 @@
+"""`make digests`: the shipped catalog and the contracts' pins, computed from the recipes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+
+from spectrove import shipped
+from spectrove.building import execution, recipes
+from spectrove.building.job import Job
+from spectrove.building.plan import BuildPlan
+from spectrove.catalogs.entries import Entry, described_entries
+from spectrove.catalogs.files import shipped_catalog
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.pins import pinned
+from spectrove.datasets import hashing
+from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import recipe_hash
+from spectrove.datasets.schema import Description, Source
+from spectrove.datasets.shards import ShardCodec
+from spectrove.documents import content_hash
+from spectrove.shipped import contract_files, recipe_files
+
+_PROBED_ROWS = 2
+
+
+class Digests(msgspec.Struct, frozen=True):
+    """What is recorded of a shipped dataset."""
+
+    probe: str
+    """A hash of its recipe and a few of its records, which is quick to check."""
+    variables: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    description: Description
+    digests: Digests
+
+    def pin(self, variables: Iterable[str]) -> str:
+        return hashing.joint_digest({name: self.digests.variables[name] for name in variables})
+
+    def entries(self) -> list[Entry]:
+        public, truth = (self.description.held(truth=each) for each in (False, True))
+        truth_digest = self.pin(truth) if truth else None
+        return described_entries(self.description, self.pin(public), truth_digest, {})
+
+
+def recorded() -> dict[str, Digests]:
+    return msgspec.json.decode(shipped.DIGESTS.read_bytes(), type=dict[str, Digests])
+
+
+def needs_lines(name: str) -> bool:
+    return name.endswith("-hitran")
+
+
+def probe(source: Source) -> str:
+    description, constants = source.description, source.constants()
+    layouts = BuildPlan.of(description, constants.keys()).layouts
+    dim, stop = next(iter(description.sizes.items()))
+    columns = {**constants, **source.rows(dim, max(stop - _PROBED_ROWS, 0), stop)}
+    leaves = {}
+    for name, values in columns.items():
+        codec = ShardCodec(description, name, layouts[name])
+        leaves[name] = hashing.tree(
+            codec.leaves(codec.checked(np.asarray(values), len(values)))
+        ).hex()
+    meaning = {
+        name: (v.dims, v.dtype, v.units, v.kind) for name, v in description.variables.items()
+    }
+    return content_hash([recipe_hash(description), meaning, leaves])
+
+
+def _computed(source: Source) -> Digests:
+    description = source.description
+    arrays = execution.run(Job(source, BuildPlan.of(description, source.constants().keys())))
+    return Digests(
+        probe(source),
+        {n: hashing.variable_digest(description, n, a.shards) for n, a in arrays.items()},
+    )
+
+
+def derived_files(digests: dict[str, Digests]) -> dict[Path, bytes]:
+    """The catalog and the pinned contracts that follow from the recorded digests."""
+    datasets = {
+        name: _Recorded(recipes.source(name).description, each) for name, each in digests.items()
+    }
+    entries = [entry for dataset in datasets.values() for entry in dataset.entries()]
+    files = {shipped.CATALOG: shipped_catalog(entries)}
+    for path in contract_files().values():
+        contract = BenchmarkContract.from_yaml(path)
+        if datasets.keys() >= set(contract.datasets()):
+            current = pinned(contract, datasets.__getitem__)
+            files[path] = path.read_bytes() if current == contract else current.to_yaml().encode()
+    return files
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--lines", multiple=True, help="The HITRAN file of the -hitran datasets.")
+@click.option("--unreleased", is_flag=True, help="Let a recorded digest change.")
+def main(names: Sequence[str], lines: Sequence[str], unreleased: bool) -> None:
+    """Compute the named datasets, or those that are new or fail their probe."""
+    known, before = recipe_files(), recorded()
+    digests = {name: before[name] for name in known if name in before}
+    for name in names or known:
+        if needs_lines(name) and not lines:
+            continue
+        source = recipes.source(name, Context.at(lines=lines if needs_lines(name) else ()))
+        if source.description.name != name:
+            raise click.ClickException(f"{lines} are not the lines that {name} pins.")
+        if names or name not in before or before[name].probe != probe(source):
+            digests[name] = _computed(source)
+            if name in before and before[name] != digests[name] and not unreleased:
+                raise click.ClickException(
+                    f"{name} has changed, and a released name keeps its digest. Give the new "
+                    "data a new name, or pass --unreleased."
+                )
+    digests = dict(sorted(digests.items()))
+    files = {shipped.DIGESTS: msgspec.json.format(msgspec.json.encode(digests)) + b"\n"}
+    for path, content in (files | derived_files(digests)).items():
+        if content != path.read_bytes():
+            path.write_bytes(content)
+            click.echo(f"Wrote {path.name}")
+
+
+if __name__ == "__main__":
+    main()
