@@ -23,6 +23,11 @@ _NAME = r"\A[A-Za-z0-9][A-Za-z0-9._+-]{0,127}\Z"
 Name = Annotated[str, msgspec.Meta(pattern=_NAME)]
 VariableName = Annotated[str, msgspec.Meta(pattern=r"\A[^\W_][\w+-]{0,127}\Z")]
 
+RECORD = "record"
+"""The dimension that counts the records of a dataset."""
+RECORD_ID = "record_id"
+"""The variable that holds the identifier of each record."""
+
 MAX_ROWS = 100_000_000
 MAX_ROW_BYTES = 1 << 30
 _STRING_BYTES = 64
