@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from spectrove.atmosphere.amlec.submissions import Metadata
 from spectrove.challenge import dropbox, entries, inbox, stored, texts
 from spectrove.challenge.entries import CLAIM, MAX_FILES, Claim, File, Model, Seal
 from spectrove.challenge.judging import judge
 from spectrove.challenge.ledger import Verdict
 from spectrove.challenge.marking import size_limits
+from spectrove.challenge.metadata import EntryMetadata
 from spectrove.challenge.rules import now
 from spectrove.challenge.teams import Token
 from spectrove.challenge.venue import INBOX_MARK, RESULTS, Venue
@@ -34,7 +34,7 @@ class Sent:
     warning: str = ""
 
 
-def model_of(metadata: Metadata, model_hash: str | None) -> Model:
+def model_of(metadata: EntryMetadata, model_hash: str | None) -> Model:
     """What may be published of `metadata`."""
     stated = msgspec.structs.asdict(metadata) | {"code": _link(metadata.url or "")}
     fields = {
@@ -64,7 +64,7 @@ def submit(
     token: Token,
     contract_name: str,
     predictions: Mapping[str, Location],
-    metadata: Metadata,
+    metadata: EntryMetadata,
     model_hash: str | None = None,
 ) -> Sent:
     """Check an entry as the organiser will, and put it in the inbox. `predictions` is by split."""

@@ -53,8 +53,8 @@ def submit(
     root: "Root",
 ) -> Outcome:
     """Check predictions, send them to a challenge's inbox, and get a receipt."""
-    from spectrove.atmosphere.amlec.submissions import read_metadata
     from spectrove.challenge import submitting
+    from spectrove.challenge.metadata import read_metadata
     from spectrove.challenge.teams import Token
     from spectrove.challenge.venue import Venue
     from spectrove.scoring.verification import model_hash
