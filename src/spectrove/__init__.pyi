@@ -28,3 +28,6 @@ from .errors import SpectroveError as SpectroveError
 from .scoring.report import Report as Report
 from .splits.splitter import Splitter as Splitter
 from .version import __version__ as __version__
+from .building.records import RecordGenerator as RecordGenerator
+from .building.records import RecordRecipe as RecordRecipe
+from .datasets.schema import Variable as Variable

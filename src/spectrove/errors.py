@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import os
 import re
 from collections.abc import Iterable
 from types import ModuleType
@@ -102,6 +103,20 @@ def wrong_type(argument: str, value: object, accepted: str) -> InputError:
     root can't be of the type int. Give a path or a URL.
     """
     return InputError(f"{argument} can't be of the type {type(value).__name__}. Give {accepted}.")
+
+
+def whole_number(argument: str, value: Any, least: int) -> int:
+    """An argument that must be a whole number, `least` or more."""
+    if not hasattr(value, "__index__") or value < least:
+        raise InputError(f"{argument} is {value!r:.80}. Use a whole number, {least} or more.")
+    return int(value)
+
+
+def as_address(argument: str, value: object) -> str:
+    """An argument that must be a path or a URL, as text."""
+    if not isinstance(value, str | os.PathLike):
+        raise wrong_type(argument, value, "a path or a URL")
+    return os.fsdecode(value)
 
 
 def as_names(argument: str, value: object) -> list[str]:

@@ -6,6 +6,7 @@ Recipes and contracts hold only names, so opening a stranger's root runs no code
 """
 
 import functools
+import importlib.util
 import pkgutil
 import re
 import sys
@@ -38,6 +39,12 @@ def load(group: str, name: str) -> Any:
             f"The {noun} {name!r} can't be loaded from {reference}: {error}. Install its package "
             "again."
         ) from error
+
+
+def folders(group: str) -> list[Path]:
+    """The folders of the packages that are named in a group, found without importing them."""
+    specs = (importlib.util.find_spec(package) for package in _installed()[group].values())
+    return [Path(spec.origin).parent for spec in specs if spec and spec.origin]
 
 
 def names(group: str) -> list[str]:

@@ -30,9 +30,8 @@ def contract_files() -> dict[str, Path]:
 
 def plugin_files(folder: str) -> dict[str, Path]:
     """The YAML files in a folder of each package that is named under `spectrove.collections`."""
-    packages = (plugins.load("collections", name) for name in plugins.names("collections"))
-    folders = (Path(package.__file__).with_name(folder) for package in packages)
-    return {path.stem: path for place in folders for path in sorted(place.glob("*.yaml"))}
+    places = (package / folder for package in plugins.folders("collections"))
+    return {path.stem: path for place in places for path in sorted(place.glob("*.yaml"))}
 
 
 def cache_folder() -> Path:

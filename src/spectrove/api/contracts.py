@@ -24,7 +24,7 @@ from spectrove.contracts.pins import pinned
 from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
-from spectrove.errors import GatedError, InputError, MissingError, suggest, wrong_type
+from spectrove.errors import GatedError, InputError, MissingError, as_address, suggest, wrong_type
 from spectrove.io.files import check_free
 from spectrove.io.roots import Location, open_file, public_url
 from spectrove.scoring.report import Report
@@ -63,6 +63,7 @@ def new_contract(
     >>> new_contract("sst.yaml", task="forecast").contract.is_draft
     True
     """
+    out = None if out is None else as_address("out", out)
     given = {key: str(value) for key, value in options.items() if value}
     name = check_name(name or (Path(public_url(out)).stem if out else f"my-{task or 'contract'}"))
     out, context = out or f"{name}.yaml", Context.at(root)
@@ -83,7 +84,7 @@ def new_contract(
     else:
         raise InputError("Give --task with your files, or --like with --train and --test.")
     # A bare name with no extension would be taken for a contract's name.
-    return Benchmark(out if lookup.file_of(out) else f"./{os.fspath(out)}", context)
+    return Benchmark(out if lookup.file_of(out) else f"./{out}", context)
 
 
 def _like(
@@ -123,7 +124,7 @@ def chain_contracts(
 
     It has the inputs of `first` and the labels of `second`. Its name is by default that of `out`.
     """
-    check_free(out, None, replace=replace)
+    check_free(as_address("out", out), None, replace=replace)
     context = Context.at(root)
     start, end = (Benchmark(link, context).build().contract for link in (first, second))
     joined = field_task(end.task).chain(start, end, name or Path(public_url(out)).stem, context)
@@ -135,7 +136,7 @@ def chain_contracts(
     return contract
 
 
-class Difference(NamedTuple):
+class ChangedKey(NamedTuple):
     """A key that two contracts give different values. `None` stands for the default."""
 
     key: str
@@ -145,15 +146,15 @@ class Difference(NamedTuple):
 
 def diff_contracts(
     a: ContractLike, b: ContractLike, root: RootLike = None, **places: Any
-) -> list[Difference]:
+) -> list[ChangedKey]:
     """What two contracts say differently. It is empty just when they have the same hash.
 
     >>> diff_contracts("ch4-t1-v0", "ch4-t1-v1")[0]
-    Difference(key='name', a='ch4-t1-v0', b='ch4-t1-v1')
+    ChangedKey(key='name', a='ch4-t1-v0', b='ch4-t1-v1')
     """
     context = Context.at(root, **places)
     keys = [lookup.find_contract(one, context).replace(files={}).to_dict() for one in (a, b)]
-    return list(itertools.starmap(Difference, differences(keys[0], keys[1])))
+    return list(itertools.starmap(ChangedKey, differences(keys[0], keys[1])))
 
 
 def verify_report(

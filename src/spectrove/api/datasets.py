@@ -12,7 +12,7 @@ from spectrove.building.recipes import RecipeLike
 from spectrove.catalogs import verification
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
-from spectrove.errors import InputError, MissingError, as_names
+from spectrove.errors import MissingError, as_address, as_names, whole_number
 from spectrove.io.roots import Location, StorageOptions, is_file_name
 
 if TYPE_CHECKING:
@@ -101,13 +101,11 @@ def build(
     500
     """
     sizes = {"workers": workers, "chunk_rows": chunk_rows, "shard_rows": shard_rows}
-    for option, size in sizes.items():
-        if size is not None and not (hasattr(size, "__index__") and size >= 1):
-            raise InputError(f"{option} is {size!r}. Use a whole number, 1 or more.")
+    sizes = {key: whole_number(key, size, 1) for key, size in sizes.items() if size is not None}
     context = Context.at(root, storage_options, **places)
     listed = name_or_recipe if isinstance(name_or_recipe, list) else [name_or_recipe]
     sources = recipes.sources(listed, context)
-    with connected(scheduler, os.fspath(cluster) if cluster else None, workers):
+    with connected(scheduler, as_address("cluster", cluster) if cluster else None, workers):
         manifests = [
             build_source(source, context.root, replace=replace, **sizes) for source in sources
         ]

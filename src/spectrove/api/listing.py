@@ -1,7 +1,9 @@
 """`spectrove.contents` and `spectrove.info`: what a root offers."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -11,9 +13,13 @@ from spectrove.catalogs.entries import Entry, described_entries
 from spectrove.catalogs.files import shipped_entries
 from spectrove.catalogs.index import kept_contracts, listed
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import MissingError, suggest, wrong_type
+from spectrove.errors import InputError, MissingError, suggest, wrong_type
 from spectrove.io.roots import Root, StorageOptions
 from spectrove.text_tables import text_table
+
+if TYPE_CHECKING:
+    from spectrove.contracts.contract import BenchmarkContract
+    from spectrove.contracts.terms import Field
 
 
 def available(root: Root) -> dict[str, Entry]:
@@ -22,9 +28,12 @@ def available(root: Root) -> dict[str, Entry]:
 
 
 def _buildable() -> dict[str, Entry]:
-    # A plug-in's datasets have no digest until they are built.
-    own = (recipes.source(name).description for name in shipped.plugin_files("recipes"))
-    entries = (entry for description in own for entry in described_entries(description, "", "", {}))
+    entries: list[Entry] = []
+    for name in shipped.plugin_files("recipes"):
+        try:  # A plug-in's datasets have no digest until they are built.
+            entries += described_entries(recipes.source(name).description, "", "", {})
+        except InputError as error:
+            warnings.warn(f"{name} is left out. {error}", stacklevel=1)
     return {entry.name: entry for entry in entries} | shipped_entries()
 
 
@@ -130,9 +139,7 @@ def info(name: str, root: RootLike = None, storage_options: StorageOptions = Non
             [known[key] for key in (name, f"truth/{name}") if key in known], context
         )
         return Info({"datasets": [one.to_dict() for one in found]}, "\n\n".join(map(repr, found)))
-    # Imported here, as listing datasets does without NumPy.
-    from spectrove.contracts.lookup import find_contract
-    from spectrove.scoring.display import contract_facts
+    from spectrove.contracts.lookup import find_contract  # Listing datasets does without NumPy.
 
     try:
         contract = find_contract(name, context)
@@ -140,20 +147,60 @@ def info(name: str, root: RootLike = None, storage_options: StorageOptions = Non
         if "Did you mean" in (remedy := suggest(name, known)):
             raise MissingError(f"{error} Among datasets: {remedy}") from error
         raise
+    return _contract_info(contract, known)
+
+
+def _contract_info(contract: "BenchmarkContract", known: Mapping[str, Entry]) -> Info:
+    def variables(fields: Mapping[str, "Field"]) -> str:
+        units = {name: f" in {f.units}" for name, f in fields.items() if f.units not in ("", "1")}
+        return "\n".join(f"{n}({', '.join(f.dims)}){units.get(n, '')}" for n, f in fields.items())
+
+    def with_size(dataset: str) -> str:
+        return f"{dataset} ({known[dataset].records:,})" if dataset in known else dataset
+
     entries = [known[dataset] for dataset in contract.datasets() if dataset in known]
-    summary = contract_facts(contract, {entry.name: entry.records for entry in entries})
+    scores = [metric.key for metric in contract.metrics]
+    baselines = [baseline.name for baseline in contract.baselines]
+    rows = {
+        "contract": f"{contract.name} {contract.version}, {contract.content_hash()}",
+        "title": contract.title,
+        "task": f"{contract.task}, {contract.variant}",
+        **{split: with_size(part.dataset) for split, part in contract.parts.items()},
+        "inputs": variables(contract.features),
+        "predictions": variables(contract.predicted),
+        "format": _prediction_format(contract),
+        "formats asked for": ", ".join(contract.submission.formats),
+        "scores": ", ".join(scores),
+        "baselines": ", ".join(baselines),
+        "rules": contract.submission.rules,
+        "same model as": contract.submission.same_model_as,
+        "known faults": contract.known_faults,
+    }
+    summary = {key: text for key, text in rows.items() if text}
     facts = {
         "contract": contract.name,
         "version": contract.version,
         "contract_hash": contract.content_hash(),
         "inputs": contract.features,
         "predictions": contract.predicted,
-        "scores": [metric.key for metric in contract.metrics],
-        "baselines": [baseline.name for baseline in contract.baselines],
+        "scores": scores,
+        "baselines": baselines,
         "datasets": [{"name": e.name, "records": e.records, "digest": e.digest} for e in entries],
         "summary": summary,
     }
     return Info(msgspec.to_builtins(facts), text_table(summary.items()))
+
+
+def _prediction_format(contract: "BenchmarkContract") -> str:
+    is_ensemble = contract.variant == "probabilistic"
+    members = ", and a dimension 'member'" if is_ensemble else ""
+    if not contract.by_record:
+        return f"netCDF or Zarr with the dataset's coordinates{members}"
+    if all(len(field.dims) == 1 for field in contract.predicted.values()):
+        keys = "record_id, member" if is_ensemble else "record_id"
+        columns = ", ".join([keys, *contract.predicted])
+        return f"CSV, Parquet, netCDF or Zarr with the columns {columns}, rows in any order"
+    return f"HDF5, Zarr, netCDF or Parquet{members}; --template FILE writes an example"
 
 
 def _with_states(entries: list[Entry], context: Context) -> list[DatasetInfo]:

@@ -14,7 +14,7 @@ from spectrove.benchmark.tasks import field_task
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, require, suggest, wrong_type
+from spectrove.errors import InputError, as_address, require, suggest, wrong_type
 from spectrove.io.roots import Location, StorageOptions, is_file_name, open_file, public_url
 from spectrove.scoring.report import Report
 
@@ -47,7 +47,7 @@ def plot(
     >>> figure = plot("ch4-t1-val-v1", out="scans.png")
     """
     require("matplotlib", "plot")
-    kind = PurePath(public_url(out)).suffix.lower().lstrip(".") if out else "png"
+    kind = PurePath(public_url(as_address("out", out))).suffix.lower().lstrip(".") if out else "png"
     if kind not in _FORMATS:
         raise InputError(f"Pictures can't be saved as {kind!r}. {suggest(kind, _FORMATS)}")
     context = Context.at(root, storage_options, **places)

@@ -27,7 +27,14 @@ from spectrove.contracts.lookup import ContractLike
 from spectrove.contracts.registry import Registry, Standing
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, IntegrityError, MissingError, wrong_type
+from spectrove.errors import (
+    InputError,
+    IntegrityError,
+    MissingError,
+    as_address,
+    whole_number,
+    wrong_type,
+)
 from spectrove.io.files import check_free, suffix
 from spectrove.io.roots import Location, StorageOptions, public_url
 from spectrove.progress import tell
@@ -135,10 +142,12 @@ class Benchmark:
         """
         self.context.forget()
         with ExitStack() as stack:
-            if workers:
+            if workers is not None:
                 import dask.config
 
-                stack.enter_context(dask.config.set(num_workers=workers))
+                stack.enter_context(
+                    dask.config.set(num_workers=whole_number("workers", workers, 1))
+                )
             return self._with_all_datasets(None)
 
     def _with_all_datasets(self, scratch: ExitStack | None) -> Self:
@@ -355,7 +364,7 @@ class Benchmark:
         self, baseline: str | Baseline, out: Location, split: str = "test", *, replace: bool = False
     ) -> None:
         """Fit one baseline, and write its predictions in the format that `out`'s ending names."""
-        check_free(out, None, replace=replace)
+        check_free(as_address("out", out), None, replace=replace)
         self._refuse_unsuited([baseline], split)
         with ExitStack() as scratch:
             ready = self._with_all_datasets(scratch)
@@ -365,7 +374,9 @@ class Benchmark:
         """Write predictions of the right form, whose values are yet to be filled in."""
         dataset = self.context.dataset(self.prepared(split).part(split).dataset)
         members = _TEMPLATE_MEMBERS if self.contract.variant == "probabilistic" else None
-        writing.write_template(out, examples.expected(self.contract, dataset, members))
+        writing.write_template(
+            as_address("out", out), examples.expected(self.contract, dataset, members)
+        )
 
     def audit(self) -> Audit:
         """Look for leaks between the splits, and for scores that a constant guess wins.

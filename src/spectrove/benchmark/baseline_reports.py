@@ -1,11 +1,8 @@
 """The reports of a contract's baselines, side by side."""
 
-from collections.abc import Iterator
-
 from spectrove.contracts.registry import Standing
-from spectrove.scoring.display import number, span
+from spectrove.scoring.display import Page, Table, number, span
 from spectrove.scoring.report import Report
-from spectrove.text_tables import text_table
 
 _SHOWN_SCORES = 4
 
@@ -20,25 +17,22 @@ class BaselineReports(dict[str, Report]):
         """Why each optional baseline that is missing could not be fitted."""
 
     def __str__(self) -> str:
-        return "\n\n".join(self._paragraphs())
-
-    def _paragraphs(self) -> Iterator[str]:
         first = next(iter(self.values()))
-        status = Standing(first.status, first.registered)
-        yield f"{first.contract} {first.contract_version}: {first.split}, {status}"
-        for track, scored in first.tracks.items():
-            if scored.status != "scored":
-                continue
-            primary, *others = list(scored.scores)[:_SHOWN_SCORES]
-            rows = []
-            for name, report in self.items():
-                scores, intervals = report.tracks[track].scores, report.tracks[track].intervals
-                cells = [number(scores[primary]), span(intervals.get(primary))]
-                rows.append([name, *cells, *(number(scores[other]) for other in others)])
-            yield text_table(
-                rows, [f"{track}, n = {scored.count:,}", primary, "95% interval", *others]
-            )
+        standing = Standing(first.status, first.registered)
         times = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in self.seconds.items())
-        notes = dict.fromkeys(note for report in self.values() for note in report.notes)
-        skipped = (f"{name} was left out. {reason}" for name, reason in self.declined.items())
-        yield "\n".join([f"Fitted and scored in: {times}.", *skipped, *notes])
+        remarks = [f"Fitted and scored in: {times}."]
+        remarks += [f"{name} was left out. {reason}" for name, reason in self.declined.items()]
+        remarks += dict.fromkeys(note for report in self.values() for note in report.notes)
+        tracks = [name for name, track in first.tracks.items() if track.status == "scored"]
+        title = f"{first.contract} {first.contract_version}: {first.split}, {standing}"
+        return Page(title, [self._table(track) for track in tracks], remarks).text()
+
+    def _table(self, track: str) -> Table:
+        figures = {name: report.tracks[track] for name, report in self.items()}
+        first = next(iter(figures.values()))
+        primary, *others = list(first.scores)[:_SHOWN_SCORES]
+        table = [[f"{track}, n = {first.count:,}", primary, "95% interval", *others]]
+        for name, own in figures.items():
+            cells = [number(own.scores[primary]), span(own.intervals.get(primary))]
+            table.append([name, *cells, *(number(own.scores[other]) for other in others)])
+        return table

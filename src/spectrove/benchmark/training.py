@@ -1,6 +1,6 @@
 """Choosing the variables, the buffer and the order of batches for training."""
 
-import operator
+import inspect
 from collections.abc import Mapping, Sequence
 
 from spectrove.datasets.array import Array
@@ -8,7 +8,7 @@ from spectrove.datasets.batching import Batches, loader_worker
 from spectrove.datasets.hashing import power_of_two_below
 from spectrove.datasets.ordering import Order, Share
 from spectrove.datasets.reader import StoredDataset
-from spectrove.errors import InputError, first_few, suggest
+from spectrove.errors import InputError, as_names, first_few, suggest, whole_number
 
 _BUFFER_BYTES = 64 << 20
 _MOST_BUFFER_ROWS = 1 << 18
@@ -29,17 +29,21 @@ def batches_of(
     epoch: int = 0,
     start: int = 0,
     buffer_rows: int | None = None,
+    **unknown: object,
 ) -> Batches:
     """Batches of a dataset, or of variables with the dataset of each. See `spectrove.batches`."""
+    for option in unknown:
+        known = inspect.getfullargspec(batches_of).kwonlyargs
+        raise InputError(f"Batches have no option {option!r}. {suggest(option, known)}")
     if loader_worker() and world_size > 1 and num_workers is None:
         raise InputError(
             "Inside a DataLoader's worker, rank= could mean the training process or the worker. "
             "Pass worker= and num_workers= too, or give the DataLoader the batches themselves."
         )
-    batch_size, seed = _whole("batch_size", batch_size, 1), _whole("seed", seed, 0)
+    batch_size, seed = whole_number("batch_size", batch_size, 1), whole_number("seed", seed, 0)
     ranks = _share("rank", rank, "world_size", world_size)
     workers = _share("worker", worker, "num_workers", 1 if num_workers is None else num_workers)
-    wanted = [variables] if isinstance(variables, str) else variables
+    wanted = None if variables is None else as_names("variables", variables)
     if isinstance(readable, StoredDataset):  # Its truth is read only if that is asked for.
         usual = readable.public.arrays
         reachable = dict.fromkeys(readable.description.variables, readable)
@@ -49,29 +53,23 @@ def batches_of(
     arrays = _chosen(wanted, reachable) if wanted is not None else _along_one_dimension(usual)
     # Sized by more than was chosen, so that the choice of variables doesn't change the order.
     dim = next(iter(arrays.values())).variable.dims[0]
-    sized = [each for each in (usual | arrays).values() if each.variable.dims[0] == dim]
+    sized = [array for array in (usual | arrays).values() if array.variable.dims[0] == dim]
     if buffer_rows is None:
-        row_bytes = sum(each.row_bytes for each in sized)
+        row_bytes = sum(array.row_bytes for array in sized)
         buffer_rows = min(_BUFFER_BYTES // max(row_bytes, 1), _MOST_BUFFER_ROWS) or 1
-    largest = max(sized, key=lambda each: each.row_bytes)
-    fitting = power_of_two_below(_whole("buffer_rows", buffer_rows, 1) // 2)
+    largest = max(sized, key=lambda array: array.row_bytes)
+    fitting = power_of_two_below(whole_number("buffer_rows", buffer_rows, 1) // 2)
     shard_rows = max(min(largest.shard_rows, fitting), largest.chunk_rows)
     order = Order(
         len(largest), shard_rows, buffer_rows, batch_size, shuffle, seed, drop_last, ranks
     )
     made = Batches(arrays, order, None if num_workers is None else workers, root.threads)
-    made.set_epoch(_whole("epoch", epoch, 0), _whole("start", start, 0))
+    made.set_epoch(whole_number("epoch", epoch, 0), whole_number("start", start, 0))
     return made
 
 
-def _whole(name: str, value: int, least: int) -> int:
-    if not hasattr(value, "__index__") or value < least:
-        raise InputError(f"{name} is {value!r}. Use a whole number, {least} or more.")
-    return operator.index(value)
-
-
 def _share(index_name: str, index: int, count_name: str, count: int) -> Share:
-    share = Share(_whole(index_name, index, 0), _whole(count_name, count, 1))
+    share = Share(whole_number(index_name, index, 0), whole_number(count_name, count, 1))
     if share.index >= share.count:
         raise InputError(
             f"{index_name} is {index} and {count_name} is {count}. Count {index_name}s from 0, and "
@@ -91,13 +89,13 @@ def _chosen(names: Sequence[str], reachable: Mapping[str, StoredDataset]) -> dic
 
 def _along_one_dimension(arrays: Mapping[str, Array]) -> dict[str, Array]:
     """All but the coordinates of other dimensions, such as the wavelengths."""
-    data = {name: each for name, each in arrays.items() if each.variable.kind != "coordinate"}
+    data = {name: array for name, array in arrays.items() if array.variable.kind != "coordinate"}
     dim = _dimension(data or arrays)
-    return {name: each for name, each in arrays.items() if each.variable.dims[0] == dim}
+    return {name: array for name, array in arrays.items() if array.variable.dims[0] == dim}
 
 
 def _dimension(arrays: Mapping[str, Array]) -> str:
-    extents = {(each.variable.dims[0], len(each)) for each in arrays.values()}
+    extents = {(array.variable.dims[0], len(array)) for array in arrays.values()}
     if len(extents) != 1:
         shown = (f"{name} ({len(a)} along {a.variable.dims[0]})" for name, a in arrays.items())
         raise InputError(

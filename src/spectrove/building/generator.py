@@ -34,7 +34,28 @@ class Recipe:
 
 
 class Generator:
-    """Turns a recipe into a dataset. Only `source` is required."""
+    """Turns a recipe into a dataset. Only `source` is required.
+
+    To simulate one record at a time, subclass `RecordGenerator`, which is less work. A recipe
+    names its generator under the key `generator`, and in a dict that may be the object itself.
+
+    >>> import numpy as np, spectrove
+    >>> class Squares:  # A `Source`: a description, and any run of rows on request.
+    ...     def __init__(self, count):
+    ...         square = spectrove.Variable(dims=("record",), dtype="int64", kind="input")
+    ...         self.description = Description(
+    ...             name="squares", role="train", sizes={"record": count}, variables={"n2": square}
+    ...         )
+    ...     def constants(self):
+    ...         return {}
+    ...     def rows(self, dim, start, stop):
+    ...         return {"n2": np.arange(start, stop) ** 2}
+    >>> class SquaresGenerator(Generator):
+    ...     def source(self, recipe, context):
+    ...         return Squares(recipe.keys["count"])
+    >>> spectrove.open({"generator": SquaresGenerator(), "count": 4}).n2.values
+    array([0, 1, 4, 9])
+    """
 
     def source(self, recipe: Recipe, context: Context) -> Source:
         """The dataset that a recipe defines. No values are computed yet."""

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from spectrove import plugins
 from spectrove.cli.command import Callback
-from spectrove.errors import InputError, without_credentials
+from spectrove.errors import InputError, PluginError, without_credentials
 
 split_option = click.option("--split", default="test", help="test (the default), or val to tune.")
 tracks_option = click.option(
@@ -37,7 +37,7 @@ def with_context(
     """
     places = {name: text for name, text in _PLACES.items() if registry or name != "registry"}
     kinds = plugins.names("side_files") if side_files else []
-    helps = places | {kind: plugins.load("side_files", kind) for kind in kinds}
+    helps = places | {kind: _side_file_help(kind) for kind in kinds}
 
     def decorate(function: Callback) -> Callback:
         @functools.wraps(function)
@@ -53,6 +53,13 @@ def with_context(
         return run
 
     return decorate
+
+
+def _side_file_help(kind: str) -> str:
+    try:
+        return str(plugins.load("side_files", kind))
+    except PluginError as error:  # One broken plug-in must not stop every command.
+        return str(error)
 
 
 def named_values(pairs: Sequence[str], option: str) -> dict[str, str]:

@@ -70,7 +70,8 @@ def _with_alias(
 
 
 def is_shipped(contract: BenchmarkContract) -> bool:
-    path = shipped.contract_files().get(contract.name)
+    """Whether it is a shipped contract as that was pinned, and so needs no checks."""
+    path = shipped.contract_files().get(contract.name) if contract.is_pinned else None
     return path is not None and BenchmarkContract.from_yaml(path) == contract
 
 

@@ -9,13 +9,15 @@ from typing import Any, Literal, Self
 import msgspec
 
 from spectrove import documents
-from spectrove.contracts.registry import Status
+from spectrove.contracts.registry import Standing, Status
 from spectrove.errors import InputError, MissingError
 from spectrove.io.roots import StorageOptions, open_file, public_url, read_document
+from spectrove.scoring.display import Page, Table, number, span
 
 FORMAT = 1
 Interval = tuple[float, float]
-Verdict = Literal["a", "b", "tie"]
+Winner = Literal["a", "b", "tie"]
+Verdict = Winner  # forward # noqa
 _FROZEN_DIGITS = 7
 
 
@@ -30,17 +32,29 @@ class Figures(msgspec.Struct, frozen=True, kw_only=True):
     skill: dict[str, dict[str, float]] = {}
     """By baseline and score: 1 is perfect, 0 is as good as the baseline."""
 
+    def tables(self, title: str) -> Iterator[Table]:
+        """Its scores with their intervals, and then any skill."""
+        yield [[title, f"n = {self.count:,}", "95% interval"]] + [
+            [name, number(value), span(self.intervals.get(name))]
+            for name, value in self.scores.items()
+        ]
+        if names := [n for n in self.scores if any(n in skill for skill in self.skill.values())]:
+            yield [["skill against", *names]] + [
+                [baseline, *(f"{skill[name]:+.3f}" if name in skill else "-" for name in names)]
+                for baseline, skill in self.skill.items()
+            ]
+
 
 class TrackFigures(Figures, frozen=True, kw_only=True):
     status: Literal["scored", "unavailable", "not submitted"] = "scored"
     left_out: int = 0
     """Values that count for no entry: off the grid, beside land, or with no finite truth."""
     breakdowns: dict[str, dict[str, Figures]] = {}
-    """By variable (`instrument`, `lead_time`, ...), then by its value, in ascending order."""
+    """By variable (such as `lead_time`), then by its value, in ascending order."""
 
 
 class Curve(msgspec.Struct, frozen=True, kw_only=True):
-    """A score along an axis: `adev` over `tau`, or `mre_pct` over `wavelength`."""
+    """A score along an axis, such as the error over `wavelength`."""
 
     over: str
     units: str
@@ -59,7 +73,11 @@ class Against(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
-    """One set of predictions scored under one contract. With a model's hash, it is a submission."""
+    """One set of predictions scored under one contract. With a model's hash, it is a submission.
+
+    It prints as tables. `scores` and `intervals` hold the figures, `value` is the primary score,
+    and `write` stores it as JSON for `spectrove.rank` and `spectrove.verify_report`.
+    """
 
     format: int = FORMAT
     contract: str
@@ -73,7 +91,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     ideal: float | None = 0
     """The primary score is the better the nearer it is to this; if None, the higher it is."""
     scores: dict[str, float | list[float] | None]
-    """The main track's scores, the primary one first, then counts and the Allan curve."""
+    """The main track's scores, the primary one first, then any counts and lists."""
     intervals: dict[str, Interval] = {}
     skill: dict[str, dict[str, float]] = {}
     breakdowns: dict[str, dict[str, Figures]] = {}
@@ -169,14 +187,44 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return documents.convert(document, cls, origin)
 
     def __str__(self) -> str:
-        from spectrove.scoring.display import report_text
-
-        return report_text(self)
+        return self._page().text()
 
     def _repr_html_(self) -> str:
-        from spectrove.scoring.display import report_html
+        return self._page().html()
 
-        return report_html(self)
+    def _page(self) -> Page:
+        standing = Standing(self.status, self.registered)
+        title = f"{self.contract} {self.contract_version}: {self.split}, {standing}, "
+        title += f"contract {self.contract_hash[:12]}"
+        if self.single_track and len(self.tracks) > 1:
+            title += ", single track"
+        return Page(title, list(self._tables()), list(self._remarks()))
+
+    def _tables(self) -> Iterator[Table]:
+        main = self.tracks[self.track]
+        yield from main.tables(self.track)
+        names = [name for name, value in main.scores.items() if value is not None]
+        for variable, groups in self.breakdowns.items():
+            if len(groups) > 1:
+                yield [[variable, "n", *names]] + [
+                    [label, f"{group.count:,}", *(number(group.scores.get(name)) for name in names)]
+                    for label, group in groups.items()
+                ]
+        for name, track in self.tracks.items():
+            if track.status == "scored" and name != self.track:
+                yield from track.tables(name)
+
+    def _remarks(self) -> Iterator[str]:
+        for name, track in self.tracks.items():
+            if track.status == "not submitted":
+                yield f"{name}: not submitted. Add --track {name}=FILE."
+            elif track.status == "unavailable":
+                yield f"{name}: unavailable, as the contract has no such reference."
+            elif track.left_out:
+                yield f"{name}: {track.left_out:,} reference values can't be scored, for any entry."
+        if self.runtime_s is not None:
+            yield f"Declared runtime: {number(self.runtime_s)} s."
+        yield from self.notes
 
 
 def place(track: str, variable: str, label: str) -> str:
@@ -191,11 +239,13 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     b: float | None
     difference: float | None
     interval: Interval | None
-    better: Verdict
+    better: Winner
     """A tie, unless the interval leaves out zero."""
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    """Two sets of predictions under one contract: the `differences` of their scores, by name."""
+
     format: int = FORMAT
     contract: str
     contract_hash: str
@@ -207,6 +257,10 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     spectrove_version: str = ""
 
     def __str__(self) -> str:
-        from spectrove.scoring.display import comparison_text
-
-        return comparison_text(self)
+        verdicts = {"a": "A is better", "b": "B is better", "tie": "a tie"}
+        table = [["score", "A", "B", "A - B", "95% interval", ""]] + [
+            [name, *map(number, (d.a, d.b, d.difference)), span(d.interval), verdicts[d.better]]
+            for name, d in self.differences.items()
+            if d.difference is not None
+        ]
+        return Page(f"{self.contract}: {self.split}", [table], self.notes).text()
