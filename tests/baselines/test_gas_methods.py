@@ -11,7 +11,7 @@ from own_instruments import NDIR, WMS, own_benchmark, uniform
 
 import spectrove
 from spectrove.baselines.interface import UnsuitedError
-from spectrove.baselines.moments import Moments
+from spectrove.baselines.ridge import Moments
 from spectrove.baselines.running import fit
 from spectrove.gas.baselines.physics.absorber import Absorber
 from spectrove.gas.baselines.physics.shapes import Direct, Modulated

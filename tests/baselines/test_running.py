@@ -5,9 +5,9 @@ import shutil
 import pytest
 from own_instruments import own_benchmark
 
-from spectrove.baselines import registry
 from spectrove.baselines.interface import SplitView, Training, UnsuitedError
 from spectrove.baselines.running import fit
+from spectrove.baselines.selection import baseline_for, default_baselines
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import BaselineSpec
@@ -95,7 +95,7 @@ def test_settings_and_labels_come_from_the_contract(cli, small, tmp_path):
     contract = BenchmarkContract.from_yaml(small[0])
     stiff = BaselineSpec(name="stiff", method="ridge", settings={"alphas": [1e9]})
     labelled = contract.replace(baselines=(stiff,))
-    assert registry.names(labelled) == ["stiff", "physics"]
+    assert default_baselines(labelled) == ["stiff", "physics"]
     assert fit("stiff", labelled, small[1]).score().value > 100
 
     misspelt = BaselineSpec(name="ridge", settings={"alpha": 1})
@@ -115,7 +115,7 @@ def test_splits_of_different_lengths_are_refused(small, tmp_path):
     contract, root = own_benchmark(tmp_path, records=(8, 8), n_points=100)
     shutil.rmtree(tmp_path / "data" / "my-train.zarr")
     shutil.copytree(f"{small[1].url}/my-train.zarr", tmp_path / "data" / "my-train.zarr")
-    with pytest.raises(InputError, match="same n_points"):
+    with pytest.raises(InputError, match=r"shape \(256,\) in my-train, and \(100,\) in my-test"):
         fit("ridge", contract, root).score()
 
 
@@ -143,5 +143,5 @@ def test_predicting_needs_no_truth(cli, small, tmp_path):
 def test_every_shipped_contract_has_a_baseline_that_suits_it(name):
     contract = find_contract(name)
     assert contract.baselines
-    for each in registry.names(contract):
-        assert registry.method(each, contract).suits(contract)
+    for each in default_baselines(contract):
+        assert baseline_for(each, contract).suits(contract)

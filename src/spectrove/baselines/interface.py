@@ -1,42 +1,40 @@
-"""What a baseline is: settings that fit a model, which then predicts a split."""
+"""The base class of baselines, and the data that a baseline is given."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Protocol
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.documents import Document
-from spectrove.errors import InputError
+from spectrove.errors import InputError, suggest
 from spectrove.scoring.examples import allowed
 from spectrove.scoring.predictions.interface import Block, rows_per_block
 
 if TYPE_CHECKING:
     import xarray as xr
 
-Output: TypeAlias = "Iterable[Block] | xr.Dataset"
-"""Runs of records in the split's order, by predicted variable; or fields with coordinates."""
-
 
 class UnsuitedError(InputError):
-    """Raised by `fit` where the data, and not the contract alone, rules a baseline out."""
+    """A baseline does not suit a contract or its data. `run` goes on without an optional one."""
 
 
 class SplitView:
-    """One split of a contract, showing only what the rules let a model read."""
+    """One split of a contract, showing only what the rules let a model read.
+
+    `split["name"].read()` gives a variable as a NumPy array, and `len(split)` counts the records.
+    """
 
     def __init__(
         self, contract: BenchmarkContract, split: str, context: Context, *, labelled: bool = False
     ) -> None:
-        holders = allowed(contract, split, context)
-        self.description = next(iter(holders.values())).description
+        datasets = allowed(contract, split, context)
+        self.description = next(iter(datasets.values())).description
         self._arrays = {
-            name: holder[name]
-            for name, holder in holders.items()
-            if labelled or holder[name].variable.kind != "label"
+            name: dataset[name]
+            for name, dataset in datasets.items()
+            if labelled or dataset[name].variable.kind != "label"
         }
         self.variables = list(self._arrays)
 
@@ -48,21 +46,24 @@ class SplitView:
 
     def __getitem__(self, variable: str) -> Array:
         if variable not in self:
-            raise UnsuitedError(f"The contract gives no {variable!r} in {self.description.name}.")
+            raise UnsuitedError(
+                f"The contract gives no {variable!r} in {self.description.name}. "
+                f"{suggest(variable, self.variables)}"
+            )
         return self._arrays[variable]
 
-    def blocks(self, *variables: str, stop: int | None = None) -> Iterator[dict[str, NDArray[Any]]]:
-        """Runs of a few megabytes along the variables' first dimension, up to row `stop`."""
+    def blocks(self, *variables: str, stop: int | None = None) -> Iterator[Block]:
+        """The variables as dicts of NumPy arrays, a few megabytes at a time, up to row `stop`."""
         arrays = {name: self[name] for name in variables}
-        row_bytes = {name: self.description.row_bytes(name) for name in variables}
-        widest = arrays[max(row_bytes, key=row_bytes.__getitem__)]
-        step = rows_per_block(sum(row_bytes.values()), widest.chunk_rows)
+        widest = max(arrays.values(), key=lambda array: array.row_bytes)
+        step = rows_per_block(sum(array.row_bytes for array in arrays.values()), widest.chunk_rows)
         stop = len(widest) if stop is None else min(stop, len(widest))
         for start in range(0, stop, step):
-            yield {name: each.read(start, min(start + step, stop)) for name, each in arrays.items()}
+            end = min(start + step, stop)
+            yield {name: array.read(start, end) for name, array in arrays.items()}
 
     def dataset(self) -> "xr.Dataset":
-        """All that it shows, lazily, with times decoded."""
+        """All the variables as a lazy xarray Dataset, with times decoded."""
         from spectrove.datasets.lazy import lazy_dataset
 
         return lazy_dataset(self.description, self._arrays)
@@ -70,7 +71,7 @@ class SplitView:
 
 @dataclass(frozen=True)
 class Training:
-    """What a baseline may learn from."""
+    """What a baseline may learn from: a contract's `train` and `val` splits, with their labels."""
 
     contract: BenchmarkContract
     context: Context
@@ -79,29 +80,61 @@ class Training:
     def train(self) -> SplitView:
         if self.contract.train is None:
             raise UnsuitedError(f"{self.contract.name} has no training split to learn from.")
-        return self._labelled("train")
+        return SplitView(self.contract, "train", self.context, labelled=True)
 
     @property
     def val(self) -> SplitView | None:
         """The split to tune on, if the contract has one."""
-        return self._labelled("val") if self.contract.val else None
-
-    def _labelled(self, split: str) -> SplitView:
-        return SplitView(self.contract, split, self.context, labelled=True)
+        if self.contract.val is None:
+            return None
+        return SplitView(self.contract, "val", self.context, labelled=True)
 
 
 class Model(Protocol):
-    def predict(self, split: SplitView) -> Output:
-        """Predictions for a split, whose labels are hidden. Yield blocks to keep memory flat."""
+    """A fitted baseline."""
+
+    def predict(self, split: SplitView) -> "Block | Iterable[Block] | xr.Dataset":
+        """Predict a split, whose labels are hidden.
+
+        Returns:
+            For records, a dict with an array for each of the contract's outputs, in the split's
+            order. To keep memory flat, yield such dicts for consecutive blocks of records. For
+            fields, an xarray Dataset with coordinates.
+        """
 
 
 class Baseline(Document, frozen=True, kw_only=True):
-    """A baseline. Its fields are the settings that a contract may give it."""
+    """A reference method. Its fields are the settings that a contract may give it.
+
+    Write `fit`, which returns a model with a `predict` method. Pass an instance to `Benchmark.run`,
+    or declare the class under the entry-point group `spectrove.baselines` for contracts to name.
+
+    >>> import numpy as np
+    >>> import spectrove
+    >>> class Constant:
+    ...     def __init__(self, value):
+    ...         self.value = value
+    ...     def predict(self, split):
+    ...         return {"concentration_ppm": np.full(len(split), self.value)}
+    >>> class Percentile(spectrove.Baseline):
+    ...     percent: float = 50
+    ...     def fit(self, training):
+    ...         labels = training.train["concentration_ppm"].read()
+    ...         return Constant(np.percentile(labels, self.percent))
+    >>> reports = spectrove.Benchmark("ch4-ndir-v1").run([Percentile(percent=40)])
+    >>> round(reports["percentile"].scores["mae_ppm"])
+    141
+    """
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        """Whether the contract has the inputs that it needs and the outputs that it gives."""
-        raise NotImplementedError
+        """Whether the contract has the inputs that this baseline needs, and the outputs it gives.
+
+        An installed baseline that overrides this is run on every contract that it suits. One that
+        doesn't is taken to suit any contract, but is run only where it is asked for.
+        """
+        return True
 
     def fit(self, training: Training) -> Model:
-        raise NotImplementedError
+        """Learn from `training.train`. Raise `UnsuitedError` if the data rules the method out."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method fit(self, training).")

@@ -1,31 +1,63 @@
-"""`ridge`: linear regression on a record's samples."""
+"""`ridge`: linear regression on a record's inputs, in memory that does not grow with records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from spectrove.baselines.interface import Baseline, SplitView, Training
-from spectrove.baselines.moments import Floats, Moments
+from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import Positive
-from spectrove.gas.baselines import tasks
+from spectrove.contracts.terms import Field, Positive
 from spectrove.scoring.predictions.interface import Block
 
-Alphas = Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1, max_length=100)]
+Floats = NDArray[np.float64]
+
+MAX_COLUMNS = 12_000
+_Penalties = Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1, max_length=100)]
 
 
-def matrices(split: SplitView, variables: Sequence[str]) -> Iterator[Floats]:
-    """Runs of records, with the variables side by side."""
-    for block in split.blocks(*variables):
-        columns = [values.reshape(len(values), -1) for values in block.values()]
-        yield np.concatenate(columns, axis=1, dtype=np.float64)
+class Ridge(Baseline, frozen=True, kw_only=True):
+    """Ridge regression with an intercept, on features standardised by the training split.
+
+    The features are the inputs that hold an array for each record, such as a spectrum. If there
+    are none, they are the inputs with one number a record, which must all have units.
+    """
+
+    alphas: _Penalties = (0.1, 1.0, 10.0, 100.0, 1000.0)
+    """Each target takes the penalty with the least MAE on val; with no val, the middle one."""
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        # A split may hold only one of several groups of inputs, so each must have features.
+        groups = [contract.features, *(carrier.variables for carrier in contract.inputs)]
+        return (
+            predicts_numbers(contract)
+            and contract.task
+            != "detection"  # Its outputs are scores, of which there are no labels.
+            and all(map(_features, groups))
+        )
+
+    def fit(self, training: Training) -> "LinearModel":
+        features, targets = _features(training.contract.features), [*training.contract.targets]
+        val = training.val if len(self.alphas) > 1 else None
+        alphas = [self.alphas[len(self.alphas) // 2]] if val is None else self.alphas
+        moments = Moments.of(matrices(training.train, features + targets))
+        width = len(moments.mean) - len(targets)
+        weights = np.stack([_solve(moments, width, alpha) for alpha in alphas])
+        intercepts = moments.mean[width:] - moments.mean[:width] @ weights
+        errors = np.zeros_like(intercepts)
+        for rows in () if val is None else matrices(val, features + targets):
+            predicted = rows[:, :width] @ weights + intercepts[:, None]
+            errors += np.abs(predicted - rows[:, width:]).sum(1)
+        best, target = errors.argmin(0), np.arange(len(targets))
+        return LinearModel(features, targets, weights[best, :, target].T, intercepts[best, target])
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearModel:
     features: list[str]
     targets: list[str]
     weights: Floats
@@ -36,39 +68,77 @@ class Linear:
             yield dict(zip(self.targets, (rows @ self.weights + self.intercepts).T, strict=True))
 
 
-class Ridge(Baseline, frozen=True, kw_only=True):
-    """Ridge regression with an intercept, on features standardised by the training split."""
+@dataclass(frozen=True)
+class Moments:
+    """The mean and scatter of a stream of rows."""
 
-    alphas: Alphas = (0.1, 1.0, 10.0, 100.0, 1000.0)
-    """Each target takes the penalty with the least MAE on val; with no val, the middle one."""
+    count: int
+    mean: Floats
+    scatter: Floats
+    """The sums of products of deviations from the mean. Only the upper triangle is filled."""
 
     @classmethod
-    def suits(cls, contract: BenchmarkContract) -> bool:
-        return (
-            tasks.is_regression(contract)
-            and bool(tasks.signals(contract))
-            and not tasks.is_cross_modal(contract)
-        )
+    def of(cls, blocks: Iterable[Floats]) -> Self:
+        """Merge blocks, each about its own mean (Chan, Golub and LeVeque, 1979)."""
+        from scipy.linalg.blas import dsyr, dsyrk
 
-    def fit(self, training: Training) -> Linear:
-        features, targets = tasks.signals(training.contract), [*training.contract.targets]
-        val = training.val if len(self.alphas) > 1 else None
-        alphas = [self.alphas[len(self.alphas) // 2]] if val is None else self.alphas
-        moments = Moments.of(matrices(training.train, features + targets))
-        width = len(moments.mean) - len(targets)
-        weights = np.stack([_solve(moments, width, alpha) for alpha in alphas])
-        intercepts = moments.mean[width:] - moments.mean[:width] @ weights
-        errors = np.zeros_like(intercepts)
-        for rows in () if val is None else matrices(val, features + targets):
-            errors += np.abs(rows[:, :width] @ weights + intercepts[:, None] - rows[:, width:]).sum(
-                1
-            )
-        best, each = errors.argmin(0), np.arange(len(targets))
-        return Linear(features, targets, weights[best, :, each].T, intercepts[best, each])
+        count, mean, scatter = 0, np.zeros(0), np.zeros((0, 0))
+        for block in blocks:
+            rows, columns = block.shape
+            if columns > MAX_COLUMNS:
+                raise UnsuitedError(
+                    f"A record has {columns:,} values, over this baseline's limit of "
+                    f"{MAX_COLUMNS:,}. Use shorter records, or another baseline."
+                )
+            if not count:
+                mean, scatter = np.zeros(columns), np.zeros((columns, columns), order="F")
+            centre = block.mean(0)
+            if not np.isfinite(centre).all():
+                raise UnsuitedError(
+                    "The training split holds NaN or infinite values, which this baseline can't "
+                    "fit. Fill them in, or use another baseline."
+                )
+            scatter = dsyrk(1.0, (block - centre).T, 1.0, scatter, overwrite_c=True)
+            weight = rows / (count + rows)
+            scatter = dsyr(count * weight, centre - mean, a=scatter, overwrite_a=True)
+            count, mean = count + rows, mean + weight * (centre - mean)
+        if count < 2:
+            raise UnsuitedError(f"The training split has {count} records. Give it two or more.")
+        return cls(count, mean, scatter)
+
+
+def predicts_numbers(contract: BenchmarkContract) -> bool:
+    """Whether each target is one deterministic number a record."""
+    return (
+        contract.by_record
+        and contract.variant == "deterministic"
+        and all(len(field.dims) == 1 for field in contract.targets.values())
+    )
+
+
+def array_inputs(inputs: Mapping[str, Field]) -> list[str]:
+    """The inputs that hold more than one value a record."""
+    return [name for name, field in inputs.items() if len(field.dims) > 1]
+
+
+def matrices(split: SplitView, variables: Sequence[str]) -> Iterator[Floats]:
+    """Blocks of records, with the variables side by side."""
+    for name in variables:
+        if split[name].variable.dtype == "str":
+            raise UnsuitedError(f"{name} holds text, and this baseline needs numbers. Use another.")
+    for block in split.blocks(*variables):
+        columns = [values.reshape(len(values), -1) for values in block.values()]
+        yield np.concatenate(columns, axis=1, dtype=np.float64)
+
+
+def _features(inputs: Mapping[str, Field]) -> list[str]:
+    # A contract gives no types, and a single value without units may be text or an identifier.
+    are_quantities = all(field.units for field in inputs.values())
+    return array_inputs(inputs) or (list(inputs) if are_quantities else [])
 
 
 def _solve(moments: Moments, width: int, alpha: float) -> Floats:
-    """The weights of the first `width` columns, as they are, for each of the others."""
+    """The weights of the first `width` columns, not standardised, for each of the others."""
     from scipy.linalg import cho_factor, cho_solve
 
     # Standardising a feature is the same as scaling its penalty by its variance.

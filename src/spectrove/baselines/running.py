@@ -6,21 +6,27 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spectrove import plugins
-from spectrove.baselines import registry
 from spectrove.baselines.interface import Baseline, Model, SplitView, Training
+from spectrove.baselines.selection import baseline_for
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
-from spectrove.errors import InputError
+from spectrove.errors import InputError, wrong_type
 from spectrove.io.roots import Location
 from spectrove.scoring import examples
-from spectrove.scoring.predictions.interface import Block, Expected, Predictions, rows_per_block
+from spectrove.scoring.predictions.interface import (
+    Block,
+    Expected,
+    Predictions,
+    as_floats,
+    rows_per_block,
+)
 from spectrove.scoring.predictions.writing import write_predictions
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
@@ -29,8 +35,21 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+def fit(baseline: str | Baseline, contract: BenchmarkContract, context: Context) -> "Fitted":
+    """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
+    method, other = baseline_for(baseline, contract), contract.submission.same_model_as
+    name = baseline if isinstance(baseline, str) else plugins.add("baselines", type(baseline))
+    source = find_contract(other, context) if other else contract
+    model = method.fit(Training(source if source.train == contract.train else contract, context))
+    if not hasattr(model, "predict"):
+        raise wrong_type(f"What {name} fits", model, "a model with a method predict(self, split)")
+    return Fitted(name, contract, context, model)
+
+
 @dataclass(frozen=True)
 class Fitted:
+    """A baseline's model, with the contract under which it predicts."""
+
     name: str
     contract: BenchmarkContract
     context: Context
@@ -42,29 +61,34 @@ class Fitted:
         started = time.perf_counter()
         view = SplitView(self.contract, split, self.context)
         if self.contract.by_record and self.contract.train:
-            _check_alike(SplitView(self.contract, "train", self.context), view)
-        output = self.model.predict(view)
-        if isinstance(output, Mapping):
-            yield cast("xr.Dataset", output)
+            _check_same_shapes(SplitView(self.contract, "train", self.context), view)
+        output: Any = self.model.predict(view)
+        origin = f"The output of {self.name}"
+        if hasattr(output, "data_vars"):  # An xarray Dataset, told without importing xarray.
+            yield output
             return
+        if not self.contract.by_record:
+            raise wrong_type(origin, output, "fields as an xarray Dataset with coordinates")
+        expected = self._expected(split)
+        blocks = output if isinstance(output, Iterator | list | tuple) else [output]
         with tempfile.TemporaryDirectory(prefix="spectrove-") as folder:
-            yield _spooled(output, self._expected(split), Path(folder), started)
+            yield _spooled(_checked(blocks, expected, origin), expected, Path(folder), started)
 
     def score(self, split: str = "test") -> Report:
         """With the held-out tracks, and the score on the contract that a degradation names."""
         against = None
-        if other := next((each.against for each in self.contract.metrics if each.against), None):
+        if other := next((spec.against for spec in self.contract.metrics if spec.against), None):
             there = Fitted(self.name, find_contract(other, self.context), self.context, self.model)
-            against = there._scored(split, None)
-        return self._scored(split, against)
+            against = there._report(split, None)
+        return self._report(split, against)
 
-    def _scored(self, split: str, against: Report | None) -> Report:
+    def _report(self, split: str, against: Report | None) -> Report:
         with ExitStack() as stack:
-            names = [split, *(self.contract.held_out if split == "test" else ())]
-            made = {name: stack.enter_context(self.predictions(name)) for name in names}
-            main = made.pop(split)
+            main = stack.enter_context(self.predictions(split))
+            held_out = self.contract.held_out if split == "test" else {}
+            tracks = {name: stack.enter_context(self.predictions(name)) for name in held_out}
             evaluation = evaluate(
-                self.contract, main, split, self.context, tracks=made, against=against
+                self.contract, main, split, self.context, tracks=tracks, against=against
             )
         return evaluation.report.replace(model=self.name)
 
@@ -78,8 +102,10 @@ class Fitted:
                 part = {expected.dim: slice(start, start + step)}
                 if isinstance(made, Predictions):
                     return made.read(part)
-                quantities = expected.variables.items()
-                return {name: made[name][part].transpose(*q.dims).values for name, q in quantities}
+                return {
+                    name: made[name][part].transpose(*quantity.dims).values
+                    for name, quantity in expected.variables.items()
+                }
 
             runtime = made.runtime if isinstance(made, Predictions) else None
             blocks = map(block, range(0, expected.rows, step))
@@ -90,34 +116,48 @@ class Fitted:
         return examples.expected(self.contract, dataset, members)
 
 
-def fit(name: str | Baseline, contract: BenchmarkContract, context: Context) -> Fitted:
-    """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
-    method, other = registry.method(name, contract), contract.submission.same_model_as
-    source = find_contract(other, context) if other else contract
-    training = Training(source if source.train == contract.train else contract, context)
-    label = name if isinstance(name, str) else plugins.add("baselines", type(name))
-    return Fitted(label, contract, context, method.fit(training))
-
-
-def _check_alike(train: SplitView, other: SplitView) -> None:
-    for name in (name for name in other.variables if name in train):
-        known, given = (each[name].shape[1:] for each in (train, other))
-        if known != given:
+def _check_same_shapes(train: SplitView, other: SplitView) -> None:
+    for name in other.variables:
+        if name in train and train[name].shape[1:] != other[name].shape[1:]:
             raise InputError(
-                f"A record's {name} has the shape {known} in {train.description.name}, and {given} "
-                f"in {other.description.name}. Build both with the same n_points."
+                f"A record's {name} has the shape {train[name].shape[1:]} in "
+                f"{train.description.name}, and {other[name].shape[1:]} in "
+                f"{other.description.name}. Build both with records of the same size."
             )
+
+
+def _checked(blocks: Iterable[object], expected: Expected, origin: str) -> Iterator[Block]:
+    """A model's blocks as floats, refused unless together they are what the contract asks for."""
+    remedy, records = f"Return {expected}.", 0
+    for block in blocks:
+        if not isinstance(block, Mapping):
+            raise wrong_type(origin, block, f"a dict of arrays: {expected}")
+        if block.keys() != expected.variables.keys():
+            raise InputError(f"{origin} has the variables {list(block)}. {remedy}")
+        arrays = {name: np.asarray(values) for name, values in block.items()}
+        rows = next(iter(arrays.values())).shape[:1]
+        for name, values in arrays.items():
+            if values.dtype.kind not in "biuf":
+                raise InputError(f"{origin} has {name} of the type {values.dtype}. Return numbers.")
+            if not rows or values.shape != rows + expected.shape(name)[1:]:
+                raise InputError(f"{origin} has {name} of the shape {values.shape}. {remedy}")
+        records += rows[0]
+        if records > expected.rows:
+            raise InputError(f"{origin} has more than {expected.rows:,} records. {remedy}")
+        yield {name: as_floats(values) for name, values in arrays.items()}
+    if records < expected.rows:
+        raise InputError(f"{origin} has only {records:,} records. {remedy}")
 
 
 def _spooled(
     blocks: Iterable[Block], expected: Expected, folder: Path, started: float
 ) -> Predictions:
-    rows = {}
+    rows: dict[str, np.dtype[Any]] = {}
     for block in blocks:
         for name, values in block.items():
-            rows[name] = np.dtype((values.dtype, values.shape[1:]))
+            row = rows.setdefault(name, np.dtype((values.dtype, values.shape[1:])))
             with (folder / name).open("ab") as file:
-                file.write(np.ascontiguousarray(values).data)
+                file.write(np.ascontiguousarray(values, row.base).data)
 
     def read(part: Mapping[str, slice]) -> Block:
         start, stop, _ = part.get(expected.dim, slice(None)).indices(expected.rows)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
 from spectrove import shipped
-from spectrove.building.generator import Generator, Recipe
+from spectrove.building.generator import Generator, Recipe, Writer
 from spectrove.datasets.context import Context
 from spectrove.datasets.roles import role_in_name
 from spectrove.datasets.schema import Access, Columns, Description, Source, check_name
@@ -28,6 +28,9 @@ from spectrove.gas.simulation.recipe_file import Instruments, RecipeFile
 from spectrove.gas.simulation.variables import variables
 from spectrove.io.roots import Location, StorageOptions, public_url, read_document
 from spectrove.numerics.hitran import Lines, lines_hash
+
+if TYPE_CHECKING:
+    from spectrove.datasets.array import Array
 
 _ABOUT = ("title", "tasks", "tier", "licence", "credit")
 _UNSAID = ("", (), "standard")
@@ -72,6 +75,11 @@ class GasGenerator(Generator):
 
     def recognises(self, description: Description) -> bool:
         return "technique" in description.attrs
+
+    def export(self, description: Description, arrays: Mapping[str, "Array"]) -> dict[str, Writer]:
+        from spectrove.gas.spektran.exporting import write_dataset  # It imports h5py.
+
+        return {f"{description.name}.h5": lambda out: write_dataset(out, description, arrays)}
 
 
 def _source(document: dict[str, Any], url: Location, context: Context) -> GasSource:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectrove.baselines.interface import Baseline, SplitView, Training
-from spectrove.baselines.moments import Floats, Moments
+from spectrove.baselines.ridge import Floats, Moments
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.baselines import tasks

@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from spectrove.baselines.interface import Baseline, SplitView, Training
-from spectrove.baselines.moments import Floats, Moments
-from spectrove.baselines.ridge import matrices
+from spectrove.baselines.ridge import Floats, Moments, matrices
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.baselines import tasks

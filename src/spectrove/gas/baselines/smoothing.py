@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from spectrove.baselines.interface import Baseline, SplitView, Training
-from spectrove.baselines.moments import Floats
-from spectrove.baselines.ridge import Ridge
+from spectrove.baselines.ridge import Floats, Ridge
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.baselines import tasks
@@ -80,7 +79,8 @@ class MovingAverage(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return Ridge.suits(contract) and tasks.SERIES in contract.features
+        has_series = tasks.SERIES in contract.features and bool(tasks.signals(contract))
+        return has_series and tasks.is_regression(contract) and Ridge.suits(contract)
 
     def fit(self, training: Training) -> Smoothed:
         return Smoothed.tuned(Ridge(alphas=(self.alpha,)).fit(training), self.windows, training)

@@ -1,5 +1,6 @@
 """Telling the gas tasks apart, by what a contract reads and predicts."""
 
+from spectrove.baselines.ridge import array_inputs, predicts_numbers
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.gas.variable_names import DATA_SHEET
 
@@ -11,16 +12,12 @@ CONCENTRATION, TEMPERATURE, ABSORBANCE = "concentration_ppm", "temperature_K", "
 
 def signals(contract: BenchmarkContract) -> list[str]:
     """The inputs that hold a row of samples for each record."""
-    return [name for name, field in contract.features.items() if len(field.dims) == 2]
+    return array_inputs(contract.features) if contract.by_record else []
 
 
 def is_regression(contract: BenchmarkContract) -> bool:
     """Whether each record has one deterministic number for each target."""
-    return (
-        contract.task == "regression"
-        and contract.variant == "deterministic"
-        and all(len(field.dims) == 1 for field in contract.targets.values())
-    )
+    return contract.task == "regression" and predicts_numbers(contract)
 
 
 def is_ndir(contract: BenchmarkContract) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.baselines.interface import Baseline, Model, SplitView, Training
-from spectrove.baselines.moments import Floats
+from spectrove.baselines.ridge import Floats
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.gas.baselines import tasks
 from spectrove.scoring.predictions.interface import Block

@@ -1,0 +1,95 @@
+"""Choosing the baselines of a contract, and giving them its settings."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from spectrove import plugins
+from spectrove.baselines.interface import Baseline, UnsuitedError
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.documents import convert
+from spectrove.errors import PluginError, wrong_type
+from spectrove.progress import tell
+
+_GROUP = "baselines"
+
+
+def baseline_for(baseline: str | Baseline, contract: BenchmarkContract) -> Baseline:
+    """A baseline that suits the contract. One given by name gets the contract's settings."""
+    if not isinstance(baseline, str | Baseline):
+        raise wrong_type("baseline", baseline, "a name, or an instance of a spectrove.Baseline")
+    name = _method(baseline, contract) if isinstance(baseline, str) else type(baseline).__name__
+    kind = _load(name) if isinstance(baseline, str) else type(baseline)
+    if _is_only_for_fields(name, contract) or not kind.suits(contract):
+        others = ", ".join(suited_baselines(contract)) or "none of the installed ones does"
+        raise UnsuitedError(
+            f"The baseline {name!r} does not suit {contract.name}. Use one that does: {others}."
+        )
+    return _configured(baseline, contract) if isinstance(baseline, str) else baseline
+
+
+def check_baselines(contract: BenchmarkContract) -> None:
+    """Refuse misspelt baselines and wrong settings, with as few imports as that takes.
+
+    A baseline that is not installed passes, since predictions can be scored without it. In a draft
+    it doesn't: pinning a draft runs its baselines.
+    """
+    for spec in contract.baselines:
+        method = spec.method or spec.name
+        if method in plugins.built_in(_GROUP) or method in plugins.names(_GROUP):
+            has_run = any(spec.name in scores for scores in contract.baseline_scores.values())
+            if spec.settings and (contract.is_draft or not has_run):
+                _configured(spec.name, contract)
+        elif contract.is_draft or (
+            not contract.is_pinned and get_close_matches(method, plugins.names(_GROUP), cutoff=0.8)
+        ):
+            _load(method)  # Raises the error that names the plug-in.
+
+
+def default_baselines(contract: BenchmarkContract) -> list[str]:
+    """The contract's mandatory baselines, then the other installed ones that suit it."""
+    mandatory = [spec.name for spec in contract.baselines]
+    used = {*mandatory, *(spec.method for spec in contract.baselines)}
+    return mandatory + [name for name in suited_baselines(contract) if name not in used]
+
+
+def suited_baselines(contract: BenchmarkContract) -> Iterator[str]:
+    """The names of the baselines that suit a contract, the built-in ones first."""
+    named = [spec.method or spec.name for spec in contract.baselines]
+    declared = plugins.built_in(_GROUP) | plugins._installed()[_GROUP]
+    for name in dict.fromkeys([*declared, *named]):
+        if _is_only_for_fields(name, contract):
+            continue
+        try:
+            kind = _load(name)
+            overrides_suits = kind.suits.__qualname__ != Baseline.suits.__qualname__
+            suits = (overrides_suits or name in named) and kind.suits(contract)
+        except Exception as error:
+            if name in plugins.built_in(_GROUP):
+                raise
+            tell(f"The baseline {name!r} is left out. {type(error).__name__}: {error}")
+        else:
+            if suits:
+                yield name
+
+
+def _is_only_for_fields(name: str, contract: BenchmarkContract) -> bool:
+    """Whether a baseline need not be imported, which is slow, to tell that it does not suit."""
+    packages = tuple(plugins.built_in("field_baselines").values()) or ("spectrove.tasks",)
+    return contract.by_record and plugins.built_in(_GROUP).get(name, "").startswith(packages)
+
+
+def _method(name: str, contract: BenchmarkContract) -> str:
+    """The plug-in behind a name, which may be a label of the contract's own."""
+    return next((spec.method for spec in contract.baselines if spec.name == name), None) or name
+
+
+def _load(method: str) -> type[Baseline]:
+    kind = plugins.load(_GROUP, method)
+    if not (isinstance(kind, type) and issubclass(kind, Baseline)):
+        raise PluginError(f"The baseline {method!r} must be a subclass of spectrove.Baseline.")
+    return kind
+
+
+def _configured(name: str, contract: BenchmarkContract) -> Baseline:
+    settings = next((spec.settings for spec in contract.baselines if spec.name == name), {})
+    return convert(settings, _load(_method(name, contract)), f"{contract.name}: baselines: {name}")
