@@ -31,3 +31,31 @@ def test_the_cache_needs_no_writable_package_and_follows_imported_files(tmp_path
     with (numerics / "machine.py").open("a") as file:
         file.write("# changed\n")
     assert run() == ["0.0", "0"]
+
+
+def test_editing_the_core_recompiles_nothing_and_editing_the_family_does(tmp_path):
+    package = tmp_path / "spectrove"
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(spectrove.__file__).parent, package, ignore=ignored)
+    (package / "raman").mkdir()
+    (package / "raman" / "constants.py").write_text("GAIN = 2\n")
+    (package / "raman" / "kernels.py").write_text(
+        "from spectrove.errors import InputError\n"
+        "from spectrove.numerics.compiling import kernel\n"
+        "from spectrove.raman.constants import GAIN\n"
+        "@kernel\ndef gained(x): return GAIN * x\n"
+    )
+    call = "from spectrove.raman.kernels import *; print(gained(1), len(gained.stats.cache_hits))"
+
+    def run(**env):
+        env = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": ""} | env
+        return subprocess.check_output([sys.executable, "-c", call], env=env, text=True).split()
+
+    assert run() == ["2", "0"]
+    assert run(NUMBA_CPU_NAME="generic") == ["2", "0"]
+    assert len(list(package.glob("raman/__pycache__/*.nbi"))) == 2
+    with (package / "errors.py").open("a") as file:
+        file.write("# changed\n")
+    assert run() == ["2", "1"]
+    (package / "raman" / "constants.py").write_text("GAIN = 30\n")
+    assert run() == ["30", "0"]

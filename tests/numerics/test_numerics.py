@@ -7,11 +7,9 @@ from hypothesis import strategies as st
 from scipy.special import voigt_profile
 
 from spectrove.numerics import elementary, fourier
-from spectrove.numerics.lines import partition_sum
 from spectrove.numerics.molecules import molecules
-from spectrove.numerics.permutation import permuted
-from spectrove.numerics.streams import Streams
-from spectrove.numerics.voigt import add_profiles
+from spectrove.numerics.streams import Streams, permuted
+from spectrove.numerics.voigt import add_profiles, partition_sum
 
 
 def test_exp_and_log_agree_with_numpy():

@@ -38,43 +38,56 @@ def _compiled(function: Function, *, forceinline: bool) -> Function:
     dispatcher: Any = numba.njit(nogil=True, forceinline=forceinline, **options)(function)
     # Numba tries the package's folder, then the user's cache. It raises if neither is writable.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+        dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
-class _Cache(caching.FunctionCache):
-    """Numba's cache, but stale also when a callee's file changes, and quicker to load from."""
+class _KernelCache(caching.NullCache):
+    """Numba's cache files, kept fresh and loaded in a way that `cache=True` does not offer.
 
-    def load_overload(self: Any, sig: object, target_context: Any) -> Any:
-        # Numba would first import its whole compiler and SciPy, which loading has no use for.
+    Numba's own cache goes stale unnoticed when a callee's file changes, shares one index between
+    CPUs, and imports the whole compiler to load a kernel. Its one hook, the locator, is a setting
+    of the whole process and can't change how kernels load. So we replace the private
+    `Dispatcher._cache`, and pyproject.toml bounds Numba's version.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._source = Path(inspect.getfile(function))
+        self._format = caching.CompileResultCacheImpl(function)
+
+    def load_overload(self, sig: object, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        self._choose_file(sig, target_context.codegen())
         with contextlib.suppress(OSError):
-            return self._load_overload(sig, target_context)
+            if saved := self._file(sig, target_context.codegen()).load(sig):
+                return self._format.rebuild(target_context, saved)
+        return None
 
-    def save_overload(self: Any, sig: object, data: Any) -> None:
-        self._choose_file(sig, data.codegen)
+    def save_overload(self, sig: object, cres: Any) -> None:
         with contextlib.suppress(OSError):
-            self._save_overload(sig, data)
+            if self._format.check_cachable(cres):
+                self._format.locator.ensure_cache_path()
+                self._file(sig, cres.codegen).save(sig, self._format.reduce(cres))
 
-    def _choose_file(self, sig: object, codegen: Any) -> None:
+    def _file(self, sig: object, codegen: Any) -> Any:
         # With one index for all CPUs, unlike nodes that compile at once can swap their code.
         target = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        self._cache_file = caching.IndexDataCacheFile(
-            self._cache_path,
-            f"{self._impl.filename_base}-{target}",
-            _stamp(Path(inspect.getfile(self._py_func))),
-        )
+        folder, name = self._format.locator.get_cache_path(), self._format.filename_base
+        return caching.IndexDataCacheFile(folder, f"{name}-{target}", _source_hash(self._source))
 
 
 @functools.cache
-def _stamp(path: Path) -> bytes:
-    """A hash of a source file, and of the modules of this package that it imports, at any depth."""
+def _source_hash(path: Path) -> bytes:
+    """A hash of a file, and of what it imports from its own family or from here, at any depth.
+
+    The core holds no kernels and none of their constants, so editing it recompiles nothing.
+    """
     source = path.read_bytes()
-    stamp = hashlib.sha256(source)
+    digest = hashlib.sha256(source)
     for module, names in _IMPORT.findall(source):
-        place = _PACKAGE.joinpath(*module.decode().split("."))
-        for each in (place, *(place / name for name in re.findall(r"\w+", names.decode()))):
-            if each.with_suffix(".py").is_file():
-                stamp.update(_stamp(each.with_suffix(".py")))
-    return stamp.digest()
+        family, *rest = module.decode().split(".")
+        if _PACKAGE / family in (Path(__file__).parent, *path.parents):
+            base = _PACKAGE.joinpath(family, *rest)
+            for imported in (base, *(base / name for name in re.findall(r"\w+", names.decode()))):
+                if imported.with_suffix(".py").is_file():
+                    digest.update(_source_hash(imported.with_suffix(".py")))
+    return digest.digest()

@@ -105,22 +105,22 @@ def _sin_turns_in_place(values: Floats) -> None:
         values[i] = sin_turns(values[i])
 
 
-def _each(in_place: Callable[[Floats], None], values: ArrayLike) -> Floats:
+def _elementwise(in_place: Callable[[Floats], None], values: ArrayLike) -> Floats:
     result = np.array(values, np.float64, order="C")
     in_place(result.reshape(-1))
     return result
 
 
 def exp_each(values: ArrayLike) -> Floats:
-    return _each(_exp_in_place, values)
+    return _elementwise(_exp_in_place, values)
 
 
 def log_each(values: ArrayLike) -> Floats:
-    return _each(_log_in_place, values)
+    return _elementwise(_log_in_place, values)
 
 
 def sin_turns_each(turns: ArrayLike) -> Floats:
-    return _each(_sin_turns_in_place, turns)
+    return _elementwise(_sin_turns_in_place, turns)
 
 
 def cos_turns_each(turns: ArrayLike) -> Floats:

@@ -1,4 +1,4 @@
-"""Many random streams side by side, each drawing what NumPy's `default_rng` draws.
+"""Random streams side by side, each drawing what NumPy's `default_rng` draws; and a shuffle.
 
 NumPy doesn't promise its streams across releases, and sets each one up under the GIL. This is the
 same published chain: `SeedSequence`, O'Neill's PCG64, Marsaglia and Tsang's ziggurat for normals
@@ -25,6 +25,7 @@ _Wide = tuple[np.uint64, np.uint64]
 _U = np.uint64
 _MULTIPLIER_HIGH, _MULTIPLIER_LOW = _U(0x2360ED051FC65DA4), _U(0x4385DF649FCCF645)
 _HALF, _LOW_HALF = _U(32), _U(0xFFFFFFFF)
+_ROUNDS = 12
 _UNIT = 1 / (1 << 53)
 _SIGNED_WIDTHS = np.concatenate([wi_double, -wi_double])
 # A stream is its 128-bit state and increment, and the unused half of a word, if there is one.
@@ -124,6 +125,33 @@ class Streams:
     def octets(self, count: int) -> NDArray[np.uint8]:
         """`bytes(count)`, for a multiple of four."""
         return self.integers(1 << 32, count // 4).astype("<u4").view(np.uint8)
+
+
+def permuted(rows: NDArray[np.int64], count: int, key: bytes) -> NDArray[np.int64]:
+    """Where each of `rows` goes in the shuffle of `range(count)` that `key` picks.
+
+    It is a Feistel network whose round tables come from SHAKE-256, so the order tells nothing of
+    the key.
+
+    >>> sorted(permuted(np.arange(5), 5, b"key").tolist())
+    [0, 1, 2, 3, 4]
+    """
+    half = max(((count - 1).bit_length() + 1) // 2, 2)
+    mask = (1 << half) - 1
+    noise = hashlib.shake_256(b"spectrove permutation" + key).digest(4 * _ROUNDS << half)
+    tables = np.frombuffer(noise, "<u4").reshape(_ROUNDS, -1) & mask
+    places = np.array(rows, np.int64)
+    if places.size and not 0 <= places.min() <= places.max() < count:
+        raise IndexError(f"Rows must lie from 0 to {count - 1}.")
+    # The network permutes up to four times too many numbers: repeat it on those out of range.
+    pending = np.arange(places.size)
+    while pending.size:
+        left, right = places[pending] >> half, places[pending] & mask
+        for table in tables:
+            left, right = right, left ^ table[right]
+        places[pending] = left << half | right
+        pending = pending[places[pending] >= count]
+    return places
 
 
 def _hasher(constant: int, multiplier: int) -> Callable[[_Halves], _Halves]:

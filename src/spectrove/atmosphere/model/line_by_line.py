@@ -12,8 +12,7 @@ from spectrove.atmosphere.model.profile import STANDARD_HPA, Slabs
 from spectrove.atmosphere.model.scenarios import WING_CM1, Scenario
 from spectrove.numerics.compiling import Floats
 from spectrove.numerics.elementary import log_each
-from spectrove.numerics.lines import line_profiles
-from spectrove.numerics.voigt import add_profiles
+from spectrove.numerics.voigt import add_profiles, line_profiles
 
 # 0.0025 cm⁻¹ apart in scenario B, where the narrowest line is 0.008 cm⁻¹ wide.
 _POINTS_PER_BIN = 40

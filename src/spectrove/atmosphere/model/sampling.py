@@ -5,8 +5,7 @@ import numpy as np
 from spectrove.atmosphere.model.definition import Definition, Surface
 from spectrove.numerics.compiling import Floats
 from spectrove.numerics.elementary import exp_each
-from spectrove.numerics.permutation import permuted
-from spectrove.numerics.streams import Streams
+from spectrove.numerics.streams import Streams, permuted
 
 
 def latin_hypercube(definition: Definition) -> dict[str, Floats]:
