@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.atmosphere import kriging
 from spectrove.atmosphere.variable_names import FUNCTIONS, SOLAR_ZENITH
 from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
 from spectrove.scoring.predictions.interface import Block, rows_per_block
+
+if TYPE_CHECKING:
+    from spectrove.atmosphere import kriging
 
 Floats = NDArray[np.float64]
 Spectra = NDArray[np.float32]
@@ -27,7 +29,8 @@ _AZIMUTH, _VIEW_ZENITH, _WATER = "PARM1", "OBSZEN", "H2OSTR"
 class _TableMethod(Baseline, frozen=True, kw_only=True):
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return set(contract.predicted) == set(FUNCTIONS)
+        is_emulation = contract.by_record and contract.task == "emulation"
+        return is_emulation and set(contract.predicted) == set(FUNCTIONS)
 
 
 def _parameters(training: Training, split: SplitView) -> dict[str, Floats]:
@@ -160,7 +163,9 @@ class _Components:
         return np.asarray(np.exp(np.clip(logs, -70, 70)) - self.floor)
 
 
-def _fit_function(train: SplitView, name: str, x: Floats) -> tuple[_Components, kriging.Process]:
+def _fit_function(train: SplitView, name: str, x: Floats) -> tuple[_Components, "kriging.Process"]:
+    from spectrove.atmosphere import kriging  # It imports SciPy.
+
     first = train[name].read(0, min(_COMPONENT_ROWS, len(train)))
     components = _Components.of(np.nan_to_num(first))
     scores = np.concatenate(list(_projected(train, name, lambda _, y: components.scores(y))))
@@ -171,7 +176,7 @@ def _fit_function(train: SplitView, name: str, x: Floats) -> tuple[_Components, 
 class _Emulator:
     training: Training
     scaling: _Scaling
-    parts: dict[str, tuple[_Components, kriging.Process]]
+    parts: dict[str, tuple[_Components, "kriging.Process"]]
 
     def predict(self, split: SplitView) -> Iterator[Block]:
         x = self.scaling(_physical(_parameters(self.training, split)))

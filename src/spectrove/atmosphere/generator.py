@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from spectrove.atmosphere import variable_names as layout
 from spectrove.atmosphere.amlec.layout import OUR_MODEL
 from spectrove.atmosphere.model.definition import Definition, RecipeFile
 from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists, read_line_lists
-from spectrove.building.generator import Generator, Recipe
+from spectrove.building.generator import Generator, Recipe, Writer
 from spectrove.datasets.context import Context
 from spectrove.datasets.roles import role_in_name
 from spectrove.datasets.schema import Columns, Description, check_name
@@ -87,6 +88,11 @@ class AtmosphereGenerator(Generator):
     def reveals_labels(self, description: Description) -> bool:
         is_ours = description.attrs.get("RTMname") == OUR_MODEL
         return is_ours or description.recipe.get("generator") == "atmosphere"
+
+    def export(self, description: Description, arrays: Mapping[str, Any]) -> dict[str, Writer]:
+        from spectrove.atmosphere.amlec.exporting import TableExport  # It imports h5py.
+
+        return TableExport(description, arrays).files()
 
 
 def _source(document: dict[str, Any], url: Location, context: Context) -> TableSource:
