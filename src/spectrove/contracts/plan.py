@@ -1,9 +1,14 @@
 """How a contract's datasets are cut from a user's own files. Scoring itself needs none of it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
+from spectrove.contracts.splitters import BlockSettings as Blocks  # forward # noqa
+from spectrove.contracts.splitters import CausalSettings as Causal  # forward # noqa
+from spectrove.contracts.splitters import PlatformSettings as Platforms  # forward # noqa
+from spectrove.contracts.splitters import RegionSettings as Regions  # forward # noqa
+from spectrove.contracts.splitters import SplitterSettings as SplitterSpec  # forward # noqa
 from spectrove.datasets.schema import VariableName
 from spectrove.documents import Document
 
@@ -14,56 +19,8 @@ Step = Literal["hour", "day", "month", "year"]
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
-Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 Mark = float | Annotated[str, msgspec.Meta(pattern=r"^\D+$")]
 Values = str | float | tuple[str | float, ...]
-
-
-class _Splitter(Document, frozen=True, kw_only=True, tag_field="method"):
-    buffer: bool = True
-    """Whether data is dropped until the splits are one correlation scale apart."""
-
-
-class _InSpace(_Splitter, frozen=True, kw_only=True):
-    buffer_km: Annotated[float, msgspec.Meta(ge=0)] | None = None
-    """The buffer's width, if not `correlation_km`. The audit measures what a narrower one leaks."""
-
-
-class Blocks(_InSpace, frozen=True, kw_only=True, tag="blocks"):
-    """The settings of `splits.SpatioTemporalBlockSplit`."""
-
-    spatial_block_km: Positive | None = None
-    temporal_block_days: Positive | None = None
-    test_fraction: Fraction = 0.2
-    val_fraction: Fraction = 0.1
-    seed: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] = 0
-
-
-class Causal(_Splitter, frozen=True, kw_only=True, tag="causal"):
-    """The settings of `splits.CausalTemporalSplit`."""
-
-    train_end: str | int
-    val_end: str | int
-
-
-class Platforms(_InSpace, frozen=True, kw_only=True, tag="platform"):
-    """The settings of `splits.LeaveOnePlatformOut`."""
-
-    platform_field: str = "platform_id"
-    test: tuple[str | int, ...] = ()
-    val: tuple[str | int, ...] | None = None
-
-
-class Regions(_InSpace, frozen=True, kw_only=True, tag="region"):
-    """The settings of `splits.LeaveOneRegionOut`."""
-
-    regions: dict[str, Any]
-    """GeoJSON, or the [longitude, latitude] corners of each named polygon."""
-    test: tuple[str, ...] = ()
-    val: tuple[str, ...] | None = None
-
-
-SplitterSpec = Blocks | Causal | Platforms | Regions
 
 
 class Reading(Document, frozen=True, kw_only=True):

@@ -1,19 +1,23 @@
 """Splits of gridded and point data that keep correlated neighbours out of training."""
 
 from spectrove.splits.blocks import SpatioTemporalBlockSplit
-from spectrove.splits.causal import CausalTemporalSplit
-from spectrove.splits.holdout import LeaveOnePlatformOut, LeaveOneRegionOut
+from spectrove.splits.holdout import CausalTemporalSplit, LeaveOnePlatformOut, LeaveOneRegionOut
+from spectrove.splits.locations import Locations
+from spectrove.splits.overlap import Separation, find_twins, measure_separation
+from spectrove.splits.partition import Partition
 from spectrove.splits.scales import Scales, estimate_scales
-from spectrove.splits.separation import Separation, measure_separation
-from spectrove.splits.twins import find_twins
+from spectrove.splits.splitter import Splitter
 
 __all__ = [
     "CausalTemporalSplit",
     "LeaveOnePlatformOut",
     "LeaveOneRegionOut",
+    "Locations",
+    "Partition",
     "Scales",
     "Separation",
     "SpatioTemporalBlockSplit",
+    "Splitter",
     "estimate_scales",
     "find_twins",
     "measure_separation",

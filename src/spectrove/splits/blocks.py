@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,27 +9,28 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError
 from spectrove.geo.calendars import DAY
-from spectrove.geo.geography import block_numbers
-from spectrove.splits.layout import Data, Layout
+from spectrove.geo.sphere import block_numbers
+from spectrove.splits.locations import GeoData, Locations
 from spectrove.splits.partition import TEST, TRAIN, VAL, Partition
 from spectrove.splits.splitter import Splitter
 
-Indices = NDArray[np.intp]
 
-
-@dataclass(frozen=True)
-class SpatioTemporalBlockSplit(Splitter):
+class SpatioTemporalBlockSplit(Splitter, frozen=True):
     """Blocks of at least `spatial_block_km` a side and `temporal_block_days` long.
 
     A size of `None` leaves that axis whole. The fractions are shares of the values, met as nearly
     as whole blocks allow. Cross-validation has `round(1 / test_fraction)` folds.
+
+    >>> stations = pd.DataFrame({"lat": 0, "lon": np.arange(100)})
+    >>> masks = SpatioTemporalBlockSplit(1110, correlation_km=0).split(stations)
+    >>> [int(masks[role].sum()) for role in ("train", "val", "test")]
+    [70, 10, 20]
     """
 
     spatial_block_km: float | None = None
     temporal_block_days: float | None = None
     test_fraction: float = 0.2
     val_fraction: float = 0.1
-    _: KW_ONLY
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -46,20 +46,21 @@ class SpatioTemporalBlockSplit(Splitter):
                 "Give a test fraction above 0, and a sum below 1."
             )
 
-    def get_n_splits(self, X: object = None, y: object = None, groups: Data | None = None) -> int:
+    def get_n_splits(
+        self, X: object = None, y: object = None, groups: GeoData | None = None
+    ) -> int:
         return max(round(1 / self.test_fraction), 2)
 
-    def _reach(self, layout: Layout) -> tuple[float, float]:
-        km, days = (
-            self._checked_scale(layout, "spatial_block_km", self._distance),
-            self._checked_scale(layout, "temporal_block_days", "correlation_days"),
+    def buffer_reach(self, locations: Locations) -> tuple[float, float]:
+        return (
+            self._checked_scale(locations, "spatial_block_km", self._distance),
+            self._checked_scale(locations, "temporal_block_days", "correlation_days"),
         )
-        return km, days
 
-    def _checked_scale(self, layout: Layout, size_name: str, scale_name: str) -> float:
+    def _checked_scale(self, locations: Locations, size_name: str, scale_name: str) -> float:
         if (size := getattr(self, size_name)) is None:
             return math.inf
-        scale = self._scale(scale_name, layout)
+        scale = self.scale(scale_name, locations)
         if size < 2 * scale:
             raise InputError(
                 f"{size_name} is {size:g}, less than twice {scale_name} ({scale:g}), so test "
@@ -67,24 +68,26 @@ class SpatioTemporalBlockSplit(Splitter):
             )
         return scale
 
-    def _roles(self, layout: Layout) -> Partition:
+    def roles(self, locations: Locations) -> Partition:
         shares = {TEST: self.test_fraction, VAL: self.val_fraction}
         shares[TRAIN] = 1 - sum(shares.values())
         shares = {code: share for code, share in shares.items() if share}
-        lots, map_of_time = self._lots(layout, list(shares.values()))
+        lots, map_of_time = self._lots(locations, list(shares.values()))
         return Partition(np.array(list(shares), np.int8)[lots], map_of_time)
 
-    def _folds(self, layout: Layout) -> Iterator[Partition]:
+    def fold_roles(self, locations: Locations) -> Iterator[Partition]:
         count = self.get_n_splits()
-        lots, map_of_time = self._lots(layout, [1 / count] * count)
+        lots, map_of_time = self._lots(locations, [1 / count] * count)
         for fold in range(count):
             yield Partition((lots == fold) * np.int8(TEST), map_of_time)
 
-    def _lots(self, layout: Layout, shares: list[float]) -> tuple[NDArray[np.int32], Indices]:
+    def _lots(
+        self, locations: Locations, shares: list[float]
+    ) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
         """Deal the shuffled blocks into lots with these shares: the lot of each map and place."""
-        self._reach(layout)
-        area, period = self._areas(layout), self._periods(layout)
-        if layout.has_time_axis:
+        self.buffer_reach(locations)  # Blocks that are too small are refused, even with no buffer.
+        area, period = self._areas(locations), self._periods(locations)
+        if locations.has_time_axis:
             map_of_time = period
             block = np.add.outer(np.arange(period.max() + 1) * (area.max() + 1), area)
             weights = np.outer(np.bincount(period), np.bincount(area)).ravel()
@@ -108,10 +111,10 @@ class SpatioTemporalBlockSplit(Splitter):
             start = stop
         return lot_of_block[block], map_of_time
 
-    def _areas(self, layout: Layout) -> Indices:
+    def _areas(self, locations: Locations) -> NDArray[np.intp]:
         if (km := self.spatial_block_km) is None:
-            return np.zeros(layout.places, np.intp)
-        area = _ranks(block_numbers(*layout.positions, km))
+            return np.zeros(locations.places, np.intp)
+        area = _ranks(block_numbers(*locations.positions, km))
         if not area.any():
             raise InputError(
                 f"spatial_block_km is {km:g}, too large for the domain, which fits in one block. "
@@ -119,10 +122,10 @@ class SpatioTemporalBlockSplit(Splitter):
             )
         return area
 
-    def _periods(self, layout: Layout) -> Indices:
+    def _periods(self, locations: Locations) -> NDArray[np.intp]:
         if (days := self.temporal_block_days) is None:
-            return np.zeros(len(layout.times) if layout.has_time_axis else 1, np.intp)
-        elapsed = (layout.times - layout.times.min()) / DAY
+            return np.zeros(locations.shape[0], np.intp)
+        elapsed = (locations.times - locations.times.min()) / DAY
         if elapsed.max() < days:
             raise InputError(
                 f"temporal_block_days is {days:g}, too large for the domain, which spans "
@@ -131,6 +134,6 @@ class SpatioTemporalBlockSplit(Splitter):
         return _ranks((elapsed / days).astype(np.intp))
 
 
-def _ranks(keys: Indices) -> Indices:
+def _ranks(keys: NDArray[np.intp]) -> NDArray[np.intp]:
     """Each key's position among the sorted distinct keys."""
     return pd.factorize(keys, sort=True)[0]

@@ -7,10 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.geo.geography import KM_PER_DEGREE
-from spectrove.geo.sphere import Floats, cartesian, chord_km
-
-Mask = NDArray[np.bool_]
+from spectrove.geo.sphere import KM_PER_DEGREE, Floats, cartesian, chord_km
 
 _RUN = 16
 _ROUNDING_KM = 1e-6
@@ -24,7 +21,7 @@ class Neighbourhood:
     ) -> None:
         self._limits = (chord_km(km) + _ROUNDING_KM) ** 2, float(seconds)
         axes = lat, lon, times.astype(np.float64)
-        low, high = np.array([(each.min(), each.max()) for each in axes]).T
+        low, high = np.array([(axis.min(), axis.max()) for axis in axes]).T
         per_reach = 1 / np.array(
             [km / KM_PER_DEGREE + 1e-9, km / KM_PER_DEGREE + 1e-9, seconds + 1]
         )
@@ -32,22 +29,22 @@ class Neighbourhood:
         row_bits = len(lat).bit_length()
         cells = 2 ** min((63 - row_bits) // 3, 16) - 1
         scale = per_reach * cells / max(((high - low) * per_reach).max(), 1e-9)
-        keys = _keys(*axes, low, scale, row_bits)
+        keys = _z_order_keys(*axes, low, scale, row_bits)
         keys.sort()
         self._order = keys & ((1 << row_bits) - 1)
-        lat, lon, time = (each[self._order] for each in axes)
+        lat, lon, time = (axis[self._order] for axis in axes)
         self._points = np.column_stack([cartesian(lat, lon), time])
 
-    def near(self, marked: Mask) -> Mask:
+    def near(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The marked points, and all within both limits of one."""
         near = marked.copy()
         if marked.any():
-            _spread(self._points, self._order, near, *self._limits)
+            _mark_neighbours(self._points, self._order, near, *self._limits)
         return near
 
 
 @numba.njit(cache=True)
-def _keys(
+def _z_order_keys(
     lat: Floats, lon: Floats, time: Floats, low: Floats, scale: Floats, row_bits: int
 ) -> NDArray[np.int64]:
     keys = np.empty(len(lat), np.int64)
@@ -86,8 +83,12 @@ def _reaches(
 
 
 @numba.njit(cache=True, nogil=True)
-def _spread(
-    points: Floats, order: NDArray[np.int64], near: Mask, squared_chord: float, seconds: float
+def _mark_neighbours(
+    points: Floats,
+    order: NDArray[np.int64],
+    near: NDArray[np.bool_],
+    squared_chord: float,
+    seconds: float,
 ) -> None:
     marked, targets, count = np.empty(len(order), np.bool_), np.empty_like(points), 0
     for row in range(len(order)):
@@ -108,7 +109,7 @@ def _spread(
     for node in range(2 * leaves - 1, 1, -1):
         _enclose(boxes, node // 2, boxes, node)
 
-    waiting, witness = np.empty(_RUN, np.int64), 0
+    waiting, last_hit = np.empty(_RUN, np.int64), 0
     for start in range(0, len(order), _RUN):
         # The marked point that was in reach of the last point is most often in reach of the next.
         left = 0
@@ -116,7 +117,7 @@ def _spread(
         for row in range(start, min(start + _RUN, len(order))):
             if marked[row]:
                 continue
-            if _reaches(points, row, targets, witness, squared_chord, seconds):
+            if _reaches(points, row, targets, last_hit, squared_chord, seconds):
                 near[order[row]] = True
             else:
                 _enclose(boxes, 0, points, row)
@@ -135,7 +136,7 @@ def _spread(
                         continue
                     for target in range(first, min(first + _RUN, count)):
                         if _reaches(points, row, targets, target, squared_chord, seconds):
-                            near[order[row]], witness = True, target
+                            near[order[row]], last_hit = True, target
                             left -= 1
                             waiting[place] = waiting[left]
                             break

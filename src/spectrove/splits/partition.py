@@ -1,23 +1,26 @@
 """The role of each value of a dataset, and the buffer between values of different roles."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
+from spectrove.errors import InputError, suggest
 from spectrove.geo.calendars import DAY, Seconds
-from spectrove.splits.layout import Layout
+from spectrove.splits.locations import Locations
 
 if TYPE_CHECKING:
     from spectrove.splits.neighbours import Neighbourhood
 
-Mask = NDArray[np.bool_]
-
 TRAIN, VAL, TEST, DROPPED = range(4)
 CODES = {"train": TRAIN, "val": VAL, "test": TEST}
+
+Roles: TypeAlias = "ArrayLike | Mapping[str, ArrayLike] | Partition"
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,28 @@ class Partition:
     """Roles as a few maps of all places, so that a long series of grids takes little memory."""
 
     maps: NDArray[np.int8]
-    """(maps, places)"""
+    """Shaped (maps, places), with the values TRAIN, VAL, TEST and DROPPED."""
     map_of_time: NDArray[np.intp]
     """Which map holds at each step of the time axis; a single 0 where there is no such axis."""
 
-    def mask(self, *codes: int) -> Mask:
+    @classmethod
+    def of(cls, roles: Roles, locations: Locations) -> "Partition":
+        """From any of the forms that `Splitter.roles` may return."""
+        if not isinstance(roles, Partition):
+            codes = _codes(roles, locations.shape)
+            map_of_row = pd.factorize(np.array([row.tobytes() for row in codes], object))[0]
+            maps = codes[np.unique(map_of_row, return_index=True)[1]]
+            maps = np.array(np.broadcast_to(maps, (len(maps), locations.places)), order="C")
+            roles = cls(maps, np.broadcast_to(map_of_row, locations.shape[0]))
+        if not roles.has(TRAIN):
+            raise InputError("What is held out covers all of the data. Leave some to train on.")
+        if not roles.has(TEST):
+            raise InputError("The splitter holds out nothing for test. Check its settings.")
+        return roles
+
+    def mask(self, *codes: int) -> NDArray[np.bool_]:
         """(times, places): where the role is one of `codes`."""
-        held: Mask = np.logical_or.reduce([self.maps == code for code in codes])
+        held: NDArray[np.bool_] = np.logical_or.reduce([self.maps == code for code in codes])
         if len(self.map_of_time) > 1 and (held == held[:, :1]).all():
             shape = (len(self.map_of_time), held.shape[1])
             return np.broadcast_to(held[self.map_of_time, :1], shape)
@@ -41,13 +59,39 @@ class Partition:
         return bool((self.maps == code).any())
 
 
+def _codes(roles: Roles, table: tuple[int, int]) -> NDArray[np.int8]:
+    """Names or masks as codes, shaped as `table` but for the axes along which they are constant."""
+    if isinstance(roles, Mapping):
+        masks = {name: np.asarray(mask) for name, mask in roles.items()}
+    else:
+        names = np.asarray(roles)
+        masks = {"train": np.zeros_like(names, bool)}
+        masks |= {name: names == name for name in pd.unique(names.ravel()) if name != ""}
+    codes = np.full((1, 1), DROPPED, np.int8)
+    for name, mask in masks.items():
+        if name not in CODES:
+            raise InputError(f"The splitter gave the role '{name}'. {suggest(str(name), CODES)}")
+        fits = all(n in (1, size) for n, size in zip(mask.shape[::-1], table[::-1], strict=False))
+        if mask.dtype != bool or mask.ndim > 2 or not fits:
+            raise InputError(
+                f"The splitter gave '{name}' as {mask.dtype}, shaped {mask.shape}. Give names or "
+                f"boolean masks that broadcast to (times, places), which is {table}."
+            )
+        if (mask & (codes != DROPPED)).any():
+            raise InputError(f"The splitter's mask of '{name}' overlaps another. Keep them apart.")
+        codes = np.where(mask, np.int8(CODES[name]), codes)
+    if "train" not in masks:
+        codes[codes == DROPPED] = TRAIN
+    return codes
+
+
 class Buffer:
     """Drops the values that lie within both `km` and `days` of a value of another role."""
 
-    def __init__(self, layout: Layout, km: float, days: float) -> None:
-        self._layout, self._km, self._seconds = layout, km, days * DAY
-        is_timed = math.isfinite(days) and not layout.has_time_axis
-        self._times = layout.times if is_timed else np.zeros(layout.places, np.int64)
+    def __init__(self, locations: Locations, km: float, days: float) -> None:
+        self._layout, self._km, self._seconds = locations, km, days * DAY
+        is_timed = math.isfinite(days) and not locations.has_time_axis
+        self._times = locations.times if is_timed else np.zeros(locations.places, np.int64)
 
     def __str__(self) -> str:
         reach = [(self._km, "km"), (self._seconds / DAY, "days")]
@@ -59,7 +103,7 @@ class Buffer:
         if not is_kept.any():
             return partition
 
-        def without(roles: NDArray[np.int8], near: Mask) -> NDArray[np.int8]:
+        def without(roles: NDArray[np.int8], near: NDArray[np.bool_]) -> NDArray[np.int8]:
             is_dropped = near & np.logical_or.reduce([roles == code for code in dropped])
             return np.asarray(np.maximum(roles, is_dropped * np.int8(DROPPED)))
 
@@ -79,14 +123,14 @@ class Buffer:
         maps = [without(partition.maps[case[0]], halos[case[1:] > 0].any(axis=0)) for case in cases]
         return Partition(np.array(maps), case_of_time.ravel())
 
-    def _near(self, marked: Mask) -> Mask:
+    def _near(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
         if math.isinf(self._km):
             return time_gaps(self._times, self._times[marked]) <= self._seconds
         return self._neighbourhood.near(marked)
 
     @cached_property
     def _neighbourhood(self) -> "Neighbourhood":
-        from spectrove.splits.neighbours import Neighbourhood
+        from spectrove.splits.neighbours import Neighbourhood  # It imports Numba.
 
         return Neighbourhood(*self._layout.positions, self._times, self._km, self._seconds)
 

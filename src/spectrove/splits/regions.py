@@ -19,7 +19,7 @@ def region_of_points(
     """The first region that holds each point, or -1, and the regions' names."""
     shapely = require("shapely", "geo")
     try:
-        polygons = {name: _polygons(shapely, each) for name, each in _named(regions).items()}
+        polygons = {name: _polygons(shapely, area) for name, area in _named(regions).items()}
     except (ValueError, TypeError, KeyError, shapely.errors.ShapelyError) as error:
         raise InputError(
             f"The regions can't be read: {error}. Give GeoJSON, or polygons by name, each a list "
@@ -43,9 +43,9 @@ def _named(regions: Any) -> dict[str, Any]:
     regions = getattr(regions, "__geo_interface__", regions)
     if isinstance(regions, Mapping):
         if not isinstance(regions.get("type"), str):
-            return {str(name): each for name, each in regions.items()}
+            return {str(name): area for name, area in regions.items()}
         regions = regions.get("features", [regions])
-    names = [_name(each) or str(number) for number, each in enumerate(regions)]
+    names = [_name(region) or str(number) for number, region in enumerate(regions)]
     if not names or len(set(names)) < len(names):
         raise ValueError("each needs a name of its own")
     return dict(zip(names, regions, strict=True))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spectrove.errors import InputError, suggest
 from spectrove.geo import calendars
 from spectrove.geo.sphere import Floats, arc_km, cartesian
-from spectrove.splits.layout import Data, Layout
+from spectrove.splits.locations import GeoData, Locations
 
 _PLACES = 600
 _VALUES = 20_000_000
@@ -34,36 +34,38 @@ class Scales(NamedTuple):
     correlation_days: float | None
 
 
-def estimate_scales(data: Data, variable: Hashable | None = None) -> Scales:
+def estimate_scales(data: GeoData, variable: Hashable | None = None) -> Scales:
     """Estimate the correlation scales of `variable`, by default the first that varies.
 
     Each place's mean is removed, with its daily cycle and, in a record of about a year or more, its
-    seasonal cycle. Data with no series at any place has only its overall mean removed. If
+    seasonal cycle. GeoData with no series at any place has only its overall mean removed. If
     correlation stays above 1/e, the scale is the largest separation looked at.
     """
-    layout = Layout(data)
+    locations = Locations(data)
     varying = (
         name
-        for name in layout.measured
-        if layout.has_time_axis or pd.Series(layout.table(name)[0]).nunique() > 1
+        for name in locations.measured
+        if locations.has_time_axis or pd.Series(locations.table(name)[0]).nunique() > 1
     )
-    variable = variable or next(varying, None) or next(iter(layout.measured), "")
-    if variable not in layout.measured:
+    variable = variable or next(varying, None) or next(iter(locations.measured), "")
+    if variable not in locations.measured:
         raise InputError(
             f"The data has no variable {variable!r} with a number for each place and time. "
-            + suggest(str(variable), map(str, layout.measured))
+            + suggest(str(variable), map(str, locations.measured))
         )
-    if layout.has_time_axis:
-        array = layout.dataset[variable].transpose(*layout.sizes)
-        stride = max(_VALUES // layout.places, 1)
+    if locations.has_time_axis:
+        array = locations.dataset[variable].transpose(*locations.sizes)
+        stride = max(_VALUES // locations.places, 1)
         values, places = sample_of_places(
             array[start : start + stride].to_numpy() for start in range(0, len(array), stride)
         )
-        positions = cartesian(*layout.positions)[places] if array.ndim > 1 else np.zeros((1, 3))
-        return scales_of_series(values, positions, layout.times[: len(values)], layout.calendar)
-    points = _ordered_points(layout, variable)
-    if layout.has("time") and (series := _series_of_points(points)) is not None:
-        return scales_of_series(*series, layout.calendar)
+        positions = cartesian(*locations.positions)[places] if array.ndim > 1 else np.zeros((1, 3))
+        return scales_of_series(
+            values, positions, locations.times[: len(values)], locations.calendar
+        )
+    points = _ordered_points(locations, variable)
+    if locations.has("time") and (series := _series_of_points(points)) is not None:
+        return scales_of_series(*series, locations.calendar)
     return _of_loose_points(points)
 
 
@@ -98,13 +100,15 @@ def sample_of_places(blocks: Iterable[NDArray[Any]]) -> tuple[Floats, NDArray[np
     return np.vstack(rows)[: _VALUES // _PLACES], places
 
 
-def _ordered_points(layout: Layout, variable: Hashable) -> pd.DataFrame:
+def _ordered_points(locations: Locations, variable: Hashable) -> pd.DataFrame:
     """The points that have a value, in an order that doesn't depend on that of the rows."""
-    points = pd.DataFrame({"time": layout.times if layout.has("time") else 0}, range(layout.places))
-    points["lat"], points["lon"] = layout.positions[0], layout.positions[1] % 360
-    points["value"] = layout.table(variable)[0]
-    if layout.has("platform_id"):
-        points["platform"] = layout.by_place("platform_id")
+    points = pd.DataFrame(
+        {"time": locations.times if locations.has("time") else 0}, range(locations.places)
+    )
+    points["lat"], points["lon"] = locations.lat, locations.lon % 360
+    points["value"] = locations.table(variable)[0]
+    if locations.has("platform_id"):
+        points["platform"] = locations.by_place("platform_id")
     held: pd.DataFrame = points[np.isfinite(points["value"])]
     return held.sort_values(["time", "lat", "lon", "value"])
 

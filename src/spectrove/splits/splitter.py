@@ -1,30 +1,47 @@
-"""What the splitters share: correlation scales, the buffer, masks and scikit-learn's protocol."""
+"""The base class of splitters, with their buffer and scikit-learn's protocol."""
 
+import json
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
+import msgspec
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from spectrove import documents, plugins
+from spectrove.contracts.splitters import PluginSettings, SplitterSettings
 from spectrove.errors import InputError
-from spectrove.splits.layout import Data, Layout
-from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Buffer, Mask, Partition
+from spectrove.splits.locations import GeoData, Locations
+from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Buffer, Partition, Roles
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Splitter(ABC):
-    """A rule that gives each value a role from its place, time and platform.
+class Splitter(documents.Document, frozen=True, kw_only=True):
+    """A rule that gives each value a role, from its place, time and platform.
 
-    The correlation scales default to the dataset's attributes of the same names. Under `buffer`,
-    values are dropped until no two of different roles lie within both scales of each other.
-    `buffer_km` gives the buffer another width than `correlation_km`.
+    A subclass lists its settings as annotated attributes, and defines `roles`. The buffer, masks
+    and folds come with it. Declare it under the entry-point group `spectrove.splitters`, and a
+    contract can name it: `splitter: {method: NAME, ...its settings}`.
+
+    Args:
+        correlation_km, correlation_days: The data's correlation scales. They default to the
+            dataset's attributes of the same names.
+        buffer: Drop values until no two of different roles lie within both scales of each other.
+        buffer_km: The buffer's width, if it is not `correlation_km`.
+
+    >>> class NorthOf(Splitter):
+    ...     latitude: float = 0.0
+    ...
+    ...     def roles(self, locations):
+    ...         return np.where(locations.lat > self.latitude, "test", "train")
+    >>> stations = pd.DataFrame({"lat": [10, 20, 29, 31], "lon": 0})
+    >>> masks = NorthOf(latitude=30, correlation_km=500).split(stations)
+    >>> masks["train"].tolist(), masks["test"].tolist()
+    ([True, True, False, False], [False, False, False, True])
     """
 
     correlation_km: float | None = None
@@ -32,86 +49,38 @@ class Splitter(ABC):
     buffer: bool = True
     buffer_km: float | None = None
 
-    @overload
-    def split(self, X: xr.Dataset | xr.DataArray) -> dict[str, xr.DataArray]: ...  # type: ignore[overload-overlap]
-    @overload
-    def split(self, X: object, y: object = ..., groups: Data | None = ...) -> "Folds": ...
-    def split(self, X: Any, y: object = ..., groups: Data | None = None) -> object:
-        """The "train", "val" and "test" masks of `X`, by key.
+    spares_training: ClassVar[bool] = False
+    """Whether the buffer between training and validation comes out of validation, if it can."""
 
-        For a DataFrame, and as scikit-learn calls it, iterating the result gives the folds.
-        `groups` holds the positions and times where `X` does not.
+    def roles(self, locations: Locations) -> Roles:
+        """The role of each value, before the buffer, in one of three forms.
+
+        - An array of "train", "val", "test", or "" for a value that is left out.
+        - Masks by role, as in `{"test": locations.year > 2010}`. Without "train", the rest trains.
+        - A `Partition`, which saves memory on a long series of large grids.
+
+        Any array that is computed from the attributes of `locations` has a suitable shape.
         """
-        if isinstance(X, xr.Dataset | xr.DataArray) and y is ... and groups is None:
-            layout = self.layout(X)
-            partition = self.partition(layout)
-            return {role: layout.labelled(partition.mask(code)) for role, code in CODES.items()}
-        return self.folds(_located(X, groups))
+        raise NotImplementedError
 
-    def folds(self, data: Data) -> "Folds":
-        """The folds of `data`, for scikit-learn's `cv=`. A grid is numbered time by time."""
-        return Folds(self, self.layout(data))
+    def fold_roles(self, locations: Locations) -> Iterator[Roles]:
+        """The roles in each fold of cross-validation. By default `roles` is the only fold."""
+        yield self.roles(locations)
 
-    def get_n_splits(self, X: object = None, y: object = None, groups: Data | None = None) -> int:
-        """The number of folds."""
-        return sum(1 for _ in self._folds(self.layout(_located(X, groups))))
+    def buffer_reach(self, locations: Locations) -> tuple[float, float]:
+        """How far the buffer reaches, in km and in days. By default, as far as the scales.
 
-    def layout(self, data: Data) -> Layout:
-        return Layout(data)
+        An axis with no scale sets no limit: with only a distance, a place is dropped at all times.
+        """
+        km = self.scale(self._distance, locations, math.inf) if locations.has("lat") else math.inf
+        if not locations.has("time"):
+            return self.scale(self._distance, locations), math.inf
+        return km, self.scale("correlation_days", locations, math.inf if km < math.inf else None)
 
-    def partition(self, layout: Layout, *, val_buffer: bool = True) -> Partition:
-        """The one split. Without `val_buffer`, only the test values have a buffer."""
-        return next(self._buffered([self._roles(layout)], layout, val_buffer=val_buffer))
-
-    def partitions(self, layout: Layout) -> Iterator[Partition]:
-        """The folds of cross-validation, which train on the validation values too."""
-        return self._buffered(self._folds(layout), layout, val_buffer=False)
-
-    @abstractmethod
-    def _roles(self, layout: Layout) -> Partition:
-        """The split, before the buffer."""
-
-    @abstractmethod
-    def _folds(self, layout: Layout) -> Iterator[Partition]:
-        """The folds, before the buffer."""
-
-    @abstractmethod
-    def _reach(self, layout: Layout) -> tuple[float, float]:
-        """The buffer in km and days; infinite along an axis that the split doesn't cut."""
-
-    def _buffered(
-        self, partitions: Iterable[Partition], layout: Layout, *, val_buffer: bool
-    ) -> Iterator[Partition]:
-        km, days = self._reach(layout) if self.buffer else (math.inf, math.inf)
-        if self.buffer_km is not None and math.isinf(km):
-            raise InputError("buffer_km is set, but this split has no buffer in space. Remove it.")
-        if not self.buffer:
-            yield from partitions
-            return
-        buffer = Buffer(layout, km, days)
-        for roles in partitions:
-            partition, held_out = buffer.around(roles, TEST, TRAIN, VAL), "test"
-            if val_buffer and partition.has(TRAIN):
-                partition, held_out = self._with_val_buffer(partition, buffer), "validation"
-            if not partition.has(TRAIN):
-                raise InputError(
-                    f"A buffer of {buffer} around the {held_out} data leaves nothing to train on. "
-                    "Hold out less, or bring data from a wider domain."
-                )
-            yield partition
-
-    def _with_val_buffer(self, partition: Partition, buffer: Buffer) -> Partition:
-        return buffer.around(partition, VAL, TRAIN)
-
-    @property
-    def _distance(self) -> str:
-        """The name of the setting that gives the buffer's width."""
-        return "correlation_km" if self.buffer_km is None else "buffer_km"
-
-    def _scale(self, name: str, layout: Layout, default: float | None = None) -> float:
-        """A correlation scale, from the arguments or else from the dataset."""
-        holders = [layout.dataset, *layout.dataset.data_vars.values()]
-        on_data = [each.attrs[name] for each in holders if name in each.attrs]
+    def scale(self, name: str, locations: Locations, default: float | None = None) -> float:
+        """A correlation scale: the setting `name`, else the data's attribute, else `default`."""
+        holders = [locations.dataset, *locations.dataset.data_vars.values()]
+        on_data = [holder.attrs[name] for holder in holders if name in holder.attrs]
         declared = on_data if getattr(self, name) is None else [getattr(self, name)]
         if not declared and default is not None:
             return default
@@ -126,26 +95,105 @@ class Splitter(ABC):
             raise InputError(f"{name} is {declared[0]!r}. Give a number, zero or more.")
         return float(scales.max())
 
+    @overload
+    def split(self, X: xr.Dataset | xr.DataArray) -> dict[str, xr.DataArray]: ...  # type: ignore[overload-overlap]
+    @overload
+    def split(self, X: object, y: object = ..., groups: GeoData | None = ...) -> "Folds": ...
+    def split(self, X: Any, y: object = ..., groups: GeoData | None = None) -> object:
+        """The "train", "val" and "test" masks of `X`, by key.
+
+        For a DataFrame, and as scikit-learn calls it, iterating the result gives the folds.
+        `groups` holds the positions and times where `X` does not.
+        """
+        if isinstance(X, xr.Dataset | xr.DataArray) and y is ... and groups is None:
+            locations = self._locate(X)
+            partition = next(self._buffered([self.roles(locations)], locations))
+            return {role: locations.labelled(partition.mask(code)) for role, code in CODES.items()}
+        return self.folds(groups if isinstance(groups, GeoData) else X)
+
+    def folds(self, data: GeoData) -> "Folds":
+        """The folds of `data`, for scikit-learn's `cv=`. A grid is numbered time by time."""
+        return Folds(self, self._locate(data))
+
+    def get_n_splits(self, X: Any = None, y: object = None, groups: GeoData | None = None) -> int:
+        """The number of folds."""
+        if type(self).fold_roles is Splitter.fold_roles:
+            return 1
+        locations = self._locate(groups if isinstance(groups, GeoData) else X)
+        return sum(1 for _ in self.fold_roles(locations))
+
+    def partition(self, data: GeoData, *, val_buffer: bool = True) -> Partition:
+        """The split in compact form. Without `val_buffer`, only the test values have a buffer."""
+        locations = self._locate(data)
+        return next(self._buffered([self.roles(locations)], locations, val_buffer=val_buffer))
+
+    def layout(self, data: GeoData) -> GeoData: return data  # forward # noqa # fmt: skip
+
+    def _locate(self, data: GeoData) -> Locations:
+        return Locations(data, getattr(self, "platform_field", None))
+
+    @property
+    def _distance(self) -> str:
+        """The name of the setting that gives the buffer's width."""
+        return "correlation_km" if self.buffer_km is None else "buffer_km"
+
+    def _buffered(
+        self, folds: Iterable[Roles], locations: Locations, *, val_buffer: bool = True
+    ) -> Iterator[Partition]:
+        km, days = self.buffer_reach(locations) if self.buffer else (math.inf, math.inf)
+        if self.buffer_km is not None and math.isinf(km):
+            raise InputError("buffer_km is set, but this split has no buffer in space. Remove it.")
+        partitions = (Partition.of(roles, locations) for roles in folds)
+        if not self.buffer:
+            yield from partitions
+            return
+        buffer = Buffer(locations, km, days)
+        for unbuffered in partitions:
+            partition, held_out = buffer.around(unbuffered, TEST, TRAIN, VAL), "test"
+            if val_buffer and partition.has(TRAIN):
+                held_out = "validation"
+                if self.spares_training and (rest := buffer.around(partition, TRAIN, VAL)).has(VAL):
+                    partition = rest
+                else:
+                    partition = buffer.around(partition, VAL, TRAIN)
+            if not partition.has(TRAIN):
+                raise InputError(
+                    f"A buffer of {buffer} around the {held_out} data leaves nothing to train on. "
+                    "Hold out less, or bring data from a wider domain."
+                )
+            yield partition
+
 
 class Folds:
     """Iterates as scikit-learn's (train, test) row numbers, and gives flat masks by key."""
 
-    def __init__(self, splitter: Splitter, layout: Layout) -> None:
-        self._splitter, self._layout = splitter, layout
+    def __init__(self, splitter: Splitter, locations: Locations) -> None:
+        self._splitter, self._locations = splitter, locations
         self._partition: Partition | None = None
         self._remaining = iter(self)
 
     def __iter__(self) -> Iterator[Fold]:
-        for fold in self._splitter.partitions(self._layout):
+        folds = self._splitter.fold_roles(self._locations)
+        for fold in self._splitter._buffered(folds, self._locations, val_buffer=False):
             yield np.flatnonzero(fold.mask(TRAIN, VAL)), np.flatnonzero(fold.mask(TEST))
 
     def __next__(self) -> Fold:
         return next(self._remaining)
 
-    def __getitem__(self, role: str) -> Mask:
-        self._partition = self._partition or self._splitter.partition(self._layout)
+    def __getitem__(self, role: str) -> NDArray[np.bool_]:
+        self._partition = self._partition or self._splitter.partition(self._locations.dataset)
         return self._partition.mask(CODES[role]).ravel()
 
 
-def _located(X: Any, groups: Data | None) -> Any:
-    return groups if isinstance(groups, Data) else X
+def splitter_from(settings: SplitterSettings, km: float | None, days: float | None) -> Splitter:
+    """The splitter that a contract's settings describe, with these correlation scales."""
+    keys: dict[str, Any] = msgspec.structs.asdict(settings)
+    keys |= {"correlation_km": km, "correlation_days": days}
+    method = str(settings.__struct_config__.tag)
+    if isinstance(settings, PluginSettings):
+        method = keys.pop("plugin")
+        keys |= keys.pop("plugin_settings")
+    # A hash ignores the order of keys, such as the names of regions, so the split must.
+    keys = json.loads(json.dumps(keys, sort_keys=True))
+    splitter: Splitter = documents.convert(keys, plugins.load("splitters", method), "splitter")
+    return splitter
