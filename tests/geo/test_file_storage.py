@@ -18,7 +18,7 @@ from spectrove.contracts.plan import Reading
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, SpectroveError
 from spectrove.geo.calendars import GREGORIAN
-from spectrove.io.source_hash import file_hash
+from spectrove.io.file_hash import file_hash
 from spectrove.tasks.reading import File
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -120,8 +120,8 @@ def test_a_server_may_fail_once(name, web):  # noqa: F811
 
 READ = """
 import sys
-from spectrove.scoring.plan import Reading
-from spectrove.io.source_hash import file_hash
+from spectrove.contracts.plan import Reading
+from spectrove.io.file_hash import file_hash
 from spectrove.tasks.reading import File
 files = [File(url, "target", Reading(), "x") for url in sys.argv[1:]]
 for file in files:

@@ -1,24 +1,76 @@
-"""Numbers and dates as people write them in a table. What could mean two things is refused."""
+"""The cells of a table: columns of text, and the numbers and dates that people write in them.
 
+Whatever could mean two things is refused.
+"""
+
+import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Literal
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
+from spectrove.io.spool import Spool
 
 Place = Callable[[int], str]
 """Names the cell in a given row."""
 DecimalMark = Literal[".", ",", ""]
 
+PIECE_ROWS = 1 << 14
+
+_BETWEEN_CELLS = "\r"
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
 _TIDY = str.maketrans({"−": "-", "’": "'"})
 _NO_MARKS = re.compile("[^.,]+")
 _DAY_OR_MONTH_FIRST = r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2}"
+
+
+@dataclass(frozen=True, eq=False)
+class Texts(Sequence[str]):
+    """Millions of short texts, made `PIECE_ROWS` at a time. Iterate over them: indexing is slow."""
+
+    rows: int
+    piece: Callable[[int], list[str]]
+    """The texts from a given row on, which is a multiple of `PIECE_ROWS`."""
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(map(self.piece, range(0, self.rows, PIECE_ROWS)))
+
+    def __getitem__(self, row: Any) -> Any:
+        row = range(self.rows)[row]
+        return self.piece(row - row % PIECE_ROWS)[row % PIECE_ROWS]
+
+
+class TextColumns:
+    """A table's cells, which hold no carriage return, without a Python object for each."""
+
+    def __init__(self, width: int) -> None:
+        self._rows, self._spool = 0, Spool(np.uint8)
+        self._pieces: list[list[slice]] = [[] for _ in range(width)]
+
+    def extend(self, rows: Sequence[Sequence[str]]) -> None:
+        """Add `PIECE_ROWS` rows, or the last few."""
+        for index, pieces in enumerate(self._pieces):
+            content = _BETWEEN_CELLS.join(map(itemgetter(index), rows)).encode()
+            pieces.append(slice(len(self._spool), len(self._spool) + len(content)))
+            self._spool.append(np.frombuffer(content, np.uint8))
+        self._rows += len(rows)
+
+    def column(self, index: int) -> Texts:
+        def piece(row: int) -> list[str]:
+            content = self._spool[self._pieces[index][row // PIECE_ROWS]]
+            return content.tobytes().decode().split(_BETWEEN_CELLS)
+
+        return Texts(self._rows, piece)
 
 
 def _number(mark: str, grouping: str) -> re.Pattern[str]:

@@ -1,28 +1,29 @@
-"""Getting hold of a user's file, and making room for one that we write."""
+"""Opening a user's file, telling its format, and checking that an output may be written."""
 
 import errno
-import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from spectrove.errors import DeniedError, InputError, SpectroveError
 from spectrove.io.roots import Location, Root, StorageOptions, file_at, local_path, public_url
 from spectrove.progress import progress
 
-Kind = Literal["hdf5", "netcdf3", "parquet", "zip", "text"]
+FileFormat = Literal["hdf5", "netcdf3", "parquet", "zip", "gzip", "bz2", "lzma", "text"]
 
+COMPRESSIONS = ("gzip", "bz2", "lzma")
+"""The formats that are named after the module which decompresses them."""
 ZARR_MARKERS = ("zarr.json", ".zgroup")
 MACHINE_ERRNOS = {
     *(errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
     *(errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO),
 }
 
-_SIGNATURES: dict[bytes, Kind] = {
+_SIGNATURES: dict[bytes, FileFormat] = {
     b"\x89HDF": "hdf5",
     b"MATLAB 7.3": "hdf5",
     b"CDF\x01": "netcdf3",
@@ -30,36 +31,41 @@ _SIGNATURES: dict[bytes, Kind] = {
     b"CDF\x05": "netcdf3",
     b"PAR1": "parquet",
     b"PK\x03\x04": "zip",
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bz2",
+    b"\xfd7zXZ": "lzma",
 }
 _PIECE_BYTES = 16 << 20
 
 
+def file_format(stream: IO[bytes]) -> FileFormat:
+    """A file's format by its first bytes, since its name is no guide. The stream is rewound."""
+    head = stream.read(16)
+    stream.seek(0)
+    return next((kind for mark, kind in _SIGNATURES.items() if head.startswith(mark)), "text")
+
+
 @dataclass(frozen=True)
 class LocalFile:
+    """A user's file on this machine's disk, which may be a copy of a remote one."""
+
     path: Path
     origin: str
     """The address that the user gave, without credentials."""
+
+    @property
+    def kind(self) -> FileFormat:
+        with self.path.open("rb") as stream:
+            return file_format(stream)
 
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
-        with (
-            self.path.open("rb") as file,
-            progress("hash", self.path.stat().st_size, "B") as advance,
-        ):
-            while piece := file.read(_PIECE_BYTES):
-                digest.update(piece)
-                advance(len(piece))
-        return digest.hexdigest()
+        from spectrove.io.file_hash import file_hash
 
-    @property
-    def kind(self) -> Kind:
-        """The format, by the first bytes: names are no guide to files from an inbox."""
-        head = self.head(16)
-        return next((kind for mark, kind in _SIGNATURES.items() if head.startswith(mark)), "text")
+        return file_hash(self.path)
 
 
 def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:

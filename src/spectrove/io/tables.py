@@ -2,24 +2,21 @@
 
 import array
 import csv
-import importlib
-import io
 import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
-import charset_normalizer
 import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.io import cells
-from spectrove.io.files import LocalFile, check_size, readable
-from spectrove.io.texts import PIECE_ROWS, TextColumns, Texts
+from spectrove.io.files import COMPRESSIONS, LocalFile
+from spectrove.io.text import read_lines
+from spectrove.io.cells import PIECE_ROWS, TextColumns, Texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,10 +30,7 @@ Required = Sequence[str | tuple[str, ...]]
 Column = Sequence[str] | NDArray[Any]
 
 _DELIMITERS = ",;\t| "
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
-_SAMPLE_BYTES = 1 << 22
 _MAX_HEADER = 1 << 20
 
 
@@ -133,8 +127,7 @@ def file_table(
 ) -> Table:
     """The table in a file. Its header is the first row that has all the `required` columns."""
     if file.kind != "parquet":
-        with _lines(file, max_bytes) as lines:
-            return _delimited_table(lines, file.origin, required, max_rows)
+        return _delimited_table(_lines(file, max_bytes), file.origin, required, max_rows)
     from spectrove.io.parquet import ParquetColumns
 
     columns = ParquetColumns(file, max_bytes, max_rows)
@@ -153,8 +146,7 @@ def frame_table(frame: "pd.DataFrame", origin: str = "The DataFrame") -> Table:
 
 def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     """Rows of numbers with no header."""
-    with _lines(file, MAX_BYTES) as stream:
-        text = list(stream)
+    text = list(_lines(file, MAX_BYTES))
     first = next(filter(None, map(str.strip, text)), "")
     delimiter = next((each for each in ";\t," if each in first), " ")
     rows = list(_rows(text, delimiter, file.origin))
@@ -172,40 +164,11 @@ def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     return values.reshape(-1, width)
 
 
-@contextmanager
-def _lines(file: LocalFile, max_bytes: int) -> Iterator[Iterator[str]]:
-    """The file's lines, each ending in LF."""
-    head = file.head(8)
-    module = next((name for mark, name in _COMPRESSIONS.items() if head.startswith(mark)), "io")
-    no_text = InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
-    with (
-        readable(file.origin, "a table"),
-        importlib.import_module(module).open(file.path, "rb") as stream,
-    ):
-        sample = _sample(stream, max_bytes, file.origin)
-        # Sampling is cut to one byte, so that the first encoding that fits wins. It is no prose.
-        found = charset_normalizer.from_bytes(
-            sample, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
-        ).best()
-        if found is None or file.kind != "text":
-            raise no_text
-        stream.seek(0)
-        encoding = "utf-8-sig" if found.encoding in ("utf_8", "ascii") else found.encoding
-        try:
-            yield io.TextIOWrapper(stream, encoding)
-        except UnicodeError as error:
-            raise no_text from error
-
-
-def _sample(stream: IO[bytes], max_bytes: int, origin: str) -> bytes:
-    """The first piece that is not plain ASCII, once the whole is known to be within the limit."""
-    sample = b""
-    while piece := stream.read(_SAMPLE_BYTES):
-        if sample.isascii():
-            # To the end of a line, so that no character is cut in two. UTF-16 has zero bytes.
-            sample = piece if b"\0" in piece else piece + stream.readline(_SAMPLE_BYTES)
-        check_size(stream.tell(), max_bytes, origin, "expands to")
-    return sample
+def _lines(file: LocalFile, max_bytes: int) -> Iterator[str]:
+    if file.kind not in ("text", *COMPRESSIONS):
+        raise InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
+    with file.path.open("rb") as stream:
+        yield from read_lines(stream, file.origin, max_bytes)
 
 
 def _rows(

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectrove.errors import InputError
-from spectrove.io import tables
+from spectrove.io import text
 from spectrove.io.files import LocalFile
 from spectrove.io.tables import file_table
 
@@ -113,7 +113,7 @@ def test_day_and_month_are_not_guessed(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_long_table_is_read_in_pieces_and_in_little_memory(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(tables, "_SAMPLE_BYTES", 1 << 12)
+    monkeypatch.setattr(text, "_PIECE_BYTES", 1 << 12)
     ids = [f"id-{row}" for row in range(19_999)] + ["é"]
     rows = (f"{name};{row},5\n" + "\n" * (row == 5) for row, name in enumerate(ids))
     content = ("record_id;concentration_ppm\n" + "".join(rows)).encode(encoding)

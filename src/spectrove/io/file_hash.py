@@ -1,0 +1,75 @@
+"""The hash of a user's file or folder, which is the same wherever it lies."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator
+
+from spectrove.documents import content_hash
+from spectrove.errors import ListingError, MissingError
+from spectrove.io.files import is_zarr, readable
+from spectrove.io.roots import Location, Root, StorageOptions, file_at, in_parallel
+from spectrove.progress import progress
+
+_PIECE_BYTES = 4 << 20
+_ZARR_METADATA = {2: (".zmetadata", ".zgroup", ".zarray", ".zattrs"), 3: ("zarr.json",)}
+
+
+def file_hash(url: Location, storage_options: StorageOptions = None) -> str:
+    """A file's SHA-256. For a folder, such as a Zarr store, that of its files' names and hashes."""
+    parent, name = file_at(url, storage_options)
+    if is_zarr(url, storage_options) or (not parent.exists(name) and parent.children(name)):
+        return _folder_hash(Root.at(url, storage_options))
+    with parent.open(name) as file:
+        size = file.seek(0, 2)
+    with progress("hashing", size >> 20, "MB") as advance:
+        return _sha256(parent, name, advance)
+
+
+def _folder_hash(folder: Root) -> str:
+    try:
+        keys, is_listed = folder.keys(), True
+    except ListingError:
+        keys, is_listed = list(_possible_zarr_keys(folder)), False
+    if not keys:
+        raise MissingError(f"{folder} holds no files. Check the address.")
+
+    def hash_if_present(key: str) -> str | None:
+        advance(1)
+        try:
+            return _sha256(folder, key, lambda _: None)
+        except MissingError:
+            if is_listed:
+                raise
+            return None
+
+    with progress("hashing", len(keys), "file") as advance:
+        hashes = zip(keys, in_parallel(hash_if_present, keys, folder), strict=True)
+    return content_hash({key: digest for key, digest in hashes if digest})
+
+
+def _sha256(folder: Root, key: str, advance: Callable[[int], object]) -> str:
+    digest = hashlib.sha256()
+    with folder.open(key) as file:
+        while piece := file.read(_PIECE_BYTES):
+            digest.update(piece)
+            advance(len(piece) >> 20)
+    return digest.hexdigest()
+
+
+def _possible_zarr_keys(store: Root) -> Iterator[str]:
+    """Every key that a store's metadata allows, for a server that lists no folders."""
+    import zarr
+
+    from spectrove.io.foreign_zarr import CheckedStore
+
+    with readable(store.url, "Zarr"):
+        checked = CheckedStore(store)
+        checked.open_arrays()
+        top = zarr.open_group(checked, mode="r")
+        nodes = {"": top} | {f"{name}/": node for name, node in top.members(max_depth=None)}
+    for folder, node in nodes.items():
+        yield from (folder + name for name in _ZARR_METADATA[top.metadata.zarr_format])
+        if isinstance(node, zarr.Array):
+            sizes = zip(node.shape, node.shards or node.chunks, strict=True)
+            for index in itertools.product(*(range(-(-size // chunk)) for size, chunk in sizes)):
+                yield folder + node.metadata.encode_chunk_key(index)
