@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.io import cells
+from spectrove.io.cells import PIECE_ROWS, TextColumns, Texts
 from spectrove.io.files import COMPRESSIONS, LocalFile
 from spectrove.io.text import read_lines
-from spectrove.io.cells import PIECE_ROWS, TextColumns, Texts
 
 if TYPE_CHECKING:
     import pandas as pd
