@@ -4,7 +4,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -53,15 +53,17 @@ class Spool:
     def __getitem__(self, key: Any) -> NDArray[Any]:
         """A row or a run of rows, with any index for the other axes."""
         first, *others = key if isinstance(key, tuple) else (key,)
-        chosen = range(len(self))[first]
-        run = chosen if isinstance(chosen, range) else range(chosen, chosen + 1)
+        if not isinstance(first, slice):
+            row = range(len(self))[first]
+            return cast(NDArray[Any], self[row : row + 1][0, *others])
+        run = range(len(self))[first]
         if run.step != 1:
             return self.take(run)[:, *others]
         rows = np.empty((len(run), *self.shape[1:]), self.dtype)
         with self._lock:
             self._file.seek(run.start * self._row_bytes)
             self._file.readinto(rows.reshape(-1).view(np.uint8).data)
-        return rows[slice(None) if run is chosen else 0, *others]
+        return rows[:, *others]
 
     def _write(self, start: int, rows: NDArray[Any]) -> None:
         if rows.shape[1:] != self.shape[1:]:
