@@ -168,7 +168,7 @@ def _keys(kind: type, path: str) -> set[str]:
     def allowed(at: types.Type, steps: list[str]) -> set[str]:
         match at:
             case types.UnionType():
-                return {key for each in at.types for key in allowed(each, steps)}
+                return {key for option in at.types for key in allowed(option, steps)}
             case types.Metadata():
                 return allowed(at.type, steps)
             case types.LiteralType():
@@ -216,9 +216,9 @@ def stated(value: object) -> Any:
     msgspec itself leaves out only the very object that is the default, and not an equal one.
     """
     if isinstance(value, dict):
-        return {key: stated(each) for key, each in value.items()}
+        return {key: stated(item) for key, item in value.items()}
     if not isinstance(value, Document):
-        return [stated(each) for each in value] if isinstance(value, list | tuple) else value
+        return [stated(item) for item in value] if isinstance(value, list | tuple) else value
     config = value.__struct_config__
     fields = {config.tag_field: config.tag} if config.tag_field else {}
     for field in _fields(type(value)):
@@ -255,7 +255,7 @@ def content_hash(document: object) -> str:
 
 def _with_whole_numbers(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _with_whole_numbers(each) for key, each in value.items()}
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_with_whole_numbers(each) for each in value]
+        return [_with_whole_numbers(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value

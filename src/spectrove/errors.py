@@ -105,6 +105,13 @@ def wrong_type(argument: str, value: object, accepted: str) -> InputError:
     return InputError(f"{argument} can't be of the type {type(value).__name__}. Give {accepted}.")
 
 
+def check_types(allowed: Any, accepted: str, /, **arguments: object) -> None:
+    """Raise `wrong_type` for the first argument that is no instance of `allowed`."""
+    for argument, value in arguments.items():
+        if not isinstance(value, allowed):
+            raise wrong_type(argument, value, accepted)
+
+
 def whole_number(argument: str, value: Any, least: int) -> int:
     """An argument that must be a whole number, `least` or more."""
     if not hasattr(value, "__index__") or value < least:

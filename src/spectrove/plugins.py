@@ -49,7 +49,17 @@ def folders(group: str) -> list[Path]:
 
 def names(group: str) -> list[str]:
     """The names in a group, the built-in ones first. No plug-in is imported."""
-    return list(built_in(group) | _installed()[group] | _added[group])
+    return [*declared(group), *_added[group]]
+
+
+def declared(group: str) -> dict[str, str]:
+    """The `module:attribute` of each built-in or installed plug-in. A built-in one wins a clash."""
+    return built_in(group) | _installed()[group] | built_in(group)
+
+
+def added(group: str) -> list[type]:
+    """The classes of a group that were passed as objects."""
+    return list(_added[group].values())
 
 
 def add(group: str, plugin: type) -> str:
@@ -58,13 +68,12 @@ def add(group: str, plugin: type) -> str:
     Unless it is built in or installed, the name follows from the class's: `PeakShift` is
     `peak-shift`.
     """
-    declared = _installed()[group] | built_in(group)
-    for name, reference in declared.items():
+    for name, reference in declared(group).items():
         if reference.endswith(f":{plugin.__name__}") and load(group, name) is plugin:
             return name
     name = re.sub(r"(?<=[a-z\d])(?=[A-Z])|_", "-", plugin.__name__.strip("_")).lower()
     # A class that is defined again, as in a notebook, takes the place of its earlier self.
-    if name in declared or repr(_added[group].get(name, plugin)) != repr(plugin):
+    if name in declared(group) or repr(_added[group].get(name, plugin)) != repr(plugin):
         raise InputError(
             f"{plugin.__name__} would be called {name!r}, which is taken among the {group}. "
             "Rename the class."
@@ -75,7 +84,7 @@ def add(group: str, plugin: type) -> str:
 
 def built_in(group: str) -> dict[str, str]:
     """The `module:attribute` of each built-in plug-in of a group, by name."""
-    tables = (declared.get(_PREFIX + group, {}) for declared in _declarations())
+    tables = (file.get(_PREFIX + group, {}) for file in _declarations())
     return {name: reference for table in tables for name, reference in table.items()}
 
 

@@ -149,7 +149,9 @@ def test_installed_baselines_are_listed_quickly_and_broken_ones_left_out(tmp_pat
 )
 def test_ridge_suits_any_numeric_inputs(inputs, suits):
     contract = find_contract("ch4-t1-v1")
-    assert Ridge.suits(contract.replace(inputs=(Carrier(kind="records", variables=inputs),))) == suits
+    assert (
+        Ridge.suits(contract.replace(inputs=(Carrier(kind="records", variables=inputs),))) == suits
+    )
 
 
 def test_ridge_fits_inputs_of_one_number_a_record(tmp_path):

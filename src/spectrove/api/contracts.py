@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from spectrove import plugins
 from spectrove.audit.sharing import shared
 from spectrove.audit.soundness import OverlapError
-from spectrove.baselines.registry import suited
+from spectrove.baselines.selection import suited_baselines
 from spectrove.benchmark import Benchmark
 from spectrove.benchmark.checking import checked
 from spectrove.benchmark.skill import with_baseline_scores
@@ -128,7 +128,7 @@ def chain_contracts(
     context = Context.at(root)
     start, end = (Benchmark(link, context).build().contract for link in (first, second))
     joined = field_task(end.task).chain(start, end, name or Path(public_url(out)).stem, context)
-    usable = set(suited(joined))  # Some of the second's baselines need its own inputs.
+    usable = set(suited_baselines(joined))  # Some of the second's baselines need its own inputs.
     baselines = tuple(spec for spec in end.baselines if (spec.method or spec.name) in usable)
     joined = pinned(joined.replace(baselines=baselines), context.dataset)
     contract = with_baseline_scores(joined, context)

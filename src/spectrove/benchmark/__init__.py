@@ -8,10 +8,11 @@ from contextlib import ExitStack, suppress
 from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from spectrove import plugins
 from spectrove.audit import auditor, open_cuts
 from spectrove.audit.findings import Audit
 from spectrove.audit.soundness import hidden_figures
-from spectrove.baselines import registry as baseline_registry
+from spectrove.baselines import selection
 from spectrove.baselines.interface import Baseline, UnsuitedError
 from spectrove.baselines.running import fit
 from spectrove.benchmark import checking, preparing
@@ -35,6 +36,7 @@ from spectrove.errors import (
     whole_number,
     wrong_type,
 )
+from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_free, suffix
 from spectrove.io.roots import Location, StorageOptions, public_url
 from spectrove.progress import tell
@@ -43,7 +45,7 @@ from spectrove.scoring.predictions import writing
 from spectrove.scoring.predictions.interface import declared_runtime
 from spectrove.scoring.report import Against, Comparison, Report
 from spectrove.scoring.scorer import Submitted, compared_with, evaluate
-from spectrove.scoring.verification import discrepancies, model_hash
+from spectrove.scoring.verification import discrepancies
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -153,7 +155,7 @@ class Benchmark:
     def _with_all_datasets(self, scratch: ExitStack | None) -> Self:
         """With `scratch`, a named root is left as it is: new cuts go to a temporary one."""
         contract, context = self.contract, self.context
-        baseline_registry.check_baselines(contract)  # Mistakes are refused before any work.
+        selection.check_baselines(contract)  # Mistakes are refused before any work.
         if not (files := self._files):
             for other in contract.related:
                 found = lookup.find_contract(other, context)
@@ -212,7 +214,8 @@ class Benchmark:
         """Score predictions, on every track that the contract has.
 
         Args:
-            predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset.
+            predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset. For
+                a file that a `Reader` object of your own reads, pass `reader.at(url)`.
             split: `test`, or `val` to tune on.
             tracks: Predictions for the tracks that have inputs of their own, by name.
             against: For a degradation, the same model's report or predictions on the other
@@ -241,7 +244,7 @@ class Benchmark:
             against=against,
             strict=standing.status == "exploratory",
         ).report
-        own_hash = model_hash(model, context.options_for(model)) if model else ""
+        own_hash = file_hash(model, context.options_for(model)) if model else ""
         if isinstance(against, Report) and len({own_hash, against.model_hash} - {""}) > 1:
             raise InputError(
                 f"The {against.contract} report is of another model than this one. Enter both "
@@ -302,7 +305,7 @@ class Benchmark:
             stored_hash=report.predictions_hash,
         ).report
         faults = discrepancies(report, self._signed(recomputed, self.standing))
-        if model and (found := model_hash(model, context.options_for(model))) != report.model_hash:
+        if model and (found := file_hash(model, context.options_for(model))) != report.model_hash:
             faults.insert(0, f"model_hash is reported as {report.model_hash!r}, and is {found!r}")
         return faults
 
@@ -333,17 +336,22 @@ class Benchmark:
             checking.check_splits(contract, context)
         with_skill, reports = with_gated_scores(contract, split, context), BaselineReports()
         required = chosen or [baseline.name for baseline in contract.baselines]
-        for baseline in chosen or baseline_registry.names(contract):
+        for baseline in chosen or selection.default_baselines(contract):
             started = time.perf_counter()
             try:
                 report = fit(baseline, with_skill, context).score(split)
-            except UnsuitedError as error:
-                if baseline in required:
+            except Exception as error:
+                # A plug-in's baseline that nobody asked for must not stop the others.
+                if baseline in required or (
+                    baseline in plugins.built_in("baselines")
+                    and not isinstance(error, UnsuitedError)
+                ):
                     raise
                 reports.declined[str(baseline)] = str(error)
             else:
-                reports[report.model] = self._signed(report, standing)
-                reports.seconds[report.model] = round(time.perf_counter() - started, 2)
+                name = repr(baseline) if report.model in reports else report.model
+                reports[name] = self._signed(report, standing).replace(model=name)
+                reports.seconds[name] = round(time.perf_counter() - started, 2)
         if not reports:
             reasons = "".join(f" {name}: {reason}" for name, reason in reports.declined.items())
             raise InputError(
@@ -354,11 +362,11 @@ class Benchmark:
 
     def _refuse_unsuited(self, baselines: Sequence[Any], split: str) -> None:
         """Before anything is built. What suits a draft can be told only once it is cut."""
-        baseline_registry.check_baselines(self.contract)
+        selection.check_baselines(self.contract)
         if not self._files:
             self.contract.part(split)
             for baseline in baselines or [spec.name for spec in self.contract.baselines]:
-                baseline_registry.method(baseline, self.contract)
+                selection.baseline_for(baseline, self.contract)
 
     def write_baseline(
         self, baseline: str | Baseline, out: Location, split: str = "test", *, replace: bool = False
@@ -458,7 +466,7 @@ class Benchmark:
         contract, context, registry = self.contract, self.context, self.registry
         context.forget()
         check_keys(contract)
-        baseline_registry.check_baselines(contract)
+        selection.check_baselines(contract)
         if not (files := self._files):
             return self.prepared()
         is_registered = registry.hash_of(contract.name, contract.version) is not None

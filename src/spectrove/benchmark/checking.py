@@ -6,7 +6,7 @@ from contextlib import suppress
 from spectrove import shipped
 from spectrove.audit import open_cuts
 from spectrove.audit.soundness import check_datasets
-from spectrove.baselines.registry import check_baselines, method
+from spectrove.baselines.selection import baseline_for, check_baselines
 from spectrove.catalogs.index import kept_contracts
 from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
@@ -58,7 +58,7 @@ def checked(contract: BenchmarkContract, context: Context) -> BenchmarkContract:
                 pins.open_truth(contract, split, context, track)
     check_inputs(contract, context)
     for baseline in contract.baselines:
-        method(baseline.name, contract)
+        baseline_for(baseline.name, contract)
     for other in contract.related:
         lookup.find_contract(other, context)
     check_splits(contract, context)

@@ -1,6 +1,6 @@
 """The base class of generators, which turn a recipe into the rows of a dataset."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+    from spectrove.contracts.contract import BenchmarkContract
     from spectrove.datasets.array import Array
 
 Writer = Callable[[IO[bytes]], None]
@@ -57,6 +58,9 @@ class Generator:
     array([0, 1, 4, 9])
     """
 
+    seeding_advice = "Build the splits with different seeds and ids."
+    """The remedy for splits that share random streams or ids."""
+
     def source(self, recipe: Recipe, context: Context) -> Source:
         """The dataset that a recipe defines. No values are computed yet."""
         raise NotImplementedError
@@ -74,10 +78,14 @@ class Generator:
     ) -> Source:
         """New records by the `recipe` of a stored description, as a blind challenge needs.
 
-        Nothing public may give away `seed`, a number of up to 128 bits. One seed must give
-        independent records under different names.
+        The description must have this `name`, `access` as its `truth_access`, and the generator's
+        name in its `recipe`. Nothing public may give away `seed`, a number of up to 128 bits, and
+        one seed must give independent records under different names.
         """
         raise NotImplementedError
+
+    def check_splits(self, contract: "BenchmarkContract", splits: Sequence[Description]) -> None:
+        """Raise `InputError` if these datasets can't be the splits of one contract."""
 
     def recognises(self, description: Description) -> bool:
         """Whether it can export and plot a dataset that it did not generate, such as an import."""

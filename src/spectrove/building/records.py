@@ -27,7 +27,11 @@ from spectrove.datasets.schema import (
 from spectrove.documents import Document, convert
 from spectrove.errors import InputError, first_few
 
-_RECORD_ID = Variable(dims=(RECORD,), dtype="str", kind="coordinate")
+_OWN_VARIABLES = {
+    RECORD_ID: Variable(dims=(RECORD,), dtype="str", kind="coordinate"),
+    # By this fingerprint, the audit tells whether two splits share a random stream.
+    "stream": Variable(dims=(RECORD,), dtype="int64", kind="oracle"),
+}
 
 
 class RecordRecipe(Document, frozen=True, kw_only=True):
@@ -65,7 +69,7 @@ class RecordGenerator(Generator):
     recipe_class: ClassVar[type[RecordRecipe]] = RecordRecipe
     """The keys of its recipes, with their types and defaults."""
     variables: ClassVar[Mapping[str, Variable]]
-    """What a dataset holds, beside `record_id`."""
+    """What a dataset holds, beside `record_id` and `stream`."""
 
     def record(self, recipe: Any, rng: np.random.Generator) -> Mapping[str, ArrayLike]:
         """One record's value of each variable that runs along `record`. Draw only from `rng`."""
@@ -119,7 +123,7 @@ class _RecordSource:
             name=recipe.dataset_id,
             role=recipe.role,
             sizes=sizes,
-            variables={RECORD_ID: _RECORD_ID, **generator.variables},
+            variables={**_OWN_VARIABLES, **generator.variables},
             title=stored.pop("title"),
             licence=stored.pop("licence"),
             recipe={"generator": plugins.add("generators", type(generator))}
@@ -137,13 +141,18 @@ class _RecordSource:
         records = [_record(self.generator, self.recipe, row) for row in range(start, stop)]
         columns = {name: np.array([record[name] for record in records]) for name in records[0]}
         ids = [f"{self.recipe.dataset_id}-{row:06d}" for row in range(start, stop)]
-        return columns | {RECORD_ID: np.array(ids)}
+        streams = [_stream_seed(self.recipe, row) % 2**63 for row in range(start, stop)]
+        return columns | {RECORD_ID: np.array(ids), "stream": np.array(streams)}
+
+
+def _stream_seed(recipe: RecordRecipe, row: int) -> int:
+    """A hash, so that the public records tell nothing of a secret seed."""
+    key = f"{recipe.seed} {recipe.dataset_id} {row}"
+    return int.from_bytes(hashlib.sha256(key.encode()).digest())
 
 
 def _record(generator: RecordGenerator, recipe: RecordRecipe, row: int) -> Mapping[str, ArrayLike]:
-    # Through a hash, so that the public records tell nothing of a secret seed.
-    key = hashlib.sha256(f"{recipe.seed} {recipe.dataset_id} {row}".encode()).digest()
-    values = generator.record(recipe, np.random.default_rng(int.from_bytes(key)))
+    values = generator.record(recipe, np.random.default_rng(_stream_seed(recipe, row)))
     wanted = {name for name, variable in generator.variables.items() if variable.dims[0] == RECORD}
     if not isinstance(values, Mapping) or values.keys() != wanted:
         raise InputError(

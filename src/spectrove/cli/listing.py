@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @command("list")
-@click.option("--task", multiple=True, help="Only the datasets of a task, such as T1.")
+@click.option("--task", multiple=True, help="Only the datasets of this task.")
 @click.option("--tier", multiple=True, help="Only those of a tier, such as large.")
 @click.option("--role", multiple=True, type=click.Choice(["train", "val", "test"]))
 @click.option("--access", multiple=True, type=click.Choice(["open", "gated"]))

@@ -10,6 +10,7 @@ from spectrove import documents
 from spectrove.contracts.contract import DERIVED, BenchmarkContract
 from spectrove.errors import InputError
 from spectrove.io.roots import Location, local_path, open_file, public_url
+from spectrove.io.text import read_text
 
 _MARK = "# From here on, written by `spectrove contract check`."
 
@@ -35,7 +36,7 @@ def write_pins(url: Location, contract: BenchmarkContract) -> None:
     """Replace the derived keys of a contract file, and keep the user's own lines as they are."""
     with open_file(url) as file:
         content = file.read()
-    text = content.decode(json.detect_encoding(content))
+    text = read_text(content, public_url(url))
     stated, top = documents.parse(contract.to_yaml(), contract.name), yaml.compose(text)
     assert isinstance(top, yaml.MappingNode)
     written = documents.parse(text, public_url(url))
@@ -60,7 +61,7 @@ def write_pins(url: Location, contract: BenchmarkContract) -> None:
         }
         lines = enumerate(text.splitlines())
         own = "\n".join(line for number, line in lines if number not in derived and line != _MARK)
-        pins = documents.to_yaml({key: each for key, each in stated.items() if key in DERIVED})
+        pins = documents.to_yaml({key: stated[key] for key in stated if key in DERIVED})
         text = f"{own.rstrip()}\n\n{_MARK}\n{pins}"
     if BenchmarkContract.parse(text, public_url(url)) != contract:
         raise InputError(f"{public_url(url)} changed while its datasets were cut. Try again.")

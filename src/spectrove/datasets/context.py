@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from spectrove import plugins
 from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import METADATA
-from spectrove.errors import InputError, suggest, wrong_type
+from spectrove.errors import InputError, check_types, suggest, wrong_type
 from spectrove.io.roots import Location, Root, StorageOptions, local_path, options_for
 
 if TYPE_CHECKING:
@@ -49,11 +49,8 @@ class Context:
         if isinstance(root, Context):
             return root
         places = {"root": root, "private_root": private_root, "cache": cache, "registry": registry}
-        for name, place in places.items():
-            if not isinstance(place, str | os.PathLike | Root | None):
-                raise wrong_type(name, place, "a path or a URL")
-        if not isinstance(storage_options, Mapping | None):
-            raise wrong_type("storage_options", storage_options, "a dict of fsspec's options")
+        check_types(str | os.PathLike | Root | None, "a path or a URL", **places)
+        check_types(Mapping | None, "a dict of fsspec's options", storage_options=storage_options)
         files = {kind: _addresses(kind, given) for kind, given in side_files.items()}
         return cls(
             Root.at(root, storage_options, private=private_root, cache=cache),

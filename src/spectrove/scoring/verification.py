@@ -1,13 +1,9 @@
-"""A submission is a report that names its model by hash. Anyone with the data can check it."""
+"""Finding where a stored report differs from the one that its predictions give."""
 
-import hashlib
 import math
 from collections.abc import Iterator
-from io import BufferedReader
-from typing import cast
 
-from spectrove.documents import content_hash
-from spectrove.io.roots import Location, Root, StorageOptions, file_at
+from spectrove.io.file_hash import file_hash as model_hash  # forward # noqa
 from spectrove.scoring.report import Report
 
 # Sums differ in their last bits between CPUs, and float32 arithmetic in its last but one.
@@ -16,24 +12,11 @@ _DECLARED = {"model", "model_hash", "runtime_s", "command", "spectrove_version",
 _STANDING = {"status", "registered"}
 
 
-def model_hash(url: Location, storage_options: StorageOptions = None) -> str:
-    """A file's SHA-256; for a folder, the hash of its files' names and hashes."""
-
-    def file_hash(folder: Root, key: str) -> str:
-        with folder.open(key) as file:
-            return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
-
-    folder, key = file_at(url, storage_options)
-    if folder.exists(key) or not (keys := folder.keys(key)):
-        return file_hash(folder, key)
-    return content_hash({each.removeprefix(f"{key}/"): file_hash(folder, each) for each in keys})
-
-
 def discrepancies(claimed: Report, recomputed: Report) -> list[str]:
     """Where a report says something else than its predictions give."""
     first, second = (
-        {key: value for key, value in each.to_dict().items() if key not in _DECLARED | _STANDING}
-        for each in (claimed, recomputed)
+        {key: value for key, value in report.to_dict().items() if key not in _DECLARED | _STANDING}
+        for report in (claimed, recomputed)
     )
     found = differences(first, second, tolerance=_TOLERANCE)
     if claimed.status == "pre-registered" != recomputed.status:
