@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from spectrove import plugins
-from spectrove.audit import auditor, open_cuts
+from spectrove.audit import open_cuts
 from spectrove.audit.findings import Audit
 from spectrove.audit.soundness import hidden_figures
 from spectrove.baselines import selection
@@ -392,6 +392,8 @@ class Benchmark:
         Returns:
             The `findings`, and the checks that were `skipped`.
         """
+        from spectrove.audit import auditor  # It imports SciPy.
+
         self.context.forget()
         self._refuse_unsuited((), "test")
         with ExitStack() as scratch:
