@@ -3,8 +3,8 @@
 import numpy as np
 
 from spectrove.atmosphere.variable_names import FUNCTIONS
-from spectrove.scoring.predictions.interface import Coordinate, Expected, Quantity
-from spectrove.scoring.predictions.reading import open_predictions
+from spectrove.scoring.predictions import Coordinate, Expected, Quantity
+from spectrove.scoring.predictions.reader import open_predictions
 
 IDS = np.array([f"id-{row * 7 % 23:02}" for row in range(23)], dtype=object)
 _BY_ID = {"record_id": Coordinate(("record",), IDS)}

@@ -1,118 +1,145 @@
 """Importing other people's datasets into a root, and exporting ours in their layouts."""
 
-import functools
-import io
 import os
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from operator import itemgetter
-from pathlib import PurePosixPath
+from typing import IO, get_args
 
-from msgspec.structs import replace as changed
-
-from spectrove.atmosphere.amlec import importing as amlec
-from spectrove.atmosphere.amlec import layout
-from spectrove.atmosphere.amlec.exporting import TableExport, Writer
-from spectrove.atmosphere.amlec.lut_data import LUT_DATA
 from spectrove.benchmark import Benchmark
 from spectrove.building import recipes
-from spectrove.building.imported_values import check_values
+from spectrove.building.generator import Writer, generator_of
 from spectrove.building.missing import ensure
-from spectrove.building.together import built_together
-from spectrove.catalogs.index import contract_key, store_names
+from spectrove.building.together import built_together, read_through
 from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import Carrier, Field, SplitDatasets
-from spectrove.datasets.array import Array
-from spectrove.datasets.context import Context
+from spectrove.contracts.terms import MEMBER
+from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
-from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import Description, Role, Source, check_name
-from spectrove.errors import InputError
-from spectrove.gas.spektran.exporting import write_dataset
-from spectrove.gas.spektran.importing import RECORDS, spektran_source
-from spectrove.io.files import LocalFile, check_free, local_file, suffix
-from spectrove.io.hdf5 import open_hdf5
-from spectrove.io.roots import (
-    Location,
-    Root,
-    StorageOptions,
-    file_at,
-    local_path,
-    open_file,
-    options_for,
-    public_url,
-)
+from spectrove.errors import InputError, as_names, suggest, wrong_type
+from spectrove.io.files import check_free, suffix
+from spectrove.io.roots import Location, Root, StorageOptions, file_at, open_file, public_url
 from spectrove.scoring import examples
 from spectrove.scoring.conversion import in_expected_units
-from spectrove.scoring.predictions.reading import open_predictions
+from spectrove.scoring.predictions.reader import (
+    InputFile,
+    PredictionsLike,
+    Reader,
+    open_predictions,
+    readers,
+)
 from spectrove.scoring.predictions.writing import write_predictions
 from spectrove.scoring.records import in_order
 from spectrove.shipped import contract_files
+from spectrove.text_tables import text_table
 
-_HDF5 = (".h5", ".hdf5")
+_FILE_EXTENSIONS = (".h5", ".csv", ".nc", ".zarr", ".parquet")
 _TRUTH = "truth/"
 _THREADS = 2  # Each holds about 100 MB.
-_TRAINING_SIZE = 2000
 
 
 @dataclass(frozen=True)
 class Imported:
+    """The datasets and contracts that an import gave. It prints as a table."""
+
     manifests: list[Manifest]
     contracts: list[BenchmarkContract]
+    root: Root
+
+    def __str__(self) -> str:
+        rows: list[tuple[str, ...]] = []
+        note = ""
+        for manifest in self.manifests:
+            dataset, digest = manifest.description, manifest.digest
+            rows.append((dataset.name, dataset.role, f"{dataset.records:,} records", digest[:12]))
+            if dataset.truth_access == "gated":
+                note = f"\nTest truth is gated, and is kept in {self.root.private}."
+        rows += [(kept.name, "contract", "", kept.content_hash()[:12]) for kept in self.contracts]
+        return text_table(rows) + note
 
 
-def import_source(
-    url: Location,
-    root: Root,
+def import_datasets(
+    source: Location,
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
     *,
     name: str | None = None,
     role: Role | None = None,
     replace: bool = False,
-    storage_options: StorageOptions = None,
+    reader: Reader | None = None,
+    private_root: Location | None = None,
 ) -> Imported:
-    """Make datasets of a SPEKTRAN file, a challenge folder, or one of the challenge's files.
+    """Make datasets of a file or folder in another benchmark's layout, and keep its contracts.
 
-    The challenge's truth also gives its contracts. `name` and `role` are for a SPEKTRAN file.
-    All is checked before anything is written, and a failure later on removes what was added.
+    An import that is refused changes nothing, and one that fails removes what it added.
+
+    Args:
+        source: The file or folder, at any URL.
+        root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
+        storage_options: Passed to fsspec, for the root and for files on the same service.
+        name: For a file of one dataset, its name; by default the file's.
+        role: For such a file, `train`, `val` or `test`, whose truth is gated.
+        replace: Overwrite datasets and contracts of the same names.
+        reader: The format's `Reader`; by default the installed one that knows the source.
+        private_root: Where gated truth goes.
+
+    Returns:
+        The datasets' `manifests`, and the `contracts`.
+
+    >>> _ = export("ch4-t1-val-v1", "scans.h5")
+    >>> import_datasets("scans.h5", "imports").manifests[0].description.records
+    500
     """
+    _check_address("source", source)
+    if not isinstance(name, str | None):
+        raise wrong_type("name", name, "a dataset's name")
+    if role not in (None, *get_args(Role)):
+        raise InputError(f"There is no role {role!r}. {suggest(str(role), get_args(Role))}")
+    context = Context.at(root, storage_options, private_root=private_root)
+    root = context.root
     with ExitStack() as stack:
-        found = _sources(url, name, role, options_for(url, root, storage_options), stack)
-        planned = {source.description.name: _Planned(source.description) for source, _ in found}
-        drafts = _challenge_contracts(
-            planned, root, lambda n: planned.get(n) or StoredDataset(root, n)
-        )
-        for source, origin in found:
-            check_values(source, origin)
-        sources, names = [source for source, _ in found], [draft.name for draft in drafts]
+        file = InputFile(source, context.options_for(source), stack)
+        reader, sources = _datasets_in(file, readers(reader), name, role)
+        planned = {found.description.name: found.description for found in sources}
+        drafts = reader.contracts(planned, context)
+        for draft in drafts:  # A contract that doesn't fit is refused before any work.
+            pins.pinned(
+                draft, lambda n: _Planned(planned[n]) if n in planned else context.dataset(n)
+            )
+        # Values are checked as they are built, but a replacement or a commit can't be taken back.
+        commits = root.makes_commits or (root.has_private and root.private.makes_commits)
+        if commits or (replace and len(sources) > 1 and any(map(context.has, planned))):
+            read_through(sources)
+        names = [draft.name for draft in drafts]
         with built_together(sources, names, root, replace=replace, workers=_THREADS) as manifests:
-            contracts = _challenge_contracts(planned, root, functools.partial(StoredDataset, root))
+            context.forget()
+            contracts = [pins.pinned(draft, context.dataset) for draft in drafts]
+            outdated = [new for new in contracts if replace or _only_train_differs(new, root)]
             # Those that may be refused come first, so that a refusal follows no overwriting.
-            outdated = [replace or _only_train_differs(contract, root) for contract in contracts]
-            for overwrite, contract in sorted(
-                zip(outdated, contracts, strict=True), key=itemgetter(0)
-            ):
-                lookup.keep_contract(contract, root, replace=overwrite)
-    return Imported(manifests, contracts)
+            for contract in sorted(contracts, key=lambda new: new in outdated):
+                lookup.keep_contract(contract, root, replace=contract in outdated)
+    return Imported(manifests, contracts, root)
 
 
-def _sources(
-    url: Location, name: str | None, role: Role | None, options: StorageOptions, stack: ExitStack
-) -> Sequence[tuple[Source, str]]:
-    """Each dataset at `url`, and the file that holds it. They can be read until `stack` closes."""
-    path = local_path(url)
-    if path.is_file() if path else suffix(url) in _HDF5:
-        file = stack.enter_context(local_file(url, options))
-        if _is_spektran(file):
-            return [(spektran_source(file, _name_for(file, name), role), file.origin)]
-        tables = [amlec.file_source(file, url, options, stack)]
-    else:
-        tables = amlec.folder_sources(url, options, stack)
-    if name or role:
-        raise InputError("The challenge's tables have fixed names and roles. Leave those out.")
-    return [(table, table.origin) for table in tables]
+def _check_address(argument: str, value: object) -> None:
+    if not isinstance(value, str | os.PathLike):
+        raise wrong_type(argument, value, "a path or a URL")
+
+
+def _datasets_in(
+    file: InputFile, candidates: list[Reader], name: str | None, role: Role | None
+) -> tuple[Reader, Sequence[Source]]:
+    for reader in candidates:
+        if sources := reader.datasets(file, name, role):
+            for taken in (check_name(source.description.name) for source in sources):
+                if recipes.shipped_name(taken):  # Such a name stands for pinned bytes.
+                    raise InputError(f"{taken} is a shipped dataset. Choose another name.")
+            return reader, sources
+    known = ", or ".join(reader.imports for reader in candidates if reader.imports)
+    raise InputError(
+        f"{file.origin} can't be imported. Name {known or 'a file that its reader knows'}."
+    )
 
 
 @dataclass(frozen=True)
@@ -126,190 +153,156 @@ class _Planned:
 
 
 def _only_train_differs(contract: BenchmarkContract, root: Root) -> bool:
-    """Whether the root keeps this contract from before its training table was imported."""
-    content = root.read_if_present(contract_key(contract.name))
-    kept = BenchmarkContract.parse(content).replace(train=contract.train) if content else None
-    return kept == contract
-
-
-def _is_spektran(file: LocalFile) -> bool:
-    if file.kind == "hdf5":
-        with open_hdf5(file) as hdf5:
-            if found := hdf5.find(RECORDS, LUT_DATA):
-                return found == RECORDS
-    raise InputError(
-        f"{file.origin} is neither a SPEKTRAN dataset (HDF5 with /{RECORDS}) nor a challenge table "
-        f"(HDF5 with {LUT_DATA}). Name one of those, or a challenge folder."
-    )
-
-
-def _name_for(file: LocalFile, name: str | None) -> str:
-    """A shipped name stands for pinned bytes, so an import never takes one."""
-    if name is None:
-        stem = re.sub(r"[^A-Za-z0-9._+-]+", "-", PurePosixPath(file.origin).stem).strip("._+-")
-        return check_name(f"imported-{stem}" if recipes.shipped_name(stem) else stem or "imported")
-    if recipes.shipped_name(name):
-        raise InputError(f"{name} is a shipped dataset. Choose another name.")
-    return check_name(name)
-
-
-def _challenge_contracts(
-    imported: Collection[str], root: Root, datasets: Callable[[str], pins.Pinnable]
-) -> list[BenchmarkContract]:
-    """The contracts of each scenario that is being imported, for the tracks that have truth."""
-    contracts = []
-    for scenario in layout.SCENARIOS:
-        tables = [name for name in imported if name.startswith(layout.dataset_name(scenario, ""))]
-        for track in layout.TRACKS if tables else ():
-            name = layout.dataset_name(scenario, track)
-            if name not in tables and not Context(root).has(name):
-                continue
-            if "radiance" in (description := datasets(name).description).variables:
-                contract = _challenge_contract(scenario, track, description)
-                train = _training_part(scenario, [*tables, *store_names(root)])
-                contracts.append(pins.pinned(contract.replace(train=train), datasets))
-    return contracts
-
-
-def _challenge_contract(scenario: str, track: str, description: Description) -> BenchmarkContract:
-    """That of our own tables, with an imported test split."""
-    name, code = description.name, f"{scenario.lower()}{layout.TRACKS[track]}"
-    if "solar_zenith" not in description.attrs:
-        raise InputError(f"{name} has no solar zenith angle, which scores need. Call it PARM2.")
-    model = lookup.find_contract(f"rtm-{code}")
-    inputs = {
-        key: Field(dims=each.dims, units=each.units)
-        for key, each in description.variables.items()
-        if each.kind == "input"
-    }
-    return model.replace(
-        name=f"amlec-{code}",
-        title=f"The AMLEC emulation challenge, track {code.upper()}",
-        inputs=(Carrier(kind="records", variables=inputs),),
-        metrics=tuple(
-            changed(each, solar_zenith=description.attrs["solar_zenith"]) for each in model.metrics
-        ),
-        test=SplitDatasets(dataset=name),
-        baseline_scores={},
-    )
-
-
-def _training_part(scenario: str, names: Iterable[str]) -> SplitDatasets | None:
-    """The table whose size is nearest to that on which the challenge fitted its baseline."""
-    pattern = layout.dataset_name(scenario, r"train-(\d+)")
-    sizes = [int(match[1]) for name in sorted(names) if (match := re.fullmatch(pattern, name))]
-    if not sizes:
-        return None
-    size = min(sizes, key=lambda each: abs(each - _TRAINING_SIZE))
-    return SplitDatasets(dataset=layout.dataset_name(scenario, f"train-{size}"))
+    """Whether the root keeps this contract from before its training set was imported."""
+    kept = lookup.kept_contract(contract.name, root)
+    return kept is not None and kept.replace(train=contract.train) == contract
 
 
 @dataclass(frozen=True)
 class Exported:
+    """The files that an export wrote."""
+
     files: list[str]
     left_out: list[str]
     """The names of gated truth that was not asked for."""
 
+    def __str__(self) -> str:
+        notes = [f"Gated truth is left out. To include it, name {name}." for name in self.left_out]
+        return "\n".join([*(f"Wrote {url}" for url in self.files), *notes])
 
-def export_datasets(
-    names: Sequence[str],
+
+@dataclass(frozen=True)
+class SharedFile:
+    """For `Generator.export`: writes a small file that several datasets have in common."""
+
+    content: bytes
+
+    def __call__(self, stream: IO[bytes]) -> None:
+        stream.write(self.content)
+
+
+def export(
+    names: str | Sequence[str],
     out: Location,
-    root: Root,
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
     *,
     replace: bool = False,
-    storage_options: StorageOptions = None,
+    private_root: Location | None = None,
 ) -> Exported:
-    """Write datasets to a file or into a folder. `truth/NAME` includes a dataset's gated truth."""
-    datasets = list(dict.fromkeys(name.removeprefix(_TRUTH) for name in names))
-    if name := min(contract_files().keys() & datasets, default=""):
-        own = ", ".join(lookup.find_contract(name).datasets())
-        raise InputError(f"{name} is a contract. Add --predictions, or name its datasets: {own}.")
-    ensure(datasets, Context(root))
-    storage_options = options_for(out, root, storage_options)
-    writers: dict[str, Writer] = {}
-    left_out = []
-    for name in datasets:
-        split = StoredDataset(root, name)
-        description = split.description
-        is_withheld = description.truth_access == "gated" and _TRUTH + name not in names
-        held = description.held(truth=False) if is_withheld else description.variables
-        left_out += [_TRUTH + name] if is_withheld else []
-        for key, write in _files(description, {each: split[each] for each in held}).items():
-            if key in writers and not key.endswith("refldb.txt"):
-                raise InputError(f"Two of the datasets would be {key}. Export them apart.")
-            writers[key] = write
-    if extension := _file_extension(out):
-        fitting = [write for key, write in writers.items() if suffix(key) == extension]
-        if len(fitting) != 1:
-            gated = f" Name {left_out[0]} to include its gated truth." if left_out else ""
-            raise InputError(
-                f"{public_url(out)} can't hold {', '.join(writers)}. Name a folder.{gated}"
-            )
+    """Write datasets in the layout that is usual in their field, which their generator knows.
+
+    Args:
+        names: One dataset or several. `truth/NAME` includes a dataset's gated truth.
+        out: A folder or, for one file, its name, at any URL.
+        replace: Overwrite files that exist.
+
+    The other arguments are those of `import_datasets`.
+
+    Returns:
+        The `files` that were written, and the gated truth that was `left_out`.
+
+    >>> print(export("ch4-t1-val-v1", "exports"))
+    Wrote exports/ch4-t1-val-v1.h5
+    """
+    _check_address("out", out)
+    context = Context.at(root, storage_options, private_root=private_root)
+    writers, left_out = _writers(as_names("names", names), context)
+    extension, options = suffix(out).replace(".hdf5", ".h5"), context.options_for(out)
+    fitting = [write for key, write in writers.items() if extension and suffix(key) == extension]
+    if len(fitting) == 1:
         targets = {os.fspath(out): fitting[0]}
+    elif fitting or extension in _FILE_EXTENSIONS:
+        gated = f" Name {left_out[0]} to include its gated truth." if left_out else ""
+        raise InputError(
+            f"{public_url(out)} can't hold {', '.join(writers)}. Name a folder.{gated}"
+        )
     else:
-        targets = {f"{os.fspath(out).rstrip('/')}/{key}": each for key, each in writers.items()}
+        targets = {f"{os.fspath(out).rstrip('/')}/{key}": write for key, write in writers.items()}
     for url, write in targets.items():
-        if not (url.endswith("refldb.txt") and _is_there(url, write, storage_options)):
-            check_free(url, storage_options, replace=replace)
+        folder, key = file_at(url, options)
+        if not isinstance(write, SharedFile) or folder.read_if_present(key) != write.content:
+            check_free(url, options, replace=replace)
     for url, write in targets.items():
-        with open_file(url, "wb", storage_options) as stream:
+        with open_file(url, "wb", options) as stream:
             write(stream)
     return Exported([public_url(url) for url in targets], left_out)
 
 
-def _files(description: Description, arrays: dict[str, Array]) -> dict[str, Writer]:
-    if "scenario" in description.attrs:
-        return TableExport(description, arrays).files()
-    if "technique" in description.attrs:
-        return {f"{description.name}.h5": lambda out: write_dataset(out, description, arrays)}
-    raise InputError(
-        f"{description.name} holds neither gas spectra nor a look-up table. For netCDF, use "
-        f"spectrove.open({description.name!r}).to_netcdf(...)."
-    )
-
-
-def _file_extension(out: Location) -> str | None:
-    extension = suffix(out)
-    if extension in (".nc", ".zarr", ".parquet"):
-        raise InputError(f"Datasets are not exported as {extension}. Name a .h5 file, or a folder.")
-    return ".h5" if extension in _HDF5 else extension if extension == ".csv" else None
-
-
-def _is_there(url: str, write: Writer, storage_options: StorageOptions) -> bool:
-    """Whether a small file exists with this content. Two tracks share their surface's."""
-    write(content := io.BytesIO())
-    folder, key = file_at(url, storage_options)
-    return folder.read_if_present(key) == content.getvalue()
+def _writers(names: list[str], context: Context) -> tuple[dict[str, Writer], list[str]]:
+    """What writes each file of some datasets, and the gated truth that these leave out."""
+    datasets = list(dict.fromkeys(name.removeprefix(_TRUTH) for name in names))
+    if name := min(contract_files().keys() & datasets, default=""):
+        own = ", ".join(lookup.find_contract(name).datasets())
+        raise InputError(f"{name} is a contract. Add --predictions, or name its datasets: {own}.")
+    ensure(datasets, context)
+    writers: dict[str, Writer] = {}
+    left_out = []
+    for name in datasets:
+        dataset = context.dataset(name)
+        description, generator = dataset.description, generator_of(dataset.description)
+        is_withheld = description.truth_access == "gated" and _TRUTH + name not in names
+        held = description.held(truth=False) if is_withheld else description.variables
+        left_out += [_TRUTH + name] if is_withheld else []
+        files = generator and generator.export(description, {key: dataset[key] for key in held})
+        if not files:
+            raise InputError(
+                f"No installed generator has a layout for {name}. For netCDF, use "
+                f"spectrove.open({name!r}).to_netcdf(...)."
+            )
+        for key, write in files.items():
+            if writers.setdefault(key, write) != write:
+                raise InputError(f"Two of the datasets would be {key}. Export them apart.")
+    return writers, left_out
 
 
 def export_predictions(
-    contract: str,
-    predictions: Location,
+    contract: lookup.ContractLike,
+    predictions: PredictionsLike,
     out: Location,
-    root: Root,
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
     *,
     split: str = "test",
     replace: bool = False,
-    storage_options: StorageOptions = None,
 ) -> Exported:
-    """Write predictions again, in the dataset's order and in the format that `out` names."""
-    rules = Benchmark(contract, root).prepared(split)
-    if not rules.by_record:
-        raise InputError(f"{rules.name} predicts a field. Convert its files with xarray.")
-    dataset = pins.open_inputs(rules, split, Context(root))
-    expected = examples.expected(rules, dataset)
-    with open_predictions(
-        predictions, expected, options_for(predictions, root, storage_options)
-    ) as opened:
+    """Write predictions of records again, in the dataset's order and the contract's units.
+
+    Args:
+        contract: A name, a file, a dict or a `BenchmarkContract`.
+        predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset.
+        out: The new file, whose extension names its format.
+        split: The split that they predict.
+
+    The other arguments, and what it returns, are those of `export`.
+
+    >>> import pandas as pd, spectrove
+    >>> guesses = pd.Series(30.0, spectrove.load("ch4-t1-v1", "val").ids)
+    >>> export_predictions("ch4-t1-v1", guesses, "guesses.nc", split="val").files
+    ['guesses.nc']
+    """
+    _check_address("out", out)
+    context = Context.at(root, storage_options)
+    contract = Benchmark(contract, context).prepared(split)
+    if not contract.by_record:
+        raise InputError(f"{contract.name} predicts a field. Convert its files with xarray.")
+    dataset = pins.open_inputs(contract, split, context)
+    expected = examples.expected(contract, dataset)
+    is_file = isinstance(predictions, str | os.PathLike)
+    options = context.options_for(predictions) if is_file else None  # type: ignore[arg-type]
+    with open_predictions(predictions, expected, options) as opened:
         found, _ = in_expected_units(opened, expected)
+        members, step = found.sizes.get(MEMBER), found.block_rows
         with in_order(found, expected, dataset.name) as rows:
-            starts = range(0, expected.rows, found.block_rows)
             write_predictions(
                 out,
-                expected,
-                (rows(start, min(start + found.block_rows, expected.rows)) for start in starts),
+                expected.with_members(members) if members else expected,
+                (rows(at, min(at + step, expected.rows)) for at in range(0, expected.rows, step)),
                 runtime=found.runtime,
-                storage_options=options_for(out, root, storage_options),
+                storage_options=context.options_for(out),
                 replace=replace,
             )
     return Exported([public_url(out)], [])
+
+
+import_source = import_datasets  # forward # noqa

@@ -1,79 +1,93 @@
-"""Ranking stored reports, and the predictions in a folder of the emulation challenge."""
+"""`rank`: one table of places, from reports or from a folder of entries."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from pathlib import PurePath
+from typing import Any
 
 from msgspec.structs import replace
 
-from spectrove.api.shortcuts import score
-from spectrove.atmosphere.amlec.submissions import list_entries, read_metadata
-from spectrove.catalogs.index import kept_contracts
-from spectrove.errors import InputError
-from spectrove.io.roots import Location, Root, file_at, public_url
+from spectrove.datasets.context import Context, RootLike
+from spectrove.errors import InputError, MissingError, wrong_type
+from spectrove.io.roots import Location, StorageOptions, file_at, public_url
 from spectrove.scoring import ranking
 from spectrove.scoring.report import Report
 
 
 def rank(
-    sources: Sequence[Location | Report],
-    root: Location | Root | None = None,
+    sources: Iterable[Location | Report] | Location,
+    root: RootLike = None,
     *,
     weights: Mapping[str, float] | None = None,
     family: str | None = None,
+    storage_options: StorageOptions = None,
 ) -> ranking.Ranking:
-    """The weighted table of places.
+    """Rank models under each contract, and then by the weighted mean of their ranks.
 
     Args:
         sources: Reports, their files, or challenge folders with `<model>_<track>.h5` files.
         root: Where the truth is, for a folder.
-        weights: By contract; by default the challenge's for its tracks, and else equal.
-        family: A folder's track A1 is scored under `<family>-a1`: by default `amlec` if the root
-            has those contracts, and else `rtm`.
+        weights: By contract; by default those that the contracts' benchmark has, else equal.
+        family: A folder's track A1 is scored under the contract `<family>-a1`.
+        storage_options: Passed to fsspec, for the root and for files on the same service.
+
+    Returns:
+        The `standings` and `weights`, which print as a table.
+
+    >>> import spectrove
+    >>> report = spectrove.Benchmark("ch4-t1-v1").run("ridge", "val")["ridge"]
+    >>> [row.rank for row in rank([report, report.replace(model="twin")]).standings]
+    [1, 1]
     """
-    urls = [each for each in sources if not isinstance(each, Report)]
-    files = list(filter(_is_file, urls))
-    reports = [each for each in sources if isinstance(each, Report)] + _named(files)
+    is_list = isinstance(sources, Iterable) and not isinstance(sources, str)
+    listed: list[Any] = list(sources) if is_list else [sources]  # type: ignore[arg-type]
+    for source in listed:
+        if not isinstance(source, Report | str | os.PathLike):
+            raise wrong_type("A source", source, "a report, its file, or a folder of entries")
+    if not isinstance(weights, Mapping | None) or not all(
+        isinstance(weight, Real) for weight in (weights or {}).values()
+    ):
+        raise wrong_type("weights", weights, "a dict with a number for each contract")
+    context = Context.at(root, storage_options)
+    urls = [source for source in listed if not isinstance(source, Report)]
+    files = [url for url in urls if _is_file(url, context)]
+    reports = [source for source in listed if isinstance(source, Report)] + _read(files, context)
     refusals: list[str] = []
-    for folder in (each for each in urls if each not in files):
-        reports += _scored(folder, Root.at(root), family, refusals)
+    for folder in (url for url in urls if url not in files):
+        reports += _scored(folder, family, context, refusals.append)
     if not reports:
         raise InputError(f"No entry could be scored. {' '.join(refusals[:3])}")
     ranked = ranking.rank(reports, weights)
     return replace(ranked, notes=ranked.notes + refusals)
 
 
-def _is_file(url: Location) -> bool:
-    folder, key = file_at(url)
+def _is_file(url: Location, context: Context) -> bool:
+    folder, key = file_at(url, context.options_for(url))
     return os.fspath(url).lower().endswith(".json") or folder.exists(key)
 
 
-def _named(files: Sequence[Location]) -> list[Report]:
+def _read(files: Sequence[Location], context: Context) -> list[Report]:
     """Where the reports' own names don't tell the models apart, their files' or folders' may."""
-    reports = [Report.from_json(each) for each in files]
-    contracts = [each.contract for each in reports]
+    reports = [Report.from_json(file, context.options_for(file)) for file in files]
+    contracts = [report.contract for report in reports]
     for names in (
-        [each.model for each in reports],
-        [ranking.model_name(each) for each in files],
-        [PurePath(public_url(each)).parent.name for each in files],
+        [report.model for report in reports],
+        [ranking.model_name(file) for file in files],
+        [PurePath(public_url(file)).parent.name for file in files],
     ):
         if all(names) and len(set(zip(names, contracts, strict=True))) == len(files):
-            return [each.replace(model=name) for each, name in zip(reports, names, strict=True)]
+            return [report.replace(model=name) for report, name in zip(reports, names, strict=True)]
     return reports
 
 
 def _scored(
-    folder: Location, root: Root, family: str | None, refusals: list[str]
-) -> Iterator[Report]:
-    """One entrant's bad file must not stop the table, so it counts as a missing entry."""
-    imported = any(name.startswith("amlec-") for name in kept_contracts(root))
-    family = family or ("amlec" if imported else "rtm")
-    for entry in list_entries(folder):
-        try:
-            if entry.metadata_url:
-                read_metadata(entry.metadata_url)
-            report = score(f"{family}-{entry.track.lower()}", entry.url, root=root)
-        except InputError as error:
-            refusals.append(f"{entry.model} counts as missing in {entry.track}: {error}")
-        else:
-            yield report.replace(model=entry.model)
+    folder: Location, family: str | None, context: Context, note: Callable[[str], None]
+) -> list[Report]:
+    for rules in ranking.installed_rules():
+        if (reports := rules.score_folder(folder, family, context, note)) is not None:
+            return reports
+    raise MissingError(
+        f"{public_url(folder)} is no report, and has no entries such as "
+        "predictions/<model>_<track>.h5. Check the address."
+    )

@@ -2,7 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from spectrove.building.builder import build_source
 from spectrove.catalogs.delivery import list_contents
@@ -10,13 +14,36 @@ from spectrove.catalogs.index import CATALOG, listed
 from spectrove.datasets.claims import OvertakenError
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.metadata import UNFINISHED
-from spectrove.datasets.schema import Source
+from spectrove.datasets.schema import RECORD, RECORD_ID, Columns, Description, Source
 from spectrove.datasets.staging import Place, Staging
 from spectrove.errors import InputError, SpectroveError
 from spectrove.io.roots import LocalRoot, Root
+from spectrove.progress import progress
 
 # In this order, so that no contract outlasts its datasets, and no dataset its truth.
 _FOLDERS = ("contracts", "", "truth", UNFINISHED)
+_BLOCK_BYTES = 64 << 20
+
+
+class RefusedRowsError(InputError):
+    """A source refused its own rows, while its dataset was being built."""
+
+
+@dataclass(frozen=True)
+class _MarkingRefusals:
+    """A source whose refusals can be told from the builder's."""
+
+    description: Description
+    source: Source
+
+    def constants(self) -> Mapping[str, Any]:
+        return self.source.constants()
+
+    def rows(self, dim: str, start: int, stop: int) -> Mapping[str, Any]:
+        try:
+            return self.source.rows(dim, start, stop)
+        except InputError as error:
+            raise RefusedRowsError(*error.args) from error
 
 
 @contextmanager
@@ -46,8 +73,11 @@ def built_together(
         manifests = []
         for source in sources:
             names.add(source.description.name)
+            marking = _MarkingRefusals(source.description, source)
             try:
-                manifests.append(build_source(source, root, replace=replace, workers=workers))
+                manifests.append(build_source(marking, root, replace=replace, workers=workers))
+            except RefusedRowsError:
+                raise
             except (InputError, OvertakenError):  # What is there is another writer's.
                 names.remove(source.description.name)
                 raise
@@ -96,3 +126,37 @@ def _absent_folders(root: Root) -> list[Path]:
         return []
     paths = [*(root.path / folder for folder in _FOLDERS if folder), root.path, *root.path.parents]
     return [path for path in paths if not path.exists()]
+
+
+def read_through(sources: Sequence[Source]) -> None:
+    """Read every record, so that a source refuses a bad one before anything is written."""
+    for source in sources:
+        description = source.description
+        step = max(_BLOCK_BYTES // sum(map(description.row_bytes, description.variables)), 1)
+        with progress(f"check {description.name}", description.records) as advance:
+            for start in range(0, description.records, step):
+                source.rows(RECORD, start, stop := min(start + step, description.records))
+                advance(stop - start)
+
+
+def check_finite(
+    columns: Columns, description: Description, origin: str, with_gaps: Collection[str] = ()
+) -> None:
+    """Refuse NaN, infinity, and numbers that are too large for their variable's type.
+
+    A variable `with_gaps` may hold NaN, though not throughout a record.
+    """
+    for name, values in columns.items():
+        if (dtype := description.variables[name].dtype).startswith("float"):
+            with np.errstate(over="ignore"):
+                rows = values.astype(dtype, copy=False).reshape(len(values), -1)
+            wrong = ~np.isfinite(rows)
+            if name in with_gaps:
+                wrong = np.isinf(rows) | wrong.all(axis=1, keepdims=True)
+            if wrong.any():
+                row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+                raise InputError(
+                    f"{origin}: {name} of the record {columns[RECORD_ID][row]} is not finite: it "
+                    f"holds {str(rows[row, column]).replace('nan', 'NaN')}. Correct that record, "
+                    "or remove it."
+                )

@@ -1,55 +1,44 @@
-"""`spectrove import` and `spectrove export`."""
+"""`spectrove import`, `export` and `rank`, which work on other people's files."""
 
-from typing import TYPE_CHECKING
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import spectrove
 from spectrove.cli.command import Outcome, command
-from spectrove.cli.options import with_root
-from spectrove.text_tables import text_table
+from spectrove.cli.options import named_values, with_context
+from spectrove.errors import InputError
 
 if TYPE_CHECKING:
-    from spectrove.datasets.schema import Role
-    from spectrove.io.roots import Root
+    from spectrove.datasets.context import Context
 
 
 @command("import")
 @click.argument("source")
-@click.option("--name", help="For a SPEKTRAN file, the dataset's name [the file's].")
+@click.option("--name", help="For a file of one dataset, its name [the file's].")
 @click.option(
     "--role",
     type=click.Choice(["train", "val", "test"]),
-    help="For a SPEKTRAN file, its split [from the file, else its name]. Test truth is gated.",
+    help="For a file of one dataset, its split [the file's, else by its name]. Test truth is gated.",
 )
 @click.option("--replace", is_flag=True, help="Overwrite datasets and contracts of the same name.")
-@with_root
-def import_command(
-    source: str, name: str | None, role: "Role | None", replace: bool, root: "Root"
-) -> Outcome:
-    """Make datasets of a SPEKTRAN file, or of the emulation challenge's folder or files."""
-    from spectrove.api.exchange import import_source
+@with_context()
+def import_command(source: str, context: Context, **options: Any) -> Outcome:
+    """Make datasets of a file or folder in another benchmark's layout."""
+    from spectrove.api import exchange
 
-    imported = import_source(source, root, name=name, role=role, replace=replace)
-    described = [(each.description, each.digest) for each in imported.manifests]
+    imported = exchange.import_datasets(source, context, **options)
+    keys = ("name", "role", "records", "truth_access")
     datasets = [
-        {
-            "name": each.name,
-            "role": each.role,
-            "records": each.records,
-            "digest": digest,
-            "truth_access": each.truth_access,
-        }
-        for each, digest in described
+        {key: getattr(manifest.description, key) for key in keys} | {"digest": manifest.digest}
+        for manifest in imported.manifests
     ]
-    contracts = [{"name": each.name, "hash": each.content_hash()} for each in imported.contracts]
-    rows: list[tuple[str, ...]] = [
-        (each.name, each.role, f"{each.records:,} records", at[:12]) for each, at in described
-    ]
-    rows += [(each["name"], "contract", "", each["hash"][:12]) for each in contracts]
-    is_gated = any(each.truth_access == "gated" for each, _ in described)
-    note = f"\nTest truth is gated, and is kept in {root.private}." if is_gated else ""
-    document = {"root": root.url, "datasets": datasets, "contracts": contracts}
-    return Outcome(document, text_table(rows) + note)
+    contracts = [{"name": kept.name, "hash": kept.content_hash()} for kept in imported.contracts]
+    document = {"root": context.root.url, "datasets": datasets, "contracts": contracts}
+    return Outcome(document, str(imported))
 
 
 @command("export")
@@ -58,31 +47,50 @@ def import_command(
 @click.option("--predictions", metavar="URL", help="Convert these. NAME is then their contract.")
 @click.option("--split", help="With --predictions, their split [test].")
 @click.option("--replace", is_flag=True, help="Overwrite files that exist.")
-@with_root
+@with_context()
 def export_command(
-    names: tuple[str, ...],
-    out: str,
-    predictions: str | None,
-    split: str | None,
-    replace: bool,
-    root: "Root",
+    names: Sequence[str], predictions: str | None, split: str | None, context: Context, **to: Any
 ) -> Outcome:
-    """Write datasets or predictions in SPEKTRAN's layout, or the emulation challenge's.
+    """Write datasets or predictions in the layout that is usual in their field.
 
     Gated truth is left out unless the dataset is named as truth/NAME.
     """
-    from spectrove.api.exchange import export_datasets, export_predictions
+    from spectrove.api import exchange
 
     if predictions is None and split:
         raise click.UsageError("--split goes with --predictions. Name a split's dataset instead.")
     if predictions is None:
-        exported = export_datasets(names, out, root, replace=replace)
+        exported = exchange.export(names, root=context, **to)
     elif len(names) > 1:
         raise click.UsageError("With --predictions, name just one contract.")
     else:
-        exported = export_predictions(
-            names[0], predictions, out, root, split=split or "test", replace=replace
+        split = split or "test"
+        exported = exchange.export_predictions(
+            names[0], predictions, root=context, split=split, **to
         )
-    lines = [f"Wrote {url}" for url in exported.files]
-    lines += [f"Gated truth is left out. To include it, name {each}." for each in exported.left_out]
-    return Outcome(exported, "\n".join(lines))
+    return Outcome(exported, str(exported))
+
+
+@command("rank")
+@click.argument("sources", nargs=-1, required=True, metavar="REPORT|FOLDER...")
+@click.option(
+    "--weight",
+    "weights",
+    multiple=True,
+    metavar="CONTRACT=W",
+    help="The weight of a contract in the overall ranking. Repeat it for each contract.",
+)
+@click.option(
+    "--contracts", "family", metavar="PREFIX", help="Score a folder's track A1 under PREFIX-a1."
+)
+@with_context()
+def rank_command(
+    sources: Sequence[str], weights: Sequence[str], family: str | None, context: Context
+) -> Outcome:
+    """Rank models by their reports, or by the predictions in a challenge folder."""
+    try:
+        shares = {name: float(text) for name, text in named_values(weights, "--weight").items()}
+    except ValueError as error:
+        raise InputError(f"--weight takes CONTRACT=NUMBER, not {' '.join(weights)}.") from error
+    ranking = spectrove.rank(sources, context, weights=shares, family=family)
+    return Outcome(ranking, ranking.__str__)

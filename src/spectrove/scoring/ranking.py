@@ -2,24 +2,25 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 import msgspec
 import numpy as np
 
+from spectrove import plugins
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
 from spectrove.io.roots import Location, public_url
+from spectrove.scoring.display import number
 from spectrove.scoring.report import Report
 from spectrove.scoring.resampling import Floats, Integers
+from spectrove.text_tables import text_table
 
-# The emulation challenge's, by its tracks: interpolation counts for more than extrapolation.
-_TRACK_WEIGHTS = {"a1": 0.325, "a2": 0.175, "b1": 0.325, "b2": 0.175}
-_TRACK = re.compile(r"(?:rtm|amlec)-(?:.*-)?([ab][12])(?:-.*)?")
 _DIGITS = 9
 
 
-class Standing(msgspec.Struct, frozen=True, kw_only=True):
+class RankedModel(msgspec.Struct, frozen=True, kw_only=True):
     model: str
     rank: int
     score: float
@@ -31,45 +32,81 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Ranking(msgspec.Struct, frozen=True, kw_only=True):
+    """Models from the best to the worst. It prints as a table."""
+
     weights: dict[str, float]
-    standings: list[Standing]
+    standings: list[RankedModel]
     notes: list[str] = []
+
+    def __str__(self) -> str:
+        rows = []
+        for row in self.standings:
+            values = map(number, row.values.values())
+            rows.append((row.rank, row.model, *values, f"{row.score:.3f}", number(row.runtime_s)))
+        contracts = [f"{name} ({weight:.3g})" for name, weight in self.weights.items()]
+        headers = ["rank", "model", *contracts, "score", "runtime, s"]
+        return "\n".join([text_table(rows, headers), *self.notes])
+
+
+class RankingRules:
+    """The customs of one benchmark's rankings, from the entry-point group `spectrove.rankings`."""
+
+    track_pattern = ""
+    """A regular expression for the track with which the name of a prediction file ends."""
+
+    def weight(self, contract: str) -> float | None:
+        """The default weight of one of its contracts."""
+        return None
+
+    def check_track(self, contract: str, origin: str) -> None:
+        """Refuse a prediction file that is named for another track than the contract's."""
+
+    def score_folder(
+        self, folder: Location, family: str | None, context: Context, note: Callable[[str], None]
+    ) -> list[Report] | None:
+        """Score a folder of entries, or return None if it is not laid out as this benchmark's.
+
+        `family` is the user's prefix for contracts' names. Tell `note` of each refused entry.
+        """
+        return None
+
+
+def installed_rules() -> Iterator[RankingRules]:
+    return (plugins.load("rankings", name)() for name in plugins.names("rankings"))
 
 
 def model_name(url: Location) -> str:
     """A file's name without its extension and track.
 
-    >>> model_name("scenarioA/predictions/my_net_A1.h5"), model_name("s3://b/ridge-t3.csv.gz")
+    >>> model_name("predictions/my_net_A1.h5"), model_name("s3://b/ridge-t3.csv.gz")
     ('my_net', 'ridge')
     """
+    tracks = "|".join(filter(None, (rules.track_pattern for rules in installed_rules())))
     stem = PurePath(public_url(url).removesuffix(".gz")).stem
-    return re.sub(r"(?i)(?<=.)[_.-]([ab][12]|t\d)$", "", stem)
+    return re.sub(rf"(?i)(?<=.)[_.-]({tracks})$", "", stem)
 
 
 def check_track(contract: str, url: Location) -> None:
-    """Refuse a file that is named for its scenario's other track: it has no ids to give it away."""
-    origin = public_url(url)
-    ours, theirs = _TRACK.fullmatch(contract), re.search(r"_([ab][12])\.h(df)?5$", origin.lower())
-    if ours and theirs and ours[1] != theirs[1] and ours[1][0] == theirs[1][0]:
-        raise InputError(
-            f"{origin} is named for track {theirs[1].upper()}, and {contract} is track "
-            f"{ours[1].upper()}. Name the other file or the other contract, or rename the file."
-        )
+    """Refuse a file whose name says that it is for another contract."""
+    for rules in installed_rules():
+        rules.check_track(contract, public_url(url))
 
 
-def default_weights(contracts: Iterable[str]) -> dict[str, float]:
-    """The challenge's weights for emulation tracks, and else equal ones. They sum to 1.
+def default_weights(contracts: Collection[str]) -> dict[str, float]:
+    """The weights of a benchmark that has all of these contracts, else equal ones. They sum to 1.
 
     >>> default_weights(["rtm-a1", "rtm-a2"])
     {'rtm-a1': 0.65, 'rtm-a2': 0.35}
     """
-    tracks = {name: _TRACK.fullmatch(name) for name in contracts}
-    weights = {name: _TRACK_WEIGHTS[match[1]] for name, match in tracks.items() if match}
-    return _summing_to_one(weights if len(weights) == len(tracks) else dict.fromkeys(tracks, 1))
+    for rules in installed_rules():
+        weights = {name: rules.weight(name) or 0 for name in contracts}
+        if all(weights.values()):
+            return _summing_to_one(weights)
+    return _summing_to_one(dict.fromkeys(contracts, 1))
 
 
 def _summing_to_one(weights: Mapping[str, float]) -> dict[str, float]:
-    return {name: round(each / sum(weights.values()), 12) for name, each in weights.items()}
+    return {name: round(weights[name] / sum(weights.values()), 12) for name in weights}
 
 
 def weighted_ranks(losses: Floats, weights: Floats) -> Floats:
@@ -103,9 +140,9 @@ def rank(reports: Sequence[Report], weights: Mapping[str, float] | None = None) 
     scores = weighted_ranks(losses, np.array(list(shares.values())))
     standings = []
     for (model, own), score, place in zip(entries.items(), scores, places(scores), strict=True):
-        runtimes = [each.runtime_s for each in own.values() if each.runtime_s is not None]
+        runtimes = [report.runtime_s for report in own.values() if report.runtime_s is not None]
         standings.append(
-            Standing(
+            RankedModel(
                 model=model,
                 rank=int(place),
                 score=float(score),
@@ -116,11 +153,12 @@ def rank(reports: Sequence[Report], weights: Mapping[str, float] | None = None) 
     faults = {
         f"{r.contract}: {note}" for r in reports for note in r.notes if "Known faults" in note
     }
-    standings.sort(key=lambda each: (each.rank, each.model))
+    standings.sort(key=lambda row: (row.rank, row.model))
     return Ranking(weights=shares, standings=standings, notes=sorted(faults))
 
 
 def checked_weights(weights: Mapping[str, float], contracts: Sequence[str]) -> dict[str, float]:
+    """A user's weights, scaled to sum to 1."""
     for name, weight in weights.items():
         if name not in contracts:
             raise InputError(f"No report is of {name!r}. {suggest(name, contracts)}")

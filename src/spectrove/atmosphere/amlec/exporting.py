@@ -1,21 +1,21 @@
 """Writing a look-up table as the challenge's files."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
+from spectrove.api.exchange import SharedFile
 from spectrove.atmosphere.amlec import layout
-from spectrove.atmosphere.amlec.lut_data import write_spectra
-from spectrove.atmosphere.amlec.table_files import HEADERS, RADIANCE, Floats
+from spectrove.atmosphere.amlec.lut_data import HEADERS, write_lut_data
 from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.building.generator import Writer
 from spectrove.datasets.array import Array
 from spectrove.datasets.schema import Columns, Description
 from spectrove.progress import progress
-
-Writer = Callable[[IO[bytes]], object]
 
 
 @dataclass(frozen=True)
@@ -30,50 +30,47 @@ class TableExport:
         if self.description.role != "test":
             return {layout.training_key(scenario, self.description.records): self._write_table}
         track = "extrap" if "extrap" in self.description.name else "interp"
-        files: dict[str, Writer] = {
-            layout.reference_key(scenario, track, ".csv"): self._write_inputs
-        }
-        if RADIANCE in self.arrays:
+        inputs = layout.reference_key(scenario, track, ".csv")
+        files: dict[str, Writer] = {inputs: self._write_inputs}
+        if layout.RADIANCE in self.arrays:
+            # The challenge's file has a third column, which nothing reads.
+            surface = self._columns(["wavelength", "reflectance", "reflectance"])
             files[layout.reference_key(scenario, track, ".h5")] = self._write_table
-            files[layout.surface_key(scenario)] = self._write_surface
+            files[layout.surface_key(scenario)] = SharedFile(_as_csv(surface))
         return files
 
     @property
     def _parameters(self) -> list[str]:
-        return [name for name, each in self.arrays.items() if each.variable.kind == "input"]
+        return [name for name, array in self.arrays.items() if array.variable.kind == "input"]
 
-    def _header(self) -> Floats:
-        return np.column_stack([self.arrays[name].read() for name in self._parameters])
+    def _columns(self, names: list[str]) -> NDArray[np.float64]:
+        return np.column_stack([self.arrays[name].read() for name in names])
 
     def _write_inputs(self, stream: IO[bytes]) -> None:
-        _write_matrix(stream, self._header().T)
-
-    def _write_surface(self, stream: IO[bytes]) -> None:
-        # The challenge's file has a third column, which nothing reads.
-        names = ("wavelength", "reflectance", "reflectance")
-        _write_matrix(stream, np.column_stack([self.arrays[name].read() for name in names]))
+        stream.write(_as_csv(self._columns(self._parameters).T))
 
     def _write_table(self, stream: IO[bytes]) -> None:
-        names = [RADIANCE] if self.description.role == "test" else list(FUNCTIONS)
+        names = [layout.RADIANCE] if self.description.role == "test" else list(FUNCTIONS)
         wavelengths = self.arrays["wavelength"].read()
         with h5py.File(stream, "w") as file:
-            write_spectra(file, names, self.description.records, wavelengths, self._blocks(names))
-            header = file.create_dataset(HEADERS[0], data=self._header())
+            write_lut_data(file, names, self.description.records, wavelengths, self._blocks(names))
+            header = file.create_dataset(HEADERS[0], data=self._columns(self._parameters))
             header.attrs["varnames"] = np.bytes_(",".join(self._parameters).encode())
             file["record_id"] = np.array(
-                [each.encode() for each in self.arrays["record_id"].read()]
+                [text.encode() for text in self.arrays["record_id"].read()]
             )
             model = self.description.attrs.get("RTMname", layout.OUR_MODEL)
             file.attrs.update(RTMname=np.bytes_(model.encode()), sensor=h5py.Empty("S1"))
 
-    def _blocks(self, names: list[str]) -> Iterator[Columns]:
-        step = self.arrays[names[0]].shard_rows
-        with progress("export", self.description.records) as advance:
-            for start in range(0, self.description.records, step):
-                yield {name: self.arrays[name].read(start, start + step) for name in names}
-                advance(min(step, self.description.records - start))
+    def _blocks(self, names: list[str]) -> Iterator[tuple[slice, Columns]]:
+        step, records = self.arrays[names[0]].shard_rows, self.description.records
+        with progress("export", records) as advance:
+            for start in range(0, records, step):
+                stop = min(start + step, records)
+                block = {name: self.arrays[name].read(start, stop) for name in names}
+                yield slice(start, stop), block
+                advance(stop - start)
 
 
-def _write_matrix(stream: IO[bytes], matrix: Floats) -> None:
-    for row in matrix.tolist():
-        stream.write(f"{','.join(map(repr, row))}\n".encode())
+def _as_csv(matrix: NDArray[np.float64]) -> bytes:
+    return "".join(f"{','.join(map(repr, row))}\n" for row in matrix.tolist()).encode()

@@ -2,65 +2,79 @@
 
 import os
 import re
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrove.atmosphere import variable_names
 from spectrove.atmosphere.amlec import layout
-from spectrove.atmosphere.amlec.lut_data import scenario_of
-from spectrove.atmosphere.amlec.table_files import (
-    RADIANCE,
-    Floats,
-    Grid,
+from spectrove.atmosphere.amlec.layout import RADIANCE
+from spectrove.atmosphere.amlec.lut_data import (
+    ScenarioGrid,
     TableFile,
-    TableSource,
     read_table_file,
+    scenario_of,
 )
-from spectrove.datasets.schema import Description
+from spectrove.building.together import check_finite
+from spectrove.datasets.schema import Columns, Description
 from spectrove.errors import InputError, MissingError
-from spectrove.io.files import LocalFile, local_file
-from spectrove.io.roots import Location, Root, StorageOptions, local_path, public_url
+from spectrove.io.file_hash import file_hash
+from spectrove.io.files import LocalFile
+from spectrove.io.roots import Root, local_path
 from spectrove.io.tables import read_matrix
+from spectrove.scoring.predictions.reader import InputFile
 
 _CREDIT = "In the layout of the AMLEC emulation challenge (Vicent et al., 2025)."
 _SOLAR_ZENITH_OF_B = 4
 _ROUNDING_IN_CSV = 1e-3
+_USUAL_TRAINING_SIZES = {500, 2000, 10000}
 
 
 @dataclass(frozen=True)
-class _Folder:
-    """A folder whose files stay at hand until `stack` closes."""
+class AmlecSource:
+    """A table whose parameters are in memory. Its spectra are read as they are asked for."""
 
-    url: str
-    storage_options: StorageOptions
-    stack: ExitStack
+    description: Description
+    by_wavelength: Columns
+    by_record: Columns
+    table: TableFile | None
 
-    @property
-    def root(self) -> Root:
-        return Root.at(self.url, self.storage_options)
+    def constants(self) -> Columns:
+        return self.by_wavelength
+
+    def rows(self, dim: str, start: int, stop: int) -> Columns:
+        found = {name: values[start:stop] for name, values in self.by_record.items()}
+        if self.table:
+            found |= self.table.spectra(start, stop)
+            # The challenge's scores leave out, and count, the gaps of the true radiance.
+            check_finite(found, self.description, self.table.file.origin, with_gaps=[RADIANCE])
+        return found
+
+
+class _ChallengeFolder:
+    """A folder whose files stay readable for as long as the one that the user named."""
+
+    def __init__(self, url: str, named: InputFile) -> None:
+        self._url, self._named, self.root = url, named, Root.at(url, named.storage_options)
 
     def file(self, *keys: str) -> LocalFile | None:
         """The first of these files that is there."""
-        root = self.root
-        for key in filter(root.exists, keys):
-            return self.stack.enter_context(local_file(f"{self.url}/{key}", self.storage_options))
-        return None
+        key, named = next(filter(self.root.exists, keys), None), self._named
+        url = f"{self._url}/{key}"
+        return InputFile(url, named.storage_options, named.stack).local if key else None
 
 
-def _address(url: Location) -> str:
-    return os.path.normpath(path) if (path := local_path(url)) else os.fspath(url).rstrip("/")
-
-
-def folder_sources(
-    url: Location, storage_options: StorageOptions, stack: ExitStack
-) -> list[TableSource]:
-    """Every table of a challenge folder, or of a scenario's, readable until `stack` closes."""
-    address, scenarios = _address(url), layout.SCENARIOS
+def amlec_sources(given: InputFile) -> list[AmlecSource]:
+    """Every table of a challenge folder, of a scenario's, or of one file."""
+    path = local_path(given.url)
+    address = os.path.normpath(path) if path else os.fspath(given.url).rstrip("/")
+    if path.is_file() if path else given.suffix in (".h5", ".hdf5"):
+        return [_file_source(given, address)] if given.is_hdf5_with(layout.LUT_DATA) else []
+    scenarios = layout.SCENARIOS
     if within := re.fullmatch(r"(.*)/scenario([AB])", address):
         address, scenarios = within[1], (within[2],)
-    folder, sources = _Folder(address, storage_options, stack), []
+    folder, sources = _ChallengeFolder(address, given), []
     for scenario in scenarios:
         tables = _training_tables(folder, scenario)
         sources += [_training_source(table, scenario) for table in tables]
@@ -71,50 +85,38 @@ def folder_sources(
             if inputs or truth:
                 known = tables[0].grid if tables else None
                 sources.append(_test_source(scenario, track, inputs, truth, surface, known))
-    if not sources:
-        raise MissingError(
-            f"{public_url(url)} is neither an HDF5 file nor a challenge folder, with files such as "
-            f"{layout.training_key('A', 500)}. Check the address."
-        )
     return sources
 
 
-def file_source(
-    file: LocalFile, url: Location, storage_options: StorageOptions, stack: ExitStack
-) -> TableSource:
+def _file_source(given: InputFile, address: str) -> AmlecSource:
     """A training table, or a truth file with the files that stand beside it."""
-    address = _address(url)
+    file = given.local
     within = re.fullmatch(r"(.*)/scenario([AB])/\w+/[^/]+", address)
     scenario = within[2] if within else None
     track = re.search("ref(interp|extrap)", file.origin.rpartition("/")[2].lower())
     if track is None:
         return _training_source(read_table_file(file, is_truth=False), scenario)
-    beside = _Folder(address.rpartition("/")[0], storage_options, stack)
-    inputs, surface, known = (
-        beside.file(f"ref{track[1].title()}.csv"),
-        beside.file("refldb.txt"),
-        None,
-    )
+    beside, known = _ChallengeFolder(address.rpartition("/")[0], given), None
+    inputs, surface = beside.file(f"ref{track[1].title()}.csv"), beside.file("refldb.txt")
     if within:
-        folder = _Folder(within[1], storage_options, stack)
+        folder = _ChallengeFolder(within[1], given)
         surface = surface or folder.file(layout.surface_key("A"))
-        known = next((each.grid for each in _training_tables(folder, within[2], 1)), None)
+        known = next((table.grid for table in _training_tables(folder, within[2], 1)), None)
     return _test_source(scenario, track[1], inputs, file, surface, known)
 
 
-def _training_tables(folder: _Folder, scenario: str, most: int | None = None) -> list[TableFile]:
+def _training_tables(
+    folder: _ChallengeFolder, scenario: str, limit: int | None = None
+) -> list[TableFile]:
     # A web server may list nothing, so the usual names are tried too.
-    root = folder.root
-    listed = root.children(f"scenario{scenario}/train")
+    listed = folder.root.children(f"scenario{scenario}/train")
     sizes = {int(found[1]) for name in listed if (found := re.fullmatch(r"train(\d+)\.h5", name))}
-    keys = [
-        layout.training_key(scenario, n) for n in sorted({*sizes, *layout.USUAL_TRAINING_SIZES})
-    ]
-    files = map(folder.file, list(filter(root.exists, keys))[:most])
+    keys = [layout.training_key(scenario, size) for size in sorted(sizes | _USUAL_TRAINING_SIZES)]
+    files = map(folder.file, list(filter(folder.root.exists, keys))[:limit])
     return [read_table_file(file, is_truth=False) for file in files if file]
 
 
-def _training_source(table: TableFile, scenario: str | None) -> TableSource:
+def _training_source(table: TableFile, scenario: str | None) -> AmlecSource:
     assert table.header is not None
     named = re.search(r"train(\d+)\.h5$", table.file.origin)
     part = f"train-{named[1] if named else table.records}"
@@ -127,9 +129,9 @@ def _test_source(
     inputs: LocalFile | None,
     truth: LocalFile | None,
     surface: LocalFile | None,
-    known: Grid | None,
-) -> TableSource:
-    files = [each for each in (inputs, truth, surface) if each]
+    known: ScenarioGrid | None,
+) -> AmlecSource:
+    files = [file for file in (inputs, truth, surface) if file]
     table = read_table_file(truth, is_truth=True, known=known) if truth else None
     grid = table.grid if table else known
     header = table.header if table else None
@@ -164,15 +166,15 @@ def _test_source(
     return _source(scenario, track, grid, header, table, reflectance, files)
 
 
-def _same_grid(one: Grid, other: Grid) -> bool:
+def _same_grid(grid: ScenarioGrid, other: ScenarioGrid) -> bool:
     return (
-        one.parameters == other.parameters
-        and one.wavelengths.shape == other.wavelengths.shape
-        and np.allclose(one.wavelengths, other.wavelengths, rtol=1e-6)
+        grid.parameters == other.parameters
+        and grid.wavelengths.shape == other.wavelengths.shape
+        and np.allclose(grid.wavelengths, other.wavelengths, rtol=1e-6)
     )
 
 
-def _test_inputs(file: LocalFile, grid: Grid) -> Floats:
+def _test_inputs(file: LocalFile, grid: ScenarioGrid) -> NDArray[np.float64]:
     """A row for each record. The file has a row for each parameter, or is the other way round."""
     matrix, count = read_matrix(file), len(grid.parameters)
     if count not in matrix.shape:
@@ -183,7 +185,7 @@ def _test_inputs(file: LocalFile, grid: Grid) -> Floats:
     return matrix.T if len(matrix) == count else matrix
 
 
-def _reflectance(file: LocalFile, wavelengths: Floats) -> Floats:
+def _reflectance(file: LocalFile, wavelengths: NDArray[np.float64]) -> NDArray[np.float64]:
     from scipy.interpolate import CubicSpline
 
     matrix = read_matrix(file)
@@ -195,26 +197,28 @@ def _reflectance(file: LocalFile, wavelengths: Floats) -> Floats:
             f"{file.origin} spans {nodes[0]:g} to {nodes[-1]:g}, and the table {wavelengths[0]:g} "
             f"to {wavelengths[-1]:g} nm. Give the reflectance over all of that, by nm."
         )
-    values: Floats = matrix[first, 1]
+    values: NDArray[np.float64] = matrix[first, 1]
     # A spline would change the last bit of values that are on the grid already.
     return values if np.array_equal(nodes, wavelengths) else CubicSpline(nodes, values)(wavelengths)
 
 
-def _solar_zenith(parameters: tuple[str, ...], scenario: str) -> dict[str, str]:
-    named = [each for each in parameters if each.upper() in (variable_names.SOLAR_ZENITH, "SZA")]
-    fifth = parameters[_SOLAR_ZENITH_OF_B:][:1] if scenario == "B" else ()
+def _solar_zenith(grid: ScenarioGrid, scenario: str) -> dict[str, str]:
+    named = [
+        name for name in grid.parameters if name.upper() in (variable_names.SOLAR_ZENITH, "SZA")
+    ]
+    fifth = grid.parameters[_SOLAR_ZENITH_OF_B:][:1] if scenario == "B" else ()
     return {"solar_zenith": [*named, *fifth][0]} if named or fifth else {}
 
 
 def _source(
     scenario: str | None,
     part: str,
-    grid: Grid,
-    header: Floats,
+    grid: ScenarioGrid,
+    header: NDArray[np.float64],
     table: TableFile | None,
-    reflectance: Floats | None,
+    reflectance: NDArray[np.float64] | None,
     files: list[LocalFile],
-) -> TableSource:
+) -> AmlecSource:
     origin, by_grid = files[0].origin, scenario_of(grid.wavelengths)
     scenario = scenario or by_grid
     if scenario is None or (scenario, by_grid) == ("A", "B"):
@@ -228,7 +232,7 @@ def _source(
     name, is_test = layout.dataset_name(scenario, part), part in layout.TRACKS
     ids = (table and table.ids) or [f"{name}-{row:06}" for row in range(len(header))]
     variables = {"record_id": variable_names.RECORD_ID, "wavelength": variable_names.WAVELENGTH}
-    variables |= {each: variable_names.parameter(each) for each in grid.parameters}
+    variables |= {key: variable_names.parameter(key) for key in grid.parameters}
     whole = {"wavelength": grid.wavelengths}
     if not is_test:
         variables |= variable_names.FUNCTIONS
@@ -240,16 +244,12 @@ def _source(
         role="test" if is_test else "train",
         sizes={"record": len(header), "wavelength": len(grid.wavelengths)},
         variables=variables,
-        recipe={"importer": "amlec", "sha256": [each.sha256() for each in files]},
+        recipe={"importer": "amlec", "sha256": [file_hash(file.path) for file in files]},
         title=f"Imported look-up table of scenario {scenario}: {part}",
         credit=_CREDIT,
         truth_access="gated" if reflectance is not None else "open",
-        attrs={
-            "scenario": scenario,
-            "RTMname": grid.model,
-            **_solar_zenith(grid.parameters, scenario),
-        },
+        attrs={"scenario": scenario, "RTMname": grid.model} | _solar_zenith(grid, scenario),
     )
     columns = dict(zip(grid.parameters, header.T, strict=True))
     columns = {"record_id": np.array(ids, object), **columns}
-    return TableSource(description, whole, columns, table, table.file.origin if table else origin)
+    return AmlecSource(description, whole, columns, table)

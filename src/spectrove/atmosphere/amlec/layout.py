@@ -1,8 +1,9 @@
 """Where each file stands in a challenge folder, and what we call its dataset."""
 
+LUT_DATA = "LUTdata"
+RADIANCE = "radiance"
 SCENARIOS: tuple[str, ...] = ("A", "B")
 TRACKS = {"interp": 1, "extrap": 2}
-USUAL_TRAINING_SIZES = (500, 2000, 10000)
 OUR_MODEL = "spectrove"
 """The `RTMname` of tables that were exported from our own atmosphere model."""
 

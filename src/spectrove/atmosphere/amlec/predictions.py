@@ -3,25 +3,19 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import IO
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.atmosphere.amlec.lut_data import (
-    LUT_DATA,
-    Spectra,
-    function_order,
-    scenario_of,
-    wavelengths_of,
-    write_spectra,
-)
+from spectrove.atmosphere.amlec import lut_data
+from spectrove.atmosphere.amlec.layout import LUT_DATA
+from spectrove.atmosphere.amlec.lut_data import LutData, scenario_of
 from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.datasets.schema import RECORD
 from spectrove.errors import InputError
 from spectrove.io.hdf5 import Hdf5File
-from spectrove.scoring.predictions.interface import (
-    RECORD,
+from spectrove.scoring.predictions import (
     Block,
     Coordinate,
     Expected,
@@ -29,54 +23,43 @@ from spectrove.scoring.predictions.interface import (
     Quantity,
     as_floats,
     declared_runtime,
+    in_whole_runs,
     rows_per_block,
 )
-from spectrove.scoring.predictions.runs import in_whole_runs
+from spectrove.scoring.predictions.writing import OutputFile
 
 _WAVELENGTH = "wavelength"
 _USUAL_WAVELENGTHS = {"A": 4205, "B": 2381}
 
 
-def is_lut(expected: Expected) -> bool:
-    return set(expected.variables) == set(FUNCTIONS)
-
-
-def from_lut(file: Hdf5File, expected: Expected) -> Predictions:
-    if not is_lut(expected):
-        raise InputError(
-            f"{file.origin} holds an emulator's {LUT_DATA}, and this contract asks for {expected}."
-        )
-    array, names = file.array(LUT_DATA), function_order(file)
-    wavelengths = wavelengths_of(file) if file.find("wvl") else None
+def read_predictions(file: Hdf5File, expected: Expected) -> Predictions:
+    array, names = file.array(LUT_DATA), lut_data.function_order(file)
+    wavelengths = lut_data.wavelengths_of(file) if file.find("wvl") else None
     _check_scenario(file, array.shape, wavelengths, expected)
     count = expected.sizes[_WAVELENGTH]
-    readings = Spectra.fitting(array, names, count, expected.rows)
+    readings = LutData.fitting(array, names, count, expected.rows)
     if not readings:
         raise InputError(
             f"{file.origin}: {LUT_DATA} has the wrong shape, {array.shape}: "
-            f"{_misfit(Spectra.fitting(array, names, count, None), array.shape, expected)} "
+            f"{_misfit(LutData.fitting(array, names, count, None), array.shape, expected)} "
             f"Give ({expected.rows}, {len(names) * count}) or ({expected.rows}, 6, {count})."
         )
-    spectra = Spectra.only(readings, file.origin)
+    spectra = LutData.only(readings, file.origin)
 
     def read(part: Mapping[str, slice]) -> Block:
         start, stop, _ = part.get(RECORD, slice(None)).indices(expected.rows)
-        columns = part.get(_WAVELENGTH, slice(None))
-        return {
-            name: as_floats(each[:, columns]) for name, each in spectra.read(start, stop).items()
-        }
+        return {name: as_floats(values) for name, values in spectra.read(start, stop).items()}
 
     block_rows = rows_per_block(6 * count * array.dtype.itemsize, spectra.chunk_rows)
     is_mapped = array.offset is not None and spectra.axes[0] == 0
+    grid = {} if wavelengths is None else {_WAVELENGTH: Coordinate((_WAVELENGTH,), wavelengths)}
     return Predictions(
         origin=file.origin,
-        variables={name: Quantity(each.dims) for name, each in expected.variables.items()},
+        variables={name: Quantity(wanted.dims) for name, wanted in expected.variables.items()},
         sizes=expected.sizes,
         read=read if is_mapped else in_whole_runs(read, block_rows, expected.rows),
         block_rows=block_rows,
-        coordinates=(
-            {} if wavelengths is None else {_WAVELENGTH: Coordinate((_WAVELENGTH,), wavelengths)}
-        ),
+        coordinates=grid,
         runtime=declared_runtime(file.attribute("runtime"), file.origin),
     )
 
@@ -113,7 +96,7 @@ def _scenario_by_shape(shape: Iterable[int]) -> str | None:
     return next(fits, None)
 
 
-def _misfit(other_counts: list[Spectra], shape: tuple[int, ...], expected: Expected) -> str:
+def _misfit(other_counts: list[LutData], shape: tuple[int, ...], expected: Expected) -> str:
     if other_counts:
         return f"it has {other_counts[0].records} records, and the split has {expected.rows}."
     per_record = math.prod(shape) // expected.rows
@@ -124,11 +107,9 @@ def _misfit(other_counts: list[Spectra], shape: tuple[int, ...], expected: Expec
     return "it fits neither the records nor the wavelengths."
 
 
-def write_lut(
-    stream: IO[bytes], expected: Expected, blocks: Iterable[Block], runtime: float | None
-) -> None:
-    with h5py.File(stream, "w") as file:
-        wavelengths = expected.coordinates[_WAVELENGTH].values
-        write_spectra(file, list(FUNCTIONS), expected.rows, wavelengths, blocks)
-        if runtime is not None:
-            file.attrs["runtime"] = runtime
+def write_functions(file: OutputFile) -> None:
+    wavelengths = file.expected.coordinates[_WAVELENGTH].values
+    with file.open() as stream, h5py.File(stream, "w") as hdf5:
+        lut_data.write_lut_data(hdf5, list(FUNCTIONS), file.expected.rows, wavelengths, file.blocks)
+        if file.runtime is not None:
+            hdf5.attrs["runtime"] = file.runtime

@@ -1,1 +1,4 @@
-"""SPEKTRAN's dataset files: one HDF5 group a record, with its labels in a JSON attribute."""
+"""SPEKTRAN's HDF5 files. A dataset has a group for each record, with its labels as JSON."""
+
+RECORDS = "records"
+PREDICTIONS = "predictions"

@@ -11,7 +11,8 @@ from h5py import h5a, h5g, h5s, h5t
 
 from spectrove.datasets.array import Array
 from spectrove.datasets.schema import Description
-from spectrove.gas.spektran.importing import OUR_ATTRIBUTE, RECORDS, Exported
+from spectrove.gas.spektran import RECORDS
+from spectrove.gas.spektran.importing import OUR_ATTRIBUTE, ExportNotes
 from spectrove.gas.spektran.meta import meta_of
 from spectrove.io.hdf5_rows import write_row
 from spectrove.progress import progress
@@ -23,10 +24,9 @@ _SINGLE_SIGNALS = {"ratio", "ratio_clean", "active_channel", "reference_channel"
 
 def write_dataset(stream: IO[bytes], description: Description, arrays: Mapping[str, Array]) -> None:
     """Write `arrays`, which are some or all of the dataset's variables."""
+    variables = {name: array.variable for name, array in arrays.items()}
     signals = [
-        name
-        for name, each in arrays.items()
-        if "sample" in each.variable.dims or name in _SINGLE_SIGNALS
+        name for name in arrays if "sample" in variables[name].dims or name in _SINGLE_SIGNALS
     ]
     sampled = arrays.get("instrument_parameters")
     parameter_names = sampled.variable.attrs["parameters"] if sampled else []
@@ -35,11 +35,11 @@ def write_dataset(stream: IO[bytes], description: Description, arrays: Mapping[s
         records = file.create_group(RECORDS)
         text_type, single = h5t.py_create(_TEXT, logical=True), h5s.create(h5s.SCALAR)
         for start in range(0, description.records, step):
-            block = {name: each.read(start, start + step) for name, each in arrays.items()}
+            block = {name: array.read(start, start + step) for name, array in arrays.items()}
             values = {name: block.pop(name) for name in signals}
-            columns = {name: each.tolist() for name, each in block.items()}
+            columns = {name: column.tolist() for name, column in block.items()}
             for row, record_id in enumerate(columns["record_id"]):
-                scalars = {name: each[row] for name, each in columns.items()}
+                scalars = {name: column[row] for name, column in columns.items()}
                 parameters = zip(
                     parameter_names, scalars.get("instrument_parameters", ()), strict=True
                 )
@@ -47,11 +47,10 @@ def write_dataset(stream: IO[bytes], description: Description, arrays: Mapping[s
                 record = h5g.create(records.id, record_id.encode())
                 text = np.array(msgspec.json.encode(meta), _TEXT)
                 h5a.create(record, b"meta", text_type, single).write(text)
-                for name, each in values.items():
-                    write_row(record, name, each[row])
+                for name in signals:
+                    write_row(record, name, values[name][row])
                 advance(1)
-        variables = {name: each.variable for name, each in arrays.items()}
-        ours = Exported(description.role, variables, description.attrs)
+        ours = ExportNotes(description.role, variables, description.attrs)
         file.attrs.update(
             created_utc=datetime.now(UTC).isoformat(),
             n_records=description.records,

@@ -1,6 +1,7 @@
 """A SPEKTRAN dataset file as a source of rows."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,26 +11,31 @@ import h5py
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from spectrove import documents
+from spectrove.building.recipes import shipped_name
+from spectrove.building.together import check_finite
 from spectrove.datasets.roles import role_in_name
-from spectrove.datasets.schema import Columns, Description, Role, Variable
+from spectrove.datasets.schema import Columns, Description, Role, Variable, check_name
 from spectrove.errors import InputError, first_few
 from spectrove.gas import variable_names
-from spectrove.gas.spektran.labels import Labels
-from spectrove.gas.spektran.meta import Meta
+from spectrove.gas.spektran import RECORDS
+from spectrove.gas.spektran.meta import RecordMeta, Scalar
+from spectrove.io.file_hash import file_hash
 from spectrove.io.files import LocalFile, readable
 from spectrove.io.hdf5 import Hdf5Array, Hdf5File, open_hdf5
 from spectrove.io.hdf5_rows import Rows
 from spectrove.progress import progress
+from spectrove.scoring.predictions.reader import InputFile
 
-RECORDS = "records"
 OUR_ATTRIBUTE = "spectrove"
 
 _PARAMETERS = "instrument_parameters"
+_MAX_PARAMETERS = 1000
 
 
-class Exported(msgspec.Struct):
+class ExportNotes(msgspec.Struct):
     """What our own export adds to a file, so that importing it gives the same dataset."""
 
     role: Role
@@ -39,8 +45,8 @@ class Exported(msgspec.Struct):
     def applied_to(self, found: dict[str, Variable]) -> dict[str, Variable]:
         """Those of the variables that were exported, as inputs, labels or oracles as they were."""
         return {
-            name: replace(found[name], kind=each.kind, attrs=each.attrs)
-            for name, each in self.variables.items()
+            name: replace(found[name], kind=stated.kind, attrs=stated.attrs)
+            for name, stated in self.variables.items()
             if name in found
         }
 
@@ -58,7 +64,7 @@ class SpektranSource:
         return {}
 
     def rows(self, dim: str, start: int, stop: int) -> Columns:
-        found = {name: each[start:stop] for name, each in self.columns.items()}
+        found = {name: values[start:stop] for name, values in self.columns.items()}
         with open_hdf5(self.file) as file:
             records, ids = file.group(RECORDS), self.columns["record_id"]
 
@@ -67,36 +73,104 @@ class SpektranSource:
 
             for name, signal in self.signals.items():
                 values = signal.read(range(start, stop), partial(opened, name))
-                with np.errstate(over="ignore"):  # `check_values` refuses the infinity.
+                with np.errstate(over="ignore"):  # `check_finite` refuses the infinity.
                     values = values.astype(self.description.variables[name].dtype)
                 found[name] = values.reshape(-1, *self.description.shape(name)[1:])
+        # A sampled parameter is NaN in the records of an instrument that lacks it.
+        complete = {name: values for name, values in found.items() if name != _PARAMETERS}
+        check_finite(complete, self.description, self.file.origin)
         return found
 
 
-def spektran_source(local: LocalFile, name: str, role: Role | None = None) -> SpektranSource:
-    """The dataset in a file. Its role is in the file or its name, if it is not given."""
-    with open_hdf5(local) as file, readable(local.origin, "a SPEKTRAN dataset"):
+class _MetaColumns:
+    """The `meta` of a file's records, gathered into columns."""
+
+    def __init__(self, origin: str, count: int, interval: float | None) -> None:
+        """`interval` is the seconds between scans, for a time series."""
+        self._origin, self._count, self._interval = origin, count, interval
+        self._scalars: dict[str, list[Scalar]] = {}
+        self._seeds: list[int | None] = []
+        self.parameters: dict[str, NDArray[np.float64]] = {}
+        self.molecules: list[str] = []
+        self.attrs: dict[str, object] = {}
+
+    def add(self, row: int, record_id: str, meta: RecordMeta) -> None:
+        parameters, molecules = meta.parameters(), [gas.molecule for gas in meta.gases]
+        scalars = meta.scalars(parameters)
+        attrs = {
+            "technique": meta.technique,
+            "molecule": next(iter(molecules), None),
+            "path_length_m": meta.conditions.path_length_m,
+            "scan_interval_s": self._interval,
+        }
+        stated: dict[str, object] = {key: attrs[key] for key in attrs if attrs[key] is not None}
+        if row == 0:
+            self._scalars = {name: [] for name in scalars}
+            self.molecules, self.attrs = molecules, stated
+        odd = (scalars.keys() ^ self._scalars.keys()) or dict(stated.items() ^ self.attrs.items())
+        if odd:
+            raise InputError(
+                f"{self._origin}: the record {record_id} differs from the first in "
+                f"{first_few(sorted(odd))}. Put records of one kind in a file."
+            )
+        for name, value in scalars.items():
+            self._scalars[name].append(value)
+        for name, value in parameters.items():
+            if name not in self.parameters:
+                if len(self.parameters) == _MAX_PARAMETERS:
+                    raise InputError(f"{self._origin} has over {_MAX_PARAMETERS} parameters.")
+                self.parameters[name] = np.full(self._count, np.nan)
+            self.parameters[name][row] = value
+        self._seeds.append(meta.provenance.random_seed)
+
+    def columns(self) -> Columns:
+        found = {
+            name: np.array(values, object if isinstance(values[0], str) else None)
+            for name, values in self._scalars.items()
+        }
+        if self._interval is not None and "series" not in found:
+            seeds = np.array(self._seeds, object)
+            is_start = np.r_[True, seeds[1:] != seeds[:-1]]
+            found["series"] = np.cumsum(is_start) - 1
+            steps = np.arange(self._count) - np.flatnonzero(is_start)[found["series"]]
+            found["time"] = steps * self._interval
+        return found
+
+    def table(self, names: Sequence[str]) -> NDArray[np.float64]:
+        absent = np.full(self._count, np.nan)
+        return np.column_stack([self.parameters.get(name, absent) for name in names])
+
+
+def spektran_source(given: InputFile, name: str | None, role: Role | None) -> SpektranSource:
+    """The dataset in a file, which gives it a name and a role unless the user does."""
+    file, local = given.hdf5, given.local
+    if name is None:
+        stem = re.sub(r"[^A-Za-z0-9._+-]+", "-", Path(file.origin).stem).strip("._+-")
+        name = f"imported-{stem}" if shipped_name(stem) else stem or "imported"
+    with readable(file.origin, "a SPEKTRAN dataset"):
         ids = _record_ids(file)
         labels, signals = _survey(file, ids)
         stated = file.attribute(OUR_ATTRIBUTE)
-        exported = msgspec.json.decode(str(stated), type=Exported) if stated else None
+        exported = msgspec.json.decode(str(stated), type=ExportNotes) if stated else None
     columns = labels.columns() | {"record_id": np.array(ids, dtype=object)}
     variables = _variables(signals, columns, labels, local.origin)
     if exported:
         variables = exported.applied_to(variables)
-    sizes = {"record": len(ids)} | _samples(signals, local.origin)
+    if len(lengths := {rows.length for rows in signals.values()} - {1}) > 1:
+        raise InputError(f"{file.origin}: a record's signals differ in length: {sorted(lengths)}.")
+    sizes = {"record": len(ids)} | ({"sample": lengths.pop()} if lengths else {})
     if _PARAMETERS in variables:
         columns[_PARAMETERS] = labels.table(variables[_PARAMETERS].attrs["parameters"])
         sizes["parameter"] = columns[_PARAMETERS].shape[1]
     if role is None:
         role = exported.role if exported else role_in_name(f"{Path(local.origin).stem} {name}")
-    has_truth = any(each.kind in ("label", "oracle") for each in variables.values())
+    has_truth = any(variable.kind in ("label", "oracle") for variable in variables.values())
     description = Description(
-        name=name,
+        name=check_name(name),
         role=role,
         sizes=sizes,
         variables=variables,
-        recipe={"importer": "spektran", "sha256": local.sha256()},
+        recipe={"importer": "spektran", "sha256": file_hash(local.path)},
         title="Gas spectra imported from a file in SPEKTRAN's layout",
         truth_access="gated" if role == "test" and has_truth else "open",
         attrs=exported.attrs if exported else labels.attrs,
@@ -104,15 +178,15 @@ def spektran_source(local: LocalFile, name: str, role: Role | None = None) -> Sp
     return SpektranSource(
         documents.convert(msgspec.to_builtins(description), Description, local.origin),
         local,
-        {key: each for key, each in columns.items() if key in variables},
-        {key: each for key, each in signals.items() if key in variables},
+        {key: columns[key] for key in columns if key in variables},
+        {key: signals[key] for key in signals if key in variables},
     )
 
 
-def _survey(file: Hdf5File, ids: list[str]) -> tuple[Labels, dict[str, Rows]]:
+def _survey(file: Hdf5File, ids: list[str]) -> tuple[_MetaColumns, dict[str, Rows]]:
     """Every record's labels, and where its signals are."""
     records, interval = file.group(RECORDS), file.attribute("scan_interval_s")
-    labels = Labels(file.origin, len(ids), None if interval is None else float(str(interval)))
+    labels = _MetaColumns(file.origin, len(ids), None if interval is None else float(str(interval)))
     first = file.group(ids[0], records)
     headers: dict[str, list[int]] = {signal: [] for signal in first}
     with progress("read labels", len(ids)) as advance:
@@ -138,7 +212,7 @@ def _record_ids(file: Hdf5File) -> list[str]:
             "again."
         )
     # Ids go into CSV templates, where a spreadsheet would run one that starts like a formula.
-    if odd_ids := [each for each in ids if not each[0].isalnum() or each != each.strip()]:
+    if odd_ids := [text for text in ids if not text[0].isalnum() or text != text.strip()]:
         raise InputError(
             f"{file.origin} has the id {odd_ids[0]!r:.60}. Start each with a letter or a digit."
         )
@@ -151,9 +225,9 @@ def _record_ids(file: Hdf5File) -> list[str]:
     return ordered
 
 
-def _meta(file: Hdf5File, record: h5py.Group) -> Meta:
+def _meta(file: Hdf5File, record: h5py.Group) -> RecordMeta:
     try:
-        return msgspec.json.decode(str(file.attribute("meta", record) or ""), type=Meta)
+        return msgspec.json.decode(str(file.attribute("meta", record) or ""), type=RecordMeta)
     except msgspec.DecodeError as error:
         raise InputError(
             f"{file.origin}: the attribute meta of {record.name} is missing or wrong: {error}."
@@ -161,7 +235,7 @@ def _meta(file: Hdf5File, record: h5py.Group) -> Meta:
 
 
 def _variables(
-    signals: Mapping[str, Rows], columns: Columns, labels: Labels, origin: str
+    signals: Mapping[str, Rows], columns: Columns, labels: _MetaColumns, origin: str
 ) -> dict[str, Variable]:
     known = variable_names.VARIABLES
     for signal, rows in signals.items():
@@ -170,7 +244,7 @@ def _variables(
                 f"{origin}: its records hold {signal}, of length {rows.length}, which is not "
                 "one of SPEKTRAN's signals. Remove it, or rename it."
             )
-    variables = {name: each for name, each in known.items() if name in signals or name in columns}
+    variables = {name: known[name] for name in known if name in signals or name in columns}
     for molecule in labels.molecules:
         for name in ("concentration_ppm", variable_names.concentration_name(molecule)):
             if name in columns:
@@ -178,10 +252,3 @@ def _variables(
     if labels.parameters:
         variables[_PARAMETERS] = variable_names.instrument_parameters(sorted(labels.parameters))
     return variables
-
-
-def _samples(signals: Mapping[str, Rows], origin: str) -> dict[str, int]:
-    lengths = {each.length for each in signals.values()} - {1}
-    if len(lengths) > 1:
-        raise InputError(f"{origin}: a record's signals differ in length: {sorted(lengths)}.")
-    return {"sample": lengths.pop()} if lengths else {}

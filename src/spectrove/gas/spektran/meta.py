@@ -18,39 +18,39 @@ _SHAPE = "filters.shape"
 _EXTRAS = ("series", "time", "stream")
 
 
-class _Part(msgspec.Struct, omit_defaults=True):
+class _MetaPart(msgspec.Struct, omit_defaults=True):
     """Fields that are not declared are passed over."""
 
 
-class Species(_Part):
+class Species(_MetaPart):
     molecule: str
     concentration_ppm: float
 
 
-class Labels(_Part):
+class Labels(_MetaPart):
     species: list[Species] = []
     ood_label: int | None = None
 
 
-class Conditions(_Part):
+class Conditions(_MetaPart):
     temperature_K: float | None = None
     pressure_atm: float | None = None
     path_length_m: float | None = None
     interferents: list[Species] = []
 
 
-class NoiseConfig(_Part):
+class NoiseConfig(_MetaPart):
     sampled: dict[str, Any] = {}
     spawn_key: list[int] = []
 
 
-class Provenance(_Part):
+class Provenance(_MetaPart):
     random_seed: int | None = None
     instrument_config_id: str | None = None
     noise_config: NoiseConfig = msgspec.field(default_factory=NoiseConfig)
 
 
-class Meta(_Part):
+class RecordMeta(_MetaPart):
     record_id: str = ""
     technique: str = ""
     provenance: Provenance = msgspec.field(default_factory=Provenance)
@@ -93,10 +93,8 @@ class Meta(_Part):
 
 
 def meta_of(
-    scalars: Mapping[str, Any],
-    parameters: Mapping[str, float],
-    attrs: Mapping[str, Any],
-) -> Meta:
+    scalars: Mapping[str, Any], parameters: Mapping[str, float], attrs: Mapping[str, Any]
+) -> RecordMeta:
     """The `meta` of a record with these values, in a dataset with these attributes."""
     molecule = attrs.get("molecule", "CH4")
     own = ("concentration_ppm", concentration_name(molecule))
@@ -104,7 +102,7 @@ def meta_of(
     sampled |= {key: scalars[name] for name, key in DATA_SHEET.items() if name in scalars}
     if "filter_shape" in scalars:
         sampled[_SHAPE] = scalars["filter_shape"]
-    return Meta(
+    return RecordMeta(
         record_id=scalars["record_id"],
         technique=attrs["technique"],
         provenance=Provenance(
@@ -133,11 +131,11 @@ def meta_of(
 
 def _flattened(value: object, name: str) -> Iterator[tuple[str, float]]:
     if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _flattened(each, f"{name}.{key}" if name else key)
+        for key, item in value.items():
+            yield from _flattened(item, f"{name}.{key}" if name else key)
     elif isinstance(value, list) and name != "modulation.harmonics":
-        for index, each in enumerate(value):
-            yield from _flattened(each, f"{name}[{index}]")
+        for index, item in enumerate(value):
+            yield from _flattened(item, f"{name}[{index}]")
     elif isinstance(value, int | float):
         yield name, float(value)
     elif name == _SHAPE:
@@ -155,7 +153,7 @@ def _nested(parameters: Mapping[str, float | str]) -> dict[str, Any]:
         for step in path:
             branch = branch.setdefault(step, {})
         branch[last] = value
-    return {key: _with_lists(each) for key, each in tree.items()}
+    return {key: _with_lists(branch) for key, branch in tree.items()}
 
 
 @functools.cache
@@ -169,4 +167,4 @@ def _with_lists(tree: object) -> object:
         return tree
     if all(isinstance(key, int) for key in tree):
         return [_with_lists(tree[key]) for key in sorted(tree)]
-    return {key: _with_lists(each) for key, each in tree.items()}
+    return {key: _with_lists(branch) for key, branch in tree.items()}

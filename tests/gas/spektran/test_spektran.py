@@ -14,8 +14,7 @@ from peer import needs_spektran, program
 
 import spectrove
 from spectrove import shipped
-from spectrove.api.exchange import export_datasets, import_source
-from spectrove.io.roots import Root
+from spectrove.api.exchange import export, import_datasets
 
 # A shipped recipe of each kind, and what makes it small.
 KINDS = {
@@ -43,8 +42,8 @@ def test_import_after_export_changes_no_value(tmp_path_factory, like, seed):
     folder = tmp_path_factory.mktemp("exchange")
     root, name = folder / "root", f"my-{like}"
     built = spectrove.build(small_recipe(folder, like, master_seed=seed), root=root)
-    export_datasets([name], folder / "out.h5", Root.at(root))
-    (imported,) = import_source(folder / "out.h5", Root.at(root), name="again").manifests
+    export([name], folder / "out.h5", root)
+    (imported,) = import_datasets(folder / "out.h5", root, name="again").manifests
     assert imported.digest == built.digest
     truths = (spectrove.open(each, root=root, truth=True) for each in (name, "again"))
     xr.testing.assert_equal(*truths)
@@ -75,7 +74,7 @@ def write_file(path, records=3, **attrs):
 def test_a_time_series_keeps_its_order(tmp_path):
     order = json.dumps(["id-2", "id-1", "id-0"])
     file = write_file(tmp_path / "my drift (train).h5", record_order=order, scan_interval_s=0.5)
-    import_source(file, Root.at(tmp_path / "root"))
+    import_datasets(file, tmp_path / "root")
     dataset = spectrove.open("my-drift-train", root=tmp_path / "root")
     assert dataset.raw_scan[:, 0].values.tolist() == [2, 1, 0]
     assert dataset.concentration_ppm.values.tolist() == [3, 2, 1]
@@ -197,7 +196,7 @@ def replacing(key, value):
         (lambda file: file["records/id-1"].attrs.update(meta="{}"), "differs from the first"),
         (lambda file: file.attrs.update(record_order='["id-0"]'), "record_order differs"),
         (lambda file: file.move("records/id-0", "records/=1+1"), "has the id '=1+1'"),
-        (lambda file: file.move("records", "other"), "neither a SPEKTRAN dataset"),
+        (lambda file: file.move("records", "other"), "or a SPEKTRAN dataset (HDF5 with /records)"),
     ],
 )
 def test_a_faulty_file_is_refused(tmp_path, cli, spoil, message):

@@ -24,7 +24,7 @@ from servers import bucket, s3, web  # noqa: F401
 from spectrove.errors import InputError, MissingError
 from spectrove.geo.calendars import seconds
 from spectrove.io.roots import Root
-from spectrove.scoring.predictions.interface import Expected, Quantity
+from spectrove.scoring.predictions import Expected, Quantity
 from spectrove.scoring.predictions.writing import extensions, write_predictions, write_template
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -78,7 +78,7 @@ def test_nothing_is_overwritten_unasked_or_left_half_written(tmp_path):
     (tmp_path / "notes.zarr/note").write_text("precious")
     with pytest.raises(InputError, match="folder of other files"):
         write_predictions(tmp_path / "notes.zarr", SCALARS, [values_for(SCALARS)], replace=True)
-    with pytest.raises(InputError, match=r"\.h5, \.zarr"):
+    with pytest.raises(InputError, match=r"one of \.h5, \.parquet, \.nc, \.zarr"):
         write_template(tmp_path / "spectra.csv", SPECTRA)
 
 

@@ -13,7 +13,7 @@ from scipy.interpolate import interp1d
 from servers import web  # noqa: F401
 
 import spectrove
-from spectrove.api.exchange import export_datasets, import_source
+from spectrove.api.exchange import export, import_datasets
 from spectrove.catalogs.delivery import list_contents
 from spectrove.errors import InputError, StorageError
 from spectrove.io.roots import LocalRoot, Root
@@ -69,7 +69,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def root(folder, tmp_path_factory):
     path = tmp_path_factory.mktemp("imported") / "root"
-    import_source(folder, Root.at(path))
+    import_datasets(folder, path)
     return path
 
 
@@ -113,7 +113,7 @@ def test_truth_is_gated_and_no_address_is_kept(folder, root):
 def test_a_training_file_either_way_round(tmp_path_factory, flip, spelling, records):
     base, (data, header) = tmp_path_factory.mktemp("train"), table("A", records)
     file = save(base / "table.h5", data, header, flip=flip, spelling=spelling)
-    import_source(file, Root.at(base / "root"))
+    import_datasets(file, base / "root")
     dataset = spectrove.open(f"amlec-a-train-{records}", root=base / "root")
     np.testing.assert_array_equal(np.hstack([dataset[name] for name in FUNCTIONS]), data)
     np.testing.assert_array_equal(dataset[NAMES["A"].split(",")].to_array().T, header)
@@ -121,18 +121,18 @@ def test_a_training_file_either_way_round(tmp_path_factory, flip, spelling, reco
 
 
 def test_from_a_web_server_and_file_by_file(folder, root, web, tmp_path):  # noqa: F811
-    local = import_source(folder, Root.at(root))  # A second import changes nothing.
+    local = import_datasets(folder, root)  # A second import changes nothing.
     shutil.copytree(folder, web.folder / "amlec")
-    assert digests(import_source(f"{web.url}/amlec", Root.at(tmp_path / "web"))) == digests(local)
-    single = import_source(folder / "scenarioB/reference/refExtrap.h5", Root.at(tmp_path / "one"))
+    assert digests(import_datasets(f"{web.url}/amlec", tmp_path / "web")) == digests(local)
+    single = import_datasets(folder / "scenarioB/reference/refExtrap.h5", tmp_path / "one")
     assert [each.name for each in single.contracts] == ["amlec-b2"]
     assert_same_values("amlec-b-extrap", root, "amlec-b-extrap", tmp_path / "one", truth=True)
 
 
 def test_a_training_table_may_follow_the_truth(folder, tmp_path):
     root = Root.at(tmp_path / "root")
-    import_source(folder / "scenarioA/reference/refInterp.h5", root)
-    import_source(folder / "scenarioA/train/train500.h5", root)
+    import_datasets(folder / "scenarioA/reference/refInterp.h5", root)
+    import_datasets(folder / "scenarioA/train/train500.h5", root)
     assert len(spectrove.load("amlec-a1", "train", root).ids) == 20
 
 
@@ -157,7 +157,7 @@ def test_export_leaves_gated_truth_out_unless_it_is_named(root, cli, tmp_path):
     assert "truth/" in cli("export", names[1], "--out", tmp_path / "x.h5", "--root", root).err
     for name in names[1:]:
         assert not cli("export", f"truth/{name}", "--out", tmp_path / "all", "--root", root).status
-    import_source(tmp_path / "all", Root.at(tmp_path / "again"))
+    import_datasets(tmp_path / "all", tmp_path / "again")
     for name in names[1:]:
         assert_same_values(name, root, name, tmp_path / "again", truth=True)
 
@@ -171,11 +171,11 @@ def test_import_after_export_changes_no_value_of_our_tables(tmp_path):
         text = yaml.safe_dump(recipe | own | {"parameters": ranges}, sort_keys=False)
         (tmp_path / "recipe.yaml").write_text(text)
         spectrove.build(tmp_path / "recipe.yaml", root=tmp_path / "root")
-    export_datasets(["my-train", "my-interp"], tmp_path / "out", Root.at(tmp_path / "root"))
+    export(["my-train", "my-interp"], tmp_path / "out", tmp_path / "root")
     with h5py.File(tmp_path / "out/scenarioB/train/train3.h5") as file:
         assert (file["LUTdata"].shape, file["wvl"].shape) == ((3, 6 * 2381), (1, 2381))
         assert file["LUTheader"].attrs["varnames"].decode().split(",") == list(ranges)
-    import_source(tmp_path / "out", Root.at(tmp_path / "again"))
+    import_datasets(tmp_path / "out", tmp_path / "again")
     for ours, theirs, truth in [
         ("my-train", "amlec-b-train-3", False),
         ("my-interp", "amlec-b-interp", False),
@@ -244,7 +244,10 @@ TRAIN = "scenarioA/train/train500.h5"
             lambda base: (base / "scenarioA/reference/refInterp.csv").write_text("1,2\n3,4"),
             "a row for each",
         ),
-        (lambda base: [shutil.rmtree(each) for each in base.iterdir()], "nor a challenge folder"),
+        (
+            lambda base: [shutil.rmtree(each) for each in base.iterdir()],
+            "Name a folder of the AMLEC",
+        ),
     ],
 )
 def test_a_faulty_folder_is_refused_before_anything_is_written(
@@ -259,7 +262,7 @@ def test_a_faulty_folder_is_refused_before_anything_is_written(
 
 def test_a_gap_in_the_true_radiance_is_left_out_of_the_score(folder, tmp_path):
     setting(LAST, "LUTdata", (3, 3), np.nan)(shutil.copytree(folder, tmp_path / "gap"))
-    import_source(tmp_path / "gap" / LAST, root := Root.at(tmp_path / "root"))
+    import_datasets(tmp_path / "gap" / LAST, root := Root.at(tmp_path / "root"))
     report = spectrove.score("amlec-b2", folder / "scenarioB/predictions/truth_B2.h5", root=root)
     assert report.scores["mre_pct"] < 1e-3
 
@@ -283,7 +286,7 @@ def test_a_refused_import_replaces_nothing(folder, cli, tmp_path, spoil):
 def test_a_refused_contract_or_dataset_takes_back_what_was_added(folder, root, cli, tmp_path):
     base = tmp_path / "roots"
     save(tmp_path / "scenarioB/train/train500.h5", *table("B", 21), "B")
-    import_source(tmp_path / "scenarioB", Root.at(base / "data"))
+    import_datasets(tmp_path / "scenarioB", base / "data")
     (base / "data/contracts").mkdir()
     shutil.copy(root / "contracts/amlec-a2.yaml", base / "data/contracts")
     list_contents(Root.at(base / "data"))
@@ -327,6 +330,23 @@ def test_a_failed_import_leaves_a_bucket_as_it_was(folder, root, bucket, tmp_pat
     remote = Root.at(bucket, private=tmp_path / "private")
     remote.write("contracts/amlec-a2.yaml", (root / "contracts/amlec-a2.yaml").read_bytes())
     with pytest.raises(InputError, match="another contract"):
-        import_source(folder / "scenarioA/reference/refExtrap.h5", remote)
+        import_datasets(folder / "scenarioA/reference/refExtrap.h5", remote)
     assert remote.keys() == ["contracts/amlec-a2.yaml"]
     assert not contents(tmp_path)
+
+
+def test_a_bad_value_late_in_a_large_file_leaves_nothing(tmp_path):
+    data, header = table("A", 20_000)
+    data[15_000, 0] = np.nan
+    with pytest.raises(InputError, match="Lp0 of the record amlec-a-train-20000-015000"):
+        import_datasets(save(tmp_path / "table.h5", data, header), tmp_path / "root")
+    assert not (tmp_path / "root").exists()
+
+
+def test_a_refused_file_leaves_the_dataset_that_it_would_replace(tmp_path):
+    import_datasets(save(tmp_path / "table.h5", DATA, HEADER), tmp_path / "root")
+    before = contents(tmp_path / "root")
+    save(tmp_path / "table.h5", DATA * np.inf, HEADER)
+    with pytest.raises(InputError, match="is not finite"):
+        import_datasets(tmp_path / "table.h5", tmp_path / "root", replace=True)
+    assert contents(tmp_path / "root") == before

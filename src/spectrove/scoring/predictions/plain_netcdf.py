@@ -1,6 +1,7 @@
 """Fields in netCDF-4 that need no decoding or renaming, such as those written on our template.
 
-xarray reads them too, but takes a second to import and reads under the HDF5 library's one lock.
+Any other file goes to `labelled.from_netcdf`, which gives the same values for these. It needs
+xarray, whose imports would add a fifth to the time that scoring a forecast of 4 GB takes.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from spectrove.errors import InputError
 from spectrove.io.fills import NETCDF_FILLS
 from spectrove.io.hdf5 import Hdf5Array, Hdf5File, unwritten_variables
-from spectrove.scoring.predictions.interface import (
+from spectrove.scoring.predictions import (
     BLOCK_BYTES,
     Block,
     Coordinate,
@@ -24,8 +25,8 @@ from spectrove.scoring.predictions.interface import (
     rows_per_block,
 )
 
-_ENCODINGS: tuple[str, ...] = ("scale_factor", "add_offset", "missing_value", "_Unsigned")
-_ENCODINGS += ("valid_range", "valid_min", "valid_max")
+_ENCODINGS = {"scale_factor", "add_offset", "missing_value", "_Unsigned"}
+_ENCODINGS |= {"valid_range", "valid_min", "valid_max"}
 
 
 def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
@@ -33,7 +34,7 @@ def from_plain_netcdf(file: Hdf5File, expected: Expected) -> Predictions | None:
     (name, wanted), *others = expected.variables.items()
     if others or "lat" not in wanted.dims or not (array := _plain(file, name)):
         return None
-    dims = tuple(each[0].name.lstrip("/") if len(each) else "" for each in array.dataset.dims)
+    dims = tuple(axis[0].name.lstrip("/") if len(axis) else "" for axis in array.dataset.dims)
     sizes = dict(zip(dims, array.shape, strict=True))
     row_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
     chunk_rows = array.chunks[0] if array.chunks else 1
