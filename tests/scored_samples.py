@@ -1,6 +1,5 @@
 """Small datasets from arrays, and pinned contracts on them, for the tests of scoring."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ import xarray as xr
 from spectrove.building.builder import build_source
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.pins import pinned
-from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Description, Variable
 from spectrove.geo import calendars
 from spectrove.io.roots import Root
@@ -45,7 +44,7 @@ def store(root, name, dataset, inputs=(), role="test", access="open"):
 
 
 def pin(root, text):
-    return pinned(BenchmarkContract.parse(text), functools.partial(StoredDataset, Root.at(root)))
+    return pinned(BenchmarkContract.parse(text), Context.at(root).dataset)
 
 
 def records(count, **variables):

@@ -10,10 +10,10 @@ from scipy.interpolate import interpn
 from scored_samples import pin, store
 
 import spectrove
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError
 from spectrove.geo.regridding import to_grid, to_points
-from spectrove.io.roots import Root
-from spectrove.scoring import field_pass
+from spectrove.scoring import field_matching
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import check_predictions
 
@@ -194,8 +194,8 @@ def test_a_netcdf_file_gives_the_same_report_however_it_is_stored(sea, tmp_path,
 @pytest.mark.parametrize("most_bytes", [1, 30_000])
 def test_the_size_of_blocks_changes_nothing(sea, monkeypatch, most_bytes):
     whole, shuffled = sea.score(sea.guess, more=THREE), SAME["shuffled"](sea.guess)
-    monkeypatch.setattr(field_pass, "MOST_BLOCK_BYTES", most_bytes)
-    monkeypatch.setattr(field_pass, "BLOCK_BYTES", most_bytes)
+    monkeypatch.setattr(field_matching, "MAX_BLOCK_BYTES", most_bytes)
+    monkeypatch.setattr(field_matching, "BLOCK_BYTES", most_bytes)
     cut = sea.score(shuffled, more=THREE)
     assert cut.predictions_hash == whole.predictions_hash
     assert cut.figures() == whole.figures()
@@ -222,7 +222,7 @@ def test_faults_are_refused_with_or_without_the_truth(sea, spoil, message):
     with pytest.raises(InputError, match=message):
         sea.score(spoil(sea.guess))
     with pytest.raises(InputError, match=message):
-        check_predictions(sea.contract(), spoil(sea.guess), "test", Root.at(sea.root))
+        check_predictions(sea.contract(), spoil(sea.guess), "test", Context.at(sea.root))
 
 
 def test_a_probabilistic_contract_needs_an_ensemble(sea):

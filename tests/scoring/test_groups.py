@@ -7,10 +7,11 @@ import xarray as xr
 from geo_contracts import benchmark, causal
 from scored_samples import record_contract, records
 
+from spectrove.contracts.groups import check_groups
+from spectrove.contracts.registry import Standing
 from spectrove.contracts.terms import Breakdown, Resampling
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.io.roots import Root
-from spectrove.scoring.groups import check_keys
 from spectrove.scoring.scorer import evaluate
 
 TIME = pd.date_range("2001-01-01", periods=40)
@@ -50,7 +51,8 @@ def forecast(tmp_path_factory):
 def scored(bench, guess, strict=True, **changes):
     contract = bench.contract.replace(baseline_scores={}, **changes)
     contract = contract.replace(draft_hash=contract.plan_hash())
-    return evaluate(contract, guess, "test", bench.root, strict=strict).report
+    standing = Standing("exploratory" if strict else "pre-registered")
+    return evaluate(contract, guess, "test", Context.at(bench.root), standing=standing).report
 
 
 def coverage(bench, truth, unit):
@@ -135,7 +137,7 @@ def test_a_breakdown_of_records_that_cannot_be_made_is_refused(tmp_path, name, m
     truth = records(101, y=("record", np.arange(101.0)), site=("record", np.ones(101)))
     contract = record_contract(tmp_path, truth, "[mae]", more=f"breakdowns: [{{variable: {name}}}]")
     with pytest.raises(InputError, match=message):
-        check_keys(contract, Root.at(tmp_path))
+        check_groups(contract, Context.at(tmp_path))
 
 
 @pytest.mark.parametrize(("every", "notes"), [(1, ["95% of the labelled times"]), (3, [])])

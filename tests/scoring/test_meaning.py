@@ -9,10 +9,10 @@ from scored_samples import pin, record_contract, records, store
 
 import spectrove
 from spectrove.contracts.plan import DataPlan, Reading
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.io.roots import Root
-from spectrove.scoring.passes import bits_hash, joint_hash
-from spectrove.scoring.scorer import check_predictions, evaluate
+from spectrove.scoring.matching import bits_hash, joint_hash
+from spectrove.scoring.scorer import ModelEntry, check_predictions, evaluate
 
 TIME = pd.date_range("2001-01-01", periods=6).to_numpy()
 AXES = {"time": TIME, "lat": np.array([-1.0, 1]), "lon": np.array([0.0, 2, 4])}
@@ -115,7 +115,7 @@ def test_an_offset_that_gives_nonsense_is_refused(tmp_path, ours, theirs, scale)
     contract = contract_for(tmp_path, grid(0), f"units: {ours}")
     guess = (grid(0) * scale).assign_attrs(units=theirs)
     with pytest.raises(InputError, match="only without the offset"):
-        check_predictions(contract, guess, "test", Root.at(tmp_path))
+        check_predictions(contract, guess, "test", Context.at(tmp_path))
     assert spectrove.score(contract, guess.assign_attrs(ON_SCALE), root=tmp_path).value > 17
 
 
@@ -175,8 +175,8 @@ def test_the_bits_of_a_nan_do_not_change_the_hash_and_a_stored_one_is_confirmed(
     )
 
     def hashed(guess, stored=""):
-        report = evaluate(contract, guess, "test", Root.at(tmp_path), stored_hash=stored).report
-        return report.predictions_hash
+        entry = ModelEntry(guess, stored_hash=stored)
+        return evaluate(contract, entry, "test", Context.at(tmp_path)).report.predictions_hash
 
     odd = truth.copy()
     odd.values[..., -1] = -np.nan
@@ -209,7 +209,7 @@ def test_a_contract_of_format_1_says_under_data_that_it_holds_anomalies(tmp_path
     )
     contract = contract.replace(draft_hash=contract.plan_hash())
     guess = grid(0).assign_attrs(units="degC")
-    assert evaluate(contract, guess, "test", Root.at(tmp_path)).report.value == 0
+    assert evaluate(contract, guess, "test", Context.at(tmp_path)).report.value == 0
 
 
 @pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF4_CLASSIC", "NETCDF3_64BIT_DATA"])

@@ -13,9 +13,9 @@ from sklearn import metrics
 
 import spectrove
 from spectrove.api.shortcuts import compare
+from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, InputError, IntegrityError
-from spectrove.io.roots import Root
-from spectrove.scoring.resampling import Subset
+from spectrove.metrics.bootstrap import Subset
 from spectrove.scoring.scorer import check_predictions, evaluate
 
 COUNT = 3000
@@ -95,12 +95,12 @@ def test_faults_are_refused_with_or_without_the_truth(numbers, tmp_path, spoil, 
     with pytest.raises(InputError, match=message):
         spectrove.score(contract, spoil(frame), root=root)
     with pytest.raises(InputError, match=message):
-        check_predictions(contract, spoil(frame), "test", Root.at(root, private=tmp_path))
+        check_predictions(contract, spoil(frame), "test", Context.at(root, private_root=tmp_path))
 
 
 def test_a_file_is_checked_and_hashed_where_its_truth_is_out_of_reach(numbers, tmp_path):
     root, contract, _, frame = numbers
-    public = Root.at(root, private=tmp_path)
+    public = Context.at(root, private_root=tmp_path)
     with pytest.raises(GatedError):
         spectrove.score(contract, frame, root=public)
     digest = check_predictions(contract, frame, "test", public)
@@ -113,7 +113,7 @@ def test_a_secret_subset_scores_just_its_records_and_tells_no_more(numbers):
 
     def scored(errors, key):
         wrong = frame.assign(y=truth.y + errors)
-        return evaluate(contract, wrong, "test", Root.at(root), subset=Subset(0.3, key)).report
+        return evaluate(contract, wrong, "test", Context.at(root), subset=Subset(0.3, key)).report
 
     report = scored(np.ones(COUNT), b"key")
     assert report.scores["n_records"] == pytest.approx(0.3 * COUNT, rel=0.03)
@@ -204,7 +204,7 @@ def test_allan_deviations_agree_with_allantools_at_any_interval(tmp_path):
     constant = spectrove.score(contract, xr.full_like(truth.y, 0.3), root=tmp_path)
     assert constant.value is None
     assert "constant in each series" in constant.notes[1]
-    assert "only 4 to draw from" in constant.notes[0]
+    assert "only 4 independent records" in constant.notes[0]
 
 
 @pytest.fixture(scope="module")

@@ -6,104 +6,131 @@ which gives a spectrum, and then over the scored wavelengths.
 """
 
 import math
-from functools import cached_property
+from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
-from spectrove.metrics.formula import Columns, Formula, Pair, Statistics, numbers
-from spectrove.scoring.report import Curve
-from spectrove.scoring.resampling import Floats, Mask, Sample
+from spectrove.array_types import Floats, Mask
+from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.datasets.schema import VariableName
+from spectrove.metrics.bootstrap import Resamples, RowSums
+from spectrove.metrics.metric import (
+    WEIGHT,
+    Metric,
+    MetricUse,
+    NamedArrays,
+    ReportDetails,
+    json_numbers,
+)
+from spectrove.metrics.pair import Pair
 
 
-class MeanRelativeError(Formula):
+class _MeanRelativeError(Metric, frozen=True, kw_only=True):
+    solar_zenith: VariableName | None = None
+    """The input that holds the sun's zenith angle, in degrees."""
+    left_out: tuple[tuple[float, float | None], ...] = ()
+    """Open intervals of wavelength that are not scored."""
+
     is_joint = True
+    only_for = "records"
+    takes_weights = False
+    outputs = tuple(FUNCTIONS)
+    spectra: ClassVar[tuple[str, str]]
+    """The true spectrum that is estimated, and the one that is given."""
 
-    def needs(self) -> list[str]:
-        return ["radiance", "reflectance", "wavelength", self.metric.solar_zenith or ""]
+    def needs(self) -> Mapping[str, str | None]:
+        stored = {name: name for name in (*self.spectra, "wavelength")}
+        return stored | {"solar_zenith": self.solar_zenith}
 
-    @cached_property
-    def scored(self) -> Mask:
+    def due(self, needed: NamedArrays) -> Mask:
         """The wavelengths outside the left-out intervals."""
-        wavelength = self.constants["wavelength"]
-        scored = np.ones(len(wavelength), bool)
-        for low, high in self.metric.left_out:
+        wavelength = needed["wavelength"]
+        scored = np.ones(wavelength.shape, bool)
+        for low, high in self.left_out:
             scored &= (wavelength <= low) | (wavelength >= (math.inf if high is None else high))
         return scored
 
-    def ratio(self, values: Columns, reaching: Floats) -> Floats:
+    def ratio(self, values: NamedArrays, reaching: Floats) -> Floats:
         """Estimate over truth. `reaching` is E·T, and may be overwritten."""
         raise NotImplementedError
 
-    def undefined(self, radiance: Floats) -> Mask:
+    def undefined(self, radiance: Floats, reflectance: Floats) -> Mask:
         """Where the truth gives no finite error, whatever is predicted."""
         raise NotImplementedError
 
-    def statistics(self, pair: Pair) -> Statistics:
+    def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
         """In the predictions' own precision: the stored radiance has no more than float32's."""
-        values = pair.others
-        cosine = np.cos(np.radians(values[self.metric.solar_zenith or ""], dtype=float))
-        reaching = values["Edir0"] * cosine[:, None].astype(values["Edir0"].dtype)
-        reaching += values["Edif0"]
-        reaching *= values["tdir"] + values["tdif"]
-        errors = self.ratio(values, reaching)
+        cosine = np.cos(np.radians(needed["solar_zenith"][..., :1], dtype=float))
+        reaching = needed["Edir0"] * cosine.astype(needed["Edir0"].dtype)
+        reaching += needed["Edif0"]
+        reaching *= needed["tdir"] + needed["tdif"]
+        errors = np.atleast_2d(self.ratio(needed, reaching))
         errors -= 1
         np.abs(errors, out=errors)
-        left_out = self.undefined(values["radiance"]) | ~self.scored
+        left_out = self.undefined(needed["radiance"], needed["reflectance"]) | ~self.due(needed)
         np.copyto(errors, 0, where=left_out)
         counted, repeats = np.atleast_2d(~left_out), len(errors) if left_out.ndim == 1 else 1
-        by_point = 100 * errors.sum(axis=0).astype(float), repeats * counted.sum(axis=0)
-        by_row = 100 * errors.sum(axis=1).astype(float), counted.sum(axis=1).repeat(repeats)
-        return Statistics.of(*by_row, profile=np.array(by_point))
+        spectrum = 100 * errors.sum(axis=0).astype(float), repeats * counted.sum(axis=0)
+        return {
+            "percent": 100 * errors.sum(axis=1).astype(float),
+            WEIGHT: counted.sum(axis=1).repeat(repeats),
+            "spectrum": np.array(spectrum),
+        }
 
-    def scores(self, statistics: Statistics, sample: Sample) -> Floats:
-        pooled = super().scores(statistics, sample)
-        if not sample.rows.all() or not 0 < pooled[0] < math.inf:
+    def scores(self, sums: RowSums, resamples: Resamples, use: MetricUse) -> Floats:
+        pooled = super().scores(sums, resamples, use)
+        if not resamples.rows.all() or not 0 < pooled[0] < math.inf:
             return pooled
         # The two differ only where some samples are left out at a wavelength.
-        errors, counts = np.asarray(statistics.profile)
+        errors, counts = sums["spectrum"]
         return np.asarray(pooled * (np.mean(errors[counts > 0] / counts[counts > 0]) / pooled[0]))
 
-    def left_out(self, statistics: Statistics) -> int:
-        return int(self.scored.sum() * statistics.rows.shape[1] - statistics.rows[1].sum())
+    def details(
+        self, sums: RowSums, resamples: Resamples, use: MetricUse, constants: NamedArrays
+    ) -> ReportDetails:
+        errors, counts = sums["spectrum"]
+        at, values = constants["wavelength"].tolist(), json_numbers(errors / counts)
+        return ReportDetails(
+            curves={use.key: {"over": "wavelength", "units": "nm", "at": at, "values": values}},
+            left_out=int(self.due(constants).sum() * len(sums[WEIGHT]) - counts.sum()),
+        )
 
-    def curves(self, statistics: Statistics, sample: Sample) -> dict[str, Curve]:
-        errors, counts = np.asarray(statistics.profile)
-        at, values = self.constants["wavelength"].tolist(), numbers(errors / counts)
-        return {self.metric.key: Curve(over="wavelength", units="nm", at=at, values=values)}
-
-    def why_undefined(self) -> str:
+    def why_undefined(self, use: MetricUse) -> str:
         return "the predicted functions make its formula divide by zero"
 
 
-class ReflectanceError(MeanRelativeError):
-    """Scenario A: |ρ̂/ρ − 1|, with ρ̂ = π(L − Lp0) / (E·T + π(L − Lp0)·S)."""
+class ReflectanceError(_MeanRelativeError, frozen=True):
+    """Scenario A: the mean of 100 |ρ̂/ρ − 1|, with ρ̂ = π(L − Lp0) / (E·T + π(L − Lp0)·S)."""
 
-    def ratio(self, values: Columns, reaching: Floats) -> Floats:
-        surface, from_ground = self.constants["reflectance"], values["radiance"] - values["Lp0"]
+    spectra = ("reflectance", "radiance")
+
+    def ratio(self, values: NamedArrays, reaching: Floats) -> Floats:
+        surface, from_ground = values["reflectance"], values["radiance"] - values["Lp0"]
         reaching *= (surface / np.pi).astype(reaching.dtype)
         reflected = from_ground * surface.astype(reaching.dtype)
         reflected *= values["S"]
         reaching += reflected
         return np.asarray(np.divide(from_ground, reaching, out=reaching))
 
-    def undefined(self, radiance: Floats) -> Mask:
-        surface, finite = self.constants["reflectance"], np.isfinite(radiance)
-        by_surface = ~np.isfinite(surface) | (surface == 0)
+    def undefined(self, radiance: Floats, reflectance: Floats) -> Mask:
+        finite, by_surface = np.isfinite(radiance), ~np.isfinite(reflectance) | (reflectance == 0)
         return np.asarray(by_surface if finite.all() else by_surface | ~finite)
 
 
-class RadianceError(MeanRelativeError):
-    """Scenario B: |L̂/L − 1|, with L̂ = Lp0 + E·T·ρ / (π(1 − S·ρ))."""
+class RadianceError(_MeanRelativeError, frozen=True):
+    """Scenario B: the mean of 100 |L̂/L − 1|, with L̂ = Lp0 + E·T·ρ / (π(1 − S·ρ))."""
 
-    def ratio(self, values: Columns, reaching: Floats) -> Floats:
-        surface = self.constants["reflectance"]
+    spectra = ("radiance", "reflectance")
+
+    def ratio(self, values: NamedArrays, reaching: Floats) -> Floats:
+        surface = values["reflectance"]
         reaching *= (surface / np.pi).astype(reaching.dtype)
         reaching /= 1 - values["S"] * surface.astype(reaching.dtype)
         reaching += values["Lp0"]
         reaching /= values["radiance"]
         return reaching
 
-    def undefined(self, radiance: Floats) -> Mask:
-        by_surface = ~np.isfinite(self.constants["reflectance"])
-        usable = np.isfinite(radiance) & (radiance != 0)
+    def undefined(self, radiance: Floats, reflectance: Floats) -> Mask:
+        usable, by_surface = np.isfinite(radiance) & (radiance != 0), ~np.isfinite(reflectance)
         return np.asarray(by_surface if usable.all() else by_surface | ~usable)

@@ -4,18 +4,21 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
-from spectrove import documents
-from spectrove.atmosphere.variable_names import FUNCTIONS
-from spectrove.contracts.plan import DataPlan, SplitterSpec
+from spectrove import documents, plugins
+from spectrove.contracts.plan import DataPlan
+from spectrove.contracts.splitters import (
+    SplitterSettings,
+    format_splitter,
+    parse_splitter,
+    plugin_schema,
+)
 from spectrove.contracts.terms import (
-    ENSEMBLE_METRICS,
-    FIELD_METRICS,
-    RECORD_METRICS,
+    TASKS,
     BaselineSpec,
     Breakdown,
     Carrier,
@@ -24,12 +27,13 @@ from spectrove.contracts.terms import (
     Resampling,
     SplitDatasets,
     Submission,
-    Task,
     Variant,
+    format_metric,
+    parse_metric,
 )
-from spectrove.datasets.schema import Name
+from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
-from spectrove.errors import InputError, suggest
+from spectrove.errors import InputError, suggest, wrong_type
 from spectrove.io.roots import StorageOptions, open_file, public_url, read_document
 
 FORMAT = 1
@@ -47,7 +51,17 @@ _Scale = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class BenchmarkContract(Document, frozen=True, kw_only=True):
-    """What goes in and comes out of a model, on which data, and how it is scored."""
+    """What goes in and comes out of a model, on which data, and how it is scored.
+
+    Make one with `from_yaml` or `from_dict`. Its fields are the keys of its file.
+
+    >>> records = {"kind": "records", "variables": {"y": {"dims": ["record"]}}}
+    >>> keys = {"name": "mine", "version": "1.0.0", "task": "regression", "metrics": ["mae"]}
+    >>> keys |= {"outputs": [records], "test": {"dataset": "mine-test"}}
+    >>> contract = BenchmarkContract.from_dict(keys)
+    >>> contract.primary.key, contract.is_pinned
+    ('mae', False)
+    """
 
     format: int = FORMAT
     name: Name
@@ -55,7 +69,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     """A semantic version, such as 1.0.0."""
     title: str = ""
     aliases: tuple[Name, ...] = ()
-    task: Task
+    task: Name
     variant: Variant = "deterministic"
     known_faults: str = ""
     """One line that every report repeats."""
@@ -63,12 +77,14 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     files: dict[str, str] = {}
     """The addresses of the files that datasets are cut from: no part of the hash."""
     data: DataPlan | None = None
-    splitter: SplitterSpec | None = None
+    splitter: SplitterSettings | None = None
     correlation_km: _Scale | None = None
     correlation_days: _Scale | None = None
 
     metrics: Annotated[tuple[MetricSpec, ...], msgspec.Meta(min_length=1)]
     """The first one is the primary score."""
+    weights: VariableName | None = None
+    """A stored variable that weighs each record, point or cell in every score."""
     breakdowns: tuple[Breakdown, ...] = ()
     resampling: Resampling = Resampling()
     baselines: tuple[BaselineSpec, ...] = ()
@@ -95,45 +111,25 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for key, names in (
-            ("metrics", [each.key for each in self.metrics]),
-            ("baselines", [each.name for each in self.baselines]),
+            ("metrics", [metric.key for metric in self.metrics]),
+            ("baselines", [baseline.name for baseline in self.baselines]),
             ("held_out", [*self.held_out, *SPLITS]),
         ):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
-        for metric in self.metrics:
-            self._check_metric(metric)
-        if self.by_record and self.variant == "probabilistic":
-            raise ValueError("variant: ensembles are scored on fields, not on records. Remove it.")
-        if self.primary.kind == "spread":
+        if self.task not in TASKS and self.task not in _tasks():
             raise ValueError(
-                "metrics: the first one ranks entries, and spread can't. Put crps first."
+                f"task: {self.task!r} is unknown. {suggest(self.task, _tasks())} If it is a "
+                "plug-in, install its package."
             )
+        for name in (name for metric in self.metrics for name in metric.variables):
+            if self.outputs and name not in self.targets:
+                raise ValueError(f"metrics: {name!r} is no output. {suggest(name, self.targets)}")
         if self.data is None and not (self.test and self.targets):
             raise ValueError(
                 "there is nothing to score. Add 'outputs' and 'test', or start from a template "
                 "with: spectrove contract new"
             )
-
-    def _check_metric(self, metric: MetricSpec) -> None:
-        if metric.kind in ENSEMBLE_METRICS and self.variant != "probabilistic":
-            raise ValueError(
-                f"metrics: {metric.kind} scores an ensemble. Set 'variant: probabilistic'."
-            )
-        is_field = self.data is not None or (self.outputs and not self.by_record)
-        if metric.kind in (RECORD_METRICS if is_field else FIELD_METRICS):
-            ours, theirs = ("fields", "records") if is_field else ("records", "fields")
-            raise ValueError(f"metrics: {metric.kind} scores {theirs}, not {ours}. Remove it.")
-        for name in metric.variables:
-            if self.outputs and name not in self.targets:
-                raise ValueError(f"metrics: {name!r} is no output. {suggest(name, self.targets)}")
-        is_flat = all(len(each.dims) == 1 for each in self.targets.values())
-        if metric.kind.startswith(("allan", "auroc")) and not is_flat:
-            raise ValueError(f"metrics: {metric.kind} needs one number a record. Remove it.")
-        if metric.kind.endswith("-mre") and (lacking := FUNCTIONS.keys() - self.targets.keys()):
-            raise ValueError(f"metrics: {metric.kind} needs the output {min(lacking)}. Add it.")
-        if metric.kind.startswith("allan") and not self.resampling.by:
-            raise ValueError(f"metrics: {metric.kind} needs series. Set 'by' under 'resampling'.")
 
     @classmethod
     def from_yaml(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
@@ -147,8 +143,14 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     @classmethod
     def from_dict(cls, keys: Mapping[str, Any], origin: str = "the contract") -> Self:
-        """The contract with these keys, which are those of its YAML file."""
-        document = dict(keys)
+        """The contract with these keys, which are those of its YAML file.
+
+        A `Metric`, `Baseline` or `Splitter` object may stand in place of its name and settings.
+        Metrics are not loaded yet: checking or scoring the contract refuses an unknown one.
+        """
+        if not isinstance(keys, Mapping):
+            raise wrong_type("keys", keys, "a dict of a contract's keys")
+        document = parse_splitter(keys, origin)
         if str(document.get("format", FORMAT)) not in (f"{FORMAT}", f"{FORMAT}.0"):
             raise InputError(
                 f"{origin} has format {document['format']}, and this release reads format "
@@ -158,21 +160,28 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             raise InputError(
                 f"{origin}: version is {version:.80}. Give three numbers, as in 1.0.0."
             )
-        for key, field in SHORTHAND.items():
-            if isinstance(listed := document.get(key), list):
-                document[key] = [{field: one} if isinstance(one, str) else one for one in listed]
+        for key in SHORTHAND:
+            if isinstance(listed := document.get(key), list | tuple):
+                document[key] = [_list_item(key, item, origin) for item in listed]
+        if isinstance(files := document.get("files"), Mapping):
+            document["files"] = {
+                role: os.fspath(url) if isinstance(url, os.PathLike) else url
+                for role, url in files.items()
+            }
         return documents.convert(document, cls, origin)
 
     def to_dict(self) -> dict[str, Any]:
         """The contract as JSON values, with defaults left out."""
-        return {"format": FORMAT, **documents.stated(self)}
+        keys = format_splitter(documents.stated(self))
+        keys["metrics"] = [format_metric(metric) for metric in keys["metrics"]]
+        return {"format": FORMAT, **keys}
 
     def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
         """The contract as YAML, which is also written to `url` if that is given."""
         document = self.to_dict()
         for key, field in SHORTHAND.items():
             if listed := document.get(key):
-                document[key] = [one[field] if len(one) == 1 else one for one in listed]
+                document[key] = [item[field] if len(item) == 1 else item for item in listed]
         text = documents.to_yaml(document)
         if url is not None:
             with open_file(url, "wb") as file:
@@ -188,7 +197,8 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return self._hash_without({"files", *DERIVED})
 
     def _hash_without(self, keys: set[str]) -> str:
-        stated = documents.stated(self)
+        stated = self.to_dict()
+        del stated["format"]
         return documents.content_hash({key: stated[key] for key in stated.keys() - keys})
 
     def replace(self, **changes: object) -> Self:
@@ -234,6 +244,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             raise InputError(f"{self.name} has no split {split!r}. {suggest(split, self.parts)}")
         return self.parts[split]
 
+    def main_track(self, split: str) -> str:
+        """The track whose figures are the `scores` of a report on `split`."""
+        return split if split in self.held_out or self.track == "test" else self.track
+
     def datasets(self, *splits: str) -> list[str]:
         """The names of the datasets of some splits, or of all."""
         parts = [self.part(split) for split in splits or self.parts]
@@ -242,23 +256,22 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     @property
     def features(self) -> dict[str, Field]:
         """The variables that a model may read. A split may hold only some of them."""
-        return {name: field for each in self.inputs for name, field in each.variables.items()}
+        return _variables(self.inputs)
 
     @property
     def predicted(self) -> dict[str, Field]:
         """The variables of a submission."""
-        return {name: field for each in self.outputs for name, field in each.variables.items()}
+        return _variables(self.outputs)
 
     @property
     def targets(self) -> dict[str, Field]:
         """The predicted variables that are scored: all but a latent."""
-        scored = (each for each in self.outputs if each.kind != "latent")
-        return {name: field for each in scored for name, field in each.variables.items()}
+        return _variables(carrier for carrier in self.outputs if carrier.kind != "latent")
 
     @property
     def by_record(self) -> bool:
         """Whether predictions are matched by `record_id`, and not by coordinates."""
-        return any(each.kind == "records" for each in self.outputs)
+        return any(carrier.kind == "records" for carrier in self.outputs)
 
     @property
     def related(self) -> list[str]:
@@ -279,9 +292,24 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     @classmethod
     def json_schema(cls) -> dict[str, Any]:
-        """What editors and other languages can check a contract file against."""
+        """What editors and other languages can check a contract file against.
+
+        It knows the metrics and tasks that are installed.
+        """
         schema = msgspec.json.schema(cls)
         types = schema["$defs"]
+        types["PluginSettings"] = plugin_schema()
+        types["BenchmarkContract"]["properties"]["task"] = {"enum": _tasks()}
+        shared = types["MetricSpec"]["properties"]
+        own: dict[str, Any] = {}
+        shared["kind"] = {"enum": sorted(plugins.names("metrics"))}
+        del shared["settings"]
+        for kind in shared["kind"]["enum"]:
+            for setting in msgspec.structs.fields(plugins.load("metrics", kind)):
+                option = msgspec.json.schema(setting.type) | {"description": f"For {kind}."}
+                types |= option.pop("$defs", {})
+                own.setdefault(setting.name, {"anyOf": []})["anyOf"].append(option)
+        types["MetricSpec"]["properties"] = own | shared
         for key, field in SHORTHAND.items():
             listed = types["BenchmarkContract"]["properties"][key]
             word = types[listed["items"]["$ref"].rpartition("/")[2]]["properties"][field]
@@ -289,3 +317,31 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         # Python's anchors are not among those of JSON Schema's patterns.
         text = json.dumps(schema).replace(r"\\A", "^").replace(r"\\Z", "$")
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}
+
+
+def _list_item(key: str, item: object, origin: str) -> object:
+    """One of a file's `metrics` or `baselines`, as the keys of its spec."""
+    if isinstance(item, str):
+        item = {SHORTHAND[key]: item}
+    elif isinstance(item, Document) and hasattr(item, "statistics" if key == "metrics" else "fit"):
+        name, settings = plugins.add(key, type(item)), documents.stated(item)
+        item = (
+            settings | {"kind": name} if key == "metrics" else {"name": name, "settings": settings}
+        )
+    if key != "metrics" or not isinstance(item, Mapping):
+        return item
+    try:
+        json.dumps(documents.stated(dict(item)), sort_keys=True)
+    except TypeError as error:
+        raise InputError(
+            f"{origin}: {key}: {error}. A contract holds only numbers, text, lists and dicts."
+        ) from error
+    return parse_metric(item, origin)
+
+
+def _variables(carriers: Iterable[Carrier]) -> dict[str, Field]:
+    return {name: field for carrier in carriers for name, field in carrier.variables.items()}
+
+
+def _tasks() -> list[str]:
+    return sorted({*TASKS, *plugins.names("tasks")} - {"default"})

@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.groups import groupings
 from spectrove.contracts.keys import inputs_given
 from spectrove.contracts.terms import SplitDatasets
 from spectrove.datasets.context import Context
-from spectrove.scoring.groups import groupings
 
 
 def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
-    """The same inputs, outputs and metrics, on the dataset given for each split.
+    """The same inputs, outputs and metrics, on the dataset given for metric split.
 
     What describes the other data, or was measured on it, is left out, with the metrics that
     need it.
     """
-    metrics = [each for each in contract.metrics if not (each.frozen or each.against)]
+    metrics = [metric for metric in contract.metrics if not (metric.frozen or metric.against)]
     bare = contract.replace(
         name=name,
         version="1.0.0",
@@ -31,7 +31,7 @@ def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) ->
         held_out={},
         baseline_scores={},
     )
-    return bare.with_parts({split: SplitDatasets(dataset=each) for split, each in datasets.items()})
+    return bare.with_parts({split: SplitDatasets(dataset=datasets[split]) for split in datasets})
 
 
 def narrowed(contract: BenchmarkContract, context: Context) -> BenchmarkContract:
@@ -62,9 +62,9 @@ def with_other_side_files(
         title=contract.title,
         known_faults=contract.known_faults,
         metrics=tuple(
-            replace(each, against=each.against and each.against + suffix)
-            for each in contract.metrics
-            if not each.frozen
+            replace(metric, against=metric.against and metric.against + suffix)
+            for metric in contract.metrics
+            if not metric.frozen
         ),
         submission=replace(contract.submission, same_model_as=other and other + suffix),
     )

@@ -1,30 +1,21 @@
 """Refusing the keys of a contract that would have no effect.
 
 Parsing accepts them, since a contract that was stored with one must still open.
-`groups` checks `breakdowns` and `resampling`.
+`groups` checks `breakdowns`, `resampling` and `weights`, which need the data.
 """
 
 from collections.abc import Iterator
 
-from spectrove import documents
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import MetricSpec
+from spectrove.contracts.metric_uses import idle_settings, metric_class, metric_uses
+from spectrove.contracts.terms import MetricSpec, built_in_settings
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
 
-_RETRIEVAL = ("reflectance-mre", "radiance-mre")
-_KINDS_THAT_USE = {
-    "label": ("auroc",),
-    "quantile": ("peak-rmse",),
-    "solar_zenith": _RETRIEVAL,
-    "left_out": _RETRIEVAL,
-    "against": ("degradation",),
-    "frozen": ("degradation", "allan-improvement"),
-}
-
 
 def check_keys(contract: BenchmarkContract) -> None:
-    """Refuse what the contract alone shows to have no effect."""
+    """Refuse metrics that don't suit the contract, and keys that can have no effect on any data."""
+    metric_uses(contract)
     for key, reason in _unused(contract):
         raise InputError(f"{contract.name}: {key} has no effect, as {reason}. Remove it.")
 
@@ -48,15 +39,15 @@ def _unused(contract: BenchmarkContract) -> Iterator[tuple[str, str]]:
 
 
 def _unused_settings(metric: MetricSpec, contract: BenchmarkContract) -> Iterator[tuple[str, str]]:
-    for key in documents.stated(metric):
-        if metric.kind not in (kinds := _KINDS_THAT_USE.get(key, (metric.kind,))):
-            yield key, f"it is a setting of {' and '.join(kinds)}"
-    if metric.variables and metric.kind in _RETRIEVAL:
-        yield "variables", f"{metric.kind} scores all of the transfer functions together"
-    if metric.mean == "geometric" and metric.kind in (*_RETRIEVAL, "auroc"):
+    for key in idle_settings(metric):
+        yield key, f"it is a setting of {' and '.join(built_in_settings()[key])}"
+    kind = metric_class(metric)
+    if kind.outputs and metric.variables:
+        yield "variables", f"{metric.kind} scores {', '.join(kind.outputs)} together"
+    if kind.is_joint and metric.mean == "geometric":
         yield "mean", f"{metric.kind} gives one score for all of the variables"
-    if len(metric.variables) > 1 and metric.kind == "auroc":
-        yield "all but one of the variables", "auroc ranks records by one"
+    if kind.is_joint and len(metric.variables) > 1:
+        yield "all but one of the variables", f"{metric.kind} scores only one"
     if metric.against and metric.frozen:
         yield "against", "'frozen' gives the denominator"
     for split in metric.frozen.keys() - contract.parts.keys():

@@ -1,18 +1,21 @@
 """Which variables a contract holds by digest, and opening only data that has those digests."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+from msgspec.structs import replace
 
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import Reference, SplitDatasets
+from spectrove.contracts.metric_uses import metric_uses, needed_variables
+from spectrove.contracts.terms import LEAD, Reference, SplitDatasets
 from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import read_manifest
 from spectrove.datasets.reader import StoredDataset
-from spectrove.datasets.schema import Description
+from spectrove.datasets.schema import RECORD_ID, Description
 from spectrove.errors import InputError, IntegrityError, first_few
-from spectrove.metrics.index import formulae
-from spectrove.scoring.predictions.interface import RECORD_ID
+
+_Labels = TypeVar("_Labels", SplitDatasets, Reference)
 
 
 class Pinnable(Protocol):
@@ -25,7 +28,8 @@ class Pinnable(Protocol):
 
 
 def coordinates(description: Description) -> list[str]:
-    return [name for name, each in description.variables.items() if each.kind == "coordinate"]
+    variables = description.variables
+    return [name for name in variables if variables[name].kind == "coordinate"]
 
 
 def input_variables(contract: BenchmarkContract, description: Description) -> list[str]:
@@ -42,9 +46,9 @@ def _inputs_pin(contract: BenchmarkContract, dataset: Pinnable) -> str:
 def _truth_pin(contract: BenchmarkContract, split: str, dataset: Pinnable) -> str:
     used = list(contract.targets)
     if split != "train":
-        used += [name for formula in formulae(contract, split) for name in formula.needs()]
-        used += [each.variable for each in contract.breakdowns]
-        used += [contract.resampling.by] if contract.resampling.by else []
+        used += sorted(needed_variables(metric_uses(contract, split)))
+        used += [breakdown.variable for breakdown in contract.breakdowns]
+        used += filter(None, [contract.resampling.by, contract.weights])
     held = dataset.description.variables
     return dataset.pin(coordinates(dataset.description) + [name for name in used if name in held])
 
@@ -52,7 +56,7 @@ def _truth_pin(contract: BenchmarkContract, split: str, dataset: Pinnable) -> st
 def pinned(contract: BenchmarkContract, datasets: Callable[[str], Pinnable]) -> BenchmarkContract:
     """`contract` with the digests of the datasets that `datasets` gives for each name.
 
-    For those in a root: `pinned(contract, functools.partial(Split, root))`.
+    For those in a root: `pinned(contract, context.dataset)`.
     """
 
     def pin(split: str, part: SplitDatasets) -> SplitDatasets:
@@ -62,17 +66,13 @@ def pinned(contract: BenchmarkContract, datasets: Callable[[str], Pinnable]) -> 
                 f"{part.source} has none of the inputs of {contract.name}: "
                 f"{first_few(contract.features)}. Choose a dataset of the same kind."
             )
-        return SplitDatasets(
-            dataset=part.dataset,
-            inputs_dataset=part.inputs_dataset,
-            inputs=_inputs_pin(contract, source),
-            truth=_truth_pin(contract, split, datasets(part.dataset)),
-            references={
-                track: Reference(
-                    dataset=each.dataset, truth=_truth_pin(contract, split, datasets(each.dataset))
-                )
-                for track, each in part.references.items()
-            },
+
+        def with_truth(labels: _Labels) -> _Labels:
+            return replace(labels, truth=_truth_pin(contract, split, datasets(labels.dataset)))
+
+        references = {track: with_truth(labels) for track, labels in part.references.items()}
+        return replace(
+            with_truth(part), inputs=_inputs_pin(contract, source), references=references
         )
 
     return contract.with_parts({split: pin(split, part) for split, part in contract.parts.items()})
@@ -103,7 +103,8 @@ def gated_datasets(contract: BenchmarkContract, split: str, context: Context) ->
     if contract.data and split == "test":
         return names if contract.data.gated else []
     manifests = filter(None, (read_manifest(context.root, store_key(name)) for name in names))
-    return [m.description.name for m in manifests if m.description.truth_access == "gated"]
+    descriptions = (manifest.description for manifest in manifests)
+    return [dataset.name for dataset in descriptions if dataset.truth_access == "gated"]
 
 
 def hidden_datasets(contract: BenchmarkContract, split: str, context: Context) -> list[str]:
@@ -137,15 +138,18 @@ def check_role(contract: BenchmarkContract, split: str, description: Description
 
 def check_fit(contract: BenchmarkContract, split: str, description: Description) -> None:
     """Refuse a split's dataset that lacks what the contract says of it."""
-    held, wanted = description.variables, formulae(contract, split)
+    held, uses = description.variables, metric_uses(contract, split)
+    needed: list[str] = []
     if contract.by_record:
-        needed = [RECORD_ID, *(x for each in wanted if not each.is_joint for x in each.variables)]
-        if split != "train":
-            needed += [name for each in wanted if each.is_joint for name in each.needs()]
-            needed += [contract.resampling.by] if contract.resampling.by else []
-    else:
-        is_forecast = any("lead_time" in each.dims for each in contract.targets.values())
-        needed = [] if split == "train" else ["time", "lat", "lon", *["valid_time"] * is_forecast]
+        needed += [RECORD_ID, *(n for use in uses if not use.metric.is_joint for n in use.needs)]
+    if split != "train" and contract.by_record:
+        needed += filter(None, [contract.resampling.by, contract.weights])
+        for use in uses:
+            for needs in use.needs.values():
+                needed += [needs[key] for key in needs if key not in use.metric.may_lack]
+    elif split != "train":
+        is_forecast = any(LEAD in field.dims for field in contract.targets.values())
+        needed += ["time", "lat", "lon", *(["valid_time"] if is_forecast else [])]
     if lacking := sorted(set(needed) - set(held)):
         raise InputError(
             f"{description.name} has no {first_few(lacking)}, which {contract.name} needs. "

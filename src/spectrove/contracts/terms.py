@@ -1,54 +1,29 @@
 """The parts of a contract: carriers, datasets, metrics, baselines and rules."""
 
-from typing import Annotated, Any, Literal, get_args
+import functools
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
 import msgspec
 
+from spectrove import documents, plugins
 from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
 
-Task = Literal[
-    "regression",
-    "denoising",
-    "detection",
-    "emulation",
-    "discretization",
-    "gap-filling",
-    "analysis",
-    "reanalysis",
-    "forecast",
-    "representation",
-]
+TASKS = (
+    *("regression", "denoising", "detection", "emulation", "discretization", "gap-filling"),
+    *("analysis", "reanalysis", "forecast", "representation"),
+)
 Variant = Literal["deterministic", "probabilistic"]
 CarrierKind = Literal["records", "points", "sparse-grid", "dense-grid", "trajectory", "latent"]
-MetricKind = Literal[
-    "mae",
-    "rmse",
-    "bias",
-    "mape",
-    "peak-rmse",
-    "auroc",
-    "degradation",
-    "allan-shortest",
-    "allan-longest",
-    "allan-improvement",
-    "reflectance-mre",
-    "radiance-mre",
-    "acc",
-    "crps",
-    "crps-fair",
-    "spread",
-    "spread-skill",
-]
 Quantity = Literal["absolute", "difference", "direction"]
 Format = Literal["csv", "parquet", "zarr", "netcdf", "hdf5"]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
-ENSEMBLE_METRICS = frozenset({"crps", "crps-fair", "spread", "spread-skill"})
-FIELD_METRICS = ENSEMBLE_METRICS | {"acc"}
-RECORD_METRICS = frozenset(get_args(MetricKind)) - FIELD_METRICS - {"mae", "rmse", "bias", "mape"}
 TRACKS = ("reanalysis", "analysis", "observations")
 MEMBER = "member"
+LEAD = "lead_time"
 
 
 class Field(Document, frozen=True, kw_only=True):
@@ -99,50 +74,97 @@ class SplitDatasets(Document, frozen=True, kw_only=True):
 
     @property
     def datasets(self) -> list[str]:
-        references = [each.dataset for each in self.references.values()]
+        references = [reference.dataset for reference in self.references.values()]
         return list(dict.fromkeys([self.dataset, self.source, *references]))
 
     @property
     def is_pinned(self) -> bool:
-        return all([self.inputs, self.truth, *(each.truth for each in self.references.values())])
+        references = (reference.truth for reference in self.references.values())
+        return all([self.inputs, self.truth, *references])
 
 
 class MetricSpec(Document, frozen=True, kw_only=True):
     """One score. In a file, a metric with no settings may be given as its kind alone."""
 
-    kind: MetricKind
+    kind: Name
     name: str = ""
     """Its key in reports; by default the kind, with `_` for `-`."""
     variables: tuple[VariableName, ...] = ()
     """The score is the mean of these variables' scores; by default of all predicted ones."""
     mean: Literal["arithmetic", "geometric"] = "arithmetic"
     """In a geometric mean each variable counts alike, whatever its size."""
-    label: VariableName | None = None
-    """auroc: the variable that is 1 for the records that should score high, and else 0."""
-    quantile: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
-    """peak-rmse: points at or above this quantile of their own true spectrum count."""
-    solar_zenith: VariableName | None = None
-    """reflectance-mre, radiance-mre: the input that holds the sun's zenith angle, in degrees."""
-    left_out: tuple[tuple[float, float | None], ...] = ()
-    """reflectance-mre, radiance-mre: open intervals of wavelength that are not scored."""
+    settings: dict[str, Any] = {}
+    """The fields of the metric's class. In a file they stand beside `kind`."""
     against: Name | None = None
-    """degradation: the contract on which the same model's error is the denominator."""
+    """The contract on which the metric needs the same model's score."""
     frozen: dict[Name, tuple[float, ...]] = {}
-    """By split, a baseline's error (degradation) or its Allan deviations (allan-improvement)."""
+    """By split, figures of a baseline that the metric compares with."""
 
     def __post_init__(self) -> None:
         if self.name == self.kind.replace("-", "_"):
             msgspec.structs.force_setattr(self, "name", "")
-        if self.kind == "peak-rmse" and self.quantile is None:
-            raise ValueError("peak-rmse needs a quantile. Add 'quantile: 0.9'.")
-        if self.kind == "auroc" and not self.label:
-            raise ValueError("auroc needs 'label'. Name the variable that holds the classes.")
-        if self.kind.endswith("-mre") and not self.solar_zenith:
-            raise ValueError(f"{self.kind} needs 'solar_zenith'. Name the input that holds it.")
 
     @property
     def key(self) -> str:
         return self.name or self.kind.replace("-", "_")
+
+    @property  # forward
+    def label(self) -> str | None:  # forward
+        return self.settings.get("label")  # forward
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """With `against` and `frozen`, which are read even where the metric is not installed."""
+        shared = {"against": self.against, "frozen": self.frozen}
+        return self.settings | {key: value for key, value in shared.items() if value}
+
+
+def parse_metric(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """A metric's keys as a file has them, with its class's settings moved under `settings`.
+
+    A plug-in's settings are kept as they are written, so that the hash is the same without it.
+    A built-in one's are made canonical: `"0.9"` is 0.9, and a null or an empty list is left out.
+    """
+    shared = {key: keys[key] for key in MetricSpec.__struct_fields__ if key in keys}
+    shared.pop("settings", None)
+    settings = documents.stated({key: keys[key] for key in keys if key not in shared})
+    is_built_in = str(keys.get("kind")) in plugins.built_in("metrics")
+    for key, value in list(settings.items()):
+        # Only such a value is worth importing the metrics for, and NumPy with them.
+        is_odd = value in (None, []) or _holds_quoted_number(value)
+        if is_built_in and is_odd and key in built_in_settings():
+            field = next(iter(built_in_settings()[key].values()))
+            typed = documents.convert(value, field.type | None, f"{origin}: metrics: {key}")
+            settings[key] = documents.stated(typed)
+            if typed in (None, ()):
+                del settings[key]
+    return shared | {"settings": settings}
+
+
+def format_metric(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `parse_metric`."""
+    flat: dict[str, Any] = {}
+    for key, value in keys.items():
+        flat |= value if key == "settings" else {key: value}
+    return flat
+
+
+@functools.cache
+def built_in_settings() -> dict[str, dict[str, msgspec.structs.FieldInfo]]:
+    """The settings of the built-in metrics: by name, and then by the kinds that have one."""
+    settings: dict[str, dict[str, msgspec.structs.FieldInfo]] = {}
+    for kind in plugins.built_in("metrics"):
+        for field in msgspec.structs.fields(plugins.load("metrics", kind)):
+            settings.setdefault(field.name, {})[kind] = field
+    return settings
+
+
+def _holds_quoted_number(value: object) -> bool:
+    if isinstance(value, str):
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(value, float | None, strict=False)
+            return True
+    return isinstance(value, list) and any(map(_holds_quoted_number, value))
 
 
 class Breakdown(Document, frozen=True, kw_only=True):
@@ -170,7 +192,7 @@ class BaselineSpec(Document, frozen=True, kw_only=True):
 
     name: Name
     method: Name | None = None
-    """The shipped baseline to run, if `name` is a label of the contract's own."""
+    """The baseline to run, if `name` is a label of the contract's own."""
     settings: dict[str, Any] = {}
 
     def __post_init__(self) -> None:

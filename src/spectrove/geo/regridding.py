@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrove.scoring.resampling import Floats, Integers
+from spectrove.array_types import Floats, Integers
 
 DEGREES = 1e-4
 """Positions this close are the same: float32 keeps a longitude no better."""
@@ -116,7 +116,7 @@ class ToPoints:
 
 def to_grid(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> ToGrid:
     """The mean over each cell of a coarser grid, and else bilinear interpolation."""
-    y, x, to_y, to_x = (np.asarray(each, float) for each in (lat, lon, to_lat, to_lon))
+    y, x, to_y, to_x = (np.asarray(axis, float) for axis in (lat, lon, to_lat, to_lon))
     if (y.shape, x.shape) == (to_y.shape, to_x.shape):
         apart = max(abs(y - to_y).max(), abs((x - to_x + 180) % 360 - 180).max())
         if apart <= DEGREES or y.size == x.size == 1:  # One cell is an index of an area.
@@ -126,7 +126,7 @@ def to_grid(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike
 
 def to_points(lat: ArrayLike, lon: ArrayLike, at_lat: ArrayLike, at_lon: ArrayLike) -> ToPoints:
     """Bilinear interpolation."""
-    y, x, at_y, at_x = (np.asarray(each, float) for each in (lat, lon, at_lat, at_lon))
+    y, x, at_y, at_x = (np.asarray(axis, float) for axis in (lat, lon, at_lat, at_lon))
     return ToPoints(_linear(y, at_y, len(y)), _linear(*_unwrapped(x, at_x), len(x)))
 
 

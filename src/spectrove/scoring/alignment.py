@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.array_types import Integers, Mask
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import MEMBER
+from spectrove.contracts.terms import LEAD, MEMBER
 from spectrove.errors import InputError, first_few
 from spectrove.geo import calendars
 from spectrove.geo.regridding import DEGREES
-from spectrove.scoring.predictions.interface import Block, Coordinate, Expected, Predictions
-from spectrove.scoring.resampling import Integers, Mask
+from spectrove.scoring.matching import count_members
+from spectrove.scoring.predictions import Block, Coordinate, Expected, Predictions
 
-LEAD = "lead_time"
 _SPACE = ("lat", "lon")
 _POINT_COORDINATES = ("platform_id", "lon", "lat", "time")
 _SECONDS = {"second": 1, "minute": 60, "hour": calendars.HOUR, "day": calendars.DAY}
 _SECONDS |= {"s": 1, "sec": 1, "min": 60, "h": calendars.HOUR, "hr": calendars.HOUR}
 _SECONDS |= {"d": calendars.DAY, "week": 7 * calendars.DAY}
-_MOST_SKIPPED = 4
+_MAX_SKIPPED = 4
 
 
-class Aligned:
+class AlignedPredictions:
     """Predictions as (time, lead, member, lat, lon), without the dimensions that they don't have.
 
     A file may hold further times and leads, and any axis in any order.
@@ -34,14 +34,15 @@ class Aligned:
     ) -> None:
         self.predictions, self.expected, self._contract = predictions, expected, contract
         self.origin = predictions.origin
-        self.members = self._members()
-        self._theirs = {dim: dim for dim in [*expected.sizes, MEMBER]}
+        self.members = count_members(predictions, contract)
+        # The file's name for each dimension, and its index for each of the contract's values.
+        self._file_dim = {dim: dim for dim in [*expected.sizes, MEMBER]}
         for name in expected.variables:
             self._check_dims(name)
         self._places = {
             dim: self._match(dim)
             for dim in expected.sizes
-            if self._theirs[dim] in predictions.sizes
+            if self._file_dim[dim] in predictions.sizes
         }
         for dim in expected.sizes.keys() - self._places.keys():
             if dim in predictions.coordinates and dim in expected.coordinates:
@@ -49,14 +50,14 @@ class Aligned:
 
     def read(self, part: Mapping[str, slice]) -> Block:
         """Parts of the contract's own axes."""
-        places = {dim: each[part.get(dim, slice(None))] for dim, each in self._places.items()}
+        places = {dim: self._places[dim][part.get(dim, slice(None))] for dim in self._places}
         first = self.expected.dim
         rows = places.get(first)
-        if rows is not None and np.ptp(rows) > _MOST_SKIPPED * len(rows):
+        if rows is not None and np.ptp(rows) > _MAX_SKIPPED * len(rows):
             chosen = range(self.expected.rows)[part[first]]
             singles = [self.read({**part, first: slice(row, row + 1)}) for row in chosen]
-            return {name: np.concatenate([one[name] for one in singles]) for name in singles[0]}
-        spans = {self._theirs[dim]: slice(p.min(), p.max() + 1) for dim, p in places.items()}
+            return {name: np.concatenate([row[name] for row in singles]) for name in singles[0]}
+        spans = {self._file_dim[dim]: slice(p.min(), p.max() + 1) for dim, p in places.items()}
         block = self.predictions.read(spans)
         return {name: self._arranged(name, block[name], places) for name in self.expected.variables}
 
@@ -65,10 +66,10 @@ class Aligned:
     ) -> NDArray[Any]:
         given, dims = list(self.predictions.variables[name].dims), self._dims(name)
         for dim in dims:
-            if self._theirs[dim] not in given:
+            if self._file_dim[dim] not in given:
                 values = values[..., None]
                 given.append(dim)
-        values = values.transpose([given.index(self._theirs[dim]) for dim in dims])
+        values = values.transpose([given.index(self._file_dim[dim]) for dim in dims])
         for axis, dim in enumerate(dims):
             if dim in places and len(steps := np.diff(places[dim])) and (steps != 1).any():
                 inside = places[dim] - places[dim].min()
@@ -80,28 +81,12 @@ class Aligned:
         ensemble = [MEMBER] if self.members and name in self._contract.targets else []
         return [d for d in dims if d not in _SPACE] + ensemble + [d for d in dims if d in _SPACE]
 
-    def _members(self) -> int:
-        contract, given = self._contract, self.predictions
-        has_members = any(MEMBER in given.variables[name].dims for name in contract.targets)
-        members = given.sizes[MEMBER] if has_members else 0
-        if contract.variant == "deterministic" and has_members:
-            raise InputError(
-                f"{self.origin} is an ensemble of {members}, and {contract.name} is deterministic. "
-                "Give one prediction, such as the ensemble's mean."
-            )
-        if contract.variant == "probabilistic" and members < 2:
-            raise InputError(
-                f"{self.origin} is a single prediction, and {contract.name} is probabilistic. "
-                f"Give an ensemble of 2 or more, along the dimension {MEMBER!r}."
-            )
-        return members
-
     def _check_dims(self, name: str) -> None:
         given, wanted = self.predictions.variables[name].dims, self._dims(name)
         others = [dim for dim in given if dim != MEMBER]
         if self.expected.is_flat and len(others) == 1:
-            self._theirs[self.expected.dim] = others[0]
-        lacking = [dim for dim in wanted if self._theirs[dim] not in given]
+            self._file_dim[self.expected.dim] = others[0]
+        lacking = [dim for dim in wanted if self._file_dim[dim] not in given]
         if len(given) + len(lacking) != len(wanted) or any(
             self.expected.sizes.get(dim) != 1 for dim in lacking
         ):
@@ -112,11 +97,14 @@ class Aligned:
 
     def _match(self, dim: str) -> Integers:
         """The file's place for each of the contract's along a dimension."""
-        size, wanted = self.predictions.sizes[self._theirs[dim]], self.expected.coordinates.get(dim)
+        size, wanted = (
+            self.predictions.sizes[self._file_dim[dim]],
+            self.expected.coordinates.get(dim),
+        )
         if size != self.expected.sizes[dim] and (wanted is None or dim in _SPACE):
             raise InputError(
                 f"{self.origin} has {size:,} along {dim}"
-                f"{', so it is on another grid' * (dim in _SPACE)}. Give {self.expected}."
+                f"{', so it is on another grid' if dim in _SPACE else ''}. Give {self.expected}."
             )
         if wanted is None:
             return self._points(dim) if dim == self.expected.dim else np.arange(size)
@@ -136,21 +124,21 @@ class Aligned:
             raise InputError(
                 f"{self.origin} {fault} {wrong.sum():,} of the contract's {len(ours):,} values of "
                 f"{dim} ({first_few(_spelled(wanted, wrong), 3)}). Predict once at each"
-                f"{': it is on another grid' * (dim in _SPACE)}."
+                f"{': it is on another grid' if dim in _SPACE else ''}."
             )
         return np.asarray(order[start])
 
     def _points(self, dim: str) -> Integers:
         """Points are matched by those of their coordinates that the file has."""
         ours, theirs = self.expected.coordinates, self.predictions.coordinates
-        places, along = np.arange(self.expected.sizes[dim]), {self._theirs[dim]}
+        places, along = np.arange(self.expected.sizes[dim]), {self._file_dim[dim]}
         known = [name for name in _POINT_COORDINATES if name in ours]
         names = [name for name in known if name in theirs and set(theirs[name].dims) <= along]
         pairs = [
             np.broadcast_arrays(*self._comparable(name, theirs[name], ours[name])) for name in names
         ]
 
-        def differing() -> NDArray[np.bool_]:
+        def differing() -> Mask:
             faults = [
                 abs(given[places] - own) > DEGREES if name in _SPACE else given[places] != own
                 for name, (given, own) in zip(names, pairs, strict=True)
@@ -159,7 +147,7 @@ class Aligned:
 
         def in_order(side: int) -> Integers:
             columns = [pair[side] for pair in pairs]
-            keys = [x.astype(np.float32) if x.dtype.kind == "f" else x for x in columns]
+            keys = [key.astype(np.float32) if key.dtype.kind == "f" else key for key in columns]
             return np.lexsort(keys) if keys else np.arange(len(places))
 
         is_reordered = bool(differing().any())
@@ -191,7 +179,7 @@ class Aligned:
         `is_tied` says which of the file's `rows` are tied with the next. Points that the contract
         can't tell apart either are taken in its order, if the whole file is in that order.
         """
-        tie, dim = np.cumsum(~is_tied), self._theirs[self.expected.dim]
+        tie, dim = np.cumsum(~is_tied), self._file_dim[self.expected.dim]
         differs = np.zeros_like(is_tied)
         for name, values in self.predictions.read({dim: slice(None)}).items():
             axis = self.predictions.variables[name].dims.index(dim)
@@ -246,7 +234,7 @@ class Aligned:
         values, units = np.atleast_1d(given.values), str(given.attrs.get("units", wanted))
         if values.dtype.kind == "m":
             values, units = values / np.timedelta64(1, "s"), "seconds"
-        theirs, ours = (each.lower().removesuffix("s") or "s" for each in (units, wanted))
+        theirs, ours = (unit.lower().removesuffix("s") or "s" for unit in (units, wanted))
         if values.dtype.kind in "iuf" and theirs == ours:
             return np.asarray(values)
         if values.dtype.kind not in "iuf" or not {theirs, ours} <= _SECONDS.keys():
@@ -259,6 +247,6 @@ def _changes(values: NDArray[Any]) -> Mask:
     return np.asarray((values[1:] != values[:-1]).any(axis=tuple(range(1, values.ndim))))
 
 
-def _spelled(coordinate: Coordinate, chosen: NDArray[np.bool_]) -> list[object]:
+def _spelled(coordinate: Coordinate, chosen: Mask) -> list[object]:
     values, calendar = coordinate.values[chosen].tolist(), coordinate.attrs.get("calendar")
-    return [calendars.spelled(each, calendar) for each in values] if calendar else values
+    return [calendars.spelled(time, calendar) for time in values] if calendar else values

@@ -3,29 +3,32 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.contracts import plan
+from spectrove.array_types import Floats, Integers
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.splitters import BlockSettings, PlatformSettings, RegionSettings
 from spectrove.geo.calendars import DAY, Seconds
-from spectrove.geo.geography import block_numbers
-from spectrove.scoring.resampling import FEW_UNITS, Floats, Integers
+from spectrove.geo.sphere import block_numbers
+from spectrove.metrics.bootstrap import FEW_UNITS
 
 _KM_A_DEGREE = 111.195
 _BOXES_ACROSS = 5
-_MOST_BOXES_ACROSS = 64
+_MAX_BOXES_ACROSS = 64
 # Of a mean's variance, boxes of four correlation scales show 0.74 if errors decorrelate as a
 # Gaussian does, and about 0.5 if they do so exponentially. The rest is shared across their edges.
 _TOUCHING_SHARE = 0.6
-_LEAST_KM = 0.1
+_MIN_KM = 0.1
 _PLACE_BITS = 24
 
 
 @dataclass(frozen=True)
-class Blocks:
+class BootstrapBlocks:
+    """Periods of `seconds` from `start`, perhaps cut into boxes of space."""
+
     start: int
     seconds: float
     degrees: float | None = None
@@ -38,7 +41,7 @@ class Blocks:
     """The share of a score's variance that the blocks show, where they are held-out places."""
 
     @classmethod
-    def of(cls, contract: BenchmarkContract, times: Seconds, lat: Floats, lon: Floats) -> "Blocks":
+    def of(cls, contract: BenchmarkContract, times: Seconds, lat: Floats, lon: Floats) -> Self:
         """What the split held out, and at least twice the declared scales.
 
         With no scale, there are √n blocks of time, and a box is a fifth of the extent.
@@ -51,14 +54,14 @@ class Blocks:
         blocks = cls(int(distinct[0]), max(seconds, 1))
         km = settings.block_km or 2 * (contract.correlation_km or 0)
         if contract.cut_format > 1:
-            if isinstance(splitter, plan.Blocks) and splitter.spatial_block_km:
+            if isinstance(splitter, BlockSettings) and splitter.spatial_block_km:
                 km = settings.block_km or splitter.spatial_block_km
                 days = settings.block_days or splitter.temporal_block_days
                 blocks = cls(blocks.start, DAY * (days or math.inf), km=km)
                 blocks = replace(blocks, independence=None if splitter.temporal_block_days else 1)
-            elif isinstance(splitter, plan.Platforms):
+            elif isinstance(splitter, PlatformSettings):
                 blocks = cls(blocks.start, math.inf, km=km, keeps_platforms=True, independence=1)
-            elif isinstance(splitter, plan.Regions):
+            elif isinstance(splitter, RegionSettings):
                 # A region's boxes all touch, so they are twice as wide, to be less alike.
                 km = settings.block_km or 2 * km or _KM_A_DEGREE * _extent(lat, lon) / _BOXES_ACROSS
                 blocks = cls(blocks.start, math.inf, km=km, independence=_TOUCHING_SHARE)
@@ -68,7 +71,7 @@ class Blocks:
             return blocks
         extent = _extent(lat, lon)
         degrees = km / _KM_A_DEGREE or extent / _BOXES_ACROSS
-        return replace(blocks, degrees=max(degrees, extent / _MOST_BOXES_ACROSS))
+        return replace(blocks, degrees=max(degrees, extent / _MAX_BOXES_ACROSS))
 
     def of_times(self, times: Seconds) -> Integers:
         return ((times - self.start) // self.seconds).astype(np.intp)
@@ -76,7 +79,7 @@ class Blocks:
     def of_places(self, lat: Floats, lon: Floats) -> Integers:
         """Bands of latitude, each cut into as many boxes of that size as fit round it."""
         if self.km is not None:
-            blocks = block_numbers(lat.astype(float), lon.astype(float), max(self.km, _LEAST_KM))
+            blocks = block_numbers(lat.astype(float), lon.astype(float), max(self.km, _MIN_KM))
             return np.unique(blocks, return_inverse=True)[1].reshape(blocks.shape)
         if self.degrees is None:
             return np.zeros(np.broadcast(lat, lon).shape, np.intp)

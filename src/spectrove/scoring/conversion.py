@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
+from spectrove.datasets.schema import RECORD
 from spectrove.errors import InputError, MissingError
 from spectrove.geo.units import conversion
-from spectrove.scoring.predictions.interface import RECORD, Block, Expected, Predictions
+from spectrove.scoring.predictions import Block, Expected, Predictions
 
 T = TypeVar("T")
 

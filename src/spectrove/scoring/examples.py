@@ -4,18 +4,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import label_variables
 from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.schema import RECORD_ID
 from spectrove.errors import InputError
-from spectrove.scoring.predictions.interface import RECORD_ID, Coordinate, Expected, Quantity
+from spectrove.geo import calendars
+from spectrove.scoring.predictions import Coordinate, Expected, Quantity
 
 MAX_MEMBERS = 1000
 _SURPLUS = 4
+_SECONDS = {"days": calendars.DAY, "hours": calendars.HOUR, "minutes": 60}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +52,7 @@ class Examples(Mapping[str, NDArray[Any]]):
             part: {name: array.shape for name, array in arrays.items()}
             for part, arrays in vars(self).items()
         }
-        return f"Examples({', '.join(f'{part}={each}' for part, each in shapes.items())})"
+        return f"Examples({', '.join(f'{part}={shapes[part]}' for part in shapes)})"
 
 
 def allowed(contract: BenchmarkContract, split: str, context: Context) -> dict[str, StoredDataset]:
@@ -57,7 +62,7 @@ def allowed(contract: BenchmarkContract, split: str, context: Context) -> dict[s
     found = dict.fromkeys(names + pins.input_variables(contract, source.description), source)
     if split in ("train", "val"):
         labelled = pins.open_truth(contract, split, context)
-        labels = [*contract.targets, *(each.label for each in contract.metrics if each.label)]
+        labels = label_variables(contract)
         found |= {name: labelled for name in labels if name in labelled.public.arrays}
     return found
 
@@ -88,7 +93,7 @@ def expected(
     holds_anomalies = bool(target and target.anomalies)  # Format 1 says it only here.
     variables = {
         name: Quantity(
-            field.dims + ensemble * (name in contract.targets),
+            field.dims + (ensemble if name in contract.targets else ()),
             field.units,
             True if field.quantity == "difference" or holds_anomalies else None,
         )
@@ -97,7 +102,7 @@ def expected(
     sizes = dict(dataset.description.sizes) | {MEMBER: members or 1}
     for carrier in contract.outputs:
         sizes |= carrier.sizes
-    dims = dict.fromkeys(dim for each in variables.values() for dim in each.dims)
+    dims = dict.fromkeys(dim for variable in variables.values() for dim in variable.dims)
     if absent := [dim for dim in dims if dim not in sizes]:
         raise InputError(
             f"{contract.name} predicts along {absent[0]!r}, and {dataset.name} has no such "
@@ -119,3 +124,26 @@ def expected(
         },
         surplus=MAX_MEMBERS if contract.variant == "probabilistic" and not members else _SURPLUS,
     )
+
+
+def history_times(dataset: StoredDataset | Any) -> calendars.Seconds:
+    """(init_time, history): the time of each state that a forecast is given."""
+    starts = dataset["init_time"].read()[:, None]
+    if "history" not in dataset:
+        return np.asarray(starts)
+    history, units = dataset["history"].read(), dataset["history"].variable.units
+    if units != "months":
+        return np.asarray(starts + history * _SECONDS.get(units, 1))
+    calendar = dataset["init_time"].variable.attrs["calendar"]
+    return calendars.month_starts(calendars.months(starts, calendar) + history, calendar)
+
+
+def labels_among_inputs(contract: BenchmarkContract, dataset: StoredDataset) -> float:
+    """The share of a forecast's scored times whose gridded state is also an input; else 0."""
+    has_states = any(
+        {"init_time", "lat"} <= set(field.dims) for field in contract.features.values()
+    )
+    if not has_states or not all(name in dataset for name in ("init_time", "valid_time", "time")):
+        return 0.0
+    scored = np.intersect1d(dataset["time"].read(), dataset["valid_time"].read())
+    return float(np.isin(scored, history_times(dataset)).mean()) if len(scored) else 0.0

@@ -3,33 +3,35 @@
 import functools
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers, Mask
+from spectrove.contracts import groups
+from spectrove.contracts.groups import Grouping
+from spectrove.contracts.metric_uses import needed_variables
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.geo.calendars import Seconds
 from spectrove.geo.regridding import area_weights, to_grid, to_points
-from spectrove.metrics.formula import Formula, Pair, Statistics, circular, turns
-from spectrove.scoring import groups
-from spectrove.scoring.blocks import Blocks
-from spectrove.scoring.passes import TILE_VALUES
-from spectrove.scoring.predictions.interface import Block
-from spectrove.scoring.resampling import Floats, Integers, Mask
-from spectrove.scoring.tally import Grouping, Measured, joined, measure
+from spectrove.metrics.pair import circular
+from spectrove.scoring.blocks import BootstrapBlocks
+from spectrove.scoring.matching import TILE_VALUES, Matcher
+from spectrove.scoring.predictions import Block
+from spectrove.scoring.summary import MetricSums, concatenated
 
 # A forecast's leads come back to the same states, which are dear to decode and check.
 _CACHE_BYTES = 160 << 20
 _LOCKS = 64
-_MOST_RUN_CELLS = 256
+_MAX_RUN_CELLS = 256
 
 
 @dataclass(frozen=True)
-class Steps:
+class FieldSteps:
     """Predicted fields of shape (step, lat, lon) or (step, member, lat, lon)."""
 
     fields: Block
@@ -39,10 +41,10 @@ class Steps:
     due: Mask
     """Where a prediction counts: (1, lat, lon), or (step, lat, lon)."""
 
-    def __getitem__(self, chosen: slice | Integers) -> "Steps":
-        fields = {name: each[chosen] for name, each in self.fields.items()}
+    def __getitem__(self, chosen: slice | Integers) -> "FieldSteps":
+        fields = {name: values[chosen] for name, values in self.fields.items()}
         due = self.due if len(self.due) == 1 else self.due[chosen]
-        return Steps(fields, self.times[chosen], self.leads[chosen], due)
+        return FieldSteps(fields, self.times[chosen], self.leads[chosen], due)
 
     def masked(self, name: str) -> Floats:
         """NaN outside `due`, so that every entry is interpolated from the same cells."""
@@ -51,14 +53,15 @@ class Steps:
 
     @property
     def outline(self) -> Floats:
+        """A field that is NaN outside `due`, to find what interpolation can reach."""
         return np.where(self.due, 0, np.nan)
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Rows of statistics, each of one block, lead and class."""
+class BlockSums:
+    """Rows of sums, each within one bootstrap block, lead and class."""
 
-    measured: Measured
+    sums: MetricSums
     units: Integers
     leads: Integers
     classes: Integers
@@ -70,7 +73,7 @@ class Cells:
     """Values of the reference that this entry has no number for."""
 
     @classmethod
-    def merged(cls, parts: Sequence["Cells"]) -> "Cells":
+    def merged(cls, parts: Sequence["BlockSums"]) -> "BlockSums":
         """One row for each block, lead and class that has values."""
         *labels, counts = (
             np.concatenate([getattr(part, name) for part in parts])
@@ -84,9 +87,11 @@ class Cells:
         def summed(values: NDArray[Any]) -> NDArray[Any]:
             return np.bincount(rows, values[used], len(keys))
 
-        measured = joined([part.measured for part in parts])
         return cls(
-            {key: Statistics.of(*map(summed, each.rows)) for key, each in measured.items()},
+            {
+                key: {name: summed(values) for name, values in sums.items()}
+                for key, sums in concatenated([part.sums for part in parts]).items()
+            },
             units,
             leads,
             classes,
@@ -97,37 +102,38 @@ class Cells:
 
 
 class _Reference:
-    def __init__(self, formulae: Sequence[Formula], dataset: StoredDataset, blocks: Blocks) -> None:
-        self.formulae, self.blocks = formulae, blocks
+    def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
+        self.matcher, self.blocks, contract = matcher, blocks, matcher.contract
         self.times, self.lat, self.lon = (dataset[name].read() for name in ("time", "lat", "lon"))
-        contract = formulae[0].contract
-        self.targets, self.turns = list(contract.targets), turns(contract)
+        self.targets, self.turns = list(contract.targets), matcher.turns
+        axes = matcher.expected.coordinates
+        self.predicted_grid = axes["lat"].values, axes["lon"].values
         if (periods := groups.units_by(contract, dataset)) is None:
             periods = np.unique(blocks.of_times(self.times), return_inverse=True)[1]
         else:  # The variable's values take the place of blocks.
-            self.blocks = Blocks(blocks.start, blocks.seconds)
+            self.blocks = BootstrapBlocks(blocks.start, blocks.seconds)
         self.periods: Integers = periods
         self.classes, self.groupings = _classes(
             groups.groupings(contract, dataset), len(self.times)
         )
-        needed = [name for formula in formulae for name in formula.needs()]
-        self.arrays = {name: dataset[name] for name in [*self.targets, *needed]}
+        needed = needed_variables(matcher.uses).union(filter(None, [contract.weights]))
+        self.arrays = {name: dataset[name] for name in self.targets}
+        self.arrays |= {name: groups.beside_targets(contract, dataset, name) for name in needed}
 
-    def _cells(
+    def _sums(
         self,
         predicted: Block,
         true: Block,
         reached: Mask | None,
         where: tuple[Integers, Integers | int],
         leads: Integers,
-        weights: tuple[Floats, Floats | None] | None = None,
-    ) -> Cells:
-        """From rows of points, with any members first, and the weights of rows and of points.
+        areas: Floats | None = None,
+    ) -> BlockSums:
+        """From rows of points, with any members first.
 
         `where` has each row's time or point in the reference, and its block of space.
         `reached` is where a prediction can be made; None, if also the truth has no gaps.
         """
-        by_point = weights[1] if weights else None
         units, classes = self.blocks.units(self.periods[where[0]], where[1]), self.classes[where[0]]
         pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
         for name, values in predicted.items():
@@ -138,14 +144,11 @@ class _Reference:
                 unscored = gaps | ~reached
                 left_out += int(np.count_nonzero(unscored) - np.count_nonzero(gaps))
                 counts -= unscored.sum(axis=1, dtype=np.int32)
-            others = {"climatology": true.get(f"{name}_climatology", true[name])}
-            pairs[name] = Pair(values, true[name], by_point, unscored, others, self.turns[name])
-        measured = measure(self.formulae, pairs)
-        if not all(np.isfinite(each.rows).all() for each in measured.values()):
+            pairs[name] = self.matcher.pair(name, values, true, areas, unscored)
+        sums = self.matcher.row_sums(pairs, true)
+        if not np.isfinite([values for rows in sums.values() for values in rows.values()]).all():
             empty = sum(int((~np.isfinite(pair.error)).sum()) for pair in pairs.values())
-        if weights:
-            measured = {key: Statistics(each.rows * weights[0]) for key, each in measured.items()}
-        return Cells(measured, units, leads, classes, counts, left_out, empty)
+        return BlockSums(sums, units, leads, classes, counts, left_out, empty)
 
 
 def _classes(groupings: dict[str, Grouping], rows: int) -> tuple[Integers, dict[str, Grouping]]:
@@ -163,20 +166,18 @@ def _classes(groupings: dict[str, Grouping], rows: int) -> tuple[Integers, dict[
 class GridReference(_Reference):
     """Each latitude of each field is a row; or, in blocks of space, each run of a block's cells."""
 
-    def __init__(
-        self,
-        formulae: Sequence[Formula],
-        dataset: StoredDataset,
-        blocks: Blocks,
-        lat: Floats,
-        lon: Floats,
-    ) -> None:
-        super().__init__(formulae, dataset, blocks)
-        self._regrid = to_grid(lat, lon, self.lat, self.lon)
+    def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
+        super().__init__(matcher, dataset, blocks)
+        self._regrid = to_grid(*self.predicted_grid, self.lat, self.lon)
         self._by_lat, self._by_lon = area_weights(self.lat, self.lon)
         self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
-        share = _CACHE_BYTES // len(self.arrays)
-        self._states = {name: _States(array, share) for name, array in self.arrays.items()}
+        grid, share = self.arrays[self.targets[0]], _CACHE_BYTES // len(self.arrays)
+        self._states = {
+            name: _CachedStates(array, share).at
+            if len(array.shape) == 3
+            else _repeated(array, grid)
+            for name, array in self.arrays.items()
+        }
         self._boxes = self.blocks.boxes(self.lat, self.lon)
         self._runs = None
         if self.blocks.km is not None:
@@ -186,10 +187,10 @@ class GridReference(_Reference):
     def states(self, times: Seconds) -> tuple[Block, bool]:
         """The reference's variables at some of its times, and whether they may have gaps."""
         rows = [self._row_of[time] for time in times.tolist()]
-        read = {name: each.at(rows) for name, each in self._states.items()}
-        return {name: each for name, (each, _) in read.items()}, any(x for _, x in read.values())
+        states, gaps = zip(*(read(rows) for read in self._states.values()), strict=True)
+        return dict(zip(self._states, states, strict=True)), any(gaps)
 
-    def measure(self, steps: Steps) -> Iterator[Cells]:
+    def sums_of(self, steps: FieldSteps) -> Iterator[BlockSums]:
         present = np.flatnonzero([time in self._row_of for time in steps.times.tolist()])
         *members, lats, lons = steps.fields[self.targets[0]].shape[1:]
         tile = max(1, TILE_VALUES // math.prod(members))
@@ -201,7 +202,7 @@ class GridReference(_Reference):
                 steps[slice(chosen[0], chosen[-1] + 1) if is_run else chosen], tile
             )
 
-    def _tiles(self, steps: Steps, tile: int) -> Iterator[Cells]:
+    def _tiles(self, steps: FieldSteps, tile: int) -> Iterator[BlockSums]:
         fields, reached = {name: steps.fields[name] for name in self.targets}, steps.due
         if self._regrid.stencils:
             fields = {
@@ -209,7 +210,7 @@ class GridReference(_Reference):
                 for name in self.targets
             }
             reached = np.isfinite(self._regrid(steps.outline))
-        fields = {name: each.swapaxes(0, -3) for name, each in fields.items()}
+        fields = {name: values.swapaxes(0, -3) for name, values in fields.items()}
         true, has_gaps = self.states(steps.times)
         reaches_all = reached.all()
         reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
@@ -224,31 +225,34 @@ class GridReference(_Reference):
                 cells = self._runs.cells[runs]
                 rows = functools.partial(_in_runs, cells)
                 padding = np.tile(cells < 0, (len(states), 1))
-                weights = np.tile(self._runs.weights[runs].astype(dtype), (len(states), 1))
-                yield self._cells(
+                yield self._sums(
                     {name: rows(values) for name, values in fields.items()},
-                    {name: np.where(padding, np.nan, rows(x)) for name, x in true.items()},
+                    {name: np.where(padding, np.nan, rows(true[name])) for name in true},
                     ~padding if reaches_all else rows(reached),
                     (states.repeat(len(runs)), np.tile(self._runs.places[runs], len(states))),
                     steps.leads.repeat(len(runs)),
-                    (np.ones(len(weights)), weights),
+                    np.tile(self._runs.weights[runs].astype(dtype), (len(states), 1)),
                 )
             return
         for box, (band, columns) in enumerate(self._boxes):
             by_lon = self._by_lon[columns]
-            is_even = (by_lon == 1).all()
+            areas = None if (by_lon == 1).all() else by_lon
             height = math.ceil(len(band) / math.ceil(len(band) * len(by_lon) / tile))
             for start in band[::height]:
                 lats = slice(start, min(start + height, band.stop))
-                rows, by_lat = functools.partial(_rows, lats, columns), self._by_lat[lats]
-                yield self._cells(
-                    {name: rows(each) for name, each in fields.items()},
-                    {name: rows(each) for name, each in true.items()},
+                rows, by_lat = functools.partial(_in_box, lats, columns), self._by_lat[lats]
+                found = self._sums(
+                    {name: rows(values) for name, values in fields.items()},
+                    {name: rows(values) for name, values in true.items()},
                     None if reaches_all and not has_gaps else rows(reached),
                     (states.repeat(len(by_lat)), box),
                     steps.leads.repeat(len(by_lat)),
-                    (np.concatenate([by_lat] * len(states)), None if is_even else by_lon),
+                    areas,
                 )
+                by_row = np.concatenate([by_lat] * len(states))
+                for sums in found.sums.values():
+                    sums |= {name: values * by_row for name, values in sums.items()}
+                yield found
 
 
 @dataclass(frozen=True)
@@ -268,7 +272,7 @@ class _Runs:
     @classmethod
     def of(cls, places: Integers, weights: Floats) -> "_Runs":
         order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
-        length = min(int(np.median(sizes)), _MOST_RUN_CELLS)
+        length = min(int(np.median(sizes)), _MAX_RUN_CELLS)
         padding = -sizes % length
         cells = np.insert(order, sizes.cumsum().repeat(padding), -1).reshape(-1, length)
         run_of = np.empty(places.size + 1, np.intp)  # With a last place for the padding.
@@ -288,22 +292,16 @@ def _in_runs(cells: Integers, values: NDArray[Any]) -> NDArray[Any]:
     return part.reshape(*part.shape[:-3], -1, part.shape[-1])
 
 
-def _rows(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArray[Any]:
+def _in_box(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArray[Any]:
     part = values[..., lats, columns]
     return part.reshape(*part.shape[:-3], -1, part.shape[-1])
 
 
 class PointReference(_Reference):
-    def __init__(
-        self,
-        formulae: Sequence[Formula],
-        dataset: StoredDataset,
-        blocks: Blocks,
-        lat: Floats,
-        lon: Floats,
-    ) -> None:
-        super().__init__(formulae, dataset, blocks)
-        self._grid = lat, lon
+    """Each point is a row."""
+
+    def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
+        super().__init__(matcher, dataset, blocks)
         self._values = {name: array.read() for name, array in self.arrays.items()}
         if self.blocks.keeps_platforms and "platform_id" in dataset:
             platforms = dataset["platform_id"].read()
@@ -313,7 +311,7 @@ class PointReference(_Reference):
         self._by_time = self.times.argsort(kind="stable")
         self._sorted_times = self.times[self._by_time]
 
-    def measure(self, steps: Steps) -> Iterator[Cells]:
+    def sums_of(self, steps: FieldSteps) -> Iterator[BlockSums]:
         starts = np.searchsorted(self._sorted_times, steps.times)
         counts = np.searchsorted(self._sorted_times, steps.times, "right") - starts
         fields = np.repeat(np.arange(len(counts)), counts)
@@ -322,20 +320,31 @@ class PointReference(_Reference):
         outline = np.broadcast_to(steps.outline, (len(counts), *steps.due.shape[1:]))
         for start in range(0, len(points), TILE_VALUES):
             field, point = fields[start : start + TILE_VALUES], points[start : start + TILE_VALUES]
-            paired = to_points(*self._grid, self.lat[point], self.lon[point]).paired
+            paired = to_points(*self.predicted_grid, self.lat[point], self.lon[point]).paired
             sample = functools.partial(paired, fields=field)
             predicted = {name: circular(sample, masked[name], self.turns[name]) for name in masked}
-            yield self.at(point, predicted, steps.leads[field], np.isfinite(sample(outline)))
+            yield self.sums_at(point, predicted, steps.leads[field], np.isfinite(sample(outline)))
 
-    def at(self, points: Integers, predicted: Block, leads: Integers, reached: Mask) -> Cells:
+    def sums_at(
+        self, points: Integers, predicted: Block, leads: Integers, reached: Mask
+    ) -> BlockSums:
         """From predictions of shape (point,) or (member, point)."""
-        return self._cells(
-            {name: each[..., None] for name, each in predicted.items()},
-            {name: each[points, None] for name, each in self._values.items()},
+        return self._sums(
+            {name: values[..., None] for name, values in predicted.items()},
+            {name: values[points, None] for name, values in self._values.items()},
             reached[:, None],
             (points, self._places[points]),
             leads,
         )
+
+
+def _repeated(array: Array, grid: Array) -> Callable[[Sequence[int]], tuple[Floats, bool]]:
+    """As `_CachedStates.at`, for a variable that lacks some of a grid's dimensions."""
+    lacking = [
+        axis for axis, dim in enumerate(grid.variable.dims) if dim not in array.variable.dims
+    ]
+    values = np.broadcast_to(np.expand_dims(array.read(), lacking), grid.shape)
+    return lambda rows: (values[rows], False)
 
 
 def _chunk(array: Array, number: int) -> tuple[Floats, bool]:
@@ -343,13 +352,13 @@ def _chunk(array: Array, number: int) -> tuple[Floats, bool]:
     return values, bool(np.isnan(values.min()))
 
 
-class _States:
+class _CachedStates:
     """Reads a reference's states by row, and keeps the latest chunks."""
 
-    def __init__(self, array: Array, most_bytes: int) -> None:
+    def __init__(self, array: Array, max_bytes: int) -> None:
         self._rows = array.chunk_rows
         chunk_bytes = self._rows * array.dtype.itemsize * math.prod(array.shape[1:])
-        cache = functools.lru_cache(max(1, most_bytes // chunk_bytes))
+        cache = functools.lru_cache(max(1, max_bytes // chunk_bytes))
         # A cached method would make a cycle, and keep the chunks until the next collection.
         self._chunk = cache(functools.partial(_chunk, array))
         # Threads on neighbouring times want the same chunk at once, and only one should decode it.
@@ -358,9 +367,9 @@ class _States:
     def at(self, rows: Sequence[int]) -> tuple[Floats, bool]:
         """The states, and whether they may have gaps."""
         states, has_gaps = [], False
-        for number, row in (divmod(each, self._rows) for each in rows):
+        for number, offset in (divmod(row, self._rows) for row in rows):
             with self._locks[number % _LOCKS]:
                 values, gaps = self._chunk(number)
-            states.append(values[row, None])
+            states.append(values[offset, None])
             has_gaps |= gaps
         return np.concatenate(states) if len(states) > 1 else states[0], has_gaps

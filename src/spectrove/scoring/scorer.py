@@ -1,4 +1,9 @@
-"""The one scorer: predictions and a contract in, a report out."""
+"""The one scorer: predictions and a contract in, a report out.
+
+`open_predictions` reads any format, and `in_expected_units` converts it. A `Matcher` pairs the
+predictions with their truth and sums each metric's statistics. A `TrackSummary` turns the sums
+into scores and intervals, and `evaluate` assembles the report.
+"""
 
 import functools
 import math
@@ -6,181 +11,196 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from spectrove.contracts import pins
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrove.array_types import Floats
+from spectrove.contracts import groups
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import TRACKS
+from spectrove.contracts.metric_uses import metric_class
+from spectrove.contracts.registry import Standing
+from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
-from spectrove.metrics.formula import Facts, Formula
-from spectrove.metrics.index import formulae
-from spectrove.scoring import examples, groups
+from spectrove.metrics.bootstrap import FEW_UNITS, Subset, interval
 from spectrove.scoring.conversion import in_expected_units, typical_label
-from spectrove.scoring.passes import Hasher, bits_hash, joint_hash, values_hash
-from spectrove.scoring.predictions.interface import Predictions
-from spectrove.scoring.predictions.reading import PredictionsLike, open_predictions
-from spectrove.scoring.record_pass import RecordPass
-from spectrove.scoring.report import Against, Report, TrackFigures
-from spectrove.scoring.resampling import FEW_UNITS, Floats, Subset
-from spectrove.scoring.tally import Summary, Tally
+from spectrove.scoring.matching import Hasher, Matcher, bits_hash, joint_hash, values_hash
+from spectrove.scoring.predictions import Predictions
+from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
+from spectrove.scoring.record_matching import RecordMatcher
+from spectrove.scoring.report import Against, Comparison, Difference, Report, TrackFigures, Winner
+from spectrove.scoring.summary import TrackSummary, TrackSums
 from spectrove.version import __version__
 
 Submitted: TypeAlias = "PredictionsLike | Predictions"
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class ModelEntry:
+    """A model's predictions, and what its report should say about the model."""
+
+    predictions: Submitted
+    tracks: Mapping[str, Submitted] | None = None
+    """The predictions for each of the contract's `held_out` splits."""
+    against: Report | Against | None = None
+    """The same model's report on the contract that a metric's `against` names."""
+    name: str = ""
+    model_hash: str = ""
+    runtime: float | None = None
+    """In seconds, in place of what the file says."""
+    command: str = ""
+    stored_hash: str | None = None
+    """The `predictions_hash` of a report that is being verified. It is also confirmed if it is of
+    each NaN's own bits, as the first release made it."""
+
+
+class Evaluation(NamedTuple):
     report: Report
     draws: dict[str, Floats]
     """Each score in each resample. Entries to one contract share their resamples."""
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """What one set of predictions gave."""
+class _Matched(NamedTuple):
+    """What one split's predictions gave."""
 
+    tracks: dict[str, TrackSums]
     hash: str
     runtime: float | None
     notes: list[str]
-    tallies: list[Tally]
-    idle_keys: list[str]
 
 
 def evaluate(
     contract: BenchmarkContract,
-    predictions: Submitted,
+    entry: "ModelEntry | Submitted",
     split: str,
     context: Context,
     *,
-    tracks: Mapping[str, Submitted] | None = None,
-    against: Report | Against | None = None,
     subset: Subset | None = None,
-    strict: bool = False,
-    stored_hash: str = "",
+    standing: Standing | None = None,
+    baseline_scores: dict[str, dict[str, float]] | None = None,
+    strict: bool = False,  # forward
+    **old: Any,  # forward
 ) -> Evaluation:
-    """Score predictions on every track of a split, against data that has the contract's pins.
+    """Score an entry on every track of a split, against data that has the contract's pins.
 
     Args:
-        tracks: The predictions for each of the contract's `held_out` splits.
-        against: The same model's report on the contract that a `degradation` names.
         subset: Score only a secret share, and give no breakdowns.
-        strict: Refuse a contract whose `breakdowns` or `resampling` have no effect. Otherwise the
-            report notes it, so that stored reports and open challenges of such a contract hold.
-        stored_hash: The `predictions_hash` of a report that is being verified. It is confirmed
-            also if it is of each NaN's own bits, as the first release made it.
+        standing: Whether the contract is registered. One that is not can still be corrected, so
+            idle `breakdowns` or `resampling` are refused, and not only noted as they are otherwise.
+        baseline_scores: By baseline, the split's figures where a gated contract leaves them out.
     """
-    other = _denominator(contract, split, against) if isinstance(against, Report) else against
-    main = [replace(each, against=other) for each in formulae(contract, split)]
-    entries = [(main, predictions)]
-    for name, each in sorted((tracks or {}).items()):
-        if name not in contract.held_out or split != "test":
-            remedy = suggest(name, contract.held_out) if contract.held_out else "Leave it out."
-            raise InputError(f"{split} of {contract.name} has no track {name!r} to enter. {remedy}")
-        entries.append((formulae(contract, name), each))
-    readings = [_read(*entry, context, with_truth=True) for entry in entries]
-    if strict and split == "test" and readings[0].idle_keys:
-        raise InputError(f"{contract.name}: {readings[0].idle_keys[0]}")
-    digest = _joint(readings)
-    if stored_hash and stored_hash != digest:
-        read = functools.partial(_read, with_truth=False, hasher=bits_hash)
-        if _joint([read(*entry, context) for entry in entries]) == stored_hash:
-            digest = stored_hash
-    summaries = {each.track: each.summary(subset) for one in readings for each in one.tallies}
-    track = _track(contract, split)
+    entry = entry if isinstance(entry, ModelEntry) else ModelEntry(entry)
+    entry = replace(entry, **old)  # forward
+    against, matcher_class = _against(contract, split, entry), _matcher_class(contract)
+    sources = _by_split(contract, split, entry)
+    matchers = [matcher_class(contract, name, context, with_truth=True) for name in sources]
+    main, track = matchers[0], contract.main_track(split)
+    if against:
+        main.uses = [replace(use, against=(against.value, against.interval)) for use in main.uses]
+    matched = [_match(matcher, sources[matcher.split]) for matcher in matchers]
+    listed = {name for sums in matched[0].tracks.values() for name in sums.groupings}
+    idle_keys = list(groups.idle_keys(contract, [*main.references.values()], listed))
+    can_be_corrected = standing and standing.status == "exploratory" and entry.stored_hash is None
+    can_be_corrected = can_be_corrected or strict  # forward
+    if idle_keys and can_be_corrected and split == "test":
+        raise InputError(f"{contract.name}: {idle_keys[0]}")
+    digest = _entry_hash(matched)
+    if entry.stored_hash and entry.stored_hash != digest:
+        checkers = (matcher_class(contract, name, context, with_truth=False) for name in sources)
+        by_bits = [_match(checker, sources[checker.split], bits_hash) for checker in checkers]
+        digest = entry.stored_hash if entry.stored_hash == _entry_hash(by_bits) else digest
+    with_skill = contract
+    if baseline_scores:
+        with_skill = contract.replace(
+            baseline_scores=contract.baseline_scores | {split: baseline_scores}
+        )
+    summaries = {
+        name: TrackSummary(with_skill, matcher.uses, name, sums, subset)
+        for matcher, found in zip(matchers, matched, strict=True)
+        for name, sums in found.tracks.items()
+    }
     if track not in summaries:
         raise InputError(
             f"The {track} reference of {contract.name} has no value at the times and places of "
             f"{split}. Correct the contract's extent or its split."
         )
-    summary, figures = summaries[track], _listed(contract, split, summaries)
-    remarks = [note for reading in readings for note in reading.notes] + readings[0].idle_keys
+    summary, ideal = summaries[track], main.uses[0].metric.ideal
+    figures, tracks = summary.figures, _listed_tracks(main, summaries)
     report = Report(
         contract=contract.name,
         contract_version=contract.version,
         contract_hash=contract.content_hash(),
+        status=standing.status if standing else "exploratory",
+        registered=standing.registered if standing else None,
         split=split,
         primary=contract.primary.key,
-        ideal=main[0].ideal if math.isfinite(main[0].ideal) else None,
-        scores={**summary.figures.scores, **_facts(contract, summary)},
-        intervals=summary.figures.intervals,
-        skill=summary.figures.skill,
-        breakdowns=summary.figures.breakdowns,
+        ideal=ideal if math.isfinite(ideal) else None,
+        scores={**figures.scores, main.count_key: figures.count, **summary.facts},
+        intervals=figures.intervals,
+        skill=figures.skill,
+        breakdowns=figures.breakdowns,
         curves=summary.curves,
         track=track,
-        tracks=figures,
-        single_track=sum(each.status != "unavailable" for each in figures.values()) == 1,
-        notes=[*_notes(main, summary), *remarks],
-        against=other,
-        runtime_s=readings[0].runtime,
+        tracks=tracks,
+        single_track=sum(listed.status != "unavailable" for listed in tracks.values()) == 1,
+        notes=[*_notes(main, summary), *(n for found in matched for n in found.notes), *idle_keys],
+        against=against,
+        runtime_s=matched[0].runtime if entry.runtime is None else entry.runtime,
+        model=entry.name,
+        model_hash=entry.model_hash,
         predictions_hash=digest,
         spectrove_version=__version__,
+        command=entry.command,
     )
     return Evaluation(report, summary.draws)
 
 
 def check_predictions(
-    contract: BenchmarkContract,
-    predictions: Submitted,
-    split: str,
-    context: Context,
+    contract: BenchmarkContract, predictions: Submitted, split: str, context: Context
 ) -> str:
     """Refuse what `evaluate` would, with no truth at hand, and return the predictions' hash."""
-    wanted = formulae(contract, split)
-    return _read(wanted, predictions, context, with_truth=False).hash
+    matcher = _matcher_class(contract)(contract, split, context, with_truth=False)
+    return _match(matcher, predictions).hash
 
 
-def _joint(readings: list[_Reading]) -> str:
-    hashes = [reading.hash for reading in readings]
-    return joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0]
+def _matcher_class(contract: BenchmarkContract) -> type[Matcher]:
+    if contract.by_record:
+        return RecordMatcher
+    from spectrove.scoring.field_matching import FieldMatcher  # A table need not wait for it.
+
+    return FieldMatcher
 
 
-def _track(contract: BenchmarkContract, split: str) -> str:
-    return split if split in contract.held_out or contract.track == "test" else contract.track
+def _by_split(contract: BenchmarkContract, split: str, entry: ModelEntry) -> dict[str, Submitted]:
+    """The entry's predictions for `split`, and then for the held-out tracks."""
+    tracks = dict(sorted((entry.tracks or {}).items()))
+    for name in tracks:
+        if name not in contract.held_out or split != "test":
+            remedy = suggest(name, contract.held_out) if contract.held_out else "Leave it out."
+            raise InputError(f"{split} of {contract.name} has no track {name!r} to enter. {remedy}")
+    return {split: entry.predictions} | tracks
 
 
-def _read(
-    wanted: list[Formula],
-    source: Submitted,
-    context: Context,
-    *,
-    with_truth: bool,
-    hasher: Hasher = values_hash,
-) -> _Reading:
-    contract, split = wanted[0].contract, wanted[0].split
-    dataset, part = pins.open_inputs(contract, split, context), contract.part(split)
-    if with_truth:
-        dataset = pins.open_truth(contract, split, context)
-    elif part.inputs_dataset:
-        dataset = context.dataset(part.dataset)
-    pins.check_fit(contract, split, dataset.description)
-    expected, track = examples.expected(contract, dataset, with_ids=False), _track(contract, split)
+def _match(matcher: Matcher, source: Submitted, hasher: Hasher = values_hash) -> _Matched:
+    context, expected = matcher.context, matcher.expected
     storage_options = context.options_for(source) if isinstance(source, str | os.PathLike) else None
-    references = {track: dataset} if with_truth else {}
     with (
         nullcontext(source)
         if isinstance(source, Predictions)
         else open_predictions(source, expected, storage_options)
     ) as opened:
-        typical = functools.partial(typical_label, contract, split, context)
+        typical = functools.partial(typical_label, matcher.contract, matcher.split, context)
         predictions, notes = in_expected_units(opened, expected, typical)
-        if contract.by_record:
-            records = RecordPass(wanted, expected, dataset, references.get(track), hasher)
-            measured, digest = records.run_over(predictions)
-            tallies = [records.tally(track, measured, dataset)] if with_truth else []
-        else:
-            from spectrove.scoring.field_pass import FieldPass
+        tracks, digest = matcher.match(predictions, hasher)
+    notes += matcher.notes() if matcher.references else ()
+    return _Matched(tracks, digest, predictions.runtime, notes)
 
-            names = dict.fromkeys([track, *part.references] if with_truth else [])
-            references = {name: pins.open_truth(contract, split, context, name) for name in names}
-            fields = FieldPass(wanted, expected, dataset, references, hasher)
-            tallies, digest = fields.run_over(predictions)
-            notes += fields.notes() if with_truth else ()
-    listed = {name for tally in tallies for name in tally.groupings}
-    idle_keys = (
-        list(groups.idle_keys(contract, [*references.values()], listed)) if with_truth else []
-    )
-    return _Reading(digest, predictions.runtime, notes, tallies, idle_keys)
+
+def _entry_hash(matched: list[_Matched]) -> str:
+    hashes = [found.hash for found in matched]
+    return joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0]
 
 
 def compared_with(contract: BenchmarkContract) -> str:
@@ -191,12 +211,20 @@ def compared_with(contract: BenchmarkContract) -> str:
     raise InputError(f"{contract.name} compares with no other contract. Leave out --against.")
 
 
-def _denominator(contract: BenchmarkContract, split: str, report: Report) -> Against:
+def _against(contract: BenchmarkContract, split: str, entry: ModelEntry) -> Against | None:
+    """The same model's score on another contract, by which a degradation divides."""
+    if not isinstance(report := entry.against, Report):
+        return report
     wanted = compared_with(contract)
     if (report.contract, report.split) != (wanted, split) or report.value is None:
         raise InputError(
             f"{contract.name} compares with a score on {wanted} ({split}), and this report is on "
             f"{report.contract} ({report.split}). Give the same model's report or predictions."
+        )
+    if len({entry.model_hash, report.model_hash} - {""}) > 1:
+        raise InputError(
+            f"The {wanted} report is of another model than this one. Enter both contracts with "
+            "the same."
         )
     return Against(
         contract=wanted,
@@ -206,38 +234,60 @@ def _denominator(contract: BenchmarkContract, split: str, report: Report) -> Aga
     )
 
 
-def _listed(
-    contract: BenchmarkContract, split: str, summaries: Mapping[str, Summary]
-) -> dict[str, TrackFigures]:
+def _listed_tracks(main: Matcher, summaries: Mapping[str, TrackSummary]) -> dict[str, TrackFigures]:
     """Every track that a reader would look for, scored or not."""
-    listed = {name: summary.figures for name, summary in summaries.items()}
-    if not contract.by_record:
-        kinds = [*TRACKS, *contract.part(split).references]
-        listed = dict.fromkeys(kinds, TrackFigures(status="unavailable")) | listed
-    for name in contract.held_out if split == "test" else ():
-        listed.setdefault(name, TrackFigures(status="not submitted"))
-    return listed
+    tracks = dict.fromkeys(main.listed_tracks(), TrackFigures(status="unavailable"))
+    tracks |= {name: summary.figures for name, summary in summaries.items()}
+    for name in main.contract.held_out if main.split == "test" else ():
+        tracks.setdefault(name, TrackFigures(status="not submitted"))
+    return tracks
 
 
-def _facts(contract: BenchmarkContract, summary: Summary) -> Facts:
-    return {
-        "n_records" if contract.by_record else "n_values": summary.figures.count
-    } | summary.facts
-
-
-def _notes(wanted: list[Formula], summary: Summary) -> Iterator[str]:
-    contract, split = wanted[0].contract, wanted[0].split
+def _notes(main: Matcher, summary: TrackSummary) -> Iterator[str]:
+    contract = main.contract
     if contract.known_faults:
         yield f"Known faults: {contract.known_faults}"
     if other := contract.submission.same_model_as:
         yield f"{contract.name} must be entered with the model that was entered for {other}."
-    if not contract.part(split).is_pinned:
+    if not contract.part(main.split).is_pinned:
         yield "The contract pins no digests, so nothing says that others score on the same data."
-    if summary.resampled < FEW_UNITS:
+    if summary.units < FEW_UNITS:
         yield (
-            f"The bootstrap has only {summary.resampled} to draw from (records, series or blocks), "
-            "so the scores are less sure than any interval says."
+            f"The intervals rest on only {summary.units} independent records, series or blocks, "
+            "so they are too narrow."
         )
-    for formula in wanted:
-        if summary.figures.scores[formula.metric.key] is None:
-            yield f"{formula.metric.key} has no value: {formula.why_undefined()}."
+    for use in main.uses:
+        if summary.figures.scores[use.key] is None:
+            yield f"{use.key} has no value: {use.metric.why_undefined(use)}."
+
+
+def difference(
+    a: float | None, b: float | None, a_draws: ArrayLike, b_draws: ArrayLike, spec: MetricSpec
+) -> Difference:
+    """A's score minus B's. Both were resampled alike, so the luck that they share cancels."""
+    if a is None or b is None:
+        return Difference(a=a, b=b, difference=None, interval=None, better="tie")
+    metric, first, second = metric_class(spec), np.array(a_draws, float), np.array(b_draws, float)
+    with np.errstate(invalid="ignore"):
+        span, behind = interval(first - second), interval(metric.loss(first) - metric.loss(second))
+    low, high = behind if behind and metric.can_rank else (0, 0)
+    better: Winner = "a" if high < 0 else "b" if low > 0 else "tie"
+    return Difference(a=a, b=b, difference=a - b, interval=span, better=better)
+
+
+def compare(contract: BenchmarkContract, a: Evaluation, b: Evaluation) -> Comparison:
+    """Whether one entry is better than another, or only luckier."""
+    first, second = (report.tracks[report.track].scores for report in (a.report, b.report))
+    return Comparison(
+        contract=contract.name,
+        contract_hash=a.report.contract_hash,
+        split=a.report.split,
+        primary=contract.primary.key,
+        differences={
+            key: difference(first[key], second[key], a.draws[key], b.draws[key], spec)
+            for key, spec in zip(first, contract.metrics, strict=True)
+        },
+        predictions_hashes=(a.report.predictions_hash, b.report.predictions_hash),
+        notes=[note for note in a.report.notes if note in b.report.notes],
+        spectrove_version=a.report.spectrove_version,
+    )

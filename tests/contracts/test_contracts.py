@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scored_samples import record_contract, records, store
 
-from spectrove import BenchmarkContract
+from spectrove import BenchmarkContract, plugins
+from spectrove.contracts.keys import check_keys
 from spectrove.contracts.registry import Registry
 from spectrove.errors import InputError, IntegrityError
 from spectrove.io.roots import Root
@@ -79,6 +80,7 @@ def test_every_change_of_meaning_changes_the_hash(old, new):
     [
         ("metrics:", "metrcs:", "Did you mean 'metrics'"),
         ("rmse", "rsme", "Did you mean 'rmse'"),
+        ("forecast", "forcast", "Did you mean 'forecast'"),
         ("1.0.0", "1.0", r"version.*1\.0\.0"),
         ("rmse", "crps", "Set 'variant: probabilistic'"),
         ("rmse", "mae", "'mae' is taken"),
@@ -88,10 +90,11 @@ def test_every_change_of_meaning_changes_the_hash(old, new):
 )
 def test_a_bad_contract_is_refused_with_the_remedy(old, new, message):
     with pytest.raises(InputError, match=message):
-        BenchmarkContract.parse(TEXT.replace(old, new))
+        check_keys(BenchmarkContract.parse(TEXT.replace(old, new)))
 
 
-def test_contracts_fit_the_shipped_schema_and_survive_yaml_and_json():
+def test_contracts_fit_the_shipped_schema_and_survive_yaml_and_json(monkeypatch):
+    monkeypatch.setattr(plugins, "names", plugins.built_in)  # Other tests add metrics.
     stored = Path(__file__).parents[2] / "configs" / "contract.schema.json"
     assert json.loads(stored.read_text()) == BenchmarkContract.json_schema(), (
         "Run: spectrove contract schema"
