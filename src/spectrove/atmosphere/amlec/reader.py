@@ -90,7 +90,10 @@ def _contract(track: str, train: SplitDatasets | None, test: Description) -> Ben
         name=f"amlec-{track}",
         title=f"The AMLEC emulation challenge, track {track.upper()}",
         inputs=(Carrier(kind="records", variables=inputs),),
-        metrics=tuple(replace(metric, solar_zenith=sun) for metric in shipped.metrics),
+        metrics=tuple(
+            replace(metric, settings=metric.settings | {"solar_zenith": sun})
+            for metric in shipped.metrics
+        ),
         train=train,
         test=SplitDatasets(dataset=test.name),
         baseline_scores={},
