@@ -30,7 +30,7 @@ from spectrove.scoring.predictions.reader import (
     readers,
 )
 from spectrove.scoring.predictions.writing import write_predictions
-from spectrove.scoring.records import in_order
+from spectrove.scoring.record_order import in_order
 from spectrove.shipped import contract_files
 from spectrove.text_tables import text_table
 

@@ -29,7 +29,7 @@ def rank(
         sources: Reports, their files, or challenge folders with `<model>_<track>.h5` files.
         root: Where the truth is, for a folder.
         weights: By contract; by default those that the contracts' benchmark has, else equal.
-        family: A folder's track A1 is scored under the contract `<family>-a1`.
+        family: A folder's files are scored under the contracts `<family>-<track>`.
         storage_options: Passed to fsspec, for the root and for files on the same service.
 
     Returns:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--role",
     type=click.Choice(["train", "val", "test"]),
-    help="For a file of one dataset, its split [the file's, else by its name]. Test truth is gated.",
+    help="For such a file, its split [the file's, else by its name]. Test truth is gated.",
 )
 @click.option("--replace", is_flag=True, help="Overwrite datasets and contracts of the same name.")
 @with_context()
@@ -81,7 +81,7 @@ def export_command(
     help="The weight of a contract in the overall ranking. Repeat it for each contract.",
 )
 @click.option(
-    "--contracts", "family", metavar="PREFIX", help="Score a folder's track A1 under PREFIX-a1."
+    "--contracts", "family", metavar="PREFIX", help="Score a folder's files under PREFIX-TRACK."
 )
 @with_context()
 def rank_command(

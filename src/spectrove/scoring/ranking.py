@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from spectrove import plugins
+from spectrove.array_types import Floats, Integers
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
 from spectrove.io.roots import Location, public_url
 from spectrove.scoring.display import number
 from spectrove.scoring.report import Report
-from spectrove.scoring.resampling import Floats, Integers
 from spectrove.text_tables import text_table
 
 _DIGITS = 9

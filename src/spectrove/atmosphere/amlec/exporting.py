@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.api.exchange import SharedFile
-from spectrove.atmosphere.amlec import layout
+from spectrove.atmosphere import amlec
 from spectrove.atmosphere.amlec.lut_data import HEADERS, write_lut_data
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.building.generator import Writer
@@ -28,15 +28,15 @@ class TableExport:
         """What writes each of the dataset's files, by its key in a challenge folder."""
         scenario = self.description.attrs["scenario"]
         if self.description.role != "test":
-            return {layout.training_key(scenario, self.description.records): self._write_table}
+            return {amlec.training_key(scenario, self.description.records): self._write_table}
         track = "extrap" if "extrap" in self.description.name else "interp"
-        inputs = layout.reference_key(scenario, track, ".csv")
+        inputs = amlec.reference_key(scenario, track, ".csv")
         files: dict[str, Writer] = {inputs: self._write_inputs}
-        if layout.RADIANCE in self.arrays:
+        if amlec.RADIANCE in self.arrays:
             # The challenge's file has a third column, which nothing reads.
             surface = self._columns(["wavelength", "reflectance", "reflectance"])
-            files[layout.reference_key(scenario, track, ".h5")] = self._write_table
-            files[layout.surface_key(scenario)] = SharedFile(_as_csv(surface))
+            files[amlec.reference_key(scenario, track, ".h5")] = self._write_table
+            files[amlec.surface_key(scenario)] = SharedFile(_as_csv(surface))
         return files
 
     @property
@@ -50,7 +50,7 @@ class TableExport:
         stream.write(_as_csv(self._columns(self._parameters).T))
 
     def _write_table(self, stream: IO[bytes]) -> None:
-        names = [layout.RADIANCE] if self.description.role == "test" else list(FUNCTIONS)
+        names = [amlec.RADIANCE] if self.description.role == "test" else list(FUNCTIONS)
         wavelengths = self.arrays["wavelength"].read()
         with h5py.File(stream, "w") as file:
             write_lut_data(file, names, self.description.records, wavelengths, self._blocks(names))
@@ -59,7 +59,7 @@ class TableExport:
             file["record_id"] = np.array(
                 [text.encode() for text in self.arrays["record_id"].read()]
             )
-            model = self.description.attrs.get("RTMname", layout.OUR_MODEL)
+            model = self.description.attrs.get("RTMname", amlec.OUR_MODEL)
             file.attrs.update(RTMname=np.bytes_(model.encode()), sensor=h5py.Empty("S1"))
 
     def _blocks(self, names: list[str]) -> Iterator[tuple[slice, Columns]]:

@@ -7,15 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.atmosphere import variable_names
-from spectrove.atmosphere.amlec import layout
-from spectrove.atmosphere.amlec.layout import RADIANCE
-from spectrove.atmosphere.amlec.lut_data import (
-    ScenarioGrid,
-    TableFile,
-    read_table_file,
-    scenario_of,
-)
+from spectrove.atmosphere import amlec, variable_names
+from spectrove.atmosphere.amlec import RADIANCE, lut_data
+from spectrove.atmosphere.amlec.lut_data import ScenarioGrid, TableFile, read_table_file
 from spectrove.building.together import check_finite
 from spectrove.datasets.schema import Columns, Description
 from spectrove.errors import InputError, MissingError
@@ -26,6 +20,7 @@ from spectrove.io.tables import read_matrix
 from spectrove.scoring.predictions.reader import InputFile
 
 _CREDIT = "In the layout of the AMLEC emulation challenge (Vicent et al., 2025)."
+_SOLAR_ZENITH_NAMES = (variable_names.SOLAR_ZENITH, "SZA")
 _SOLAR_ZENITH_OF_B = 4
 _ROUNDING_IN_CSV = 1e-3
 _USUAL_TRAINING_SIZES = {500, 2000, 10000}
@@ -70,18 +65,18 @@ def amlec_sources(given: InputFile) -> list[AmlecSource]:
     path = local_path(given.url)
     address = os.path.normpath(path) if path else os.fspath(given.url).rstrip("/")
     if path.is_file() if path else given.suffix in (".h5", ".hdf5"):
-        return [_file_source(given, address)] if given.is_hdf5_with(layout.LUT_DATA) else []
-    scenarios = layout.SCENARIOS
+        return [_file_source(given, address)] if given.is_hdf5_with(amlec.LUT_DATA) else []
+    scenarios = amlec.SCENARIOS
     if within := re.fullmatch(r"(.*)/scenario([AB])", address):
         address, scenarios = within[1], (within[2],)
     folder, sources = _ChallengeFolder(address, given), []
     for scenario in scenarios:
         tables = _training_tables(folder, scenario)
         sources += [_training_source(table, scenario) for table in tables]
-        for track in layout.TRACKS:
-            inputs = folder.file(layout.reference_key(scenario, track, ".csv"))
-            truth = folder.file(layout.reference_key(scenario, track, ".h5"))
-            surface = truth and folder.file(layout.surface_key(scenario), layout.surface_key("A"))
+        for track in amlec.TRACKS:
+            inputs = folder.file(amlec.reference_key(scenario, track, ".csv"))
+            truth = folder.file(amlec.reference_key(scenario, track, ".h5"))
+            surface = truth and folder.file(amlec.surface_key(scenario), amlec.surface_key("A"))
             if inputs or truth:
                 known = tables[0].grid if tables else None
                 sources.append(_test_source(scenario, track, inputs, truth, surface, known))
@@ -100,7 +95,7 @@ def _file_source(given: InputFile, address: str) -> AmlecSource:
     inputs, surface = beside.file(f"ref{track[1].title()}.csv"), beside.file("refldb.txt")
     if within:
         folder = _ChallengeFolder(within[1], given)
-        surface = surface or folder.file(layout.surface_key("A"))
+        surface = surface or folder.file(amlec.surface_key("A"))
         known = next((table.grid for table in _training_tables(folder, within[2], 1)), None)
     return _test_source(scenario, track[1], inputs, file, surface, known)
 
@@ -111,7 +106,7 @@ def _training_tables(
     # A web server may list nothing, so the usual names are tried too.
     listed = folder.root.children(f"scenario{scenario}/train")
     sizes = {int(found[1]) for name in listed if (found := re.fullmatch(r"train(\d+)\.h5", name))}
-    keys = [layout.training_key(scenario, size) for size in sorted(sizes | _USUAL_TRAINING_SIZES)]
+    keys = [amlec.training_key(scenario, size) for size in sorted(sizes | _USUAL_TRAINING_SIZES)]
     files = map(folder.file, list(filter(folder.root.exists, keys))[:limit])
     return [read_table_file(file, is_truth=False) for file in files if file]
 
@@ -159,7 +154,7 @@ def _test_source(
     if truth and surface is None:
         raise MissingError(
             f"{truth.origin} can't be scored without the surface's reflectance. Add "
-            f"{layout.surface_key('A')}."
+            f"{amlec.surface_key('A')}."
         )
     assert header is not None
     reflectance = _reflectance(surface, grid.wavelengths) if surface else None
@@ -203,9 +198,7 @@ def _reflectance(file: LocalFile, wavelengths: NDArray[np.float64]) -> NDArray[n
 
 
 def _solar_zenith(grid: ScenarioGrid, scenario: str) -> dict[str, str]:
-    named = [
-        name for name in grid.parameters if name.upper() in (variable_names.SOLAR_ZENITH, "SZA")
-    ]
+    named = [name for name in grid.parameters if name.upper() in _SOLAR_ZENITH_NAMES]
     fifth = grid.parameters[_SOLAR_ZENITH_OF_B:][:1] if scenario == "B" else ()
     return {"solar_zenith": [*named, *fifth][0]} if named or fifth else {}
 
@@ -219,7 +212,7 @@ def _source(
     reflectance: NDArray[np.float64] | None,
     files: list[LocalFile],
 ) -> AmlecSource:
-    origin, by_grid = files[0].origin, scenario_of(grid.wavelengths)
+    origin, by_grid = files[0].origin, lut_data.scenario_of(grid.wavelengths)
     scenario = scenario or by_grid
     if scenario is None or (scenario, by_grid) == ("A", "B"):
         raise InputError(
@@ -229,16 +222,16 @@ def _source(
     if not np.isfinite(header).all():
         row, column = np.argwhere(~np.isfinite(header))[0]
         raise InputError(f"{origin}: record {row + 1} has no {grid.parameters[column]}. Add it.")
-    name, is_test = layout.dataset_name(scenario, part), part in layout.TRACKS
+    name, is_test = amlec.dataset_name(scenario, part), part in amlec.TRACKS
     ids = (table and table.ids) or [f"{name}-{row:06}" for row in range(len(header))]
     variables = {"record_id": variable_names.RECORD_ID, "wavelength": variable_names.WAVELENGTH}
     variables |= {key: variable_names.parameter(key) for key in grid.parameters}
-    whole = {"wavelength": grid.wavelengths}
+    by_wavelength = {"wavelength": grid.wavelengths}
     if not is_test:
         variables |= variable_names.FUNCTIONS
     elif reflectance is not None:
         variables |= {RADIANCE: variable_names.RADIANCE, "reflectance": variable_names.REFLECTANCE}
-        whole["reflectance"] = reflectance
+        by_wavelength["reflectance"] = reflectance
     description = Description(
         name=name,
         role="test" if is_test else "train",
@@ -252,4 +245,4 @@ def _source(
     )
     columns = dict(zip(grid.parameters, header.T, strict=True))
     columns = {"record_id": np.array(ids, object), **columns}
-    return AmlecSource(description, whole, columns, table)
+    return AmlecSource(description, by_wavelength, columns, table)

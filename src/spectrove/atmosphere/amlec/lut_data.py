@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.atmosphere.amlec.layout import LUT_DATA, RADIANCE
+from spectrove.atmosphere.amlec import LUT_DATA, RADIANCE
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.datasets.schema import MAX_ROWS, Columns
 from spectrove.errors import InputError

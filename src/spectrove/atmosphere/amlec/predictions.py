@@ -8,8 +8,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.atmosphere.amlec import lut_data
-from spectrove.atmosphere.amlec.layout import LUT_DATA
+from spectrove.atmosphere.amlec import LUT_DATA, lut_data
 from spectrove.atmosphere.amlec.lut_data import LutData, scenario_of
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.datasets.schema import RECORD

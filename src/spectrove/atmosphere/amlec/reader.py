@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from spectrove.atmosphere.amlec import layout
+from spectrove.atmosphere import amlec
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.catalogs.index import store_names
 from spectrove.contracts.contract import BenchmarkContract
@@ -24,17 +24,17 @@ _BASELINE_TRAINING_SIZE = 2000
 class AmlecReader(Reader):
     """Tables and predictions as `LUTdata`, and folders of tables, test inputs and truth."""
 
-    imports = f"a folder of the AMLEC challenge or one of its tables (HDF5 with {layout.LUT_DATA})"
+    imports = f"a folder of the AMLEC challenge or one of its tables (HDF5 with {amlec.LUT_DATA})"
 
     def can_open(self, file: InputFile) -> bool:
-        return file.is_hdf5_with(layout.LUT_DATA)
+        return file.is_hdf5_with(amlec.LUT_DATA)
 
     def open(self, file: InputFile, expected: Expected) -> Predictions:
         from spectrove.atmosphere.amlec.predictions import read_predictions
 
         if not self.fixes_order(expected):
             raise InputError(
-                f"{file.origin} holds an emulator's {layout.LUT_DATA}, and this contract asks for "
+                f"{file.origin} holds an emulator's {amlec.LUT_DATA}, and this contract asks for "
                 f"{expected}."
             )
         return read_predictions(file.hdf5, expected)
@@ -65,11 +65,11 @@ class AmlecReader(Reader):
         contracts = []
         for scenario in sorted({table.attrs["scenario"] for table in imported.values()}):
             train = _training_part(scenario, [*imported, *store_names(context.root)])
-            for track, number in layout.TRACKS.items():
-                name = layout.dataset_name(scenario, track)
+            for track, number in amlec.TRACKS.items():
+                name = amlec.dataset_name(scenario, track)
                 if name in imported or context.has(name):
                     test = imported.get(name) or context.dataset(name).description
-                    if layout.RADIANCE in test.variables:
+                    if amlec.RADIANCE in test.variables:
                         contracts.append(_contract(f"{scenario.lower()}{number}", train, test))
         return contracts
 
@@ -102,9 +102,9 @@ def _contract(track: str, train: SplitDatasets | None, test: Description) -> Ben
 
 def _training_part(scenario: str, names: Iterable[str]) -> SplitDatasets | None:
     """The table whose size is nearest to that on which the challenge fitted its baseline."""
-    pattern = layout.dataset_name(scenario, r"train-(\d+)")
+    pattern = amlec.dataset_name(scenario, r"train-(\d+)")
     sizes = [int(match[1]) for name in sorted(names) if (match := re.fullmatch(pattern, name))]
     if not sizes:
         return None
     nearest = min(sizes, key=lambda size: abs(size - _BASELINE_TRAINING_SIZE))
-    return SplitDatasets(dataset=layout.dataset_name(scenario, f"train-{nearest}"))
+    return SplitDatasets(dataset=amlec.dataset_name(scenario, f"train-{nearest}"))

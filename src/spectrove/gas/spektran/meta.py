@@ -22,13 +22,13 @@ class _MetaPart(msgspec.Struct, omit_defaults=True):
     """Fields that are not declared are passed over."""
 
 
-class Species(_MetaPart):
+class GasAmount(_MetaPart):
     molecule: str
     concentration_ppm: float
 
 
 class Labels(_MetaPart):
-    species: list[Species] = []
+    species: list[GasAmount] = []
     ood_label: int | None = None
 
 
@@ -36,7 +36,7 @@ class Conditions(_MetaPart):
     temperature_K: float | None = None
     pressure_atm: float | None = None
     path_length_m: float | None = None
-    interferents: list[Species] = []
+    interferents: list[GasAmount] = []
 
 
 class NoiseConfig(_MetaPart):
@@ -59,7 +59,7 @@ class RecordMeta(_MetaPart):
     spectrove: dict[str, int | float] = {}
 
     @property
-    def gases(self) -> list[Species]:
+    def gases(self) -> list[GasAmount]:
         return self.labels.species + self.conditions.interferents
 
     def parameters(self) -> dict[str, float]:
@@ -112,7 +112,7 @@ def meta_of(
             noise_config=NoiseConfig(_nested(sampled)),
         ),
         labels=Labels(
-            [Species(molecule, scalars[name]) for name in own if name in scalars][:1],
+            [GasAmount(molecule, scalars[name]) for name in own if name in scalars][:1],
             scalars.get("ood_label"),
         ),
         conditions=Conditions(
@@ -120,7 +120,7 @@ def meta_of(
             scalars.get("pressure_atm"),
             attrs.get("path_length_m"),
             [
-                Species(name.removesuffix("_ppm").upper(), value)
+                GasAmount(name.removesuffix("_ppm").upper(), value)
                 for name, value in scalars.items()
                 if name.endswith("_ppm") and name not in own
             ],

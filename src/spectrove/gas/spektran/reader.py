@@ -43,7 +43,7 @@ class SpektranReader(Reader):
         write_spectra(file)
 
     def datasets(self, file: InputFile, name: str | None, role: Role | None) -> Sequence[Source]:
-        from spectrove.gas.spektran.importing import spektran_source
+        from spectrove.gas.spektran.dataset_files import spektran_source
 
         return [spektran_source(file, name, role)] if file.is_hdf5_with(RECORDS) else []
 

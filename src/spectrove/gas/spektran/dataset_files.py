@@ -1,41 +1,46 @@
-"""A SPEKTRAN dataset file as a source of rows."""
+"""Reading a SPEKTRAN dataset file as a source of rows, and writing one for its evaluator."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import msgspec
 import numpy as np
+from h5py import h5a, h5g, h5s, h5t
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from spectrove import documents
 from spectrove.building.recipes import shipped_name
 from spectrove.building.together import check_finite
+from spectrove.datasets.array import Array
 from spectrove.datasets.roles import role_in_name
 from spectrove.datasets.schema import Columns, Description, Role, Variable, check_name
 from spectrove.errors import InputError, first_few
 from spectrove.gas import variable_names
 from spectrove.gas.spektran import RECORDS
-from spectrove.gas.spektran.meta import RecordMeta, Scalar
+from spectrove.gas.spektran.meta import RecordMeta, Scalar, meta_of
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import LocalFile, readable
 from spectrove.io.hdf5 import Hdf5Array, Hdf5File, open_hdf5
-from spectrove.io.hdf5_rows import Rows
+from spectrove.io.hdf5_rows import Rows, write_row
 from spectrove.progress import progress
 from spectrove.scoring.predictions.reader import InputFile
 
-OUR_ATTRIBUTE = "spectrove"
-
+_OUR_ATTRIBUTE = "spectrove"
+_LAYOUT_VERSION = "0.5.0"
+_TEXT = h5py.string_dtype()
+_SINGLE_SIGNALS = {"ratio", "ratio_clean", "active_channel", "reference_channel"}
 _PARAMETERS = "instrument_parameters"
 _MAX_PARAMETERS = 1000
 
 
-class ExportNotes(msgspec.Struct):
+class _ExportNotes(msgspec.Struct):
     """What our own export adds to a file, so that importing it gives the same dataset."""
 
     role: Role
@@ -150,8 +155,8 @@ def spektran_source(given: InputFile, name: str | None, role: Role | None) -> Sp
     with readable(file.origin, "a SPEKTRAN dataset"):
         ids = _record_ids(file)
         labels, signals = _survey(file, ids)
-        stated = file.attribute(OUR_ATTRIBUTE)
-        exported = msgspec.json.decode(str(stated), type=ExportNotes) if stated else None
+        stated = file.attribute(_OUR_ATTRIBUTE)
+        exported = msgspec.json.decode(str(stated), type=_ExportNotes) if stated else None
     columns = labels.columns() | {"record_id": np.array(ids, dtype=object)}
     variables = _variables(signals, columns, labels, local.origin)
     if exported:
@@ -252,3 +257,41 @@ def _variables(
     if labels.parameters:
         variables[_PARAMETERS] = variable_names.instrument_parameters(sorted(labels.parameters))
     return variables
+
+
+def write_dataset(stream: IO[bytes], description: Description, arrays: Mapping[str, Array]) -> None:
+    """Write `arrays`, which are some or all of the dataset's variables."""
+    variables = {name: array.variable for name, array in arrays.items()}
+    signals = [
+        name for name in arrays if "sample" in variables[name].dims or name in _SINGLE_SIGNALS
+    ]
+    sampled = arrays.get(_PARAMETERS)
+    parameter_names = sampled.variable.attrs["parameters"] if sampled else []
+    step = arrays["record_id"].shard_rows
+    with h5py.File(stream, "w") as file, progress("export", description.records) as advance:
+        records = file.create_group(RECORDS)
+        text_type, single = h5t.py_create(_TEXT, logical=True), h5s.create(h5s.SCALAR)
+        for start in range(0, description.records, step):
+            block = {name: array.read(start, start + step) for name, array in arrays.items()}
+            values = {name: block.pop(name) for name in signals}
+            columns = {name: column.tolist() for name, column in block.items()}
+            for row, record_id in enumerate(columns["record_id"]):
+                scalars = {name: column[row] for name, column in columns.items()}
+                parameters = zip(parameter_names, scalars.get(_PARAMETERS, ()), strict=True)
+                meta = meta_of(scalars, dict(parameters), description.attrs)
+                record = h5g.create(records.id, record_id.encode())
+                text = np.array(msgspec.json.encode(meta), _TEXT)
+                h5a.create(record, b"meta", text_type, single).write(text)
+                for name in signals:
+                    write_row(record, name, values[name][row])
+                advance(1)
+        ours = _ExportNotes(description.role, variables, description.attrs)
+        file.attrs.update(
+            created_utc=datetime.now(UTC).isoformat(),
+            n_records=description.records,
+            spektran_version=_LAYOUT_VERSION,
+            record_order=msgspec.json.encode(arrays["record_id"].read().tolist()).decode(),
+        )
+        file.attrs[_OUR_ATTRIBUTE] = msgspec.json.encode(ours).decode()
+        if "scan_interval_s" in description.attrs:
+            file.attrs["scan_interval_s"] = description.attrs["scan_interval_s"]
