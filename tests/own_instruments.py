@@ -5,7 +5,6 @@ import yaml
 import spectrove
 from spectrove.contracts.derived import like
 from spectrove.contracts.lookup import find_contract
-from spectrove.io.roots import Root
 
 NDIR = {"task": "ch4-ndir-v1", "instrument_config": "vi-ndir-medium-14"}
 WMS = {"task": "ch4-t4-v1", "instrument_config": "vi-wms-medium-05"}
@@ -18,8 +17,8 @@ def uniform(low, high):
 def own_benchmark(
     folder, overrides=None, *, task="ch4-t1-v1", records=(200, 100), gas=None, lines=(), **keys
 ):
-    """Build a training and a test split, and return their contract and root."""
-    root = Root.at(folder / "data")
+    """Build a training and a test split, and return their contract and context."""
+    root = folder / "data"
     for role, count in zip(("train", "test"), records, strict=True):
         recipe = {
             "dataset_id": f"my-{role}",
@@ -40,4 +39,4 @@ def own_benchmark(
         path.write_text(yaml.safe_dump(recipe | keys))
         spectrove.build(path, root=root, lines=lines)
     contract = like(find_contract(task), "mine", {"train": "my-train", "test": "my-test"})
-    return contract.replace(held_out={}), root
+    return contract.replace(held_out={}), spectrove.Context.at(root)

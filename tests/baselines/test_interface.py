@@ -117,7 +117,7 @@ import sys
 from spectrove.baselines.selection import default_baselines
 from spectrove.contracts.lookup import find_contract
 print(*default_baselines(find_contract("ch4-t1-v1")))
-print(*sorted({"xarray", "numba", "pandas"} & sys.modules.keys()))
+print(*sorted({"xarray", "scipy", "numba", "pandas"} & sys.modules.keys()))
 """
 
 

@@ -11,6 +11,7 @@ from spectrove.baselines.selection import baseline_for, default_baselines
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import BaselineSpec
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError
 from spectrove.shipped import contract_files
 
@@ -21,7 +22,7 @@ def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     contract, root = own_benchmark(folder, records=(64, 32), n_points=256)
     contract.replace(known_faults="It is tiny.").to_yaml(folder / "mine.yaml")
-    return folder / "mine.yaml", root
+    return folder / "mine.yaml", root.root.url
 
 
 def test_run_builds_in_any_root_and_reports_each_track(cli, tmp_path):
@@ -54,7 +55,8 @@ def test_written_predictions_score_as_run_does(cli, small, tmp_path, extension):
 
 
 def test_written_spectra_score_as_run_does(cli, tmp_path):
-    contract, root = own_benchmark(tmp_path, task="ch4-t2-v1", records=(64, 32), n_points=256)
+    contract, _ = own_benchmark(tmp_path, task="ch4-t2-v1", records=(64, 32), n_points=256)
+    root = tmp_path / "data"
     contract.to_yaml(path := tmp_path / "mine.yaml")
     for name, ran in cli("run", path, "--root", root, "--json").json["baselines"].items():
         cli("baseline", name, path, "--out", tmp_path / f"{name}.h5", "--root", root)
@@ -96,7 +98,7 @@ def test_settings_and_labels_come_from_the_contract(cli, small, tmp_path):
     stiff = BaselineSpec(name="stiff", method="ridge", settings={"alphas": [1e9]})
     labelled = contract.replace(baselines=(stiff,))
     assert default_baselines(labelled) == ["stiff", "physics"]
-    assert fit("stiff", labelled, small[1]).score().value > 100
+    assert fit("stiff", labelled, Context.at(small[1])).score().value > 100
 
     misspelt = BaselineSpec(name="ridge", settings={"alpha": 1})
     contract.replace(baselines=(misspelt,)).to_yaml(tmp_path / "bad.yaml")
@@ -104,7 +106,8 @@ def test_settings_and_labels_come_from_the_contract(cli, small, tmp_path):
 
 
 def test_run_goes_on_without_an_optional_baseline_that_declines(cli, tmp_path):
-    contract, root = own_benchmark(tmp_path, records=(64, 32), n_points=16)
+    contract, _ = own_benchmark(tmp_path, records=(64, 32), n_points=16)
+    root = tmp_path / "data"
     contract.to_yaml(tmp_path / "mine.yaml")
     done = cli("run", tmp_path / "mine.yaml", "--root", root, "--json")
     assert (list(done.json["baselines"]), list(done.json["declined"])) == (["ridge"], ["physics"])
@@ -114,26 +117,26 @@ def test_run_goes_on_without_an_optional_baseline_that_declines(cli, tmp_path):
 def test_splits_of_different_lengths_are_refused(small, tmp_path):
     contract, root = own_benchmark(tmp_path, records=(8, 8), n_points=100)
     shutil.rmtree(tmp_path / "data" / "my-train.zarr")
-    shutil.copytree(f"{small[1].url}/my-train.zarr", tmp_path / "data" / "my-train.zarr")
+    shutil.copytree(f"{small[1]}/my-train.zarr", tmp_path / "data" / "my-train.zarr")
     with pytest.raises(InputError, match=r"shape \(256,\) in my-train, and \(100,\) in my-test"):
         fit("ridge", contract, root).score()
 
 
 def test_baselines_see_no_oracle_and_no_answers(small, tmp_path):
     contract = BenchmarkContract.from_yaml(small[0])
-    assert set(Training(contract, small[1]).train.variables) == {
+    assert set(Training(contract, Context.at(small[1])).train.variables) == {
         "record_id",
         "raw_scan",
         "concentration_ppm",
     }
     for split in ("train", "test"):
         with pytest.raises(UnsuitedError, match="gives no 'concentration_ppm'"):
-            SplitView(contract, split, small[1])["concentration_ppm"]
+            SplitView(contract, split, Context.at(small[1]))["concentration_ppm"]
 
 
 def test_predicting_needs_no_truth(cli, small, tmp_path):
     path, root = small
-    shutil.copytree(root.url, tmp_path / "public", ignore=shutil.ignore_patterns("truth"))
+    shutil.copytree(root, tmp_path / "public", ignore=shutil.ignore_patterns("truth"))
     for name, each in {"with.csv": root, "without.csv": tmp_path / "public"}.items():
         cli("baseline", "physics", path, "--out", tmp_path / name, "--root", each)
     assert (tmp_path / "with.csv").read_text() == (tmp_path / "without.csv").read_text()

@@ -7,7 +7,8 @@ import pytest
 
 from spectrove import shipped
 from spectrove.building.recipes import source
-from spectrove.gas.generator import reseeded
+from spectrove.datasets.context import Context
+from spectrove.gas.generator import GasGenerator
 from spectrove.gas.simulation.drawing import draw_records
 from spectrove.gas.simulation.ndir import clean_ratio
 from spectrove.gas.variable_names import DATA_SHEET
@@ -86,6 +87,10 @@ def test_v1_water_absorbs_inside_the_scan():
     assert (np.abs(water_lines("ch4-h2o-t8-test-v0") - 6047) > 1000).all()
 
 
+def reseeded(recipe, seed, name):
+    return GasGenerator().reseed(recipe, seed, name, "open", Context.at())
+
+
 def test_a_stored_recipe_takes_a_fresh_secret_seed():
     original, seed = source("ch4-t6-test-v0"), 2**128 - 159
     fresh = reseeded(json.loads(json.dumps(original.description.recipe)), seed, "blind")
@@ -97,7 +102,8 @@ def test_a_stored_recipe_takes_a_fresh_secret_seed():
         return set(split.rows("record", 0, 20)["record_id"])
 
     assert ids(reseeded(fresh.description.recipe, seed, "blind")) == ids(fresh)
-    for other in (original, reseeded(original, seed + 1, "blind"), reseeded(original, seed, "b")):
+    recipe = original.description.recipe
+    for other in (original, reseeded(recipe, seed + 1, "blind"), reseeded(recipe, seed, "b")):
         assert not ids(other) & ids(fresh)
 
 

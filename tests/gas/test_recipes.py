@@ -162,7 +162,7 @@ def test_a_scan_that_is_meant_to_miss_the_lines_is_built(read, changes):
             | {"gas": {"lines": [line(6047)]}},
             "every gas has `lines`",
         ),
-        ({"instrument_overrides": {"etalons": []}}, "etalons: this overrides no figure"),
+        ({"instrument_overrides": {"etalons": []}}, "etalons: this overrides no parameter"),
         ({"filter_points": 900}, "only NDIR has filters"),
         ({"labels": ["concentration"]}, "labels: .*Did you mean 'concentration_ppm'"),
         (
@@ -199,7 +199,7 @@ def test_a_bad_recipe_is_refused_with_file_key_and_remedy(read, changes, message
         ({"laser": {"scan_range_cm1": 2}}, "laser.center_wavenumber_cm1: this key is missing"),
         ({"etalons": [{"amplitude_rel": 0.1}]}, r"etalons\[0\].free_spectral_range_cm1: .*missing"),
         ({"etalons": [{}, {"amplitude_rel": 0.1}]}, r"etalons\[0\].* missing"),
-        ({"laser.scan_range_cm1": 3}, "laser.scan_range_cm1: this figure is given twice"),
+        ({"laser.scan_range_cm1": 3}, "laser.scan_range_cm1: this parameter is given twice"),
         ({"technique": "CRDS"}, "technique: 'CRDS' is unknown"),
         (
             {"technique": "TDLAS-WMS", "laser": LASER | {"scan_rate_Hz": 0.001}}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Field, Positive
-from spectrove.scoring.predictions.interface import Block
+from spectrove.scoring.predictions import Block
 
 Floats = NDArray[np.float64]
 

@@ -1,12 +1,9 @@
 """Fitting a baseline under a contract, then scoring or writing its predictions."""
 
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -19,14 +16,9 @@ from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, wrong_type
 from spectrove.io.roots import Location
+from spectrove.io.spool import spool_blocks
 from spectrove.scoring import examples
-from spectrove.scoring.predictions.interface import (
-    Block,
-    Expected,
-    Predictions,
-    as_floats,
-    rows_per_block,
-)
+from spectrove.scoring.predictions import Block, Expected, Predictions, as_floats, rows_per_block
 from spectrove.scoring.predictions.writing import write_predictions
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
@@ -55,24 +47,30 @@ class Fitted:
     context: Context
     model: Model
 
-    @contextmanager
-    def predictions(self, split: str = "test") -> Iterator["Predictions | xr.Dataset"]:
+    def predict(self, split: str = "test") -> "Predictions | xr.Dataset":
         """A split's predictions, as the scorer takes them. Records wait on disk, not in memory."""
         started = time.perf_counter()
         view = SplitView(self.contract, split, self.context)
         if self.contract.by_record and self.contract.train:
             _check_same_shapes(SplitView(self.contract, "train", self.context), view)
-        output: Any = self.model.predict(view)
+        output = self.model.predict(view)
         origin = f"The output of {self.name}"
         if hasattr(output, "data_vars"):  # An xarray Dataset, told without importing xarray.
-            yield output
-            return
+            return cast("xr.Dataset", output)
         if not self.contract.by_record:
             raise wrong_type(origin, output, "fields as an xarray Dataset with coordinates")
         expected = self._expected(split)
         blocks = output if isinstance(output, Iterator | list | tuple) else [output]
-        with tempfile.TemporaryDirectory(prefix="spectrove-") as folder:
-            yield _spooled(_checked(blocks, expected, origin), expected, Path(folder), started)
+        spools = spool_blocks(_checked(blocks, expected, origin))
+
+        def read(part: Mapping[str, slice]) -> Block:
+            return {name: spools[name][part.get(expected.dim, slice(None))] for name in spools}
+
+        step, runtime = rows_per_block(expected.row_bytes), round(time.perf_counter() - started, 3)
+        return Predictions(origin, expected.variables, expected.sizes, read, step, runtime=runtime)
+
+    def predictions(self, split: str = "test"):  # type: ignore[no-untyped-def]
+        return __import__("contextlib").nullcontext(self.predict(split))
 
     def score(self, split: str = "test") -> Report:
         """With the held-out tracks, and the score on the contract that a degradation names."""
@@ -83,33 +81,27 @@ class Fitted:
         return self._report(split, against)
 
     def _report(self, split: str, against: Report | None) -> Report:
-        with ExitStack() as stack:
-            main = stack.enter_context(self.predictions(split))
-            held_out = self.contract.held_out if split == "test" else {}
-            tracks = {name: stack.enter_context(self.predictions(name)) for name in held_out}
-            evaluation = evaluate(
-                self.contract, main, split, self.context, tracks=tracks, against=against
-            )
+        contract, main = self.contract, self.predict(split)
+        tracks = {name: self.predict(name) for name in contract.held_out if split == "test"}
+        evaluation = evaluate(contract, main, split, self.context, tracks=tracks, against=against)
         return evaluation.report.replace(model=self.name)
 
     def write(self, url: Location, split: str = "test", *, replace: bool = False) -> None:
         """Write a split's predictions, in the format that the address's extension names."""
-        with self.predictions(split) as made:
-            expected = self._expected(split, made.sizes.get(MEMBER))
-            step = rows_per_block(expected.row_bytes)
+        made = self.predict(split)
+        expected = self._expected(split, made.sizes.get(MEMBER))
+        step = rows_per_block(expected.row_bytes)
 
-            def block(start: int) -> Block:
-                part = {expected.dim: slice(start, start + step)}
-                if isinstance(made, Predictions):
-                    return made.read(part)
-                return {
-                    name: made[name][part].transpose(*quantity.dims).values
-                    for name, quantity in expected.variables.items()
-                }
+        def block(start: int) -> Block:
+            part = {expected.dim: slice(start, start + step)}
+            if isinstance(made, Predictions):
+                return made.read(part)
+            wanted = expected.variables
+            return {name: made[name][part].transpose(*wanted[name].dims).values for name in wanted}
 
-            runtime = made.runtime if isinstance(made, Predictions) else None
-            blocks = map(block, range(0, expected.rows, step))
-            write_predictions(url, expected, blocks, runtime=runtime, replace=replace)
+        runtime = made.runtime if isinstance(made, Predictions) else None
+        blocks = map(block, range(0, expected.rows, step))
+        write_predictions(url, expected, blocks, runtime=runtime, replace=replace)
 
     def _expected(self, split: str, members: int | None = None) -> Expected:
         dataset = self.context.dataset(self.contract.part(split).dataset)
@@ -147,30 +139,3 @@ def _checked(blocks: Iterable[object], expected: Expected, origin: str) -> Itera
         yield {name: as_floats(values) for name, values in arrays.items()}
     if records < expected.rows:
         raise InputError(f"{origin} has only {records:,} records. {remedy}")
-
-
-def _spooled(
-    blocks: Iterable[Block], expected: Expected, folder: Path, started: float
-) -> Predictions:
-    rows: dict[str, np.dtype[Any]] = {}
-    for block in blocks:
-        for name, values in block.items():
-            row = rows.setdefault(name, np.dtype((values.dtype, values.shape[1:])))
-            with (folder / name).open("ab") as file:
-                file.write(np.ascontiguousarray(values, row.base).data)
-
-    def read(part: Mapping[str, slice]) -> Block:
-        start, stop, _ = part.get(expected.dim, slice(None)).indices(expected.rows)
-        return {
-            name: np.fromfile(folder / name, row, stop - start, offset=start * row.itemsize)
-            for name, row in rows.items()
-        }
-
-    return Predictions(
-        origin="The baseline's output",
-        variables=expected.variables,
-        sizes=expected.sizes,
-        read=read,
-        block_rows=rows_per_block(expected.row_bytes),
-        runtime=round(time.perf_counter() - started, 3),
-    )

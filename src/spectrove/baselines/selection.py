@@ -55,8 +55,7 @@ def default_baselines(contract: BenchmarkContract) -> list[str]:
 def suited_baselines(contract: BenchmarkContract) -> Iterator[str]:
     """The names of the baselines that suit a contract, the built-in ones first."""
     named = [spec.method or spec.name for spec in contract.baselines]
-    declared = plugins.built_in(_GROUP) | plugins._installed()[_GROUP]
-    for name in dict.fromkeys([*declared, *named]):
+    for name in dict.fromkeys([*plugins.declared(_GROUP), *named]):
         if _is_only_for_fields(name, contract):
             continue
         try:

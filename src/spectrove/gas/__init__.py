@@ -1,3 +1,6 @@
 """Simulated gas sensors: direct absorption, wavelength modulation and NDIR."""
 
-LINES_HELP = "A HITRAN line file, for datasets that are computed from one; may be repeated."
+LINES_HELP = (
+    "A HITRAN line file, for what is computed from one, such as a -hitran dataset or a gas recipe "
+    "with `line_source: hitran`; may be repeated."
+)

@@ -18,6 +18,10 @@ DATA_SHEET = {
 }
 """With `filter_shape`, the parameters that an NDIR model may read, by their variables' names."""
 
+SCAN, SECOND_HARMONIC, RATIO, SERIES = "raw_scan", "demod_2f", "ratio", "series"
+NDIR_INPUTS = (RATIO, "filter_shape", *DATA_SHEET)
+CONCENTRATION, ABSORBANCE = "concentration_ppm", "absorbance_clean"
+
 
 def _scalar(kind: _Kind, units: str, long_name: str, dtype: Dtype = "float64") -> Variable:
     return Variable(dims=("record",), dtype=dtype, kind=kind, units=units, long_name=long_name)

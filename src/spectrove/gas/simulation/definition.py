@@ -1,23 +1,29 @@
-"""All that settles a gas dataset's values, with no path in it. A manifest stores this."""
+"""All that settles a gas dataset's values, as its manifest stores it, and its variables."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from spectrove.datasets.schema import Role
+import msgspec
+
+from spectrove.datasets.schema import Description, Role, Variable
 from spectrove.documents import Document
-from spectrove.gas.simulation.figures import Figure
+from spectrove.errors import InputError, suggest
+from spectrove.gas import variable_names
 from spectrove.gas.simulation.instrument import Instrument
-from spectrove.gas.simulation.parameters import Technique
+from spectrove.gas.simulation.parameters import Setting, Technique
+from spectrove.gas.variable_names import concentration, concentration_name
 
 SEED_LIMIT = 1 << 128
 FILTER_POINTS = 500
 """SPEKTRAN's number of wavenumbers in the integral over an NDIR sensor's filters."""
 
 Line = tuple[float, float, float, float, float, float, float]
-"""The columns of `formats.hitran.COLUMNS`."""
+"""The columns of `numerics.hitran.COLUMNS`."""
 Seeding = Literal["spektran", "keyed"]
 
 
 class Pool(Document, frozen=True, kw_only=True):
+    """An instrument, and how many of the dataset's records it measures."""
+
     instrument: Instrument
     records: int
     ood: bool = False
@@ -25,7 +31,7 @@ class Pool(Document, frozen=True, kw_only=True):
 
 class Gas(Document, frozen=True, kw_only=True):
     molecule: str
-    concentration_ppm: Figure
+    concentration_ppm: Setting
     lines: tuple[Line, ...] = ()
     """Empty where the lines are HITRAN's."""
 
@@ -33,8 +39,8 @@ class Gas(Document, frozen=True, kw_only=True):
 class Oscillation(Document, frozen=True, kw_only=True):
     """One sine, of random phase, in the logarithm of a series' concentration."""
 
-    amplitude_rel: Figure
-    period_s: Figure
+    amplitude_rel: Setting
+    period_s: Setting
 
 
 class Series(Document, frozen=True, kw_only=True):
@@ -50,7 +56,7 @@ class Hitran(Document, frozen=True, kw_only=True):
     sha256: str
 
 
-class Definition(Document, frozen=True, kw_only=True):
+class GasDefinition(Document, frozen=True, kw_only=True):
     generator: Literal["gas"]
     name: str
     role: Role
@@ -87,3 +93,70 @@ class Definition(Document, frozen=True, kw_only=True):
     def parameter_names(self) -> list[str]:
         """The columns of `instrument_parameters`."""
         return sorted({name for pool in self.pools for name, _ in pool.instrument.figures})
+
+
+def describe(definition: GasDefinition, origin: str, **about: Any) -> Description:
+    """The description of a definition's dataset. `about` holds its name, title and the like."""
+    sizes = {"record": definition.records, "sample": definition.points}
+    sizes["parameter"] = len(definition.parameter_names)
+    attrs = {
+        "technique": definition.technique,
+        "molecule": definition.gases[0].molecule,
+        "path_length_m": definition.path_length_m,
+        "scan_interval_s": definition.series and definition.series.interval_s,
+        "filter_points": definition.filter_points,
+        "lines_sha256": definition.hitran and definition.hitran.sha256,
+    }
+    return Description(
+        role=definition.role,
+        sizes={dim: size for dim, size in sizes.items() if size},
+        variables=_variables(definition, origin),
+        recipe=msgspec.json.decode(msgspec.json.encode(definition)),
+        attrs={key: value for key, value in attrs.items() if value is not None},
+        **about,
+    )
+
+
+def _variables(definition: GasDefinition, origin: str) -> dict[str, Variable]:
+    molecules = [gas.molecule for gas in definition.gases]
+    targets = {"concentration_ppm": concentration(molecules[0])}
+    if len(molecules) > 1:
+        targets |= {concentration_name(molecule): concentration(molecule) for molecule in molecules}
+    targets |= _named("temperature_K")
+    auxiliary = ["series", "time"] if definition.series else []
+    if definition.technique == "TDLAS-DA":
+        signals = _named("raw_scan")
+        targets |= _named("absorbance_clean")
+    elif definition.technique == "NDIR":
+        signals = _named("ratio", "active_channel", "reference_channel")
+        auxiliary = [*variable_names.DATA_SHEET, "filter_shape", "ratio_clean", *auxiliary]
+    else:
+        ratio = ["ratio_2f1f"] if definition.harmonics[:2] == (1, 2) else []
+        signals = _named(*(f"demod_{harmonic}f" for harmonic in definition.harmonics), *ratio)
+    if any(pool.ood for pool in definition.pools):
+        targets |= _named("ood_label")
+    return {
+        **_named("record_id"),
+        **_hiding_others(signals, definition.inputs, f"{origin}: inputs"),
+        **_named(*auxiliary),
+        **_hiding_others(targets, definition.labels, f"{origin}: labels"),
+        **_named("instrument", "pressure_atm", "stream"),
+        "instrument_parameters": variable_names.instrument_parameters(definition.parameter_names),
+    }
+
+
+def _named(*names: str) -> dict[str, Variable]:
+    return {name: variable_names.VARIABLES[name] for name in names}
+
+
+def _hiding_others(
+    offered: dict[str, Variable], chosen: tuple[str, ...] | None, place: str
+) -> dict[str, Variable]:
+    """The variables, of which those that are not chosen become oracle values."""
+    for name in chosen or ():
+        if name not in offered:
+            raise InputError(f"{place}: {name!r} is not on offer. {suggest(name, offered)}")
+    hidden = [] if chosen is None else offered.keys() - chosen
+    return offered | {
+        name: msgspec.structs.replace(offered[name], kind="oracle") for name in hidden
+    }

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.datasets.schema import Columns
-from spectrove.gas.simulation.absorption import apply_fringes, etalons
-from spectrove.gas.simulation.drawing import Numbers, Records
-from spectrove.gas.simulation.noise import NoiseModel, draw_noise, noise_model
+from spectrove.gas.simulation import effects
+from spectrove.gas.simulation.drawing import DrawnRecords, RecordNumbers
+from spectrove.gas.simulation.effects import NoiseModel, apply_fringes, draw_noise
 from spectrove.numerics.compiling import Floats, inlined, kernel
 from spectrove.numerics.elementary import exp, nearest_whole
 from spectrove.numerics.molecules import LIGHT_SPEED
@@ -17,9 +17,11 @@ from spectrove.numerics.voigt import add_profiles
 _FULL_SCALE = 1.5
 
 
-def write_signals(records: Records, profiles: Floats, columns: Columns, rows: Numbers) -> None:
+def write_signals(
+    records: DrawnRecords, profiles: Floats, columns: Columns, rows: RecordNumbers
+) -> None:
     parameters, scans = records.parameters, columns["raw_scan"]
-    figures = parameters.table(
+    settings = parameters.table(
         "laser.center_wavenumber_cm1",
         "laser.scan_range_cm1",
         "laser.linewidth_MHz",
@@ -30,13 +32,13 @@ def write_signals(records: Records, profiles: Floats, columns: Columns, rows: Nu
         "detector.adc_bits",
     )
     _scan(
-        figures,
+        settings,
         records.time,
         parameters.listed("laser.scan_nonlinearity_poly_cm1[]"),
         parameters.listed("optics.baseline_poly_rel[]"),
-        etalons(parameters, records.time),
+        effects.etalons(parameters, records.time),
         profiles,
-        noise_model(parameters, records.noise, scans.shape[1]),
+        effects.noise_model(parameters, records.noise, scans.shape[1]),
         rows,
         scans,
         columns["absorbance_clean"],
@@ -45,14 +47,14 @@ def write_signals(records: Records, profiles: Floats, columns: Columns, rows: Nu
 
 @kernel
 def _scan(
-    figures: Floats,
+    settings: Floats,
     times: Floats,
     tuning: Floats,
     baselines: Floats,
     fringes: Floats,
     profiles: Floats,
     noise: NoiseModel,
-    rows: Numbers,
+    rows: RecordNumbers,
     scans: NDArray[np.float32],
     absorbances: NDArray[np.float32],
 ) -> None:
@@ -64,7 +66,7 @@ def _scan(
     for i in range(points):
         sweep[i] = i / points - 0.5
     for record, row in enumerate(rows):
-        centre, span, linewidth, slope, curvature, drift, gain, bits = figures[record]
+        centre, span, linewidth, slope, curvature, drift, gain, bits = settings[record]
         _polynomial(wavenumbers, tuning[record], sweep)
         for i in range(points):
             wavenumbers[i] = (centre + span * sweep[i]) + wavenumbers[i] * (sweep[i] * sweep[i])
@@ -80,9 +82,8 @@ def _scan(
             ramp = 1.0 + sweep[i] * (slope + curvature * sweep[i])
             signal[i] = ramp * (1.0 + signal[i] * sweep[i]) * window * exp(-blurred[i])
         apply_fringes(signal, wavenumbers, fringes[record])
-        _detect(
-            scans[row], signal, draw_noise(noise, record, points), gain, int(nearest_whole(bits))
-        )
+        detector_noise = draw_noise(noise, record, points)
+        _detect(scans[row], signal, detector_noise, gain, int(nearest_whole(bits)))
 
 
 @inlined

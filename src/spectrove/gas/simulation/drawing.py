@@ -7,23 +7,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.gas.simulation.definition import SEED_LIMIT, Definition
-from spectrove.gas.simulation.figures import Distribution, Figure
+from spectrove.gas.simulation.definition import SEED_LIMIT, GasDefinition
 from spectrove.gas.simulation.instrument import Instrument
-from spectrove.gas.simulation.parameters import Floats, Parameters, check_range
+from spectrove.gas.simulation.parameters import Distribution, Parameters, Setting, check_range
+from spectrove.numerics.compiling import Floats
 from spectrove.numerics.elementary import exp_each, log_each, sin_turns_each
 from spectrove.numerics.molecules import molecules
 from spectrove.numerics.streams import Streams
 
-Numbers = NDArray[np.int64]
+RecordNumbers = NDArray[np.int64]
 
 _HEX_DIGITS = np.array(list("0123456789abcdef"))
 _DIGIT_PLACES = [place for place in range(36) if place not in (8, 13, 18, 23)]
 
 
 @dataclass(frozen=True)
-class Records:
-    """Some records of one pool, with the streams from which their noise and ids are still due."""
+class DrawnRecords:
+    """Some records of one pool, with the streams from which their noise and ids will be drawn."""
 
     parameters: Parameters
     ppm: Floats
@@ -51,28 +51,28 @@ class Records:
         return text.view("U36")[:, 0]
 
 
-def secret_key(definition: Definition, purpose: str) -> bytes:
+def secret_key(definition: GasDefinition, purpose: str) -> bytes:
     """A key for one purpose, from which neither the seed nor another purpose's key follows."""
     words = ("spectrove gas", purpose, definition.name, definition.seed)
     return hashlib.sha256("\n".join(words).encode()).digest()
 
 
-def draw(figure: Figure, streams: Streams) -> Floats:
+def draw(setting: Setting, streams: Streams) -> Floats:
     """One value from each stream. A plain number draws nothing."""
-    if not isinstance(figure, Distribution):
-        return np.full(len(streams), figure)
-    if figure.dist == "choice":
-        return np.array(figure.values)[streams.integers(len(figure.values))[:, 0]]
-    first, second = figure.arguments
-    if figure.dist == "normal":
+    if not isinstance(setting, Distribution):
+        return np.full(len(streams), setting)
+    if setting.dist == "choice":
+        return np.array(setting.values)[streams.integers(len(setting.values))[:, 0]]
+    first, second = setting.arguments
+    if setting.dist == "normal":
         return first + second * streams.normal()
-    if figure.dist == "uniform":
+    if setting.dist == "uniform":
         return first + (second - first) * streams.uniform()
     first, second = log_each([first, second])
     return exp_each(first + (second - first) * streams.uniform())
 
 
-def draw_records(definition: Definition, pool: int, numbers: Numbers) -> Records:
+def draw_records(definition: GasDefinition, pool: int, numbers: RecordNumbers) -> DrawnRecords:
     """The records of one pool that have these `numbers`, counted from 0 within the pool."""
     instrument = definition.pools[pool].instrument
     time: Floats = np.zeros(len(numbers))
@@ -86,38 +86,35 @@ def draw_records(definition: Definition, pool: int, numbers: Numbers) -> Records
     origin = f"A record of {definition.name} on {instrument.name}"
     parameters.check(origin, definition.points)
 
-    temperature, pressure = (
-        _jittered(parameters[f"environment.{nominal}"], parameters[f"environment.{jitter}"], gas)
-        for nominal, jitter in (
-            ("temperature_K", "temperature_jitter_K"),
-            ("pressure_atm", "pressure_jitter_atm"),
-        )
-    )
-    others = [draw(each.concentration_ppm, gas) for each in definition.gases[1:]]
-    for each in definition.gases:
-        low, high = molecules()[each.molecule].temperature_range
+    temperature = _jittered(parameters, "temperature", "K", gas)
+    pressure = _jittered(parameters, "pressure", "atm", gas)
+    others = [draw(species.concentration_ppm, gas) for species in definition.gases[1:]]
+    for species in definition.gases:
+        low, high = molecules()[species.molecule].temperature_range
         check_range(temperature, low, high, f"{origin}: environment.temperature_K with its jitter")
     check_range(pressure, 1e-9, 2000, f"{origin}: environment.pressure_atm with its jitter")
     check_range(level, 0, 1.000001e6, f"{origin}: gas.concentration_ppm")
     ppm = np.column_stack([level, *others])
-    return Records(parameters, ppm, temperature, pressure, time, noise, naming)
+    return DrawnRecords(parameters, ppm, temperature, pressure, time, noise, naming)
 
 
 def _draw_instrument(instrument: Instrument, streams: Streams) -> Parameters:
-    values = {name: draw(figure, streams) for name, figure in instrument.figures}
+    values = {name: draw(setting, streams) for name, setting in instrument.figures}
     return Parameters(instrument.technique, len(streams), values)
 
 
-def _jittered(nominal: Floats, jitter: Floats, streams: Streams) -> Floats:
+def _jittered(parameters: Parameters, quantity: str, unit: str, streams: Streams) -> Floats:
+    nominal = parameters[f"environment.{quantity}_{unit}"]
+    jitter = parameters[f"environment.{quantity}_jitter_{unit}"]
     return nominal + jitter * streams.normals(1, where=jitter > 0)[:, 0]
 
 
 def _start_keyed(
-    definition: Definition, pool: int, numbers: Numbers, time: Floats
+    definition: GasDefinition, pool: int, numbers: RecordNumbers, time: Floats
 ) -> tuple[Parameters, Floats, Streams, Streams, Streams]:
     """A stream for each purpose, so that what a record shows tells nothing of what it hides."""
 
-    def streams(purpose: str, of: Numbers) -> Streams:
+    def streams(purpose: str, of: RecordNumbers) -> Streams:
         return Streams.keyed(secret_key(definition, f"{purpose} {pool}"), of)
 
     series, gas = definition.series, streams("gas", numbers)
@@ -126,14 +123,14 @@ def _start_keyed(
     parameters = _draw_instrument(instrument, streams("instrument", devices))
     course = streams("series", devices) if series else gas
     level = draw(definition.gases[0].concentration_ppm, course)
-    for each in series.oscillations if series else ():
-        amplitude, period = draw(each.amplitude_rel, course), draw(each.period_s, course)
+    for sine in series.oscillations if series else ():
+        amplitude, period = draw(sine.amplitude_rel, course), draw(sine.period_s, course)
         level = level * exp_each(amplitude * sin_turns_each(time / period + course.uniform()))
     return parameters, level, gas, streams("noise", numbers), streams("id", numbers)
 
 
 def _start_as_spektran(
-    definition: Definition, pool: int, numbers: Numbers
+    definition: GasDefinition, pool: int, numbers: RecordNumbers
 ) -> tuple[Parameters, Floats, Streams]:
     """One stream a record, spawned from consecutive seeds."""
     instrument, seed = definition.pools[pool].instrument, int(definition.seed)
@@ -142,7 +139,7 @@ def _start_as_spektran(
         streams = Streams.spawned([(seed + pool) % SEED_LIMIT], numbers)
         return _draw_instrument(instrument, streams), draw(concentration, streams), streams
     series, scans = np.divmod(numbers, definition.series.scans)
-    seeds = [(seed + each + 1) % SEED_LIMIT for each in series.tolist()]
+    seeds = [(seed + number + 1) % SEED_LIMIT for number in series.tolist()]
     streams = Streams.spawned(seeds, scans + 1)
     # Each scan draws an instrument and a concentration, and then uses those of its series.
     _draw_instrument(instrument, streams)

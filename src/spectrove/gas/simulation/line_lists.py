@@ -1,16 +1,21 @@
-"""The spectral lines of each gas: built in, written in the recipe, or from HITRAN."""
-
-from collections.abc import Sequence
+"""The spectral lines of each gas, and whether an instrument's scan or filter comes near them."""
 
 import numpy as np
 
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError, first_few
-from spectrove.gas.simulation.definition import Definition, Gas, Line
-from spectrove.gas.simulation.recipe_file import MAX_LINES
-from spectrove.io.roots import StorageOptions, public_url
+from spectrove.gas.simulation.definition import Gas, GasDefinition, Line
+from spectrove.gas.simulation.instrument import Instrument
+from spectrove.gas.simulation.parameters import Distribution
+from spectrove.io.roots import public_url
 from spectrove.numerics import hitran
 from spectrove.numerics.hitran import Lines
 from spectrove.numerics.molecules import molecules
+
+MAX_LINES = 200_000
+_FAR_CM1 = 200.0
+"""At 1 atm, a line's wing has fallen below 1e-7 of its peak at this distance."""
+_NEAR_CM1 = 5.0
 
 # SPEKTRAN's demonstration lines (CC BY 4.0). They resemble real ones, but are not measurements.
 DEMO_LINES: dict[str, tuple[Line, ...]] = {
@@ -27,44 +32,84 @@ DEMO_LINES: dict[str, tuple[Line, ...]] = {
 }
 
 
-def hitran_lists(
-    gases: Sequence[Gas],
-    range_cm1: tuple[float, float],
-    files: Sequence[str],
-    storage_options: StorageOptions = None,
-) -> dict[str, Lines]:
-    """The lines of each gas that has none of its own: from `files`, or else from HITRAN itself."""
-    lists = {}
-    for name in (gas.molecule for gas in gases if not gas.lines):
-        number = molecules()[name].hitran_id
-        urls = files or [str(hitran.fetch(number, *range_cm1))]
-        lists[name] = lines = hitran.read_lines(urls, number, *range_cm1, storage_options)
-        if not 0 < len(lines) <= MAX_LINES:
+def line_lists(definition: GasDefinition, context: Context | None) -> tuple[dict[str, Lines], str]:
+    """The lines of every gas, by molecule, and the hash of those that are HITRAN's."""
+    lists = {gas.molecule: np.array(gas.lines) for gas in definition.gases}
+    if not definition.hitran:
+        return lists, ""
+    (low, high), lacking = definition.hitran.range_cm1, [g for g in lists if not lists[g].size]
+    for molecule in lacking:
+        urls = _line_files(molecule, low, high, context)
+        options = context.options_for(*urls) if context else None
+        lists[molecule] = hitran.read_lines(
+            urls, molecules()[molecule].hitran_id, low, high, options
+        )
+        if not 0 < (count := len(lists[molecule])) <= MAX_LINES:
             raise InputError(
-                f"{first_few(map(public_url, urls))}: {len(lines):,} lines of {name}'s main "
-                f"isotopologue lie from {range_cm1[0]:g} to {range_cm1[1]:g} cm⁻¹, and a gas needs "
-                f"1 to {MAX_LINES:,}. Give other --lines, or change wavenumber_range_cm1, "
-                "which is in cm⁻¹ and not in nm."
+                f"{first_few(map(public_url, urls))}: {count:,} lines of {molecule}'s main "
+                f"isotopologue lie from {low:g} to {high:g} cm⁻¹, and a gas needs 1 to "
+                f"{MAX_LINES:,}. Give other --lines, or change wavenumber_range_cm1, which is in "
+                "cm⁻¹ and not in nm."
             )
+    return lists, hitran.lines_hash(*(lists[molecule] for molecule in lacking))
+
+
+def pinned_line_lists(definition: GasDefinition, context: Context | None) -> dict[str, Lines]:
+    """The lines of every gas. HITRAN's must be the ones that `definition` pins."""
+    lists, sha256 = line_lists(definition, context)
+    if (pin := definition.hitran) and sha256 != pin.sha256:
+        lacking = [gas.molecule for gas in definition.gases if not gas.lines]
+        urls = (url for gas in lacking for url in _line_files(gas, *pin.range_cm1, context))
+        options = " ".join(f"--lines {public_url(url)}" for url in dict.fromkeys(urls))
+        these = "these" if context and "lines" in context.side_files else "those that HITRAN serves"
+        raise InputError(
+            f"{definition.name} is made from the lines with the hash {pin.sha256[:8]}, and {these} "
+            f"have the hash {sha256[:8]}. Give its own lines with --lines, or build with {options} "
+            "to get a dataset whose name ends in their hash."
+        )
     return lists
 
 
-def defined_lists(definition: Definition, files: Sequence[str]) -> dict[str, Lines]:
-    """The lines of every gas, in order. HITRAN's must be the ones that `definition` pins."""
-    lists = {}
-    if pin := definition.hitran:
-        lists = hitran_lists(definition.gases, pin.range_cm1, files)
-        if (found := hitran.lines_hash(*lists.values())) != pin.sha256:
-            fetched = (hitran.fetch(molecules()[name].hitran_id, *pin.range_cm1) for name in lists)
-            options = " ".join(f"--lines {public_url(str(each))}" for each in files or fetched)
-            raise InputError(
-                f"{definition.name} is made from the lines with the hash {pin.sha256[:8]}, and "
-                f"{'these' if files else 'those that HITRAN serves'} have the hash {found[:8]}. "
-                f"Give its own lines with --lines, or build with {options} to get a dataset whose "
-                "name ends in their hash."
+def _line_files(molecule: str, low: float, high: float, context: Context | None) -> tuple[str, ...]:
+    """The files that the user gave, or else one that is fetched from HITRAN."""
+    given = context and context.side_files.get("lines")
+    return given or (str(hitran.fetch(molecules()[molecule].hitran_id, low, high)),)
+
+
+def missed_lines(
+    instrument: Instrument, gas: Gas, definition: GasDefinition, lists: dict[str, Lines]
+) -> str:
+    """How an instrument misses a gas's lines, with the remedy, or an empty string."""
+    if definition.hitran and not (lists or gas.lines):
+        # Pinned lines are not fetched until they are needed, so their range stands in for them.
+        positions = np.linspace(*definition.hitran.range_cm1, 10_000)
+    else:
+        positions = np.array(gas.lines or lists[gas.molecule])[:, 0]
+
+    def largest(name: str) -> float:
+        return max(map(abs, instrument.bounds(name)))
+
+    def gap(low: float, high: float) -> float:
+        return float(np.maximum(low - positions, positions - high).min()) - reach
+
+    key = "laser.center_wavenumber_cm1"
+    reach = largest("laser.scan_range_cm1") / 2 + largest("modulation.depth_cm1")
+    if instrument.technique == "NDIR":
+        key, reach = "filters.active_center_cm1", largest("filters.active_fwhm_cm1")
+    setting, centres = dict(instrument.figures)[key], instrument.bounds(key)
+    is_choice = isinstance(setting, Distribution) and setting.dist == "choice"
+    for low, high in (
+        zip(centres, centres, strict=True) if is_choice else [(centres[0], centres[-1])]
+    ):
+        # Around 3162, where methane absorbs most, a wavelength in nm is close to its wavenumber.
+        fits_as_nm = gap(1e7 / high, 1e7 / low) < _NEAR_CM1
+        if gap(low, high) > (_NEAR_CM1 if fits_as_nm else _FAR_CM1):
+            centre = (low + high) / 2
+            nearest = positions[np.abs(positions - centre).argmin()]
+            return (
+                f"{instrument.name} has {key} at {centre:g} cm⁻¹, far from every line of "
+                f"{gas.molecule}: the nearest is at {nearest:g} cm⁻¹. Give both as wavenumbers, "
+                f"and not in nm or µm ({centre:g} nm is {1e7 / centre:.6g} cm⁻¹). If the scan is "
+                "meant to miss this gas, give the gas `off_line: true`."
             )
-    return with_own_lines(definition.gases, lists)
-
-
-def with_own_lines(gases: Sequence[Gas], lists: dict[str, Lines]) -> dict[str, Lines]:
-    return {g.molecule: np.array(g.lines) if g.lines else lists[g.molecule] for g in gases}
+    return ""

@@ -1,30 +1,42 @@
-"""Wavelength modulation: a fast sine rides on the sweep, and a lock-in picks out its harmonics."""
+"""Wavelength modulation: a fast sine rides on the sweep, and a lock-in picks out its harmonics.
+
+The lock-in's low-pass is a fourth-order Butterworth filter, run forwards and backwards.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from spectrove.datasets.schema import Columns
-from spectrove.gas.simulation.absorption import AMPLITUDE, PERIOD, apply_fringes, etalons
-from spectrove.gas.simulation.drawing import Numbers, Records
-from spectrove.gas.simulation.lock_in import EDGE, butterworth, demodulate, references
-from spectrove.gas.simulation.noise import NoiseModel, draw_noise, noise_model
-from spectrove.gas.simulation.parameters import SAMPLES_A_CYCLE
+from spectrove.gas.simulation import effects
+from spectrove.gas.simulation.drawing import DrawnRecords, RecordNumbers
+from spectrove.gas.simulation.effects import AMPLITUDE, PERIOD, apply_fringes, draw_noise
+from spectrove.gas.simulation.parameters import SAMPLES_A_CYCLE, Parameters
 from spectrove.numerics.compiling import Floats, inlined, kernel
-from spectrove.numerics.elementary import cos_turns, exp, power
-from spectrove.numerics.machine import LANES
+from spectrove.numerics.elementary import cos_turns, cos_turns_each, exp, power, sin_turns_each
+from spectrove.numerics.machine import LANES, load, spread, store
 from spectrove.numerics.voigt import CENTRE, GAMMA, SIGMA, add_profiles
 
 _NODES = 6
+_EDGE = 15
+_DAMPINGS = np.array([math.sqrt(2 + math.sqrt(2)), math.sqrt(2 - math.sqrt(2))])
+
+# The last two inputs, outputs of the first section, and outputs of the second, all as lanes.
+_History = tuple[Any, Any, Any, Any, Any, Any]
 
 
 def write_signals(
-    records: Records, profiles: Floats, harmonics: tuple[int, ...], columns: Columns, rows: Numbers
+    records: DrawnRecords,
+    profiles: Floats,
+    harmonics: tuple[int, ...],
+    columns: Columns,
+    rows: RecordNumbers,
 ) -> None:
     """Write the lock-in signals of records that have the same number of time samples."""
     parameters = records.parameters
     samples, points = int(parameters.time_samples[0]), columns[f"demod_{harmonics[0]}f"].shape[1]
-    figures = parameters.table(
+    settings = parameters.table(
         "laser.center_wavenumber_cm1",
         "laser.scan_range_cm1",
         "laser.scan_rate_Hz",
@@ -34,12 +46,12 @@ def write_signals(
     )
     outputs = np.empty((len(records), len(harmonics) + 1, points))
     _measure(
-        figures,
-        etalons(parameters, records.time),
+        settings,
+        effects.etalons(parameters, records.time),
         profiles,
-        noise_model(parameters, records.noise, samples),
-        references(parameters, harmonics),
-        butterworth(parameters),
+        effects.noise_model(parameters, records.noise, samples),
+        _references(parameters, harmonics),
+        _butterworth(parameters),
         samples,
         outputs,
     )
@@ -51,23 +63,23 @@ def write_signals(
 
 @kernel
 def _measure(
-    figures: Floats,
+    settings: Floats,
     fringes: Floats,
     profiles: Floats,
-    noise: NoiseModel,
+    noise: effects.NoiseModel,
     references: Floats,
     sections: Floats,
     samples: int,
     outputs: Floats,
 ) -> None:
     """Fill `outputs` with X of each harmonic, and last the second's magnitude over the first's."""
-    track = np.empty(LANES * (samples + EDGE))
+    track = np.empty(LANES * (samples + _EDGE))
     carrier, wavenumbers, light = np.empty(samples), np.empty(samples), np.empty(samples)
     for i in range(samples):
         periodic = i >= SAMPLES_A_CYCLE
         carrier[i] = carrier[i - SAMPLES_A_CYCLE] if periodic else cos_turns(i / SAMPLES_A_CYCLE)
-    for record in range(len(figures)):
-        centre, span, scan_rate, ram, frequency, depth = figures[record]
+    for record in range(len(settings)):
+        centre, span, scan_rate, ram, frequency, depth = settings[record]
         pace = scan_rate / (SAMPLES_A_CYCLE * frequency)
         for i in range(samples):
             wavenumbers[i] = centre + depth * carrier[i] + span * (np.int32(i) * pace - 0.5)
@@ -87,7 +99,7 @@ def _measure(
         for i in range(samples):
             detected[i] += (1.0 + ram * carrier[i]) * light[i]
         for pair in range(references.shape[1]):
-            demodulate(track, detected, references[record, pair], sections[record])
+            _demodulate(track, detected, references[record, pair], sections[record])
             _thin(outputs[record], track, pair, samples // outputs.shape[2])
 
 
@@ -144,3 +156,65 @@ def _interpolate(values: Floats, x: Floats, table: Floats, first: float, step: f
         for order in range(_NODES - 2, -1, -1):
             value = table[order, node] + (t - order) * value
         values[i] = value
+
+
+def _references(parameters: Parameters, harmonics: tuple[int, ...]) -> Floats:
+    """A cycle of the references, by record and pair of harmonics: X, Y, X and Y for each sample."""
+    pairs = np.resize(harmonics, ((len(harmonics) + 1) // 2, 1, 2)).repeat(2, axis=2)
+    cycle = np.arange(SAMPLES_A_CYCLE)[:, None] / SAMPLES_A_CYCLE
+    # −sin is the cosine a quarter turn later.
+    turns = (cycle * pairs + [0, 0.25, 0, 0.25]).reshape(len(pairs), -1)
+    phase = parameters["modulation.lockin_phase_error_rad"] / math.tau
+    return 2 * cos_turns_each(turns + phase[:, None, None])
+
+
+def _butterworth(parameters: Parameters) -> Floats:
+    """The gain, a₁ and a₂ of both second-order sections, for each record."""
+    cutoff = parameters.relative_cutoff / SAMPLES_A_CYCLE
+    k = (sin_turns_each(cutoff / 2) / cos_turns_each(cutoff / 2))[:, None]
+    norm = 1 + _DAMPINGS * k + k * k
+    first, second = 2 * (k * k - 1) / norm, (1 - _DAMPINGS * k + k * k) / norm
+    return np.stack([(1 + first + second) / 4, first, second], axis=2).reshape(-1, 6)
+
+
+@inlined
+def _filtered(x: Any, past: _History, c: _History) -> _History:
+    """The history after one more sample. Its fifth item is the filter's output."""
+    x1, x2, u1, u2, y1, y2 = past
+    u = (c[0] * ((x + x1) + (x1 + x2)) - c[2] * u2) - c[1] * u1
+    y = (c[3] * ((u + u1) + (u1 + u2)) - c[5] * y2) - c[4] * y1
+    return x, x1, u, u1, y, y1
+
+
+@inlined
+def _mixed(signal: Floats, references: Floats, i: int) -> Any:
+    return spread(signal[i]) * load(references, LANES * (i % SAMPLES_A_CYCLE))
+
+
+@kernel
+def _demodulate(track: Floats, signal: Floats, reference: Floats, s: Floats) -> None:
+    """Fill `track` with four outputs a sample. It needs room for `_EDGE` more samples."""
+    samples, last = signal.size, signal.size - 1
+    c = spread(s[0]), spread(s[1]), spread(s[2]), spread(s[3]), spread(s[4]), spread(s[5])
+
+    # Each end is extended by odd reflection, and each pass starts in a steady state.
+    edge = _mixed(signal, reference, 0)
+    x = edge + edge - _mixed(signal, reference, _EDGE)
+    past = x, x, x, x, x, x
+    for i in range(_EDGE, 0, -1):
+        past = _filtered(edge + edge - _mixed(signal, reference, i), past, c)
+    for start in range(0, samples, SAMPLES_A_CYCLE):
+        for k in range(min(SAMPLES_A_CYCLE, samples - start)):
+            x = spread(signal[np.uint64(start + k)]) * load(reference, LANES * k)
+            past = _filtered(x, past, c)
+            store(track, LANES * (start + k), past[4])
+    edge = _mixed(signal, reference, last)
+    for i in range(1, _EDGE + 1):
+        past = _filtered(edge + edge - _mixed(signal, reference, last - i), past, c)
+        store(track, LANES * (last + i), past[4])
+
+    x = past[4]
+    past = x, x, x, x, x, x
+    for i in range(last + _EDGE, -1, -1):
+        past = _filtered(load(track, LANES * i), past, c)
+        store(track, LANES * i, past[4])

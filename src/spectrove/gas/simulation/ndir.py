@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from spectrove.datasets.schema import Columns
 from spectrove.errors import InputError
 from spectrove.gas.simulation.definition import FILTER_POINTS
-from spectrove.gas.simulation.drawing import Records
+from spectrove.gas.simulation.drawing import DrawnRecords
 from spectrove.gas.variable_names import DATA_SHEET, FILTER_SHAPES
 from spectrove.numerics.compiling import Floats, inlined, kernel
 from spectrove.numerics.elementary import exp
@@ -19,14 +19,13 @@ from spectrove.numerics.voigt import add_profiles
 _FOUR_LN2 = 2.772588722239781
 
 
-def signals(records: Records, profiles: Floats, points: int) -> Columns:
+def signals(records: DrawnRecords, profiles: Floats, points: int) -> Columns:
     parameters = records.parameters
     sheet: Columns = {name: parameters[key] for name, key in DATA_SHEET.items()}
     sheet["filter_shape"] = np.array(FILTER_SHAPES)[parameters["filters.shape"].astype(int)]
     drift = parameters["source.temperature_drift_K_per_s"] * records.time
-    clean = _channels(
-        sheet | {"source_temperature_K": sheet["source_temperature_K"] + drift}, profiles, points
-    )
+    drifted = sheet | {"source_temperature_K": sheet["source_temperature_K"] + drift}
+    clean = _channels(drifted, profiles, points)
     if not (clean[:, 1] > 0).all():
         raise InputError(
             f"The reference filter passes no light at any of the {points} wavenumbers that "
@@ -50,7 +49,7 @@ def clean_ratio(
     """Active over reference, without noise, for each record of a data sheet.
 
     `sheet` holds a dataset's six data-sheet variables. `profiles` come from
-    `absorption.gas_profiles`; without them there is no gas. `points` is the dataset's
+    `effects.gas_profiles`; without them there is no gas. `points` is the dataset's
     attribute `filter_points`, if it has one.
     """
     channels = _channels(sheet, profiles, points or FILTER_POINTS)
@@ -59,20 +58,20 @@ def clean_ratio(
 
 def _channels(sheet: Mapping[str, ArrayLike], profiles: Floats | None, points: int) -> Floats:
     tophat = np.asarray(sheet["filter_shape"]) == "tophat"
-    figures = np.column_stack([*(sheet[name] for name in DATA_SHEET), tophat]).astype(np.float64)
+    settings = np.column_stack([*(sheet[name] for name in DATA_SHEET), tophat]).astype(np.float64)
     if profiles is None:
         profiles = np.empty((1, 0, 4))
-    profiles = np.broadcast_to(profiles, (len(figures), *profiles.shape[1:])).copy()
-    channels = np.empty((len(figures), 2))
-    _integrate(figures, profiles, points, channels)
+    profiles = np.broadcast_to(profiles, (len(settings), *profiles.shape[1:])).copy()
+    channels = np.empty((len(settings), 2))
+    _integrate(settings, profiles, points, channels)
     return channels
 
 
 @kernel
-def _integrate(figures: Floats, profiles: Floats, points: int, channels: Floats) -> None:
+def _integrate(settings: Floats, profiles: Floats, points: int, channels: Floats) -> None:
     grid, light, passed = np.empty(points), np.empty(points), np.empty(points)
-    for record in range(len(figures)):
-        active, active_width, reference, reference_width, kelvin, tophat = figures[record]
+    for record in range(len(settings)):
+        active, active_width, reference, reference_width, kelvin, tophat = settings[record]
         low = min(active - 3 * active_width, reference - 3 * reference_width)
         high = max(active + 3 * active_width, reference + 3 * reference_width)
         step = (high - low) / (points - 1)

@@ -1,6 +1,7 @@
-"""The parameters that each technique models, with their limits, and their values in records."""
+"""The parameters that each technique models: their limits, settings, and values in records."""
 
 import functools
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.documents import Document
 from spectrove.errors import InputError
 
 Technique = Literal["TDLAS-DA", "TDLAS-WMS", "NDIR"]
@@ -19,35 +21,35 @@ MAX_TIME_SAMPLES = 2_000_000
 _MHZ_A_WAVENUMBER = 29979.2458
 
 
-class Limits(NamedTuple):
+class Allowed(NamedTuple):
     low: float
     high: float
     default: float | None = 0.0
     """What an instrument without the key has. `None` makes the key required."""
 
 
-_SIGNED, _RELATIVE = Limits(-1e6, 1e6), Limits(0, 100)
-_WAVENUMBER = Limits(1, 1e5, None)
+_SIGNED, _RELATIVE = Allowed(-1e6, 1e6), Allowed(0, 100)
+_WAVENUMBER = Allowed(1, 1e5, None)
 _SHARED = {
     "detector.white_noise_rel": _RELATIVE,
-    "environment.temperature_K": Limits(20, 2000, 296),
-    "environment.pressure_atm": Limits(1e-9, 1000, 1),
-    "environment.temperature_jitter_K": Limits(0, 1000),
-    "environment.pressure_jitter_atm": Limits(0, 1000),
+    "environment.temperature_K": Allowed(20, 2000, 296),
+    "environment.pressure_atm": Allowed(1e-9, 1000, 1),
+    "environment.temperature_jitter_K": Allowed(0, 1000),
+    "environment.pressure_jitter_atm": Allowed(0, 1000),
 }
 _LASER = _SHARED | {
     "laser.center_wavenumber_cm1": _WAVENUMBER,
-    "laser.scan_range_cm1": Limits(-1e4, 1e4, None),
-    "laser.scan_rate_Hz": Limits(0, 1e9),
-    "laser.linewidth_MHz": Limits(0, 1e6),
-    "etalons[].free_spectral_range_cm1": Limits(1e-6, 1e6, None),
-    "etalons[].amplitude_rel": Limits(-1, 1, None),
+    "laser.scan_range_cm1": Allowed(-1e4, 1e4, None),
+    "laser.scan_rate_Hz": Allowed(0, 1e9),
+    "laser.linewidth_MHz": Allowed(0, 1e6),
+    "etalons[].free_spectral_range_cm1": Allowed(1e-6, 1e6, None),
+    "etalons[].amplitude_rel": Allowed(-1, 1, None),
     "etalons[].phase_rad": _SIGNED,
     "etalons[].phase_drift_rad_per_s": _SIGNED,
     "detector.one_over_f_sigma_rel": _RELATIVE,
-    "detector.one_over_f_slope": Limits(-10, 10, 1),
+    "detector.one_over_f_slope": Allowed(-10, 10, 1),
 }
-MODELLED: dict[Technique, dict[str, Limits]] = {
+MODELLED: dict[Technique, dict[str, Allowed]] = {
     "TDLAS-DA": _LASER
     | {
         "laser.scan_nonlinearity_poly_cm1[]": _SIGNED,
@@ -56,29 +58,78 @@ MODELLED: dict[Technique, dict[str, Limits]] = {
         "optics.intensity_ramp_curvature_rel": _SIGNED,
         "optics.baseline_poly_rel[]": _SIGNED,
         "detector.gain_nonlinearity_rel": _SIGNED,
-        "detector.adc_bits": Limits(0, 32),
+        "detector.adc_bits": Allowed(0, 32),
     },
     "TDLAS-WMS": _LASER
     | {
-        "laser.scan_rate_Hz": Limits(1e-6, 1e9, None),
-        "laser.ram_amplitude_rel": Limits(-10, 10),
-        "modulation.frequency_Hz": Limits(1e-3, 1e12, None),
-        "modulation.depth_cm1": Limits(0, 1e4, None),
+        "laser.scan_rate_Hz": Allowed(1e-6, 1e9, None),
+        "laser.ram_amplitude_rel": Allowed(-10, 10),
+        "modulation.frequency_Hz": Allowed(1e-3, 1e12, None),
+        "modulation.depth_cm1": Allowed(0, 1e4, None),
         "modulation.lockin_phase_error_rad": _SIGNED,
-        "modulation.lowpass_cutoff_Hz": Limits(1e-6, 1e14),
+        "modulation.lowpass_cutoff_Hz": Allowed(1e-6, 1e14),
     },
     "NDIR": _SHARED
     | {
-        "source.temperature_K": Limits(250, 1e5, None),
+        "source.temperature_K": Allowed(250, 1e5, None),
         "source.temperature_drift_K_per_s": _SIGNED,
         "source.intensity_fluctuation_rel": _RELATIVE,
         "filters.active_center_cm1": _WAVENUMBER,
-        "filters.active_fwhm_cm1": Limits(1e-3, 1e4, None),
+        "filters.active_fwhm_cm1": Allowed(1e-3, 1e4, None),
         "filters.reference_center_cm1": _WAVENUMBER,
-        "filters.reference_fwhm_cm1": Limits(1e-3, 1e4, None),
-        "filters.shape": Limits(0, 1),
+        "filters.reference_fwhm_cm1": Allowed(1e-3, 1e4, None),
+        "filters.shape": Allowed(0, 1),
     },
 }
+_DISTRIBUTION_KEYS = {
+    "uniform": ("low", "high"),
+    "loguniform": ("low", "high"),
+    "normal": ("mean", "sigma"),
+    "choice": ("values",),
+}
+
+
+class Distribution(Document, frozen=True, kw_only=True):
+    dist: Literal["uniform", "loguniform", "normal", "choice"]
+    low: float | None = None
+    high: float | None = None
+    mean: float | None = None
+    sigma: float | None = None
+    values: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        wanted = _DISTRIBUTION_KEYS[self.dist]
+        given = [key for key in self.__struct_fields__[1:] if getattr(self, key) not in (None, ())]
+        if tuple(given) != wanted:
+            raise ValueError(
+                f"a {self.dist} distribution has {' and '.join(given) or 'no numbers'}. "
+                f"Give it just {' and '.join(wanted)}."
+            )
+        if not all(map(math.isfinite, self.arguments)):
+            raise ValueError(f"{self.arguments} is not finite. Give ordinary numbers.")
+        first, last = self.arguments[0], self.arguments[-1]
+        if self.dist == "normal" and last < 0:
+            raise ValueError(f"sigma is {last:g}. Make it 0 or more.")
+        if self.low is not None and first > last:
+            raise ValueError(f"low ({first:g}) is above high ({last:g}). Swap them.")
+        if self.dist == "loguniform" and first < 1e-300:
+            raise ValueError(f"low is {first:g}, which has no logarithm. Make it positive.")
+
+    @property
+    def arguments(self) -> tuple[float, ...]:
+        """Low and high, mean and sigma, or the values."""
+        return self.values or tuple(getattr(self, key) for key in _DISTRIBUTION_KEYS[self.dist])
+
+
+Setting = float | Distribution
+"""How a parameter is set: to a plain number, or to a distribution that each record draws from."""
+
+
+def bounding_values(setting: Setting) -> tuple[float, ...]:
+    """The values that a setting is sure to take or approach. Of a normal one, that is the mean."""
+    if not isinstance(setting, Distribution):
+        return (setting,)
+    return setting.arguments[:1] if setting.dist == "normal" else setting.arguments
 
 
 @functools.lru_cache(maxsize=1024)
@@ -95,7 +146,7 @@ def unindexed(name: str) -> str:
 def _entries(name: str, given: tuple[str, ...]) -> list[str]:
     """`name` with each index that its list has among the `given` parameters."""
     start = name[: name.index("[") + 1]
-    count = len({each.partition("]")[0] for each in given if each.startswith(start)})
+    count = len({key.partition("]")[0] for key in given if key.startswith(start)})
     return [name.replace("[]", f"[{k}]") for k in range(count)]
 
 
@@ -121,7 +172,7 @@ class Parameters:
             return self.values[name]
         return np.full(self.records, MODELLED[self.technique][unindexed(name)].default, float)
 
-    def take(self, rows: slice | NDArray[np.intp]) -> Self:
+    def take(self, rows: slice) -> Self:
         values = {name: column[rows] for name, column in self.values.items()}
         return type(self)(self.technique, len(next(iter(values.values()))), values)
 

@@ -1,29 +1,33 @@
-"""The keys of a gas recipe's YAML file: SPEKTRAN's, and a few more."""
+"""The keys of a gas recipe, which are SPEKTRAN's and a few more, and the dataset they define."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from spectrove.building.generator import Recipe
+from spectrove.datasets.context import Context
+from spectrove.datasets.roles import role_in_name
 from spectrove.datasets.schema import MAX_ROWS, Role, check_name
 from spectrove.documents import Document
-from spectrove.errors import suggest
-from spectrove.gas.simulation.definition import SEED_LIMIT, Line, Oscillation, Seeding
-from spectrove.gas.simulation.figures import Distribution, Figure, landmarks
-from spectrove.gas.simulation.instrument import MAX_LIST
-from spectrove.gas.simulation.parameters import Technique
+from spectrove.errors import InputError, suggest
+from spectrove.gas.simulation import definition as stored
+from spectrove.gas.simulation.instrument import MAX_LIST, find_instrument, read_instrument
+from spectrove.gas.simulation.line_lists import DEMO_LINES, MAX_LINES
+from spectrove.gas.simulation.parameters import Distribution, Setting, Technique, bounding_values
 from spectrove.numerics.molecules import molecules
 
 MAX_POINTS = 100_000
 MAX_FILTER_POINTS = 2_000_000
 MAX_INSTRUMENTS = 256
-MAX_LINES = 200_000
+_HALF_WIDTH_PER_ATM = 0.06
+_DOPPLER_SHARE = 1e-6
+"""Typical half-widths of a line: in cm⁻¹ from collisions, and as a share of its wavenumber."""
 
 _Count = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
 _Ppm = Annotated[float, Meta(ge=0, le=1e6)]
 _Instrument = str | dict[str, Any]
-Instruments = (
-    _Instrument | Annotated[list[_Instrument], Meta(min_length=1, max_length=MAX_INSTRUMENTS)]
-)
+_InstrumentList = Annotated[list[_Instrument], Meta(min_length=1, max_length=MAX_INSTRUMENTS)]
 
 _SERIES_KEYS = ("instrument_config", "n_series", "n_scans_per_series", "scan_interval_s")
 _OOD_KEYS = (
@@ -41,9 +45,9 @@ class Concentration(Document, frozen=True, kw_only=True):
     log_uniform: bool = True
 
     def __post_init__(self) -> None:
-        self.figure()
+        self.setting()
 
-    def figure(self) -> Distribution:
+    def setting(self) -> Distribution:
         return Distribution(
             dist="loguniform" if self.log_uniform else "uniform", low=self.low, high=self.high
         )
@@ -52,7 +56,7 @@ class Concentration(Document, frozen=True, kw_only=True):
 class Species(Document, frozen=True, kw_only=True):
     molecule: str
     concentration_ppm: _Ppm | Concentration
-    lines: Annotated[tuple[Line, ...], Meta(max_length=MAX_LINES)] = ()
+    lines: Annotated[tuple[stored.Line, ...], Meta(max_length=MAX_LINES)] = ()
     off_line: bool = False
     """Whether the scan is meant to lie far from all of this gas's lines."""
 
@@ -61,15 +65,15 @@ class Species(Document, frozen=True, kw_only=True):
             remedy = suggest(self.molecule.upper(), molecules())
             raise ValueError(f"the molecule {self.molecule!r} is unknown. {remedy}")
         for line in self.lines:
-            if line[0] < 1 or min(line[:4]) < 0 or not all(abs(each) < 1e6 for each in line):
+            if line[0] < 1 or min(line[:4]) < 0 or not all(abs(value) < 1e6 for value in line):
                 raise ValueError(
                     f"lines: {list(line)} is out of range. Give the position, intensity, air and "
                     "self widths, temperature exponent, shift and lower-state energy."
                 )
 
-    def figure(self) -> Figure:
+    def setting(self) -> Setting:
         given = self.concentration_ppm
-        return given.figure() if isinstance(given, Concentration) else given
+        return given.setting() if isinstance(given, Concentration) else given
 
 
 class Mixture(Species, frozen=True, kw_only=True):
@@ -78,17 +82,21 @@ class Mixture(Species, frozen=True, kw_only=True):
     path_length_m: Annotated[float, Meta(gt=0, le=1e7)] = 10.0
     matrix_gas: str = ""
     interferents: Annotated[tuple[Species, ...], Meta(max_length=MAX_LIST)] = ()
-    oscillations: Annotated[tuple[Oscillation, ...], Meta(max_length=MAX_LIST)] = ()
+    oscillations: Annotated[tuple[stored.Oscillation, ...], Meta(max_length=MAX_LIST)] = ()
+
+    @property
+    def species(self) -> tuple[Species, ...]:
+        return (self, *self.interferents)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = [each.molecule for each in (self, *self.interferents)]
+        names = [gas.molecule for gas in self.species]
         if len(set(names)) < len(names):
             raise ValueError(f"the molecules are {', '.join(names)}. Name each once.")
-        for each in self.oscillations:
-            if not all(0 < period < 1e12 for period in landmarks(each.period_s)):
+        for sine in self.oscillations:
+            if not all(0 < period < 1e12 for period in bounding_values(sine.period_s)):
                 raise ValueError("oscillations: period_s is out of range. Make it positive.")
-            if not all(0 <= amplitude <= 10 for amplitude in landmarks(each.amplitude_rel)):
+            if not all(0 <= amplitude <= 10 for amplitude in bounding_values(sine.amplitude_rel)):
                 raise ValueError("oscillations: amplitude_rel is out of range. Give 0 to 10.")
 
 
@@ -101,7 +109,7 @@ class RecipeFile(Document, frozen=True, kw_only=True):
     line_source: Literal["demo", "hitran"] = "demo"
     wavenumber_range_cm1: tuple[float, float] | None = None
 
-    instrument_config: Instruments | None = None
+    instrument_config: _Instrument | _InstrumentList | None = None
     n_records: _Count | None = None
 
     mode: Literal["time_series"] | None = None
@@ -110,12 +118,12 @@ class RecipeFile(Document, frozen=True, kw_only=True):
     scan_interval_s: Annotated[float, Meta(gt=0, le=1e9)] | None = None
 
     ood_task: bool = False
-    instrument_config_in_dist: Instruments | None = None
-    instrument_config_ood: Instruments | None = None
+    instrument_config_in_dist: _Instrument | _InstrumentList | None = None
+    instrument_config_ood: _Instrument | _InstrumentList | None = None
     n_records_in_dist: _Count | None = None
     n_records_ood: _Count | None = None
 
-    seeding: Seeding = "spektran"
+    seeding: stored.Seeding = "spektran"
     filter_points: Annotated[int, Meta(ge=16, le=MAX_FILTER_POINTS)] | None = None
     instrument_overrides: dict[str, Any] = {}
     lines_sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")] | None = None
@@ -133,7 +141,7 @@ class RecipeFile(Document, frozen=True, kw_only=True):
             check_name(self.dataset_id)
         except ValueError as error:
             raise ValueError(f"dataset_id: {error}") from error
-        if not 0 <= self.master_seed < SEED_LIMIT:
+        if not 0 <= self.master_seed < stored.SEED_LIMIT:
             raise ValueError("master_seed: out of range. Give a whole number from 0 to 2¹²⁸ − 1.")
         self._check_layout()
         self._check_lines()
@@ -156,9 +164,7 @@ class RecipeFile(Document, frozen=True, kw_only=True):
         listed = self.instrument_config
         if self.mode and isinstance(listed, list) and len(listed) > 1:
             raise ValueError("instrument_config: a time series has one instrument. Name one.")
-        scans = (self.n_series or 0) * (self.n_scans_per_series or 0)
-        records = scans + (self.n_records_in_dist or 0) + (self.n_records_ood or 0)
-        if records > MAX_ROWS:
+        if (records := sum(self._counts().values())) > MAX_ROWS:
             counts = " and ".join(key for key in wanted if key.startswith("n_"))
             raise ValueError(f"{counts}: {records:,} records. Ask for {MAX_ROWS:,} at most.")
 
@@ -169,9 +175,102 @@ class RecipeFile(Document, frozen=True, kw_only=True):
                     raise ValueError(
                         f"{key}: this needs `line_source: hitran`. Add that, or remove the key."
                     )
-        elif all(gas.lines for gas in (self.gas, *self.gas.interferents)):
+        elif all(gas.lines for gas in self.gas.species):
             raise ValueError("line_source: every gas has `lines` of its own. Remove the key.")
         elif self.wavenumber_range_cm1 is None:
             raise ValueError("wavenumber_range_cm1: HITRAN lines need this key. Add [low, high].")
         elif not 0 < self.wavenumber_range_cm1[0] < self.wavenumber_range_cm1[1] < 1e6:
             raise ValueError("wavenumber_range_cm1: give two positive numbers, the lower first.")
+
+    def _counts(self) -> dict[str, int]:
+        """The number of records, by the key that names their instruments."""
+        if self.n_records_in_dist and self.n_records_ood:
+            return dict(zip(_OOD_KEYS, (self.n_records_in_dist, self.n_records_ood), strict=False))
+        scans = (self.n_series or 0) * (self.n_scans_per_series or 0)
+        return {"instrument_config": self.n_records or scans}
+
+    def pools(self, recipe: Recipe, context: Context) -> tuple[stored.Pool, ...]:
+        """Read the instruments, and share the records among them."""
+        pools = []
+        for key, records in self._counts().items():
+            entries = given if isinstance(given := getattr(self, key), list) else [given]
+            share, extra = divmod(records, len(entries))
+            for index, entry in enumerate(entries):
+                document, origin = entry, f"{recipe.origin}: {key}"
+                if isinstance(entry, str):
+                    document, origin = find_instrument(entry, recipe.url, origin, context)
+                if overrides := self.instrument_overrides:
+                    origin = f"{origin}, with the instrument_overrides of {recipe.origin}"
+                instrument = read_instrument(document, origin, self.n_points, overrides)
+                count, ood = share + (index < extra), key == "instrument_config_ood"
+                pools.append(stored.Pool(instrument=instrument, records=count, ood=ood))
+        return tuple(pools)
+
+    def definition(self, pools: tuple[stored.Pool, ...], origin: str) -> stored.GasDefinition:
+        """What the recipe defines with these instruments, in the form that a manifest stores."""
+        kinds = {(pool.instrument.technique, pool.instrument.harmonics) for pool in pools}
+        technique = pools[0].instrument.technique
+        if len(kinds) > 1 or self.technique not in (None, technique):
+            raise InputError(
+                f"{origin}: instrument_config: the instruments differ from each other or from "
+                "`technique`, in technique or in harmonics. Make a dataset for each kind."
+            )
+        if self.filter_points and technique != "NDIR":
+            raise InputError(f"{origin}: filter_points: only NDIR has filters. Remove the key.")
+        series = hitran = None
+        if (scans := self.n_scans_per_series) and (step := self.scan_interval_s):
+            series = stored.Series(scans=scans, interval_s=step, oscillations=self.gas.oscillations)
+        if self.wavenumber_range_cm1:
+            hitran = stored.Hitran(
+                range_cm1=self.wavenumber_range_cm1, sha256=self.lines_sha256 or ""
+            )
+        return stored.GasDefinition(
+            generator="gas",
+            name=self.dataset_id,
+            role=self.role or role_in_name(self.dataset_id),
+            seed=str(self.master_seed),
+            seeding=self.seeding,
+            pools=pools,
+            gases=tuple(self._gas(species, origin) for species in self.gas.species),
+            path_length_m=self.gas.path_length_m,
+            points=0 if technique == "NDIR" else self.n_points,
+            filter_points=self._filter_points(pools, origin) if technique == "NDIR" else None,
+            series=series,
+            hitran=hitran,
+            inputs=self.inputs,
+            labels=self.labels,
+        )
+
+    def _gas(self, species: Species, origin: str) -> stored.Gas:
+        molecule, lines = species.molecule, species.lines
+        if self.line_source == "demo" and not (lines := lines or DEMO_LINES.get(molecule, ())):
+            raise InputError(
+                f"{origin}: gas: there are no demo lines of {molecule}. Use `line_source: hitran`, "
+                "or give it `lines`."
+            )
+        return stored.Gas(molecule=molecule, concentration_ppm=species.setting(), lines=lines)
+
+    def _filter_points(self, pools: tuple[stored.Pool, ...], origin: str) -> int | None:
+        """How many wavenumbers NDIR's filters need, or `None` if SPEKTRAN's 500 meet every line."""
+        points = self.filter_points or max(map(_resolving_points, pools))
+        if points > MAX_FILTER_POINTS:
+            raise InputError(
+                f"{origin}: the filters need {points:,} wavenumbers to resolve the lines, over the "
+                f"limit of {MAX_FILTER_POINTS:,}. Narrow them, or bring them closer."
+            )
+        return None if points == stored.FILTER_POINTS else points
+
+
+def _resolving_points(pool: stored.Pool) -> int:
+    bounds, usual = pool.instrument.bounds, stored.FILTER_POINTS
+    ends = [
+        centre + side * max(bounds(f"filters.{channel}_fwhm_cm1"))
+        for channel in ("active", "reference")
+        for centre in bounds(f"filters.{channel}_center_cm1")
+        for side in (-3, 3)
+    ]
+    pressure = min(bounds("environment.pressure_atm"))
+    half_width = max(_HALF_WIDTH_PER_ATM * pressure, _DOPPLER_SHARE * max(ends))
+    half_widths = (max(ends) - min(ends)) / half_width
+    # A sum over a Lorentzian errs by 2·exp(−2π·half-width/step): 1e-5 with two points to each.
+    return usual if half_widths < 2 * usual else math.ceil(2 * half_widths)

@@ -1,4 +1,4 @@
-"""The rows of a gas dataset: which record stands in each, and all of its variables."""
+"""The rows of a gas dataset: which record is in each, and all of its variables."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -7,20 +7,19 @@ import numpy as np
 
 from spectrove.datasets.schema import Columns, Description
 from spectrove.gas.simulation import direct, modulation, ndir
-from spectrove.gas.simulation.absorption import gas_profiles
-from spectrove.gas.simulation.definition import FILTER_POINTS, Definition
-from spectrove.gas.simulation.drawing import Numbers, Records, draw_records, secret_key
-from spectrove.gas.simulation.noise import noise_model, skip_noise
+from spectrove.gas.simulation.definition import FILTER_POINTS, GasDefinition
+from spectrove.gas.simulation.drawing import DrawnRecords, RecordNumbers, draw_records, secret_key
+from spectrove.gas.simulation.effects import gas_profiles, noise_model, skip_noise
 from spectrove.gas.simulation.parameters import Floats
 from spectrove.gas.variable_names import concentration_name
-from spectrove.numerics.permutation import permuted
+from spectrove.numerics.streams import permuted
 
 # Records are computed in batches, so that no array of intermediate floats is much larger than this.
 _BATCH_VALUES = 400_000
 
 
 def rows(
-    definition: Definition,
+    definition: GasDefinition,
     description: Description,
     lines: Mapping[str, Floats],
     start: int,
@@ -38,15 +37,14 @@ def rows(
 
 
 def blank_columns(description: Description, count: int) -> Columns:
-    return {
-        name: np.empty(
-            (count, *description.shape(name)[1:]), object if each.dtype == "str" else each.dtype
-        )
-        for name, each in description.variables.items()
-    }
+    columns = {}
+    for name, variable in description.variables.items():
+        dtype = object if variable.dtype == "str" else variable.dtype
+        columns[name] = np.empty((count, *description.shape(name)[1:]), dtype)
+    return columns
 
 
-def _record_numbers(definition: Definition, rows: Numbers) -> Numbers:
+def _record_numbers(definition: GasDefinition, rows: RecordNumbers) -> RecordNumbers:
     """The record in each row, counted through the pools. A series moves as a whole."""
     scans = definition.series.scans if definition.series else 1
     key = secret_key(definition, "order")
@@ -54,12 +52,12 @@ def _record_numbers(definition: Definition, rows: Numbers) -> Numbers:
 
 
 def write_records(
-    definition: Definition,
+    definition: GasDefinition,
     lines: Mapping[str, Floats],
     pool: int,
-    numbers: Numbers,
+    numbers: RecordNumbers,
     columns: Columns,
-    rows: Numbers,
+    rows: RecordNumbers,
 ) -> None:
     """Compute the records of one pool that have these `numbers`, into `rows` of `columns`."""
     records = draw_records(definition, pool, numbers)
@@ -79,7 +77,9 @@ def write_records(
         columns["record_id"][rows] = records.draw_ids()
 
 
-def _labels(definition: Definition, pool: int, numbers: Numbers, records: Records) -> Columns:
+def _labels(
+    definition: GasDefinition, pool: int, numbers: RecordNumbers, records: DrawnRecords
+) -> Columns:
     absent = np.full(len(records), np.nan)
     parameters = [records.parameters.values.get(key, absent) for key in definition.parameter_names]
     gases = zip(definition.gases, records.ppm.T, strict=True)
@@ -96,7 +96,7 @@ def _labels(definition: Definition, pool: int, numbers: Numbers, records: Record
     }
 
 
-def _batches(definition: Definition, records: Records, lines: int) -> Iterator[slice]:
+def _batches(definition: GasDefinition, records: DrawnRecords, lines: int) -> Iterator[slice]:
     """Runs of records whose signals have one length."""
     changes, values = [], 4 * lines
     if definition.technique == "TDLAS-WMS":
@@ -109,11 +109,11 @@ def _batches(definition: Definition, records: Records, lines: int) -> Iterator[s
 
 
 def _write_signals(
-    definition: Definition,
+    definition: GasDefinition,
     lines: Mapping[str, Floats],
-    records: Records,
+    records: DrawnRecords,
     columns: Columns,
-    rows: Numbers,
+    rows: RecordNumbers,
 ) -> None:
     state = records.temperature, records.pressure, definition.path_length_m
     profiles = np.concatenate(

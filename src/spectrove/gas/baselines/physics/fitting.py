@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from spectrove.gas.baselines.physics.absorber import AMOUNTS, PRESSURE, TEMPERATURE
-from spectrove.gas.baselines.physics.shapes import GAS, LASER, Shape
+from spectrove.gas.baselines.physics import forward_model
+from spectrove.gas.baselines.physics.forward_model import AMOUNTS, GAS, LASER, PRESSURE, TEMPERATURE
 from spectrove.numerics.compiling import Floats
 
 FRINGES = 3
@@ -32,7 +32,7 @@ _LEAST_PRESSURE = 1e-5
 
 @dataclass(frozen=True)
 class Prior:
-    """Independent normal beliefs about parameters, for all records or for each."""
+    """Independent normal priors of the parameters, for all records or for each."""
 
     mean: Floats
     spread: Floats
@@ -58,7 +58,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Fitter:
-    shape: Shape
+    shape: forward_model.Shape
 
     @cached_property
     def _projections(self) -> tuple[Floats, Floats]:
@@ -83,31 +83,32 @@ class Fitter:
         """`fit`, in batches that stay in a core's cache."""
         batches = np.array_split(observed, -(-observed.size // _BATCH_VALUES))
         fits = [vars(self.fit(batch, prior)) for batch in batches]
-        return Fit(**{name: np.concatenate([each[name] for each in fits]) for name in fits[0]})
+        return Fit(**{name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]})
 
     def fit(self, observed: Floats, prior: Prior, start: Floats | None = None) -> Fit:
         """`start` is each record's first guess, where one is known."""
-        count, lines = len(observed), prior.mean.shape[-1]
-        mean, spread = np.zeros((2, count, lines + 3 * FRINGES))
-        mean[:, :lines], spread[:, :lines] = prior.mean, prior.spread
+        count, base = len(observed), prior.mean.shape[-1]  # The fringes' columns follow the base.
+        mean, spread = np.zeros((2, count, base + 3 * FRINGES))
+        mean[:, :base], spread[:, :base] = prior.mean, prior.spread
         values = mean.copy()
-        values[:, :lines] = self.guess(observed, prior) if start is None else start
+        values[:, :base] = self.guess(observed, prior) if start is None else start
         for fringes, (steps, caution) in enumerate(_STAGES):
-            used = slice(lines + 3 * fringes)
+            used = slice(base + 3 * fringes)
             for _ in range(steps):
                 # A fringe's frequency is free, but moves only a little at each step.
-                mean[:, lines + _CYCLES :: 3] = values[:, lines + _CYCLES :: 3]
+                mean[:, base + _CYCLES :: 3] = values[:, base + _CYCLES :: 3]
+                with_fringes = Prior(mean[:, used], spread[:, used], prior.fringe)
                 values[:, used], residual, curvature = self._step(
-                    observed, values[:, used], mean[:, used], spread[:, used], lines, caution
+                    observed, values[:, used], with_fringes, base, caution
                 )
             if fringes < FRINGES:
                 added = slice(used.stop, used.stop + 3)
                 values[:, added], spread[:, added] = self._next_fringe(residual, prior.fringe)
         variances = np.linalg.inv(curvature).diagonal(axis1=1, axis2=2)
-        waves = values[:, lines:].reshape(count, FRINGES, 3)
+        waves = values[:, base:].reshape(count, FRINGES, 3)
         return Fit(
-            parameters=values[:, :lines],
-            errors=(spread * np.sqrt(variances))[:, :lines],
+            parameters=values[:, :base],
+            errors=(spread * np.sqrt(variances))[:, :base],
             background=residual @ self._projections[1],
             noise=_noise(self._whitened(residual)),
             amplitudes=np.hypot(waves[..., _COSINE], waves[..., _SINE]),
@@ -134,18 +135,13 @@ class Fitter:
         return chosen
 
     def _step(
-        self,
-        observed: Floats,
-        values: Floats,
-        mean: Floats,
-        spread: Floats,
-        lines: int,
-        caution: float,
+        self, observed: Floats, values: Floats, prior: Prior, base: int, caution: float
     ) -> tuple[Floats, Floats, Floats]:
         """Better values, the residual that they should leave, and the posterior's curvature."""
-        signal, slopes = self.shape.linearised(values[:, :lines])
-        tuning = self.shape.tuning(values[:, :lines], self.shape.places)
-        fringes, fringe_slopes, by_tuning = _fringes(values[:, lines:], tuning)
+        mean, spread = prior.mean, prior.spread
+        signal, slopes = self.shape.linearised(values[:, :base])
+        tuning = self.shape.tuning(values[:, :base], self.shape.places)
+        fringes, fringe_slopes, by_tuning = _fringes(values[:, base:], tuning)
         slopes[:, LASER] += by_tuning[:, None] * self.shape.bends(self.shape.places)
         residual = observed - signal - fringes
         slopes = np.concatenate([slopes, fringe_slopes], 1) * spread[..., None]
@@ -159,7 +155,7 @@ class Fitter:
         step = np.linalg.solve(curvature, gradient)[..., 0]
         step = np.clip(step, -_WIDEST_DEVIATION / 2, _WIDEST_DEVIATION / 2)
         values = mean + spread * (deviation + step)
-        values[:, :lines] = self._possible(values[:, :lines])
+        values[:, :base] = self._possible(values[:, :base])
         return values, residual - (step[:, None] @ slopes)[:, 0], curvature
 
     def _possible(self, parameters: Floats) -> Floats:

@@ -9,8 +9,8 @@ import pytest
 
 from spectrove.baselines.running import fit
 from spectrove.contracts.lookup import find_contract
+from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
-from spectrove.io.roots import Root
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def fitted(built):
         contract = find_contract(f"ch4-{task}")
         needed = [contract, find_contract(contract.submission.same_model_as or contract)]
         root = built(*(name for each in needed for name in each.datasets()))
-        return fit(baseline, contract, Root.at(root))
+        return fit(baseline, contract, Context.at(root))
 
     return fitted
 

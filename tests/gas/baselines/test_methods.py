@@ -13,9 +13,8 @@ import spectrove
 from spectrove.baselines.interface import UnsuitedError
 from spectrove.baselines.ridge import Moments
 from spectrove.baselines.running import fit
-from spectrove.gas.baselines.physics.absorber import Absorber
-from spectrove.gas.baselines.physics.shapes import Direct, Modulated
-from spectrove.gas.baselines.smoothing import moving_average
+from spectrove.gas.baselines.physics.forward_model import Absorber, Direct, Modulated
+from spectrove.gas.baselines.simple import moving_average
 from spectrove.gas.simulation.line_lists import DEMO_LINES
 
 
@@ -49,13 +48,12 @@ def test_ridge_is_scikit_learns(tmp_path):
     assert np.ptp(train["raw_scan"][:, -1]) == 0
     theirs = make_pipeline(StandardScaler(), Ridge(10))
     theirs.fit(train["raw_scan"].astype(float), train["concentration_ppm"])
-    with fit("ridge", contract, root).predictions() as ours:
-        expected = theirs.predict(test["raw_scan"].astype(float))
-        np.testing.assert_allclose(ours.read({})["concentration_ppm"], expected, atol=1e-6)
+    ours = fit("ridge", contract, root).predict().read({})["concentration_ppm"]
+    np.testing.assert_allclose(ours, theirs.predict(test["raw_scan"].astype(float)), atol=1e-6)
 
 
 def test_memory_does_not_grow_with_the_training_split(tmp_path, monkeypatch):
-    monkeypatch.setattr("spectrove.scoring.predictions.interface.BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr("spectrove.scoring.predictions.BLOCK_BYTES", 1 << 20)
     peaks = []
     for records in (2000, 2000, 20_000):
         (folder := tmp_path / str(records)).mkdir(exist_ok=True)
@@ -108,7 +106,7 @@ def test_physics_takes_hitran_lines_and_declines_without_them(shared, tmp_path):
     lines = [str(shared / "lines" / "ch4_6042-6079.par")]
     keys = {"line_source": "hitran", "wavenumber_range_cm1": [6045, 6049]}
     contract, root = own_benchmark(tmp_path, lines=lines, **keys)
-    assert fit("physics", contract, root, lines).score().value < 1
+    assert fit("physics", contract, spectrove.Context.at(root.root, lines=lines)).score().value < 1
     with pytest.raises(UnsuitedError, match="--lines"):
         fit("physics", contract, root)
 

@@ -1,21 +1,28 @@
-"""What a laser spectrometer records of a gas: direct absorption, or its second harmonic."""
+"""What a laser spectrometer records of a gas, and the derivatives of that by every parameter."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.gas.baselines.physics.absorber import Absorber
-from spectrove.numerics.compiling import Floats
+from spectrove.gas.simulation.effects import gas_profiles
+from spectrove.numerics.compiling import Floats, kernel
+from spectrove.numerics.molecules import molecules
+from spectrove.numerics.voigt import AREA, CENTRE, GAMMA, SIGMA, add_profiles
 
-CENTRE, SPAN, QUADRATIC, CUBIC = range(4)
+LASER_CENTRE, SPAN, QUADRATIC, CUBIC = range(4)
 LOG_DEPTH, RAM = QUADRATIC, CUBIC
 LASER, GAS = slice(4), slice(4, None)
 """A record's parameters are four of its laser, then the state of its gas."""
+TEMPERATURE, PRESSURE, AMOUNTS = 0, 1, slice(2, None)
+"""The columns of a state: K, atm, then each gas's ppm."""
 
+_STEP = 1e-5
+_NEGLIGIBLE = 1e-4
+_LEAST_PPM, _MOST_PPM = 1e-6, 1e6
 _LEAST_INTENSITY = 1e-6
 _BASELINE_DEGREE = 5
 _PINK_CORNER = 25.0
@@ -23,8 +30,88 @@ _PINK_CORNER = 25.0
 
 
 @dataclass(frozen=True)
+class Absorber:
+    """The gas in the light's path. Its methods take a row of `states` for each record."""
+
+    lines: dict[str, Floats]
+    """By molecule, the target first."""
+    path_m: float
+
+    @property
+    def temperature_range(self) -> tuple[float, float]:
+        lows, highs = zip(*(molecules()[gas].temperature_range for gas in self.lines), strict=True)
+        return max(lows), min(highs)
+
+    def profiles(self, states: Floats) -> list[Floats]:
+        """Each gas's line profiles for one ppm, broadened as at the state's own amount."""
+        made = []
+        for (gas, lines), ppm in zip(self.lines.items(), states[:, AMOUNTS].T, strict=True):
+            ppm = np.clip(ppm, _LEAST_PPM, _MOST_PPM)
+            temperature, pressure = states[:, TEMPERATURE], states[:, PRESSURE]
+            made.append(gas_profiles(gas, lines, ppm, temperature, pressure, self.path_m))
+            made[-1][..., AREA] /= ppm[:, None]
+        return made
+
+    def near(self, centre: float, reach: float, states: Floats) -> "Absorber":
+        """Without the lines that add next to nothing within `reach` of `centre`, in any state."""
+        kept = {}
+        for (gas, lines), profiles in zip(self.lines.items(), self.profiles(states), strict=True):
+            width = np.hypot(profiles[..., GAMMA], profiles[..., SIGMA])
+            distance = np.maximum(np.abs(profiles[..., CENTRE] - centre) - reach, 0)
+            heights = profiles[..., AREA] * width / (width**2 + distance**2)
+            shares = (heights / heights.sum(1, keepdims=True)).max(0)
+            order = shares.argsort()
+            kept[gas] = lines[order[shares[order].cumsum() > _NEGLIGIBLE][::-1]]
+        return replace(self, lines=kept)
+
+    def half_width(self, state: Floats) -> float:
+        """That of the target's first line, which `near` makes the strongest, in cm⁻¹."""
+        profile = self.profiles(state[None])[0][0, 0]
+        return float(np.hypot(profile[GAMMA], profile[SIGMA]))
+
+    def per_ppm(self, states: Floats, wavenumbers: Floats, blur: Floats | float = 0.0) -> Floats:
+        """Absorbance by record, gas and point, averaged over `blur` cm⁻¹ about each point."""
+        result = np.zeros((len(self.lines), *wavenumbers.shape))
+        for total, profiles in zip(result, self.profiles(states), strict=True):
+            box_variance = np.reshape(blur, (-1, 1)) ** 2 / 12
+            profiles[..., SIGMA] = np.sqrt(profiles[..., SIGMA] ** 2 + box_variance)
+            _add_by_record(total, np.ascontiguousarray(wavenumbers), profiles)
+        return result.swapaxes(0, 1)
+
+    def absorbance(self, states: Floats, wavenumbers: Floats, blur: Floats | float = 0.0) -> Floats:
+        return _total(states, self.per_ppm(states, wavenumbers, blur))
+
+    def linearised(
+        self, states: Floats, wavenumbers: Floats, blur: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Absorbance, its derivative by wavenumber, and those by each column of the state."""
+        per_ppm = self.per_ppm(states, wavenumbers, blur)
+        value = _total(states, per_ppm)
+        by_state = np.empty((len(states), states.shape[1], wavenumbers.shape[1]))
+        by_state[:, AMOUNTS] = per_ppm
+        for column in (TEMPERATURE, PRESSURE):
+            moved = states.copy()
+            moved[:, column] *= 1 + _STEP
+            change = self.absorbance(moved, wavenumbers, blur) - value
+            by_state[:, column] = change / (_STEP * states[:, column, None])
+        slope = (self.absorbance(states, wavenumbers + _STEP, blur) - value) / _STEP
+        return value, slope, by_state
+
+
+def _total(states: Floats, per_ppm: Floats) -> Floats:
+    total: Floats = (states[:, None, AMOUNTS] @ per_ppm)[:, 0]
+    return total
+
+
+@kernel
+def _add_by_record(totals: Floats, wavenumbers: Floats, profiles: Floats) -> None:
+    for record in range(len(totals)):
+        add_profiles(totals[record], wavenumbers[record], profiles[record], np.inf)
+
+
+@dataclass(frozen=True)
 class Shape(ABC):
-    """A signal as the means of runs of samples, which lose nothing of a line and fit faster."""
+    """A model of a signal, averaged into bins, which lose nothing of a line and fit faster."""
 
     absorber: Absorber
     samples: int
@@ -55,7 +142,7 @@ class Shape(ABC):
 
     def wavenumbers(self, parameters: Floats, places: Floats) -> Floats:
         offsets = parameters[:, SPAN, None] * self.tuning(parameters, places)
-        return parameters[:, CENTRE, None] + offsets
+        return parameters[:, LASER_CENTRE, None] + offsets
 
     def _blur(self, parameters: Floats) -> Floats:
         return parameters[:, SPAN] * self.binning / self.samples
@@ -99,7 +186,7 @@ class Direct(Shape):
             parameters[:, GAS], self.wavenumbers(parameters, self.places), self._blur(parameters)
         )
         by_laser = (slope * parameters[:, SPAN, None])[:, None] * self.bends(self.places)
-        by_laser[:, CENTRE] = slope
+        by_laser[:, LASER_CENTRE] = slope
         by_laser[:, SPAN] = slope * self.tuning(parameters, self.places)
         return value, np.concatenate([by_laser, by_state], 1)
 

@@ -1,0 +1,196 @@
+"""The simple baselines of the gas tasks, after those of the SPEKTRAN benchmark."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from spectrove.baselines.interface import Baseline, SplitView, Training
+from spectrove.baselines.ridge import Floats, LinearModel, Moments, Ridge, array_inputs, matrices
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import Positive
+from spectrove.gas.variable_names import ABSORBANCE, CONCENTRATION, NDIR_INPUTS, RATIO, SCAN, SERIES
+from spectrove.scoring.predictions import Block
+
+Windows = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=1, max_length=100)]
+
+_LEAST_TRANSMITTANCE = 1e-9
+_BRIDGE_WING, _BRIDGE_CORE = 0.15, (0.3, 0.7)
+
+
+class FunctionModel(NamedTuple):
+    """A model that is just its function."""
+
+    predict: Callable[[SplitView], Iterable[Block]]
+
+
+def maps(contract: BenchmarkContract, inputs: Iterable[str], target: str) -> bool:
+    """Whether a contract gives these inputs for each record, and asks for just that target."""
+    has_inputs = contract.features.keys() >= set(inputs)
+    return contract.by_record and has_inputs and [*contract.targets] == [target]
+
+
+class WingPolynomial(Baseline, frozen=True, kw_only=True):
+    """`wing-poly`: absorbance against a polynomial through the two ends of a scan."""
+
+    wing: Annotated[float, Meta(gt=0, le=0.5)] = 0.2
+    """The share of the scan, at each end, that is taken to hold no absorption."""
+    degree: Annotated[int, Meta(ge=0, le=20)] = 3
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        return maps(contract, [SCAN], ABSORBANCE)
+
+    def fit(self, training: Training) -> "WingPolynomial":
+        return self  # It learns nothing.
+
+    def predict(self, split: SplitView) -> Iterator[Block]:
+        count = split[SCAN].shape[1]
+        from_end = np.minimum(np.arange(count), np.arange(count)[::-1])
+        wings = from_end < max(int(self.wing * count), 1)
+        for block in split.blocks(SCAN):
+            yield {ABSORBANCE: _absorbance(block[SCAN], wings, self.degree)}
+
+
+def _absorbance(scans: NDArray[Any], wings: NDArray[np.bool_], degree: int = 3) -> Floats:
+    """−ln(scan / polynomial), with the polynomial fitted to the samples where `wings` is true."""
+    basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(wings)), degree)
+    baselines = (scans[:, wings] @ np.linalg.pinv(basis[wings]).T) @ basis.T
+    ratios = np.divide(scans, baselines, out=np.ones_like(baselines), where=baselines > 0)
+    result: Floats = -np.log(np.maximum(ratios, _LEAST_TRANSMITTANCE))
+    return result
+
+
+class PlanckBridge(Baseline, frozen=True, kw_only=True):
+    """`planck-bridge`: one line from mean absorbance to ln(1 + ppm), for both lasers and NDIR."""
+
+    alpha: Positive = 1.0
+    """The ridge penalty on the slope, which is not standardised."""
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        return maps(contract, [SCAN, *NDIR_INPUTS], CONCENTRATION)
+
+    def fit(self, training: Training) -> FunctionModel:
+        moments = Moments.of(
+            np.column_stack([_mean_absorbance(block), np.log1p(block[CONCENTRATION])])
+            for block in training.train.blocks(SCAN, CONCENTRATION)
+        )
+        slope = moments.scatter[0, 1] / (moments.scatter[0, 0] + self.alpha)
+        intercept = moments.mean[1] - slope * moments.mean[0]
+
+        def predict(split: SplitView) -> Iterator[Block]:
+            for block in split.blocks(*NDIR_INPUTS if RATIO in split else [SCAN]):
+                absorbance = _mean_absorbance(block, split.description.attrs.get("filter_points"))
+                yield {CONCENTRATION: np.expm1(slope * absorbance + intercept).clip(0)}
+
+        return FunctionModel(predict)
+
+
+def _mean_absorbance(block: Block, filter_points: int | None = None) -> NDArray[Any]:
+    """Over an NDIR sensor's filter, or over the middle of a scan."""
+    if RATIO in block:
+        from spectrove.gas.simulation.ndir import clean_ratio  # It imports Numba.
+
+        return -np.log(np.divide(block[RATIO], clean_ratio(block, points=filter_points)))
+    count = block[SCAN].shape[1]
+    places = np.arange(count) / (count - 1)
+    start, stop = (round(share * count) for share in _BRIDGE_CORE)
+    wings = (places < _BRIDGE_WING) | (places > 1 - _BRIDGE_WING)
+    means: Floats = _absorbance(block[SCAN], wings)[:, start:stop].mean(1)
+    return means
+
+
+class Mahalanobis(Baseline, frozen=True, kw_only=True):
+    """`mahalanobis`: the distance from the training scans, in their principal components."""
+
+    components: Annotated[int, Meta(ge=1)] = 50
+    floor: Positive = 1e-6
+    """Added to each component's variance."""
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        is_detection = contract.task == "detection" and len(contract.targets) == 1
+        return contract.by_record and is_detection and bool(array_inputs(contract.features))
+
+    def fit(self, training: Training) -> FunctionModel:
+        from scipy.linalg import eigh
+
+        features, (target,) = array_inputs(training.contract.features), training.contract.targets
+        moments = Moments.of(matrices(training.train, features))
+        mean, width = moments.mean, len(moments.mean)
+        leading = max(width - self.components, 0), width - 1
+        sums, axes = eigh(moments.scatter, lower=False, subset_by_index=leading, overwrite_a=True)
+        whitening = axes / np.sqrt(sums / (moments.count - 1) + self.floor)
+
+        def predict(split: SplitView) -> Iterator[Block]:
+            for rows in matrices(split, features):
+                yield {target: np.linalg.norm((rows - mean) @ whitening, axis=1)}
+
+        return FunctionModel(predict)
+
+
+class MovingAverage(Baseline, frozen=True, kw_only=True):
+    """`moving-average`: ridge regression on each scan, then a mean over neighbouring scans."""
+
+    alpha: Positive = 10.0
+    windows: Windows = (100,)
+    """The candidates, in scans."""
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        return Ridge.suits(contract) and SERIES in contract.features
+
+    def fit(self, training: Training) -> "Smoothed":
+        return smoothed(Ridge(alphas=(self.alpha,)).fit(training), self.windows, training)
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """A model whose predictions are averaged within each time series."""
+
+    model: LinearModel | FunctionModel
+    windows: dict[str, int]
+
+    def predict(self, split: SplitView) -> Block:
+        series, raw = split[SERIES].read(), _joined(self.model.predict(split))
+        return {name: moving_average(raw[name], series, self.windows[name]) for name in raw}
+
+
+def smoothed(
+    model: LinearModel | FunctionModel, windows: Sequence[int], training: Training
+) -> Smoothed:
+    """Each target takes the window of least squared error on val, or with no val on train."""
+    chosen = dict.fromkeys(training.contract.targets, windows[0])
+    if len(windows) > 1:
+        split = training.val or training.train
+        series = split[SERIES].read()
+        for name, values in _joined(model.predict(split)).items():
+            truth = split[name].read()
+            errors = [moving_average(values, series, window) - truth for window in windows]
+            chosen[name] = windows[np.linalg.norm(errors, axis=1).argmin()]
+    return Smoothed(model, chosen)
+
+
+def moving_average(values: Floats, series: Floats, window: int) -> Floats:
+    """Means over a window that is shortened at the ends of each run of equal `series`.
+
+    >>> moving_average(np.array([0.0, 2, 4, 9]), np.array([0, 0, 0, 1]), 3).tolist()
+    [1.0, 2.0, 3.0, 9.0]
+    """
+    rows = np.arange(len(values))
+    edges = np.r_[0, np.flatnonzero(series[1:] != series[:-1]) + 1, len(values)]
+    run = np.searchsorted(edges, rows, side="right")
+    start = np.maximum(rows - window // 2, edges[run - 1])
+    stop = np.minimum(rows - window // 2 + window, edges[run])
+    sums = np.r_[0.0, np.cumsum(values)]
+    means: Floats = (sums[stop] - sums[start]) / (stop - start)
+    return means
+
+
+def _joined(predictions: Iterable[Block]) -> Block:
+    blocks = list(predictions)
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
