@@ -1,9 +1,12 @@
 """Prediction files that are oversized, cut short, expand hugely or point at other files."""
 
+import functools
 import gzip
 import json
+import os
 import tracemalloc
 import zlib
+from pathlib import Path
 
 import h5py
 import numcodecs
@@ -16,11 +19,17 @@ import xarray as xr
 from prediction_samples import IDS, SCALARS, SPECTRA, TABLES, read_all, values_for
 from servers import web  # noqa: F401
 
+from spectrove.challenge import screening
 from spectrove.errors import InputError
+from spectrove.io.foreign_zarr import open_zarr
+from spectrove.io.roots import Root
 from spectrove.scoring.predictions.writing import extensions, write_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 ZEROS = bytes(48 << 20)
+BOMB_BYTES = 400 << 20
+CHILD_LIMITS = screening.Limits(300_000_000, 120)
+OVER_MEMORY = "needs over 300 MB of memory"
 
 
 def assert_refused(source, expected, message):
@@ -32,6 +41,30 @@ def assert_refused(source, expected, message):
         assert tracemalloc.get_traced_memory()[1] < len(ZEROS) / 2
     finally:
         tracemalloc.stop()
+
+
+@pytest.fixture
+def read_in_child(monkeypatch):
+    """Read a file as a challenge reads an entry."""
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+    script = "import prediction_samples; prediction_samples.read_all(source, expected)"
+
+    def read(source, expected):
+        work = functools.partial(exec, script, {"source": source, "expected": expected})
+        screening.in_child(work, CHILD_LIMITS)
+
+    return read
+
+
+@functools.cache
+def zlib_bomb():
+    return zlib.compress(bytes(BOMB_BYTES), 1)
+
+
+@pytest.mark.parametrize("extension", [".nc", ".zarr", ".parquet"])
+def test_an_honest_file_is_within_the_childs_limits(tmp_path, read_in_child, extension):
+    write_predictions(tmp_path / f"p{extension}", SCALARS, [values_for(SCALARS)])
+    assert read_in_child(tmp_path / f"p{extension}", SCALARS) is None
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -127,14 +160,20 @@ def test_hdf5_that_points_at_other_files(tmp_path, place, trick):
 
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("checksum", [False, True])
-def test_an_hdf5_chunk_that_expands(tmp_path, place, checksum):
+def test_an_hdf5_chunk_that_expands(tmp_path, read_in_child, place, checksum):
     expected, name, shape = PLACES[place]
     with h5py.File(tmp_path / "p.h5", "w") as file:
         data = file.create_dataset(
             name, shape, "f4", chunks=shape, compression="gzip", fletcher32=checksum
         )
-        data.id.write_direct_chunk((0,) * len(shape), zlib.compress(ZEROS, 1))
-    assert_refused(tmp_path / "p.h5", expected, "expands beyond")
+        data.id.write_direct_chunk((0,) * len(shape), zlib_bomb())
+        if place == "netcdf":
+            file["h2o_ppm"], file["record_id"] = np.zeros(23), IDS.astype("S")
+    if not checksum and place != "netcdf":
+        assert_refused(tmp_path / "p.h5", expected, "expands beyond")
+        return
+    with pytest.raises(InputError, match="damaged" if checksum else OVER_MEMORY):
+        read_in_child(tmp_path / "p.h5", expected)
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -155,14 +194,26 @@ def test_hdf5_whose_writer_stopped_early(tmp_path):
     assert_refused(tmp_path / "p.h5", TABLES, "never written")
 
 
-def test_netcdf_with_long_texts(tmp_path):
+def test_netcdf_with_wide_texts(tmp_path):
     with h5py.File(tmp_path / "p.nc", "w") as file:
-        file["record_id"] = np.array(["x" * 2000] * 23, dtype=h5py.string_dtype())
-    assert_refused(tmp_path / "p.nc", SCALARS, "text of over 1024 bytes")
+        file["record_id"] = np.array([b"x" * 2000] * 23)
+    assert_refused(tmp_path / "p.nc", SCALARS, "neither numbers nor short texts")
+
+
+def test_netcdf_whose_texts_all_point_at_one_long_text(tmp_path, read_in_child):
+    with h5py.File(tmp_path / "p.nc", "w") as file:
+        file["record_id"] = np.array(["x" * 10**6] + [""] * 999, dtype=h5py.string_dtype())
+        file["ch4_ppm"] = file["h2o_ppm"] = np.zeros(1000)
+        offset = file["record_id"].id.get_offset()
+    with (tmp_path / "p.nc").open("r+b") as file:
+        file.seek(offset)
+        file.write(file.read(16) * 999)
+    with pytest.raises(InputError, match=OVER_MEMORY):
+        read_in_child(tmp_path / "p.nc", SCALARS)
 
 
 def save_zarr(path, encoding=None, **options):
-    arrays = {name: ("record", each) for name, each in values_for(SCALARS).items()}
+    arrays = {name: ("record", values) for name, values in values_for(SCALARS).items()}
     xr.Dataset(arrays, {"record_id": ("record", IDS)}).to_zarr(
         path, encoding={"ch4_ppm": encoding or {}}, **options
     )
@@ -214,27 +265,48 @@ def test_zarr_with_harmful_metadata(tmp_path, change, message):
 
 
 @pytest.mark.parametrize("codec", [numcodecs.Zstd(), numcodecs.Blosc("zstd"), numcodecs.GZip()])
-def test_a_zarr_chunk_that_expands(tmp_path, codec):
-    store = save_zarr(tmp_path / "p.zarr", {"compressors": codec}, zarr_format=2)
-    (store / "ch4_ppm/0").write_bytes(codec.encode(ZEROS[: 1 << 20]))
-    assert_refused(store, SCALARS, "expands beyond")
+def test_a_zarr_chunk_that_expands(tmp_path, read_in_child, codec):
+    store = save_zarr(
+        tmp_path / "p.zarr", {"compressors": codec, "chunks": (10**6,)}, zarr_format=2
+    )
+    (store / "ch4_ppm/0").write_bytes(codec.encode(bytes(BOMB_BYTES)))
+    with pytest.raises(InputError, match=OVER_MEMORY):
+        read_in_child(store, SCALARS)
 
 
-def test_a_chunk_that_expands_inside_a_shard(tmp_path):
+def test_a_zarr_chunk_that_declares_a_terabyte(tmp_path, read_in_child):
+    store = save_zarr(tmp_path / "p.zarr", {"compressors": numcodecs.Zstd()}, zarr_format=2)
+    header = b"\x28\xb5\x2f\xfd\xc0\x00" + (1 << 40).to_bytes(8, "little")
+    (store / "ch4_ppm/0").write_bytes(header + b"\x09\x00\x00x")
+    with pytest.raises(InputError, match=f"{OVER_MEMORY}|damaged"):
+        read_in_child(store, SCALARS)
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_a_blosc_chunk_that_is_cut_short(tmp_path, is_own):
+    store = save_zarr(tmp_path / "p.zarr", {"compressors": numcodecs.Blosc()}, zarr_format=2)
+    (store / "ch4_ppm/0").write_bytes((store / "ch4_ppm/0").read_bytes()[:-9])
+    with pytest.raises(InputError, match="ch4_ppm/0 is empty or truncated"):
+        open_zarr(Root.at(store)).load() if is_own else read_all(store, SCALARS)
+
+
+def test_a_chunk_that_expands_inside_a_shard(tmp_path, read_in_child):
     import google_crc32c
 
     store = save_zarr(tmp_path / "p.zarr", {"chunks": (12,), "shards": (24,)})
-    bomb = numcodecs.Zstd().encode(ZEROS)
+    bomb = numcodecs.Zstd().encode(bytes(BOMB_BYTES))
     index = np.array([[0, len(bomb)]] * 2, "<u8").tobytes()
     checksum = google_crc32c.value(index).to_bytes(4, "little")
     (store / "ch4_ppm/c/0").write_bytes(bomb + index + checksum)
-    assert_refused(store, SCALARS, "expands beyond")
+    with pytest.raises(InputError, match=OVER_MEMORY):
+        read_in_child(store, SCALARS)
 
 
-def test_zarr_text_that_declares_a_billion_items(tmp_path):
+def test_zarr_text_that_declares_a_billion_items(tmp_path, read_in_child):
     store = save_zarr(tmp_path / "p.zarr")
     (store / "record_id/c/0").write_bytes(numcodecs.Zstd().encode((10**9).to_bytes(4, "little")))
-    assert_refused(store, SCALARS, "expands beyond")
+    with pytest.raises(InputError, match=OVER_MEMORY):
+        read_in_child(store, SCALARS)
 
 
 def varint(number, length):
@@ -243,14 +315,16 @@ def varint(number, length):
     return bytes([digit | 0x80 for digit in digits[:-1]] + digits[-1:])
 
 
-def test_parquet_whose_footer_understates_its_pages(tmp_path):
-    path, ids = tmp_path / "p.parquet", ["x" * len(ZEROS), *IDS[1:]]
+def test_parquet_whose_footer_understates_its_pages(tmp_path, read_in_child):
+    path, ids = tmp_path / "p.parquet", ["x" * BOMB_BYTES, *IDS[1:]]
     table = pa.table({"record_id": ids, **values_for(SCALARS)})
     pq.write_table(table, path, compression="zstd", write_statistics=False)
-    size = pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size
-    path.write_bytes(path.read_bytes().replace(varint(size, 4), varint(1000, 4)))
-    assert pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size == 1000
     assert_refused(path, SCALARS, "expands to")
+    size = pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size
+    path.write_bytes(path.read_bytes().replace(varint(size, 5), varint(1000, 5)))
+    assert pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size == 1000
+    with pytest.raises(InputError, match=OVER_MEMORY):
+        read_in_child(path, SCALARS)
 
 
 def test_parquet_whose_footer_claims_a_million_entries(tmp_path):

@@ -1,5 +1,9 @@
 import bz2
+import csv
 import gzip
+import io
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -55,6 +59,9 @@ def test_a_table_as_people_save_it(tmp_path, way):
         ("record_id,ppm\na,1\n", "no column concentration_ppm; .* 'record_id', 'ppm'"),
         ("record_id,concentration_ppm\n", "no rows"),
         (CLEAN + "c,1,5\n", "line 4: .* both the decimal mark and the separator"),
+        (CLEAN + '\n"c\nd",1\ne,1,,x\n', "line 7: .* starts 'e', has 4"),
+        (CLEAN + '"c,1\nd,2\n', "line 4: a quote is left open"),
+        (CLEAN + 'c,1,",",","\n', "line 4: .* has 4"),
         (CLEAN + "c", "line 4: .* truncated"),
         (CLEAN + "c,#DIV/0!\n", "line 4, column concentration_ppm: '#DIV/0!' is not a number"),
         (CLEAN + "Total,1234.25\n", "'Total' is no data"),
@@ -125,3 +132,48 @@ def test_a_long_table_is_read_in_pieces_and_in_little_memory(tmp_path, monkeypat
     assert table.text("record_id") == ids
     assert table.numbers("concentration_ppm").tolist() == (np.arange(len(ids)) + 0.5).tolist()
     assert table.place(len(ids) - 1).endswith("line 20002")
+
+
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.lists(st.text('ab ,;"\n', max_size=4), min_size=2, max_size=2), st.integers(0, 2)
+        ),
+        min_size=1,
+        max_size=5,
+    ),
+    delimiter=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_cells_and_lines_are_those_that_python_wrote(tmp_path_factory, rows, delimiter, quoting):
+    text, lines = io.StringIO(), []
+    writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n")
+    writer.writerow(["x", "row", "y"])
+    for number, ((x, y), surplus) in enumerate(rows):
+        writer.writerow([x, number, y] + [""] * surplus)
+        lines.append(text.getvalue().count("\n"))
+        writer.writerow([""] * surplus)
+    table = table_of(tmp_path_factory.mktemp("table"), text.getvalue(), ["x", "y"])
+    assert table.text("x") == [x.strip() for (x, _), _ in rows]
+    assert table.text("y") == [y.strip() for (_, y), _ in rows]
+    assert list(table.lines) == lines
+
+
+def test_a_quote_inside_a_cell_is_text(tmp_path):
+    table = table_of(
+        tmp_path, 'gauge,site\n5" funnel, "Paris, France"\n8" funnel,Oslo\n', ["gauge"]
+    )
+    assert table.text("gauge") == ['5" funnel', '8" funnel']
+    assert table.text("site") == ["Paris, France", "Oslo"]
+
+
+def test_a_csv_file_is_read_without_slow_imports(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN)
+    script = (
+        "import pathlib, sys\n"
+        "from spectrove.io.tables import LocalFile, file_table\n"
+        "table = file_table(LocalFile(pathlib.Path('a.csv'), ''), ['record_id'])\n"
+        "print(table.numbers('concentration_ppm')[0], {'pandas', 'pyarrow.compute'} & {*sys.modules})"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed == "1234.5 set()\n"

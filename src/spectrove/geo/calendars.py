@@ -20,7 +20,7 @@ MIXED = "standard"
 """Julian until 4 October 1582, and Gregorian from the next day, the 15th."""
 _REFORM = -141427 * DAY
 _ROUND_TIMES = (HOUR, 1800, 900, 600, 300, 60)
-_SAME = {"gregorian": MIXED, "365_day": "noleap", "366_day": "all_leap"}
+_SYNONYMS = {"gregorian": MIXED, "365_day": "noleap", "366_day": "all_leap"}
 _DATE = re.compile(r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d))?)?Z?)?)?)?")
 
 
@@ -28,7 +28,7 @@ def calendar_of(times: ArrayLike) -> str:
     """The calendar of NumPy or cftime dates. Since 1582, the standard one is the Gregorian."""
     dated = np.asarray(times)
     calendar: str = getattr(next(dated.flat, None), "calendar", GREGORIAN)
-    calendar = _SAME.get(calendar, calendar)
+    calendar = _SYNONYMS.get(calendar, calendar)
     return GREGORIAN if calendar == MIXED and seconds([dated.min()]) >= _REFORM else calendar
 
 
@@ -70,7 +70,7 @@ def rounded(times: NDArray[Any], tolerance: float) -> NDArray[Any]:
 
 
 def clock_errors(times: Seconds) -> Seconds:
-    """By how much a few times just miss the time of day that most have; 0 for all others.
+    """Each time's offset from the time of day that most share, where it is small; else 0.
 
     >>> clock_errors(np.array([-1800, DAY, 2 * DAY])).tolist()
     [-1800, 0, 0]
@@ -129,11 +129,11 @@ def in_calendar(times: Seconds, calendar: str, other: str) -> tuple[Seconds, NDA
 def period(date: object, calendar: str) -> tuple[int, int]:
     """The first and the last second of a year, month, day or time, as far as it is written.
 
-    >>> [spelled(each, GREGORIAN) for each in period("2000-02", GREGORIAN)]
+    >>> [spelled(time, GREGORIAN) for time in period("2000-02", GREGORIAN)]
     ['2000-02-01', '2000-02-29T23:59:59']
     """
     match = _DATE.fullmatch(re.sub(r"\.0+$", "", str(date).strip()))
-    fields = [int(each) for each in match.groups() if each] if match else [0, 0]
+    fields = [int(field) for field in match.groups() if field] if match else [0, 0]
     year, month, day, hour, minute, second = fields + [0, 1, 1, 0, 0, 0][len(fields) :]
     count = (year - 1970) * 12 + month - 1
     first, next_month, next_year = month_starts([count, count + 1, count + 12], calendar).tolist()

@@ -1,4 +1,4 @@
-"""A user's NetCDF, Zarr or station table, under one set of coordinate names and directions."""
+"""Opening a user's NetCDF, Zarr or station table, and giving its coordinates our names and order."""
 
 import re
 import warnings
@@ -22,8 +22,9 @@ from spectrove.io.roots import Location, Root, public_url
 if TYPE_CHECKING:
     from spectrove.io.tables import Table
 
-Found = Mapping[str, Hashable]
+CoordinateNames = Mapping[str, Hashable]
 """A dataset's own name for each of our coordinates."""
+Found = CoordinateNames  # forward # noqa
 
 _UNITS = {"lat": re.compile(r"degrees?_?(north|N)"), "lon": re.compile(r"degrees?_?(east|E)")}
 _NOT_GEOGRAPHIC = re.compile(r"grid_(lat|long)itude|projection_[xy]_.*coordinate")
@@ -45,7 +46,8 @@ def open_dataset(
     A remote file is copied to a temporary one, which lasts as long as the dataset. A table
     becomes points along `obs`. Its `numeric` columns must hold numbers, or text that matches the
     pattern `gaps`, and the others are numbers if they can be.
-    With `sparse`, chunks that a file lacks are read as its fill value.
+    With `sparse`, chunks that a file lacks are read as its fill value. With `round_times`,
+    float32 times are moved to the round times that they stand for.
     """
     if is_zarr(url):
         from spectrove.io.foreign_zarr import open_zarr
@@ -58,12 +60,12 @@ def open_dataset(
             with readable(file.origin, "NetCDF"):
                 dataset = decoded(open_netcdf(file, sparse=sparse), round_times)
         else:
-            dataset = _points_of(file, date_format, numeric, gaps)
+            dataset = _read_points(file, date_format, numeric, gaps)
         weakref.finalize(dataset, download.pop_all().close)
     return dataset
 
 
-def _points_of(
+def _read_points(
     file: LocalFile, date_format: str | None, numeric: Collection[str], gaps: str
 ) -> xr.Dataset:
     from spectrove.io.tables import file_table
@@ -74,13 +76,15 @@ def _points_of(
 
     def column(name: str) -> NDArray[np.generic]:
         if ours.get(name) == "time":
-            return _times_of(table, name, date_format)
+            return _read_times(table, name, date_format)
         if name in ours and ours[name] != "platform_id":
             try:
                 return table.numbers(name, gaps if ours[name] in numeric else "")
             except InputError as error:
-                remedy = " If it marks a gap, list it under 'missing' in the contract's data.read."
-                raise InputError(f"{error}{remedy * (ours[name] in numeric)}") from error
+                if ours[name] not in numeric:
+                    raise
+                remedy = "If it marks a gap, list it under 'missing' in the contract's data.read."
+                raise InputError(f"{error} {remedy}") from error
         if name not in ours:
             with suppress(InputError):
                 return table.numbers(name)
@@ -93,19 +97,19 @@ def _points_of(
     return dataset
 
 
-def _times_of(table: "Table", name: str, date_format: str | None) -> NDArray[np.datetime64]:
+def _read_times(table: "Table", name: str, date_format: str | None) -> NDArray[np.datetime64]:
     """A spreadsheet often keeps the date and the time of day in two columns."""
     from spectrove.io.cells import times
 
     day = table.find("date", "day")
     if day in (None, name) or not any(map(_CLOCK.match, clock := table.text(name))):
         return table.times(name, date_format)
-    of_day = times([f"1970-01-01 {each}" if each else "" for each in clock], table.place, "mixed")
+    of_day = times([f"1970-01-01 {cell}" if cell else "" for cell in clock], table.place, "mixed")
     return table.times(str(day), date_format) + (of_day - np.datetime64("1970-01-01"))
 
 
 def standardise(
-    dataset: xr.Dataset, origin: str = "The data", found: Found | None = None
+    dataset: xr.Dataset, origin: str = "The data", found: CoordinateNames | None = None
 ) -> xr.Dataset:
     """`dataset` with our names for the coordinates that it has, and its grid ascending.
 
@@ -126,11 +130,16 @@ def standardise(
     return dataset.isel(lat=_as_slice(rows), lon=_as_slice(columns)).assign_coords(lat=lat, lon=lon)
 
 
+def _attribute(variable: xr.Variable, name: str) -> Hashable:
+    """Decoding moves some attributes to the encoding."""
+    return (variable.attrs | variable.encoding).get(name)
+
+
 def _time_bounds(dataset: xr.Dataset) -> tuple[Seconds, Seconds, Seconds] | None:
     """The times, and the starts and ends of their periods."""
     if (time := dataset.variables.get("time")) is None or time.dtype.kind not in "MO":
         return None
-    bounds = dataset.variables.get((time.attrs | time.encoding).get("bounds"))
+    bounds = dataset.variables.get(_attribute(time, "bounds"))
     if bounds is None or bounds.size != 2 * time.size or not set(time.dims) < set(bounds.dims):
         return None
     if not time.size or bounds.isnull().any() or time.isnull().any():
@@ -170,11 +179,11 @@ def matches(
 
     Several are left only for a position that neither the metadata nor `chosen` settles.
     """
-    roles = {name: _declared_role(held) for name, held in dataset.variables.items()}
+    roles = {name: _declared_role(array) for name, array in dataset.variables.items()}
     present = {str(name).lower(): name for name in (*dataset.dims, *dataset.variables)}
     # cfgrib labels the time of an analysis as that of a forecast with no lead.
     leads = [dataset.variables[name] for name in roles if roles[name] == "lead_time"]
-    if roles.get("time") == "init_time" and not any(x.ndim or x.values != 0 for x in leads):
+    if roles.get("time") == "init_time" and all(not lead.ndim and lead == 0 for lead in leads):
         roles["time"] = "time"
     found = {}
     for ours, names in NAMES.items():
@@ -183,7 +192,7 @@ def matches(
         declared = [name for name in roles if roles[name] == ours and name not in usual]
         options = usual + declared
         if ours in _UNITS:
-            options = _positions_of(dataset, variable, ours, options, chosen, roles)
+            options = _likeliest_positions(dataset, variable, ours, options, chosen, roles)
         elif len(options) > 1:
             # A bare index that is called `time` gives way to a declared time.
             is_bare = options[0] not in roles or dataset[options[0]].dtype.kind in "iu"
@@ -201,6 +210,7 @@ def matches(
 
 
 def _declared_role(variable: xr.Variable) -> str | None:
+    """The coordinate that its attributes say it is: "none" for a projected axis, None if silent."""
     attrs = variable.attrs
     standard_name = str(attrs.get("standard_name"))
     if _NOT_GEOGRAPHIC.fullmatch(standard_name):
@@ -213,7 +223,7 @@ def _declared_role(variable: xr.Variable) -> str | None:
     return STANDARD_NAMES.get(standard_name, "time" if "T" in axes or kind == "time" else None)
 
 
-def _positions_of(
+def _likeliest_positions(
     dataset: xr.Dataset,
     variable: Hashable,
     ours: str,
@@ -227,7 +237,7 @@ def _positions_of(
     most = max((array.ndim for array in data), default=0)
     data = [array for array in data if array.ndim == most]
     dims = {dim for array in data for dim in array.dims}
-    listed = " ".join(str((x.attrs | x.encoding).get("coordinates")) for x in data).split()
+    listed = " ".join(str(_attribute(array, "coordinates")) for array in data).split()
     # A position that the variable lists, or the user chooses, may lack CF's units.
     if chosen or (options and {*listed, *dataset.indexes}.isdisjoint(options)):
         unmarked = [name for name in (*chosen, *listed) if roles.get(name, "") is None]
@@ -235,7 +245,7 @@ def _positions_of(
         options = list(dict.fromkeys([*options, *filter(pattern.fullmatch, unmarked)]))
     if len(options) < 2:
         return options
-    bounds = {(x.attrs | x.encoding).get("bounds") for x in dataset.variables.values()}
+    bounds = {_attribute(array, "bounds") for array in dataset.variables.values()}
     for preferred in (
         dataset.variables.keys() - bounds,
         chosen,
@@ -266,7 +276,7 @@ def find(dataset: xr.Dataset) -> dict[str, Hashable]:
     return found
 
 
-def named(dataset: xr.Dataset, found: Found | None = None) -> xr.Dataset:
+def named(dataset: xr.Dataset, found: CoordinateNames | None = None) -> xr.Dataset:
     """`dataset` with our names for its coordinates, in its own order."""
     found = find(dataset) if found is None else found
     new_names: dict[Hashable, str] = {theirs: ours for ours, theirs in found.items()}

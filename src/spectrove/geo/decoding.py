@@ -45,12 +45,12 @@ def open_netcdf(file: LocalFile, *, sparse: bool = False) -> xr.Dataset:
         for name in names:
             raw[name] = _lazily(raw.variables[name], partial(refuse, name), raw[name].dtype)
         return raw
-    if file.head(4) != b"CDF\x05":
-        return xr.open_dataset(file.path, engine="scipy", **options)
-    # From a path, the netCDF library reads zeros past the end of a truncated file.
     with file.path.open("rb") as stream:
         content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    if content[3] != 5:  # The format's version. SciPy reads all but CDF-5.
+        return xr.open_dataset(file.path, engine="scipy", **options)
 
+    # From a path, the netCDF library would read zeros past the end of a truncated file.
     def opened(memory: object) -> xr.Dataset:
         held = require("netCDF4", "geo").Dataset("in-memory", memory=memory)
         store = xr.backends.NetCDF4DataStore(held)  # type: ignore[no-untyped-call]
@@ -160,7 +160,7 @@ def _stored_type(variable: xr.Variable) -> np.dtype[Any]:
 
 
 def _unpacked(stored: float, variable: xr.Variable) -> NDArray[Any]:
-    """In xarray's own steps, so that equal stored numbers give equal values."""
+    """A stored number, scaled in xarray's own steps so that it compares equal to the data."""
     with np.errstate(over="ignore"):
         values = np.array(stored).astype(
             variable.dtype if variable.dtype.kind == "f" else np.float64

@@ -81,7 +81,7 @@ def conversion(units: str, wanted: str) -> tuple[float, float]:
     if is_by_moles and any(map(_BY_MASS.fullmatch, both)):
         raise refusal("One is a ratio of masses, and one of moles. Convert with the molar masses")
     try:
-        ratio = _size(source) / _size(target)
+        ratio = _quantity(source) / _quantity(target)
         if ratio.dimensionality:  # Pint would cache its error, and with it the callers' open files.
             raise refusal()
         scale = float(ratio.to("").magnitude)
@@ -114,7 +114,7 @@ def full_turn(units: str) -> float:
     text = _spelling(units)
     if text in _SCALES or not _ANGLE.search(text):  # This spares most files Pint's slow import.
         return 0.0
-    if not converts(text, "degree") or _size(text).to_root_units().units != "radian":
+    if not converts(text, "degree") or _quantity(text).to_root_units().units != "radian":
         return 0.0
     return 360 / abs(conversion(units, "degree")[0])
 
@@ -128,6 +128,7 @@ def _registry() -> Any:
 
 
 def _spelling(units: str) -> str:
+    """Units with one spelling for each temperature scale and customary phrase."""
     text = unicodedata.normalize("NFKC", units.replace("º", "°")).replace("−", "-").strip()
     if match := _TEMPERATURE.fullmatch(text):
         return _SCALES[(match.lastindex or 1) - 1]
@@ -136,20 +137,20 @@ def _spelling(units: str) -> str:
     return next((ours for theirs, ours in _PHRASES.items() if re.fullmatch(theirs, text)), text)
 
 
-def _size(units: str) -> Any:
+def _quantity(units: str) -> Any:
     """One unit as a Pint quantity. For a temperature, that is one degree's difference."""
-    expression, at = "", 0
-    while at < len(units):
-        if not (term := _TERM.match(units, at)):
+    expression, position = "", 0
+    while position < len(units):
+        if not (term := _TERM.match(units, position)):
             raise ValueError(units)
-        at = term.end()
+        position = term.end()
         is_factor = term["number"] or term["name"] or term["open"]
         if is_factor and expression[-1:] not in ("", "/", "("):
             expression += "*"
         if term["number"]:
             expression += repr(float(term["number"]))
         elif term["name"]:
-            expression += f"({_name(term['name'])})"
+            expression += f"({_pint_name(term['name'])})"
         elif term["divide"]:
             expression += "/" if expression else "1/"
         else:
@@ -158,7 +159,7 @@ def _size(units: str) -> Any:
     return _registry().Quantity(1.0) * _registry().parse_expression(expression or "1")
 
 
-def _name(name: str) -> str:
+def _pint_name(name: str) -> str:
     """Pint's name for a unit. UDUNITS ignores case in names, and not in symbols."""
     if (scale := _spelling(name)) in _SCALES and name not in ("c", "k", "f"):
         return scale if scale == "K" else f"delta_{scale}"
@@ -177,4 +178,4 @@ def _offset(source: str, target: str) -> float:
         return 0.0
     own, other = (scale if scale in _SCALES else "K" for scale in scales)
     zero = _registry().Quantity(0.0, own).to(other).magnitude
-    return float(zero * (_size(other) / _size(target)).to("").magnitude)
+    return float(zero * (_quantity(other) / _quantity(target)).to("").magnitude)

@@ -5,10 +5,9 @@ Whatever could mean two things is refused.
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, Literal
 from unicodedata import normalize
 
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 from spectrove.errors import InputError
 from spectrove.io.spool import Spool
 
-Place = Callable[[int], str]
+CellName = Callable[[int], str]
 """Names the cell in a given row."""
 DecimalMark = Literal[".", ",", ""]
 
@@ -54,31 +53,30 @@ class TextColumns:
     """A table's cells, which hold no carriage return, without a Python object for each."""
 
     def __init__(self, width: int) -> None:
-        self._rows, self._spool = 0, Spool(np.uint8)
+        self._spool = Spool(np.uint8)
         self._pieces: list[list[slice]] = [[] for _ in range(width)]
 
-    def extend(self, rows: Sequence[Sequence[str]]) -> None:
-        """Add `PIECE_ROWS` rows, or the last few."""
-        for index, pieces in enumerate(self._pieces):
-            content = _BETWEEN_CELLS.join(map(itemgetter(index), rows)).encode()
+    def extend(self, columns: Iterable[Iterable[str]]) -> None:
+        """Add the cells of `PIECE_ROWS` rows, or of the last few."""
+        for cells, pieces in zip(columns, self._pieces, strict=True):
+            content = _BETWEEN_CELLS.join(cells).encode()
             pieces.append(slice(len(self._spool), len(self._spool) + len(content)))
             self._spool.append(np.frombuffer(content, np.uint8))
-        self._rows += len(rows)
 
-    def column(self, index: int) -> Texts:
+    def column(self, index: int, rows: int) -> Texts:
         def piece(row: int) -> list[str]:
             content = self._spool[self._pieces[index][row // PIECE_ROWS]]
             return content.tobytes().decode().split(_BETWEEN_CELLS)
 
-        return Texts(self._rows, piece)
+        return Texts(rows, piece)
 
 
-def _number(mark: str, grouping: str) -> re.Pattern[str]:
+def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*"
     return re.compile(rf"[-+]?((?=[{mark}]?\d)({whole})([{mark}]\d*)?(e[-+]?\d+)?|inf(inity)?)")
 
 
-_NUMBER = {".": _number(".", ", '"), ",": _number(",", ". '")}
+_NUMBER = {".": _number_pattern(".", ", '"), ",": _number_pattern(",", ". '")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -86,7 +84,7 @@ def _tidy(cell: str) -> str:
     return (cell if cell.isascii() else normalize("NFKC", cell).translate(_TIDY)).strip().lower()
 
 
-def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDArray[np.float64]:
+def numbers(cells: Sequence[str], place: CellName, usual_mark: DecimalMark) -> NDArray[np.float64]:
     """A column's numbers, with NaN for missing ones.
 
     `usual_mark` is the decimal mark of the table as a whole, if that is known. It settles a
@@ -137,7 +135,7 @@ def numbers(cells: Sequence[str], place: Place, usual_mark: DecimalMark) -> NDAr
     )
 
 
-def times(cells: Sequence[str], place: Place, date_format: str | None) -> NDArray[np.datetime64]:
+def times(cells: Sequence[str], place: CellName, date_format: str | None) -> NDArray[np.datetime64]:
     """A column's times in UTC, with NaT for missing ones."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
@@ -150,15 +148,15 @@ def times(cells: Sequence[str], place: Place, date_format: str | None) -> NDArra
         if re.match(_DAY_OR_MONTH_FIRST, first):
             # Any day and month will do to find the format, provided that either order fits.
             either = re.sub(r"^\d+(\D)\d+", r"01\g<1>02", first)
-            formats = [guess_datetime_format(either, dayfirst=each) for each in (True, False)]
+            formats = [guess_datetime_format(either, dayfirst=order) for order in (True, False)]
         elif not re.match(r"\d{4}-|\d+(\.\d*)?$", first):
             formats = [guess_datetime_format(first)]
     readings, misfit = [], 0
-    for each in filter(None, formats):
+    for pattern in filter(None, formats):
         try:
-            parsed = pd.to_datetime(text, format=each, errors="coerce", utc=True)
+            parsed = pd.to_datetime(text, format=pattern, errors="coerce", utc=True)
         except (ValueError, re.error) as error:
-            raise InputError(f"The date format {each!r} is wrong: {error}.") from error
+            raise InputError(f"The date format {pattern!r} is wrong: {error}.") from error
         if (unread := np.flatnonzero(parsed.isna() & text.notna())).size:
             misfit = max(misfit, int(unread[0]))
         else:

@@ -92,6 +92,13 @@ def check_size(size: int, limit: int | None, origin: str, verb: str = "takes") -
         )
 
 
+def too_many_values(origin: str, values: int, limit: int) -> InputError:
+    return InputError(
+        f"{origin} is too large: it holds {values:,} values, over the limit of {limit:,}. Is it "
+        "for another contract or split?"
+    )
+
+
 @contextmanager
 def local_file(
     url: Location, storage_options: StorageOptions = None, max_bytes: int | None = None

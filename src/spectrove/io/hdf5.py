@@ -1,9 +1,8 @@
-"""HDF5 files from anyone: nothing outside the file is read, and nothing expands without bound."""
+"""HDF5 files from anyone: nothing outside the file is read, and declared sizes are limited."""
 
 import itertools
 import math
 import mmap
-import zlib
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from h5py import h5d, h5l, h5t, h5z
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
-from spectrove.io.files import LocalFile, readable
+from spectrove.io.files import LocalFile, readable, too_many_values
 from spectrove.io.fills import NETCDF_FILLS, UnwrittenError, is_declared_missing
 
 MAX_OBJECTS = 1000
@@ -26,10 +25,9 @@ _MAX_TEXTS_IN_ATTRIBUTE = 64
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _MAX_TEXT_BYTES = 1024
 _SPARE_CHUNK_BYTES = 16 << 20
-_TEXT_REFERENCE = np.dtype([("length", "<u4"), ("place", "V12")])
 _HARMLESS = {h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32}
 _COMPRESSORS = {h5z.FILTER_DEFLATE, h5z.FILTER_LZF}
-_INFLATED_HERE = ([h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
+_DEFLATE_PIPELINES = ([h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
 
 
 def linked(origin: str, name: str, how: str) -> InputError:
@@ -142,7 +140,7 @@ class Hdf5File:
             if isinstance(value, h5py.Empty):
                 return None
             items = np.ravel(np.asarray(value, dtype=object)).tolist()
-            items = [each.decode() if isinstance(each, bytes) else each for each in items]
+            items = [item.decode() if isinstance(item, bytes) else item for item in items]
         return items[0] if len(items) == 1 else items
 
     def _check_attribute(self, holder: h5py.HLObject, name: str) -> None:
@@ -155,7 +153,7 @@ class Hdf5File:
             )
 
     def screen(self, max_values: int) -> None:
-        """Check the whole file, so that a library that trusts its files may read it."""
+        """Check all that the file declares, before a library that trusts its files reads it."""
         names: list[bytes] = []
 
         def collect(name: bytes) -> bool | None:
@@ -171,19 +169,14 @@ class Hdf5File:
                 for name in holder.attrs:
                     if name != "REFERENCE_LIST":
                         self._check_attribute(holder, name)
-            if groups := [each.name for each in members if not isinstance(each, h5py.Dataset)]:
+            if groups := [item.name for item in members if not isinstance(item, h5py.Dataset)]:
                 raise InputError(
                     f"{self.origin} has the group {groups[0]}. Put the predictions at the top of "
                     "the file, and nothing beside them."
                 )
-            arrays = [Hdf5Array(self, each) for each in members]
-            if (values := sum(math.prod(each.shape) for each in arrays)) > max_values:
-                raise InputError(
-                    f"{self.origin} is too large: it holds {values:,} values, over the limit of "
-                    f"{max_values:,}. Is it for another contract or split?"
-                )
-            for array in arrays:
-                array.check_expansion()
+            values = sum(math.prod(Hdf5Array(self, member).shape) for member in members)
+        if values > max_values:
+            raise too_many_values(self.origin, values, max_values)
 
 
 @contextmanager
@@ -202,7 +195,7 @@ def open_hdf5(file: LocalFile) -> Iterator[Hdf5File]:
 
 
 class Hdf5Array:
-    """A dataset. The usual layouts are read outside the HDF5 library, which has one lock."""
+    """A dataset. The usual layouts are read around the HDF5 library, whose lock stalls threads."""
 
     def __init__(self, file: Hdf5File, dataset: h5py.Dataset) -> None:
         self._file, self.dataset, self.name = file, dataset, dataset.name
@@ -215,11 +208,10 @@ class Hdf5Array:
         self.chunks: tuple[int, ...] | None = dataset.chunks
         self.offset: int | None = dataset.id.get_offset()
         """Where the values start in the file, if they are stored in one plain run."""
-        self._is_text = h5py.check_string_dtype(dataset.dtype) is not None
-        self.dtype: np.dtype[Any] = _TEXT_REFERENCE if dataset.dtype.hasobject else dataset.dtype
-        self.is_plain: bool = dataset.id.get_type() == h5t.py_create(dataset.dtype)
+        self.dtype: np.dtype[Any] = dataset.dtype
+        self.is_plain: bool = dataset.id.get_type() == h5t.py_create(self.dtype)
         """Whether NumPy can take the stored bytes as they are."""
-        self._filters = [settings.get_filter(at)[0] for at in range(settings.get_nfilters())]
+        self._filters = [settings.get_filter(step)[0] for step in range(settings.get_nfilters())]
         self._chunk_bytes = math.prod(self.chunks or ()) * self.dtype.itemsize
         self._check_storage()
 
@@ -227,13 +219,12 @@ class Hdf5Array:
         return InputError(f"{self._file.origin}: {self.name} {finding}")
 
     def _check_storage(self) -> None:
-        steps = [each for each in self._filters if each != h5z.FILTER_FLETCHER32]
+        steps = [code for code in self._filters if code != h5z.FILTER_FLETCHER32]
         known = set(self._filters) <= _HARMLESS | _COMPRESSORS
         if not known or not _COMPRESSORS.isdisjoint(steps[:-1]):
             raise self._refusal("has filters that are not read. Use gzip, lzf or no compression.")
-        if self.dtype.itemsize > _MAX_TEXT_BYTES or (
-            self.dataset.dtype.hasobject and not self._is_text
-        ):
+        is_text = h5py.check_string_dtype(self.dtype) is not None
+        if self.dtype.itemsize > _MAX_TEXT_BYTES or (self.dtype.hasobject and not is_text):
             raise self._refusal("holds neither numbers nor short texts. Remove it.")
         nbytes = math.prod(self.shape) * self.dtype.itemsize
         if self._chunk_bytes > 2 * nbytes + _SPARE_CHUNK_BYTES:
@@ -241,51 +232,25 @@ class Hdf5Array:
         if self.offset is not None and self.offset + nbytes > self._file.size:
             raise self._refusal("is truncated. Write or copy the file again.")
 
-    def check_expansion(self) -> None:
-        """Try what the HDF5 library would otherwise expand without any bound."""
-        if h5z.FILTER_DEFLATE in self._filters:
-            corners: list[tuple[int, ...]] = []
-            self.dataset.id.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
-            for corner in corners:
-                self._check_chunk(corner)
-        if self.dataset.dtype.hasobject and self.dataset.id.get_storage_size():
-            if not self.shape:
-                return
-            if self.offset is None and self._filters not in ([], *_INFLATED_HERE):
-                raise self._refusal("holds text in a layout that is not read. Don't compress it.")
-            references = self._stored(0, 0, self.shape[0])
-            if references["length"].max() > _MAX_TEXT_BYTES:
-                raise self._refusal(f"has a text of over {_MAX_TEXT_BYTES} bytes. Shorten it.")
-
-    def _check_chunk(self, corner: tuple[int, ...]) -> None:
-        skipped, stored = self.dataset.id.read_direct_chunk(corner)
-        if not skipped >> self._filters.index(h5z.FILTER_DEFLATE) & 1:
-            limit = self._chunk_bytes + 8  # With room for a checksum.
-            if len(zlib.decompressobj().decompress(stored, limit)) == limit:
-                raise self._refusal("has a chunk that expands beyond its size, so it is refused.")
-
     def read(self, axis: int = 0, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """Rows `start` to `stop` of one axis."""
         with readable(self._file.origin, "HDF5"):
             if not self.shape:
                 return np.asarray(self.dataset[()])
             start, stop, _ = slice(start, stop).indices(self.shape[axis])
-            direct = self.offset is not None or self._filters in _INFLATED_HERE
+            direct = self.offset is not None or self._filters in _DEFLATE_PIPELINES
             if direct and self.is_plain and start < stop and 0 not in self.shape:
-                return self._stored(axis, start, stop)
-            if h5z.FILTER_DEFLATE in self._filters:
-                for corner in self._corners(axis, start, stop):
-                    self._check_chunk(corner)
+                return self._read_directly(axis, start, stop)
             return np.asarray(self.dataset[(slice(None),) * axis + (slice(start, stop),)])
 
-    def _stored(self, axis: int, start: int, stop: int) -> NDArray[Any]:
+    def _read_directly(self, axis: int, start: int, stop: int) -> NDArray[Any]:
         if self.offset is not None and axis == 0:
             return self._mapped(self.offset, start, stop)
         out = np.empty((*self.shape[:axis], stop - start, *self.shape[axis + 1 :]), self.dtype)
         if self.offset is not None:
             self._gather(self.offset, axis, start, out)
             return out
-        first = [start if each == axis else 0 for each in range(out.ndim)]
+        first = [start if dim == axis else 0 for dim in range(out.ndim)]
         for corner in self._corners(axis, start, stop):
             chunk = self._chunk(corner)
             source, target = [], []
@@ -297,7 +262,7 @@ class Hdf5Array:
         return out
 
     def _mapped(self, offset: int, start: int, stop: int) -> NDArray[Any]:
-        """Rows with no copy. They leave memory with the array."""
+        """Rows mapped into memory with no copy, for as long as the returned array lives."""
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
         offset += start * row_bytes
         lead = offset % mmap.ALLOCATIONGRANULARITY
@@ -311,20 +276,19 @@ class Hdf5Array:
         row_bytes = math.prod(self.shape[axis + 1 :]) * self.dtype.itemsize
         runs = out.reshape(math.prod(self.shape[:axis]), -1)
         with self._file.path.open("rb", buffering=0) as file:
-            for at, run in enumerate(runs):
-                file.seek(offset + (at * self.shape[axis] + start) * row_bytes)
+            for index, run in enumerate(runs):
+                file.seek(offset + (index * self.shape[axis] + start) * row_bytes)
                 file.readinto(run.data)
 
     def _corners(self, axis: int, start: int, stop: int) -> Iterator[tuple[int, ...]]:
-        if self.chunks is None:
-            raise self._refusal("is in a layout that is not read. Write it in the default way.")
+        assert self.chunks is not None
         steps = [range(0, n, c) for n, c in zip(self.shape, self.chunks, strict=True)]
         steps[axis] = range(start - start % self.chunks[axis], stop, self.chunks[axis])
         return itertools.product(*steps)
 
     def _chunk(self, corner: tuple[int, ...]) -> NDArray[Any]:
         skipped, content = self.dataset.id.read_direct_chunk(corner)
-        applied = [each for at, each in enumerate(self._filters) if not skipped >> at & 1]
+        applied = [code for step, code in enumerate(self._filters) if not skipped >> step & 1]
         if h5z.FILTER_DEFLATE in applied:
             try:
                 content = deflate.zlib_decompress(content, self._chunk_bytes)

@@ -24,6 +24,8 @@ _ADDRESS_BYTES = 8
 
 @dataclass(frozen=True)
 class Rows:
+    """Arrays of `length` values each. It holds no open file, so it can be sent to a worker."""
+
     path: Path
     origin: str
     length: int
@@ -41,18 +43,18 @@ class Rows:
         """`opened` gives the array of a row that is unlike the first."""
         out, unlike = np.empty((len(rows), self.length), self.dtype), []
         with self.path.open("rb", buffering=0) as stream:
-            for at, row in enumerate(rows):
+            for index, row in enumerate(rows):
                 if self.offsets[row]:
                     stream.seek(self.offsets[row])
-                    stream.readinto(out[at].data)
+                    stream.readinto(out[index].data)
                 else:
-                    unlike.append(at)
+                    unlike.append(index)
         if unlike:
             out = out.astype(np.float64, copy=False)
-        for at in unlike:
-            array = opened(rows[at])
+        for index in unlike:
+            array = opened(rows[index])
             check_length(array, self.length, self.origin)
-            out[at] = array.read().ravel()
+            out[index] = array.read().ravel()
         return out
 
 

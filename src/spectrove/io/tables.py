@@ -1,12 +1,12 @@
 """Tables as people save them: CSV in any dialect, compressed or not, Parquet and DataFrames."""
 
 import array
-import csv
 import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from spectrove.errors import InputError, first_few
 from spectrove.io import cells
 from spectrove.io.cells import PIECE_ROWS, TextColumns, Texts
+from spectrove.io.csv_parser import CsvParser
 from spectrove.io.files import COMPRESSIONS, LocalFile
 from spectrove.io.text import read_lines
 
@@ -70,7 +71,7 @@ class Table:
         return sum(name_key(own) == name_key(name) for own in self.names) > 1
 
     def index(self, name: str) -> int:
-        found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(name)]
+        found = [index for index, own in enumerate(self.names) if name_key(own) == name_key(name)]
         if not found:
             raise _lacking(self.origin, [name], self.names)
         if len(found) > 1:
@@ -118,7 +119,7 @@ class Table:
             return column
         return cells.times(self.text(name), self._cell(name), date_format)
 
-    def _cell(self, name: str) -> cells.Place:
+    def _cell(self, name: str) -> cells.CellName:
         return lambda row: f"{self.place(row)}, column {name}"
 
 
@@ -127,7 +128,7 @@ def file_table(
 ) -> Table:
     """The table in a file. Its header is the first row that has all the `required` columns."""
     if file.kind != "parquet":
-        return _delimited_table(_lines(file, max_bytes), file.origin, required, max_rows)
+        return _csv_table(_lines(file, max_bytes), file.origin, required, max_rows)
     from spectrove.io.parquet import ParquetColumns
 
     columns = ParquetColumns(file, max_bytes, max_rows)
@@ -141,25 +142,23 @@ def frame_table(frame: "pd.DataFrame", origin: str = "The DataFrame") -> Table:
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     flat = frame.reset_index(levels) if levels else frame
     names = [str(name) for name in flat.columns]
-    return Table(origin, names, len(flat), lambda at: flat.iloc[:, at].to_numpy())
+    return Table(origin, names, len(flat), lambda index: flat.iloc[:, index].to_numpy())
 
 
 def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     """Rows of numbers with no header."""
     text = list(_lines(file, MAX_BYTES))
     first = next(filter(None, map(str.strip, text)), "")
-    delimiter = next((each for each in ";\t," if each in first), " ")
-    rows = list(_rows(text, delimiter, file.origin))
-    if not rows:
+    parser = CsvParser(file.origin, next((mark for mark in ";\t," if mark in first), " "))
+    if not (rows := list(parser.rows(text))):
         raise InputError(f"{file.origin} is empty. Write or copy it again.")
-    width = _filled_width(rows[0][1])
     if re.search(r"[^\W\d_]{2}", first.lower().replace("nan", "")):
         raise InputError(f"{file.origin} starts with {first[:40]!r}. Leave just rows of numbers.")
-    _check_widths(rows, width, file.origin)
+    width = len(parser.cells(rows[0][1]))
     values = cells.numbers(
-        [cell for _, row in rows for cell in row[:width]],
-        lambda at: f"{file.origin}, line {rows[at // width][0]}, column {at % width + 1}",
-        _decimal_mark(text, delimiter),
+        [cell for row in zip(*parser.columns(rows, width), strict=True) for cell in row],
+        lambda index: f"{file.origin}, line {rows[index // width][0]}, column {index % width + 1}",
+        _decimal_mark(text, parser.delimiter),
     )
     return values.reshape(-1, width)
 
@@ -171,79 +170,44 @@ def _lines(file: LocalFile, max_bytes: int) -> Iterator[str]:
         yield from read_lines(stream, file.origin, max_bytes)
 
 
-def _rows(
-    lines: Iterable[str], delimiter: str, origin: str, above: int = 0
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with its line's number."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in filter(None, reader):
-            if "".join(row).strip():
-                yield above + reader.line_num, row
-    except csv.Error as error:
-        raise InputError(
-            f"{origin}, line {above + reader.line_num}: {error}. Is a quote left open, or is this "
-            "no table?"
-        ) from error
-
-
-def _delimited_table(text: Iterator[str], origin: str, required: Required, max_rows: int) -> Table:
+def _csv_table(text: Iterator[str], origin: str, required: Required, max_rows: int) -> Table:
     top = list(itertools.islice(text, MAX_LINES_ABOVE_HEADER + 1))
-    line, delimiter, names = _header([line[:_MAX_HEADER] for line in top], origin, required)
-    rows = _rows(itertools.chain(top[line:], text), delimiter, origin, line)
-    lines, columns, mark = array.array("I"), TextColumns(len(names)), _decimal_mark([], delimiter)
+    line, parser, names = _header([line[:_MAX_HEADER] for line in top], origin, required)
+    rows = parser.rows(itertools.chain(top[line:], text), line + 1)
+    lines, columns = array.array("I"), TextColumns(len(names))
+    mark: cells.DecimalMark = "."
     while batch := list(itertools.islice(rows, PIECE_ROWS)):
-        _check_widths(batch, len(names), origin)
-        kept = [row for _, row in batch]
-        lines.extend([number for number, _ in batch])
+        columns.extend(parser.columns(batch, len(names)))
+        numbers, texts = zip(*batch, strict=True)
+        lines.extend(numbers)
         if len(lines) > max_rows:
             raise InputError(
                 f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?"
             )
-        columns.extend(kept)
         if mark == ".":
-            mark = _decimal_mark(map("\n".join, kept), delimiter)
+            mark = _decimal_mark(texts, parser.delimiter)
     if not lines:
         raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
-    if name_key(label := next(filter(None, kept[-1]))) in _SUMMARIES:
+    if name_key(label := next(filter(None, parser.cells(texts[-1])), "")) in _SUMMARIES:
         raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
-    return Table(origin, names, len(lines), columns.column, lines, mark)
+    return Table(origin, names, len(lines), partial(columns.column, rows=len(lines)), lines, mark)
 
 
-def _header(top: list[str], origin: str, required: Required) -> tuple[int, str, list[str]]:
-    """The line, the delimiter and the names of the first row that has the required columns."""
+def _header(top: list[str], origin: str, required: Required) -> tuple[int, CsvParser, list[str]]:
+    """The line, the parser and the names of the first row that has the required columns."""
     nearest: tuple[Required, list[str]] | None = None
     for delimiter, (line, text) in itertools.product(_DELIMITERS, enumerate(top, 1)):
+        parser = CsvParser(origin, delimiter)
         # NumPy's `savetxt` makes a comment of the header.
-        for _, row in _rows([text.removeprefix("# ")], delimiter, origin, line - 1):
-            names = [name.strip() for name in row[: _filled_width(row)]]
+        if names := parser.cells(text.removeprefix("# ")):
             absent = _absent(required, names)
             if not absent:
-                return line, delimiter, names
+                return line, parser, names
             if nearest is None or len(absent) < len(nearest[0]):
                 nearest = absent, names
     if nearest is None:
         raise InputError(f"{origin} is empty. Write or copy it again.")
     raise _lacking(origin, *nearest)
-
-
-def _filled_width(row: list[str]) -> int:
-    return max(at for at, cell in enumerate(row, 1) if cell.strip())
-
-
-def _check_widths(rows: Iterable[tuple[int, list[str]]], width: int, origin: str) -> None:
-    """Make certain that each cell stands in its column."""
-    for line, row in rows:
-        if len(row) != width and (len(row) < width or _filled_width(row) > width):
-            cause = (
-                "Is the file truncated, or is this line a note to delete?"
-                if len(row) < width
-                else "Is a comma both the decimal mark and the separator? Use decimal points."
-            )
-            raise InputError(
-                f"{origin}, line {line}: the table has {width} columns, and this row, which starts "
-                f"{row[0][:40]!r}, has {len(row)}. {cause}"
-            )
 
 
 def _decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
@@ -255,14 +219,14 @@ def _decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
 def _absent(required: Required, names: Iterable[str]) -> Required:
     keys = set(map(name_key, names))
     return [
-        each
-        for each in required
-        if keys.isdisjoint(map(name_key, [each] if isinstance(each, str) else each))
+        column
+        for column in required
+        if keys.isdisjoint(map(name_key, [column] if isinstance(column, str) else column))
     ]
 
 
 def _lacking(origin: str, absent: Required, names: Sequence[str]) -> InputError:
-    wanted = ", ".join(each if isinstance(each, str) else each[0] for each in absent)
+    wanted = ", ".join(column if isinstance(column, str) else column[0] for column in absent)
     found = first_few((repr(name[:40]) for name in names), 8)
     return InputError(
         f"{origin} has no column {wanted}; its header seems to be {found}. Add or rename the "
