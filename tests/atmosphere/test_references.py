@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import spectrove
-from spectrove.atmosphere.model import carbon_dioxide
 from spectrove.atmosphere.model.gases import bands, continua
+from spectrove.atmosphere.model.line_by_line import carbon_dioxide_lines
 from spectrove.atmosphere.model.profile import (
     WATER_MOLECULES_PER_GRAM,
     Slabs,
@@ -158,7 +158,7 @@ def test_the_default_lines_give_the_equivalent_width(shared):
 
 def test_the_default_lines_are_hitrans_strong_ones(shared):
     theirs = read_lines([str(shared / "lines/co2_4700-5050.par.gz")], 2, 4762, 5000)
-    ours = carbon_dioxide.lines()
+    ours = carbon_dioxide_lines()
     for position, intensity, width, *_ in theirs[theirs[:, 1] > 5e-23]:
         match = ours[np.argmin(np.abs(ours[:, 0] - position))]
         assert match[0] == pytest.approx(position, abs=0.01)

@@ -13,9 +13,9 @@ from plain_cpu import PLAIN_CPU
 
 import spectrove
 from spectrove import shipped
-from spectrove.atmosphere.model.sampling import latin_hypercube
 from spectrove.atmosphere.model.scenarios import LIMITS, SCENARIOS, LineLists
 from spectrove.atmosphere.model.transfer import model
+from spectrove.atmosphere.sampling import latin_hypercube
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.building import recipes
 from spectrove.datasets.context import Context
@@ -124,7 +124,7 @@ def test_tables_are_smooth_along_lines_through_the_box(scenario, seed):
     ],
 )
 def test_a_bad_recipe_is_refused(changes, message):
-    with pytest.raises(InputError, match=f"recipe.yaml: .*{message}"):
+    with pytest.raises(InputError, match=f"the recipe: .*{message}"):
         changed("rtm-b-interp", **changes)
 
 
@@ -143,6 +143,7 @@ def test_a_surface_that_reflects_nothing_is_refused():
     ("scenario", "parameters", "message"),
     [
         ("C", pd.DataFrame([POINT]), "no scenario 'C'"),
+        (1, pd.DataFrame([POINT]), "scenario can't be of the type int"),
         ("B", POINT, "pandas.DataFrame"),
         ("A", pd.DataFrame([POINT]), "O3STR"),
         ("B", pd.DataFrame([POINT, POINT | {"VIS": 23}]), "row 2: VIS is 23. Give the aerosol opt"),
@@ -165,12 +166,12 @@ def test_no_rows_give_an_empty_table():
 HASH = """
 import hashlib
 from spectrove.building.recipes import source
-from spectrove.atmosphere.model.transfer import Aerosol, Scene, model
+from spectrove.atmosphere.model.transfer import Aerosol, Conditions, model
 for name in ("rtm-a-extrap", "rtm-b-extrap"):
     table = source(name)
     built = model(table.definition.scenario, table.lines)
-    scene = Scene(0.7, 0.9, 0.6, 0.9, 0.1)
-    rows = built.spectrum.rows(scene, Aerosol(0.3, 1.1), built.gases.standard)
+    conditions = Conditions(0.7, 0.9, 0.6, 0.9, 0.1)
+    rows = built.spectrum.rows(conditions, Aerosol(0.3, 1.1), built.gases.standard)
     arrays = [*rows, *table.constants().values(), *table.rows("record", 0, 8).values()]
     print(hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest())
 """

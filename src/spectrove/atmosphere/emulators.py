@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,6 @@ from spectrove.baselines.interface import Baseline, SplitView, Training, Unsuite
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
 from spectrove.scoring.predictions.interface import Block, rows_per_block
-
-if TYPE_CHECKING:
-    from spectrove.atmosphere import kriging
 
 Floats = NDArray[np.float64]
 Spectra = NDArray[np.float32]
@@ -33,93 +30,84 @@ class _TableMethod(Baseline, frozen=True, kw_only=True):
         return is_emulation and set(contract.predicted) == set(FUNCTIONS)
 
 
-def _parameters(training: Training, split: SplitView) -> dict[str, Floats]:
-    features = training.contract.features
-    return {name: split[name].read() for name in features if features[name].dims == ("record",)}
-
-
-def _runs(split: SplitView, width: int) -> Iterator[slice]:
-    step = rows_per_block(4 * width * len(FUNCTIONS), 1)
-    return (slice(start, start + step) for start in range(0, len(split), step))
-
-
-def _projected(
-    train: SplitView, name: str, part: Callable[[slice, Spectra], Floats]
-) -> Iterator[Floats]:
-    """`part` of each run of a function's training spectra, which are never all in memory."""
-    start = 0
-    for block in train.blocks(name):
-        if not np.isfinite(block[name]).all():
-            raise UnsuitedError(f"{name} has non-finite training values. Remove those samples.")
-        yield part(slice(start, start + len(block[name])), block[name])
-        start += len(block[name])
-
-
-@dataclass(frozen=True)
-class _Scaling:
-    """Each column to a mean of zero and a deviation of one."""
-
-    mean: Floats
-    deviation: Floats
-
-    @classmethod
-    def of(cls, columns: Floats) -> Self:
-        varies = np.ptp(columns, axis=0) > 0
-        return cls(columns.mean(axis=0), np.where(varies, columns.std(axis=0), np.inf))
-
-    def __call__(self, columns: Floats) -> Floats:
-        return (columns - self.mean) / self.deviation
-
-
 class Polynomial(_TableMethod, frozen=True, kw_only=True):
     """A second-order polynomial in the parameters for each value, by least squares."""
 
-    def fit(self, training: Training) -> "_Quadratic":
+    def fit(self, training: Training) -> "_Emulator":
         train = training.train
-        columns = np.column_stack(list(_parameters(training, train).values()))
-        scaling = _Scaling.of(columns)
-        inverse = np.linalg.pinv(_quadratic_terms(scaling(columns)))
-        coefficients = {
-            name: np.asarray(sum(_projected(train, name, lambda rows, y: inverse[:, rows] @ y)))
-            for name in FUNCTIONS
-        }
-        return _Quadratic(training, scaling, coefficients)
+        scaled = _standardised(training, lambda columns: np.column_stack(list(columns.values())))
 
+        def terms(split: SplitView) -> Floats:
+            linear = np.column_stack([np.ones(len(split)), scaled(split)])
+            first, second = np.triu_indices(linear.shape[1])
+            return np.asarray(linear[:, first] * linear[:, second])
 
-def _quadratic_terms(x: Floats) -> Floats:
-    x = np.column_stack([np.ones(len(x)), x])
-    first, second = np.triu_indices(x.shape[1])
-    return x[:, first] * x[:, second]
+        def fit_function(name: str) -> Callable[[Floats], Spectra]:
+            coefficients = sum(inverse[:, rows] @ block for rows, block in _blocks(train, name))
+            return lambda inputs: (inputs @ coefficients).astype(np.float32)
 
-
-@dataclass(frozen=True)
-class _Quadratic:
-    training: Training
-    scaling: _Scaling
-    coefficients: dict[str, Floats]
-
-    def predict(self, split: SplitView) -> Iterator[Block]:
-        columns = np.column_stack(list(_parameters(self.training, split).values()))
-        terms = _quadratic_terms(self.scaling(columns))
-        for rows in _runs(split, self.coefficients["S"].shape[1]):
-            yield {
-                name: (terms[rows] @ each).astype(np.float32)
-                for name, each in self.coefficients.items()
-            }
+        inverse = np.linalg.pinv(terms(train))
+        return _Emulator(terms, {name: fit_function(name) for name in FUNCTIONS}, train)
 
 
 class GaussianProcess(_TableMethod, frozen=True, kw_only=True):
     """A Gaussian process for each function, on the principal components of its logarithm."""
 
     def fit(self, training: Training) -> "_Emulator":
-        train = training.train
-        columns = _physical(_parameters(training, train))
-        scaling, parts = _Scaling.of(columns), {}
+        from spectrove.atmosphere import kriging  # It imports SciPy.
+
+        train, scaled = training.train, _standardised(training, _physical)
+
+        def fit_function(name: str) -> Callable[[Floats], Spectra]:
+            first = train[name].read(0, min(_COMPONENT_ROWS, len(train)))
+            components = _Components.of(np.nan_to_num(first))
+            scores = [components.scores(block) for _, block in _blocks(train, name)]
+            process = kriging.fit(points, np.concatenate(scores))
+            done(1)
+            return lambda inputs: components.spectra(process.mean(inputs))
+
+        points = scaled(train)
         with progress("gaussian-process", len(FUNCTIONS), "function") as done:
-            for name in FUNCTIONS:
-                parts[name] = _fit_function(train, name, scaling(columns))
-                done(1)
-        return _Emulator(training, scaling, parts)
+            return _Emulator(scaled, {name: fit_function(name) for name in FUNCTIONS}, train)
+
+
+@dataclass(frozen=True)
+class _Emulator:
+    inputs: Callable[[SplitView], Floats]
+    functions: dict[str, Callable[[Floats], Spectra]]
+    train: SplitView
+
+    def predict(self, split: SplitView) -> Iterator[Block]:
+        inputs = self.inputs(split)
+        step = rows_per_block(4 * self.train["S"].shape[1] * len(FUNCTIONS), 1)
+        for start in range(0, len(split), step):
+            rows = inputs[start : start + step]
+            yield {name: function(rows) for name, function in self.functions.items()}
+
+
+def _standardised(
+    training: Training, transform: Callable[[dict[str, Floats]], Floats]
+) -> Callable[[SplitView], Floats]:
+    """Gives a split's transformed parameters, scaled to mean 0 and deviation 1 in training."""
+    features = training.contract.features
+    names = [name for name in features if features[name].dims == ("record",)]
+
+    def columns(split: SplitView) -> Floats:
+        return transform({name: split[name].read() for name in names})
+
+    known = columns(training.train)
+    deviation = np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), np.inf)
+    return lambda split: (columns(split) - known.mean(axis=0)) / deviation
+
+
+def _blocks(train: SplitView, name: str) -> Iterator[tuple[slice, Spectra]]:
+    """A function's training spectra with their rows, a block at a time to save memory."""
+    start = 0
+    for block in train.blocks(name):
+        if not np.isfinite(block[name]).all():
+            raise UnsuitedError(f"{name} has non-finite training values. Remove those samples.")
+        yield slice(start, start + len(block[name])), block[name]
+        start += len(block[name])
 
 
 def _physical(parameters: dict[str, Floats]) -> Floats:
@@ -129,7 +117,7 @@ def _physical(parameters: dict[str, Floats]) -> Floats:
         columns[_WATER] = np.sqrt(np.abs(columns[_WATER]))
     if {SOLAR_ZENITH, _VIEW_ZENITH, _AZIMUTH} <= set(columns):
         sun, view, azimuth = (
-            np.radians(columns[k]) for k in (SOLAR_ZENITH, _VIEW_ZENITH, _AZIMUTH)
+            np.radians(columns[name]) for name in (SOLAR_ZENITH, _VIEW_ZENITH, _AZIMUTH)
         )
         columns[SOLAR_ZENITH] = -np.log(np.abs(np.cos(sun)))
         columns[_VIEW_ZENITH] = np.sin(view) ** 2
@@ -139,6 +127,8 @@ def _physical(parameters: dict[str, Floats]) -> Floats:
 
 @dataclass(frozen=True)
 class _Components:
+    """The leading principal components of the logarithm of some spectra."""
+
     floor: Spectra
     mean: Spectra
     basis: Spectra
@@ -161,27 +151,3 @@ class _Components:
     def spectra(self, scores: Floats) -> Spectra:
         logs = scores.astype(np.float32) @ self.basis + self.mean
         return np.asarray(np.exp(np.clip(logs, -70, 70)) - self.floor)
-
-
-def _fit_function(train: SplitView, name: str, x: Floats) -> tuple[_Components, "kriging.Process"]:
-    from spectrove.atmosphere import kriging  # It imports SciPy.
-
-    first = train[name].read(0, min(_COMPONENT_ROWS, len(train)))
-    components = _Components.of(np.nan_to_num(first))
-    scores = np.concatenate(list(_projected(train, name, lambda _, y: components.scores(y))))
-    return components, kriging.fit(x, scores)
-
-
-@dataclass(frozen=True)
-class _Emulator:
-    training: Training
-    scaling: _Scaling
-    parts: dict[str, tuple[_Components, "kriging.Process"]]
-
-    def predict(self, split: SplitView) -> Iterator[Block]:
-        x = self.scaling(_physical(_parameters(self.training, split)))
-        for rows in _runs(split, len(self.parts["S"][0].mean)):
-            yield {
-                name: components.spectra(process.mean(x[rows]))
-                for name, (components, process) in self.parts.items()
-            }

@@ -19,6 +19,8 @@ _LOG_LENGTHS = (np.log(0.5), np.log(3000.0))
 
 @dataclass(frozen=True)
 class Process:
+    """A fitted process: each input's length scale, the scaled training points, their weights."""
+
     lengths: Floats
     points: Floats
     weights: Floats
@@ -28,7 +30,7 @@ class Process:
 
 
 def fit(x: Floats, y: Floats) -> Process:
-    """For standardised inputs, and outputs about zero. Each input's length is the likeliest."""
+    """For standardised inputs, and outputs about zero. Length scales maximise the likelihood."""
     found = minimize(
         _misfit,
         np.full(x.shape[1], np.log(10.0)),

@@ -9,19 +9,19 @@ import xarray as xr
 from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
-from spectrove.atmosphere import variable_names as layout
+from spectrove.atmosphere import variable_names as names
 from spectrove.atmosphere.model.scenarios import LIMITS, SCENARIOS, read_line_lists
 from spectrove.atmosphere.model.transfer import model
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Variable
-from spectrove.errors import InputError, suggest
+from spectrove.errors import InputError, suggest, wrong_type
 from spectrove.io.roots import Location
 from spectrove.io.tables import Table, frame_table, name_key
 from spectrove.progress import progress
 
 MAX_RECORDS = 200_000
 _BATCH = 16
-# Any azimuth has a twin in the range that tables are sampled from.
+# Any azimuth is equivalent to one in the range that tables are sampled from.
 _LIMITS = LIMITS | {"PARM1": (-360.0, 360.0)}
 
 
@@ -30,17 +30,27 @@ def transfer_functions(
 ) -> xr.Dataset:
     """The six transfer functions of scenario "A" or "B", for each row of `parameters`.
 
-    Its columns are just the scenario's parameters, and its index becomes the `record` coordinate.
-    `lines` are HITRAN files, which replace scenario B's own absorption by the gases in them.
+    Args:
+        scenario: "A" spans 400 to 2500 nm, and "B" resolves the CO₂ bands near 2 µm.
+        parameters: Just the scenario's parameters, as columns. Its index labels the records.
+        lines: HITRAN files, which replace scenario B's own absorption by the gases in them.
+
+    Returns:
+        The parameters by `record`, and the functions by `record` and `wavelength`.
+
+    >>> clear = {"CO2MX": 420, "H2OSTR": 1, "VIS": 0.1, "ASTMX": 1.3}
+    >>> angles = {"PARM2": [0, 60], "OBSZEN": 0, "PARM1": 0}
+    >>> transfer_functions("B", pd.DataFrame(clear | angles)).Edir0.shape
+    (2, 2381)
     """
-    name = str(scenario).strip().upper()
+    if not isinstance(scenario, str):
+        raise wrong_type("scenario", scenario, '"A" or "B"')
+    name = scenario.strip().upper()
     if name not in SCENARIOS:
         raise InputError(f"There is no scenario {scenario!r}. {suggest(name, SCENARIOS)}")
     if not isinstance(parameters, pd.DataFrame):
-        raise InputError(
-            f"The parameters are a {type(parameters).__name__}. Give a pandas.DataFrame with the "
-            f"columns {', '.join(SCENARIOS[name].parameters)}."
-        )
+        columns = ", ".join(SCENARIOS[name].parameters)
+        raise wrong_type("parameters", parameters, f"a pandas.DataFrame with the columns {columns}")
     if len(parameters) > MAX_RECORDS:
         raise InputError(
             f"There are {len(parameters):,} rows of parameters, over the limit of {MAX_RECORDS:,} "
@@ -62,7 +72,7 @@ def transfer_functions(
 
     wavelengths = SCENARIOS[name].wavelengths
     shape = len(parameters), len(wavelengths)
-    functions = {each: np.empty(shape, np.float32) for each in layout.FUNCTIONS}
+    functions = {key: np.empty(shape, np.float32) for key in names.FUNCTIONS}
 
     def fill(start: int) -> int:
         rows = slice(start, start + _BATCH)
@@ -74,14 +84,14 @@ def transfer_functions(
     with progress(f"scenario {name}", shape[0]) as done, ThreadPoolExecutor(CPU_COUNT) as pool:
         for count in pool.map(fill, range(0, shape[0], _BATCH)):
             done(count)
-    variables = layout.PARAMETERS | layout.FUNCTIONS
+    variables = names.PARAMETERS | names.FUNCTIONS
     return xr.Dataset(
         {key: _labelled(variables[key], array) for key, array in (values | functions).items()},
         {
             "record": parameters.index.to_numpy(),
-            "wavelength": _labelled(layout.WAVELENGTH, wavelengths),
+            "wavelength": _labelled(names.WAVELENGTH, wavelengths),
         },
-        {"scenario": name, "solar_zenith": layout.SOLAR_ZENITH}
+        {"scenario": name, "solar_zenith": names.SOLAR_ZENITH}
         | ({"lines_sha256": lists.sha256} if urls else {}),
     )
 
@@ -98,7 +108,7 @@ def _values(name: str, table: Table) -> dict[str, NDArray[np.float64]]:
             raise InputError(f"Scenario {name} keeps {key} at {fixed:g}. Drop that column.")
     values = {key: table.numbers(key) for key in scenario.parameters}
     for key, column in values.items():
-        (least, most), variable = _LIMITS[key], layout.PARAMETERS[key]
+        (least, most), variable = _LIMITS[key], names.PARAMETERS[key]
         if (wrong := np.flatnonzero(~((least <= column) & (column <= most)))).size:
             units = "" if variable.units == "1" else f" {variable.units}"
             raise InputError(

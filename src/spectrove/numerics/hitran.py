@@ -1,14 +1,12 @@
 """HITRAN's 160-character line records (Gordon et al., JQSRT 277, 107949, 2022)."""
 
 import contextlib
-import gzip
 import hashlib
 import io
 import math
 import os
 import re
 import tempfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, StorageError, require
+from spectrove.io import text
 from spectrove.io.roots import StorageOptions, open_file, public_url
 from spectrove.shipped import cache_folder
 
@@ -32,9 +31,8 @@ COLUMNS = {
     "air_shift": slice(59, 67),
     "lower_energy_cm1": slice(45, 55),
 }
-MAX_RECORDS = 20_000_000
+MAX_BYTES = 4 << 30
 _RECORD_LENGTH = 160
-_LONGEST_LINE = 4096
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])([dD]|(?=[-+]\d{3}))")
 
 
@@ -47,7 +45,7 @@ def read_lines(
 ) -> Lines:
     """The lines of a molecule's main isotopologue from `low` to `high` cm⁻¹, by HITRAN's number.
 
-    Files may be gzipped, and hold other molecules. A record that several hold counts once.
+    Files may be compressed, and hold other molecules. A record that several hold counts once.
     """
     found: Counter[tuple[str, tuple[float, ...]]] = Counter()
     for url in urls:
@@ -131,20 +129,6 @@ def _number(field: str) -> float:
 
 def _records(url: str, storage_options: StorageOptions) -> Iterator[tuple[int, str]]:
     with open_file(url, "rb", storage_options) as file:
-        packed = file.read(2) == b"\x1f\x8b"
-        file.seek(0)
-        text = io.TextIOWrapper(
-            gzip.GzipFile(fileobj=file) if packed else file, "utf-8-sig", "replace"
-        )
-        try:
-            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
-                if number > MAX_RECORDS:
-                    raise InputError(
-                        f"{public_url(url)} has over {MAX_RECORDS:,} lines. Cut it to your range."
-                    )
-                if line.strip():
-                    yield number, line.rstrip("\n")
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(
-                f"{public_url(url)} is a damaged gzip file ({error}). Download it again."
-            ) from error
+        for number, line in enumerate(text.read_lines(file, public_url(url), MAX_BYTES), 1):
+            if line.strip():
+                yield number, line.rstrip("\n")

@@ -1,113 +1,88 @@
-"""Pictures of a few records of a dataset."""
-
-from typing import Any
+"""Pictures of a dataset: a few of its records, or a map of its first state."""
 
 import numpy as np
 import xarray as xr
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.building.generator import generator_of
 from spectrove.errors import InputError
-from spectrove.plots.maps import field_figure
 from spectrove.plots.style import label, panels, plain
 
-_LOOKED_AT = 96
-_DRAWN = 6
-_MOST_PANELS = 6
+_CURVES = 6
+_MOST_PANELS = 12
+_MOST_POINTS = 50_000
 
 
 def dataset_figure(dataset: xr.Dataset) -> Figure:
-    """Draw what suits the dataset. Rows are stored shuffled, so the first are a fair sample."""
-    title = str(dataset.attrs.get("id", ""))
-    if "record" not in dataset.dims:
-        return field_figure(dataset, title)
-    if set(FUNCTIONS) <= set(dataset.data_vars):
-        return _functions(dataset.isel(record=slice(_DRAWN)), title)
-    signals = [name for name, each in dataset.data_vars.items() if "sample" in each.dims]
-    if signals and "series" in dataset:
-        return _drift(dataset, str(signals[0]), title)
-    if signals:
-        return _scans(dataset.isel(record=slice(_LOOKED_AT)).load(), str(signals[0]), title)
-    return _histograms(dataset, title)
+    """The picture that the dataset's generator draws, or else a general one."""
+    description = dataset.encoding.get("description")
+    generator = generator_of(description) if description else None
+    if generator and (figure := generator.plot(dataset)):
+        return figure
+    return records_figure(dataset) if "record" in dataset.dims else field_figure(dataset)
 
 
-def _functions(dataset: xr.Dataset, title: str) -> Figure:
-    figure, axes = panels(title, len(FUNCTIONS), sharex=True)
-    for axis, name in zip(axes, FUNCTIONS, strict=True):
-        axis.plot(dataset.wavelength, dataset[name].values.T, linewidth=0.5)
-        axis.set_ylabel(label(dataset[name]))
-        axis.set_title(plain(dataset[name].attrs.get("long_name", "")), fontsize="medium")
-    for axis in axes[-3:]:
-        axis.set_xlabel(label(dataset.wavelength))
-    return figure
-
-
-def _scans(dataset: xr.Dataset, signal: str, title: str) -> Figure:
-    if signal.startswith("demod"):
-        # The lock-in filter's transient at each end would dwarf the signal.
-        samples = dataset.sizes["sample"]
-        dataset = dataset.assign_coords(sample=range(samples))
-        dataset = dataset.isel(sample=slice(samples // 6, -samples // 6))
-    groups = list(dataset.groupby("instrument")) if "instrument" in dataset else [("", dataset)]
-    figure, axes = panels(title, len(groups[:_MOST_PANELS]), sharey=True)
-    shade = next((name for name in ("concentration_ppm", "ch4_ppm") if name in dataset), None)
-    colours = _colour_scale(figure, axes, dataset[shade]) if shade else None
-    for axis, (instrument, records) in zip(axes, groups, strict=False):
-        if shade:
-            records = records.sortby(shade)
-        spread = np.unique(np.linspace(0, records.sizes["record"] - 1, _DRAWN).astype(int))
-        for row in spread:
-            colour = colours.to_rgba(float(records[shade][row])) if colours else None
-            axis.plot(records.sample, records[signal][row], linewidth=0.9, color=colour)
-        axis.set(title=plain(str(instrument)), xlabel="sample")
-    axes[0].set_ylabel(label(dataset[signal]))
-    return figure
-
-
-def _colour_scale(figure: Figure, axes: list[Any], values: xr.DataArray) -> Any:
-    from matplotlib.cm import ScalarMappable
-
-    low, high = float(values.min()), float(values.max())
-    if not 0 < low < high:
-        return None
-    scale = ScalarMappable(LogNorm(low, high), "viridis")
-    figure.colorbar(scale, ax=axes, label=label(values), pad=0.01)
-    return scale
-
-
-def _drift(dataset: xr.Dataset, signal: str, title: str) -> Figure:
-    series = dataset.series.values
-    first = dataset.isel(record=slice(int(np.argmax(series != series[0])) or None)).load()
-    scans = first[signal].values
-    labelled = "concentration_ppm" in first
-    figure, axes = panels(f"{title}, one series", 2 + labelled)
-    axes[0].plot(scans[0], linewidth=0.9)
-    axes[0].set(title="first scan", xlabel="sample", ylabel=label(first[signal]))
-    change = scans - scans.mean(axis=0)
-    limit = np.quantile(np.abs(change), 0.99)
-    extent = (0, scans.shape[1], float(first.time[0]), float(first.time[-1]))
-    image = axes[1].imshow(
-        change, "RdBu_r", aspect="auto", origin="lower", extent=extent, vmin=-limit, vmax=limit
-    )
-    axes[1].set(title="each scan less the mean", xlabel="sample", ylabel=label(first.time))
-    figure.colorbar(image, ax=axes[1])
-    if labelled:
-        axes[2].plot(first.time, first.concentration_ppm)
-        axes[2].set(title="truth", xlabel=label(first.time), ylabel=label(first.concentration_ppm))
-    return figure
-
-
-def _histograms(dataset: xr.Dataset, title: str) -> Figure:
-    columns = [
-        each
-        for each in dataset.data_vars.values()
-        if each.dims == ("record",) and each.dtype.kind in "fi"
+def records_figure(dataset: xr.Dataset) -> Figure:
+    """A panel for each numeric variable: a few curves, the first image, or a histogram."""
+    title = str(dataset.attrs.get("id", "The dataset"))
+    drawn = [
+        values
+        for values in dataset.data_vars.values()
+        if "record" in values.dims and values.dtype.kind in "fiu" and values.size
     ]
-    if not columns:
+    if not drawn:
         raise InputError(f"{title} has no numbers to draw. Choose another dataset.")
-    figure, axes = panels(title, len(columns))
-    for axis, column in zip(axes, columns, strict=True):
-        axis.hist(column.values, 40)
-        axis.set(xlabel=label(column), ylabel="records")
+    drawn = sorted(drawn, key=lambda values: -values.ndim)[:_MOST_PANELS]
+    figure, axes = panels(title, len(drawn))
+    for axis, variable in zip(axes, drawn, strict=True):
+        values = variable.transpose("record", ...)
+        if values.ndim == 1:
+            column = values[:_MOST_POINTS].to_numpy()
+            axis.hist(column[np.isfinite(column)], 40)
+            axis.set(xlabel=label(values), ylabel=f"records, of {len(column):,}")
+        elif values.ndim == 2:
+            along = _axis_of(values)
+            axis.plot(along, values[:_CURVES].to_numpy().T, linewidth=0.6)
+            axis.set(xlabel=label(along), ylabel=label(values))
+        else:
+            image = axis.imshow(values[(0,) * (values.ndim - 2)], aspect="auto")
+            figure.colorbar(image, ax=axis, label=label(values))
+            axis.set(xlabel=values.dims[-1], ylabel=values.dims[-2])
+        axis.set_title(plain(values.attrs.get("long_name", "")), fontsize="medium")
     return figure
+
+
+def _axis_of(curves: xr.DataArray) -> xr.DataArray:
+    """The coordinate of the curves' own dimension; with none or several, the index along it."""
+    dim = curves.dims[1]
+    along = [values for values in curves.coords.values() if values.dims == (dim,)]
+    return along[0] if len(along) == 1 else curves[dim]
+
+
+def field_figure(dataset: xr.Dataset) -> Figure:
+    """The first state of each gridded variable, and each variable at points."""
+    title = str(dataset.attrs.get("id", "The dataset"))
+    drawn = [values for values in dataset.data_vars.values() if _lon_and_lat(values, dataset)]
+    if not drawn:
+        raise InputError(f"{title} has nothing with a latitude and longitude to draw.")
+    figure, axes = panels(title, len(drawn), columns=2)
+    for axis, values in zip(axes, drawn, strict=True):
+        lon, lat = (dataset[name] for name in _lon_and_lat(values, dataset))
+        if lon.dims == lat.dims:
+            some = slice(_MOST_POINTS)
+            image = axis.scatter(lon[some], lat[some], 8, values[some])
+        else:
+            first = values.isel({dim: 0 for dim in values.dims if dim not in ("lat", "lon")})
+            image = axis.pcolormesh(lon, lat, first)
+        figure.colorbar(image, ax=axis, label=label(values))
+        axis.set(xlabel="longitude", ylabel="latitude")
+    return figure
+
+
+def _lon_and_lat(values: xr.DataArray, dataset: xr.Dataset) -> list[str]:
+    """The names of a variable's longitude and latitude, if it has them."""
+    for prefix in (f"{values.name}_", ""):
+        names = [f"{prefix}lon", f"{prefix}lat"]
+        if all(name in dataset and set(dataset[name].dims) <= set(values.dims) for name in names):
+            return names
+    return []

@@ -21,9 +21,9 @@ def report_figure(report: Report) -> Figure:
     for variable, groups in report.breakdowns.items():
         if len(groups) > 1:
             drawings.append(partial(_scores, key, variable, groups))
-        if variable == _LEAD and any(each.skill for each in groups.values()):
+        if variable == _LEAD and any(group.skill for group in groups.values()):
             drawings.append(partial(_skill, key, groups))
-    scored = {name: each for name, each in report.tracks.items() if each.status == "scored"}
+    scored = {name: track for name, track in report.tracks.items() if track.status == "scored"}
     if len(scored) > 1 or not drawings:
         drawings.append(partial(_scores, key, "track", scored))
     value = "undefined" if report.value is None else f"{report.value:.4g}"
@@ -43,43 +43,34 @@ def _curve(name: str, curve: Curve, axis: Any) -> None:
         axis.set(yscale="log", xscale="linear" if is_dense else "log")
     if (left_out := np.isnan(values)).any():
         height = axis.get_xaxis_transform()
-        axis.fill_between(
-            curve.at,
-            0,
-            1,
-            left_out,
-            color=MUTED,
-            alpha=0.5,
-            lw=0,
-            transform=height,
-            label="left out",
-        )
+        shading = {"color": MUTED, "alpha": 0.5, "linewidth": 0, "label": "left out"}
+        axis.fill_between(curve.at, 0, 1, left_out, transform=height, **shading)
         axis.legend(loc="upper right")
 
 
 def _scores(key: str, variable: str, groups: Mapping[str, Figures], axis: Any) -> None:
     """Each group's score, with its 95% interval."""
-    scores = np.array([each.scores.get(key) for each in groups.values()], float)
-    low, high = np.array([each.intervals.get(key, (np.nan,) * 2) for each in groups.values()]).T
+    scores = np.array([group.scores.get(key) for group in groups.values()], float)
+    low, high = np.array([group.intervals.get(key, (np.nan,) * 2) for group in groups.values()]).T
     places = np.arange(len(groups))
     axis.vlines(places, low, high, COLOURS[0])
     axis.plot(places, scores, "o-" if variable == _LEAD else "o")
-    _name_places(axis, variable, groups)
+    _label_groups(axis, variable, groups)
     axis.set_ylabel(plain(key))
     axis.set_ylim(bottom=min(0, axis.get_ylim()[0]))
 
 
 def _skill(key: str, groups: Mapping[str, Figures], axis: Any) -> None:
-    for baseline in dict.fromkeys(name for each in groups.values() for name in each.skill):
-        skill = [each.skill.get(baseline, {}).get(key, np.nan) for each in groups.values()]
+    for baseline in dict.fromkeys(name for group in groups.values() for name in group.skill):
+        skill = [group.skill.get(baseline, {}).get(key, np.nan) for group in groups.values()]
         axis.plot(skill, marker="o", label=plain(baseline))
     axis.axhline(0, color=MUTED, zorder=0)
-    _name_places(axis, _LEAD, groups)
+    _label_groups(axis, _LEAD, groups)
     axis.set_ylabel(plain(f"skill in {key}"))
     axis.legend(title="against", fontsize="small", frameon=False)
 
 
-def _name_places(axis: Any, variable: str, groups: Mapping[str, Figures]) -> None:
+def _label_groups(axis: Any, variable: str, groups: Mapping[str, Figures]) -> None:
     step = -(-len(groups) // 12)
     names = [plain(name) for name in groups][::step]
     slant = {"rotation": 25, "ha": "right"} if sum(map(len, names)) > 40 else {}

@@ -18,9 +18,9 @@ def panels(title: str, count: int, *, columns: int = 3, **sharing: Any) -> tuple
     width, height = _PANEL_INCHES
     figure = Figure((max(width * columns, 6.5), height * rows + 0.5), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
-    for each in axes:
-        each.spines[["top", "right"]].set_visible(False)
-        each.set_prop_cycle(color=COLOURS)
+    for axis in axes:
+        axis.spines[["top", "right"]].set_visible(False)
+        axis.set_prop_cycle(color=COLOURS)
     for spare in axes[count:]:
         spare.remove()
     figure.suptitle(plain(title), fontweight="bold")
@@ -33,5 +33,6 @@ def plain(text: str) -> str:
 
 
 def label(values: xr.DataArray) -> str:
+    """A variable's name with its units, for an axis."""
     name, units = str(values.name), values.attrs.get("units", "1")
     return plain(name if units == "1" else f"{name.removesuffix(f'_{units}')} ({units})")

@@ -27,7 +27,7 @@ BLOCK = 64
 _LN_10 = 2.302585092994046
 
 
-class Absorber(NamedTuple):
+class LinearAbsorber(NamedTuple):
     """An absorber whose optical depth is proportional to the path."""
 
     gas: str
@@ -70,24 +70,26 @@ def in_blocks(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Gases:
+    """The absorption of the standard atmosphere, and the gas that each part belongs to."""
+
     absorbers: tuple[tuple[str, int], ...]
     bands: tuple[str, ...]
     standard: Absorption
 
     @classmethod
-    def of(cls, absorbers: Sequence[Absorber], bands: Sequence[Band] = ()) -> Self:
-        depths = np.stack([each.depth for each in absorbers])
-        strengths = in_blocks(np.reshape([each.strength for each in bands], (-1, depths.shape[2])))
+    def of(cls, absorbers: Sequence[LinearAbsorber], bands: Sequence[Band] = ()) -> Self:
+        depths = np.stack([absorber.depth for absorber in absorbers])
+        strengths = in_blocks(np.reshape([band.strength for band in bands], (-1, depths.shape[2])))
         standard = Absorption(
             depths=in_blocks(depths),
             factors=np.ones(len(absorbers)),
             strengths=strengths,
             present=np.asarray(strengths.any(axis=2)),
-            amounts=np.reshape([each.amount for each in bands], (-1, LAYERS + 1)),
-            exponents=np.array([each.exponent for each in bands]),
+            amounts=np.reshape([band.amount for band in bands], (-1, LAYERS + 1)),
+            exponents=np.array([band.exponent for band in bands]),
         )
-        names = tuple((each.gas, each.order) for each in absorbers)
-        return cls(names, tuple(each.gas for each in bands), standard)
+        names = tuple((absorber.gas, absorber.order) for absorber in absorbers)
+        return cls(names, tuple(band.gas for band in bands), standard)
 
     def scaled(self, factors: Mapping[str, float]) -> Absorption:
         """With each gas that is named at that many times its standard amount."""
@@ -99,7 +101,7 @@ class Gases:
         )
 
 
-def continua(wavenumbers: Floats, slabs: Slabs) -> list[Absorber]:
+def continua(wavenumbers: Floats, slabs: Slabs) -> list[LinearAbsorber]:
     """Ozone, and the water continuum from collisions with air and with other water."""
     tabulated = table("continua")
 
@@ -119,9 +121,9 @@ def continua(wavenumbers: Floats, slabs: Slabs) -> list[Absorber]:
     coldness = np.clip((296 - slabs.temperature) / (296 - 260), 0, 1)
     squared = above(with_water, warm - foreign) + above(with_water * coldness, cold - warm)
     return [
-        Absorber("O3", above(slabs.column("O3") / MOLECULES_PER_ATM_CM, at("o3_per_atm_cm"))),
-        Absorber("H2O", above(with_all, foreign)),
-        Absorber("H2O", squared, order=2),
+        LinearAbsorber("O3", above(slabs.column("O3") / MOLECULES_PER_ATM_CM, at("o3_per_atm_cm"))),
+        LinearAbsorber("H2O", above(with_all, foreign)),
+        LinearAbsorber("H2O", squared, order=2),
     ]
 
 
@@ -134,7 +136,7 @@ def bands(wavenumbers: Floats, slabs: Slabs, without: Collection[str] = ()) -> l
     found = []
     for kind in dict.fromkeys(kinds):
         gas, exponent, of_pressure, of_cooling = kind
-        rows = tabulated[[each == kind for each in kinds]]
+        rows = tabulated[[other == kind for other in kinds]]
         on_grid = np.zeros(len(grid))
         on_grid[np.searchsorted(grid, rows["nu"])] = exp_each(exponent * _LN_10 * rows["c_prime"])
         strength = interpolated(wavenumbers, grid, on_grid)

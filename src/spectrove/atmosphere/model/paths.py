@@ -8,9 +8,15 @@ import math
 
 import numpy as np
 
-from spectrove.atmosphere.model.adding import STREAMS
 from spectrove.atmosphere.model.gases import BLOCK, Absorption
-from spectrove.atmosphere.model.phases import COSINES, WEIGHTS, Scene, forward_peak, phase_functions
+from spectrove.atmosphere.model.phases import (
+    COSINES,
+    STREAMS,
+    WEIGHTS,
+    Conditions,
+    forward_peak,
+    phase_functions,
+)
 from spectrove.atmosphere.model.profile import LAYERS
 from spectrove.atmosphere.model.solver import DOWNWARD, PATH, SPHERICAL, UPWARD, mean_between
 from spectrove.numerics.compiling import Floats, inlined, kernel
@@ -29,24 +35,30 @@ _ABOVE, _BELOW, _AEROSOL, _AIR, _BEFORE, _FUNCTION = range(6)
 
 
 @kernel
-def path_families(scene: Scene, phases: Floats) -> Floats:
+def path_families(conditions: Conditions, phases: Floats) -> Floats:
     """The families, weighted as the solver's streams are by the phase matrices of mode 0."""
     families = np.zeros((_FAMILIES, 6))
-    aerosol, air = phase_functions(scene)
-    families[0, _ABOVE], families[0, _FUNCTION] = 1 / scene.sun + 1 / scene.sensor, PATH
-    families[0, _AEROSOL], families[0, _AIR] = aerosol / scene.sensor, air / scene.sensor
+    aerosol, air = phase_functions(conditions)
+    families[0, _ABOVE], families[0, _FUNCTION] = 1 / conditions.sun + 1 / conditions.sensor, PATH
+    families[0, _AEROSOL], families[0, _AIR] = aerosol / conditions.sensor, air / conditions.sensor
     back = families[1 + 2 * STREAMS :]
     for f in range(len(_BACK)):
         back[f, _BELOW], back[f, _FUNCTION] = _BACK[f], SPHERICAL
     for i in range(STREAMS):
         down, up = families[1 + i], families[1 + STREAMS + i]
         down[_FUNCTION], up[_FUNCTION] = DOWNWARD, UPWARD
-        down[_ABOVE], up[_ABOVE], up[_BEFORE] = 1 / scene.sun, 1 / scene.sensor, 1 / scene.sun
+        down[_ABOVE], up[_ABOVE], up[_BEFORE] = (
+            1 / conditions.sun,
+            1 / conditions.sensor,
+            1 / conditions.sun,
+        )
         down[_BELOW] = up[_BELOW] = 1 / COSINES[i]
         for kind in range(2):
             even, odd, weight = phases[kind, 0], phases[kind, 1], _AEROSOL + kind
-            down[weight] = math.pi * WEIGHTS[i] * (even[i, STREAMS] + odd[i, STREAMS]) / scene.sun
-            up[weight] = (even[STREAMS, i] + odd[STREAMS, i]) / (2 * scene.sensor)
+            down[weight] = (
+                math.pi * WEIGHTS[i] * (even[i, STREAMS] + odd[i, STREAMS]) / conditions.sun
+            )
+            up[weight] = (even[STREAMS, i] + odd[STREAMS, i]) / (2 * conditions.sensor)
             for j in range(STREAMS):
                 air_mass, f = 1 / COSINES[i] + 1 / COSINES[j], 0
                 while f < len(_BACK) - 2 and _BACK[f + 1] < air_mass:
@@ -64,10 +76,12 @@ def _raised(amount: float, exponent: float) -> float:
 
 
 @kernel
-def _band_paths(scene: Scene, families: Floats, gases: Absorption, lowness: Floats) -> Floats:
+def _band_paths(
+    conditions: Conditions, families: Floats, gases: Absorption, lowness: Floats
+) -> Floats:
     """What multiplies a band's strength, by family and level; then for the four last rows."""
     paths = np.zeros((len(gases.exponents), _FAMILIES + 1, LAYERS + 1))
-    both = 1 / scene.sun + 1 / scene.sensor
+    both = 1 / conditions.sun + 1 / conditions.sensor
     for band in range(len(paths)):
         exponent, whole = gases.exponents[band], gases.amounts[band, LAYERS]
         for f in range(_FAMILIES):
@@ -82,7 +96,7 @@ def _band_paths(scene: Scene, families: Floats, gases: Absorption, lowness: Floa
                 slant = (1 - exponent) / (1 + exponent)
                 paths[band, f, LAYERS] = slant * paths[band, f, LAYERS - 1]
         rows = paths[band, _FAMILIES]
-        rows[0] = _raised(whole / scene.sun, exponent)
+        rows[0] = _raised(whole / conditions.sun, exponent)
         rows[1] = _raised(whole * both, exponent) - rows[0]
         # Further scattering meets the band as it absorbs at the end of the direct path.
         slope = exponent * (rows[0] + rows[1]) / (whole * both + 1e-300)
@@ -95,7 +109,7 @@ def _band_paths(scene: Scene, families: Floats, gases: Absorption, lowness: Floa
 
 @kernel
 def guess(
-    scene: Scene,
+    conditions: Conditions,
     families: Floats,
     gases: Absorption,
     aerosol: Floats,
@@ -107,12 +121,12 @@ def guess(
 
     `shares` are each layer's parts of the aerosol and the air, and `lowness` its weight.
     """
-    paths = _band_paths(scene, families, gases, lowness)
+    paths = _band_paths(conditions, families, gases, lowness)
     rows = np.zeros((len(air), 8, BLOCK))
     above = np.empty((LAYERS + 1, BLOCK))
     depth, passed = np.empty((LAYERS + 1, BLOCK)), np.empty((LAYERS + 1, BLOCK))
     all_depths, all_passed = depth.reshape(-1), passed.reshape(-1)
-    forward = forward_peak(scene)
+    forward = forward_peak(conditions)
     for block in range(len(rows)):
         out = rows[block]
         for level in range(LAYERS + 1):
@@ -129,12 +143,16 @@ def guess(
                 out[MOMENT, p] += weighted
                 out[SECOND_MOMENT, p] += weighted * low
         for p in range(BLOCK):
-            out[SUN_DEPTH, p] = above[LAYERS, p] / scene.sun
-            out[VIEW_DEPTH, p] = above[LAYERS, p] / scene.sensor
+            out[SUN_DEPTH, p] = above[LAYERS, p] / conditions.sun
+            out[VIEW_DEPTH, p] = above[LAYERS, p] / conditions.sensor
         _add_bands(out[SUN_DEPTH:], gases, block, paths, _FAMILIES)
         for p in range(BLOCK):
-            out[DOWNWARD, p] = forward * aerosol[block, p] * exp(-out[SUN_DEPTH, p]) / scene.sun
-            out[UPWARD, p] = forward * aerosol[block, p] * exp(-out[VIEW_DEPTH, p]) / scene.sensor
+            out[DOWNWARD, p] = (
+                forward * aerosol[block, p] * exp(-out[SUN_DEPTH, p]) / conditions.sun
+            )
+            out[UPWARD, p] = (
+                forward * aerosol[block, p] * exp(-out[VIEW_DEPTH, p]) / conditions.sensor
+            )
 
         for f in range(_FAMILIES):
             below, function = families[f, _BELOW], int(families[f, _FUNCTION])

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrove.atmosphere.model.adding import SIDE, STREAMS
 from spectrove.numerics.compiling import Floats, inlined, kernel
 from spectrove.numerics.elementary import cos_turns
 
+STREAMS = 7
+"""Directions in each hemisphere."""
+SIDE = STREAMS + 1
+"""The size of a matrix: the streams, and the direction of the sun or the sensor."""
 MODES = 4
 """Fourier modes in azimuth."""
 
@@ -25,7 +28,7 @@ _TAPER = np.array([1 - n**8 / _MOMENTS**8 for n in range(_MOMENTS)])
 _RAYLEIGH_SHAPE = (1 - 0.0279) / (2 + 0.0279)
 
 
-class Scene(NamedTuple):
+class Conditions(NamedTuple):
     """The aerosol, and the directions of the sun and the sensor."""
 
     asymmetry: float
@@ -38,55 +41,60 @@ class Scene(NamedTuple):
 
 
 @inlined
-def forward_peak(scene: Scene) -> float:
+def forward_peak(conditions: Conditions) -> float:
     """The share of the aerosol's extinction that delta-M scaling leaves in the direct beam."""
-    peak = scene.albedo
+    peak = conditions.albedo
     for _ in range(_MOMENTS):
-        peak *= scene.asymmetry
+        peak *= conditions.asymmetry
     return peak
 
 
 @inlined
-def phase_functions(scene: Scene) -> tuple[float, float]:
+def phase_functions(conditions: Conditions) -> tuple[float, float]:
     """What the aerosol and the air send from the sun to the sensor, per sr and optical depth."""
-    sines = math.sqrt((1 - scene.sun * scene.sun) * (1 - scene.sensor * scene.sensor))
-    cosine, g = sines * cos_turns(scene.azimuth) - scene.sun * scene.sensor, scene.asymmetry
+    sines = math.sqrt(
+        (1 - conditions.sun * conditions.sun) * (1 - conditions.sensor * conditions.sensor)
+    )
+    cosine, g = (
+        sines * cos_turns(conditions.azimuth) - conditions.sun * conditions.sensor,
+        conditions.asymmetry,
+    )
     distance = 1 + g * g - 2 * g * cosine
-    aerosol = scene.albedo * (1 - g * g) / (distance * math.sqrt(distance))
+    aerosol = conditions.albedo * (1 - g * g) / (distance * math.sqrt(distance))
     air = 1 + _RAYLEIGH_SHAPE * (1.5 * cosine * cosine - 0.5)
     return aerosol / (4 * math.pi), air / (4 * math.pi)
 
 
 @inlined
-def direction_cosine(scene: Scene, direction: int) -> float:
+def direction_cosine(conditions: Conditions, direction: int) -> float:
     """The streams come first, then the sensor and the sun."""
     if direction < STREAMS:
         return float(COSINES[direction])
-    return scene.sensor if direction == STREAMS else scene.sun
+    return conditions.sensor if direction == STREAMS else conditions.sun
 
 
 @kernel
-def phase_matrices(scene: Scene) -> Floats:
+def phase_matrices(conditions: Conditions) -> Floats:
     """Shaped (mode, scatterer, parity, out, in), with the weight of each column.
 
     The even part plus the odd one keeps to a hemisphere, and their difference turns back.
     """
-    phases, peak = np.zeros((MODES, 2, 2, SIDE, SIDE)), forward_peak(scene)
+    phases, peak = np.zeros((MODES, 2, 2, SIDE, SIDE)), forward_peak(conditions)
     legendre = np.empty((SIDE + 1, _MOMENTS))
     for mode in range(MODES):
         for direction in range(SIDE + 1):
-            x, value, before = direction_cosine(scene, direction), 1.0, 0.0
+            x, value, before = direction_cosine(conditions, direction), 1.0, 0.0
             for m in range(1, mode + 1):
                 value *= math.sqrt((1 - x * x) * (2 * m - 1) / (2 * m))
             for n in range(mode, _MOMENTS):
                 legendre[direction, n] = value
                 step = (2 * n + 1) * x * value - math.sqrt(n * n - mode * mode) * before
                 value, before = step / math.sqrt((n + 1) * (n + 1) - mode * mode), value
-        moment = scene.albedo
+        moment = conditions.albedo
         for n in range(_MOMENTS):
             aerosol = (2 * n + 1) * (moment - peak) * _TAPER[n]
             air = 1.0 if n == 0 else _RAYLEIGH_SHAPE if n == 2 else 0.0
-            moment *= scene.asymmetry
+            moment *= conditions.asymmetry
             for i in range(SIDE if n >= mode else 0):
                 for j in range(SIDE):
                     weight = WEIGHTS[j] if j < STREAMS else 1 / (2 * math.pi)

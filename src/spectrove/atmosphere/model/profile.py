@@ -39,11 +39,6 @@ def interpolated(at: Floats, nodes: Floats, values: Floats) -> Floats:
     return values[left] + part * (values[left + 1] - values[left])
 
 
-def accumulated(amounts: Floats) -> Floats:
-    """Running sums along the first axis, starting with zero."""
-    return np.concatenate([np.zeros_like(amounts[:1]), np.cumsum(amounts, axis=0)])
-
-
 @dataclass(frozen=True)
 class Slabs:
     """Uniform slabs of air, from the top down."""
@@ -62,7 +57,7 @@ class Slabs:
 
     def above(self, amounts: Floats) -> Floats:
         """The sum of the slabs' `amounts` above each level."""
-        return accumulated(amounts)[self.levels]
+        return np.concatenate([np.zeros_like(amounts[:1]), np.cumsum(amounts, axis=0)])[self.levels]
 
 
 @functools.cache

@@ -2,35 +2,23 @@
 
 Fourteen streams with delta-M scaling, and single scattering with the whole phase function (Nakajima
 and Tanaka, JQSRT 40, 51, 1988). The scheme conserves energy and is reciprocal to rounding.
+
+A layer's reflection and transmission matrices have a row and a column for each stream of a
+hemisphere. One more row looks at the sensor and one more column comes from the sun. They have no
+weight, so sums leave them out. All matrices lie in one array, `work`, and are named by where they
+start. Each entry holds four cases, which are computed at once.
 """
 
 import math
 
 import numpy as np
 
-from spectrove.atmosphere.model.adding import (
-    CORNER,
-    DIRECT_IN,
-    DIRECT_OUT,
-    ECHO,
-    FIRST_LAYER,
-    LAYER,
-    MATRIX,
-    ONCE,
-    REFLECTED,
-    ROW,
-    SIDE,
-    STREAMS,
-    TRANSMITTED,
-    add,
-    copy,
-    repeat_echoes,
-    times,
-)
 from spectrove.atmosphere.model.phases import (
     COSINES,
+    SIDE,
+    STREAMS,
     WEIGHTS,
-    Scene,
+    Conditions,
     direction_cosine,
     forward_peak,
     phase_functions,
@@ -43,18 +31,31 @@ from spectrove.numerics.machine import LANES, load, spread, store
 PATH, DOWNWARD, UPWARD, SPHERICAL = range(4)
 """Path radiance for a unit beam, diffuse transmittance from the sun and to the sensor, albedo."""
 
+ROW = SIDE * LANES
+MATRIX = SIDE * ROW
+CORNER = MATRIX - LANES
+
+# The parts of a layer: diffuse reflection and transmission, the direct transmittance of each row
+# and column, and the share of the corner of the reflection that was scattered just once.
+REFLECTED, TRANSMITTED = 0, MATRIX
+DIRECT_OUT, DIRECT_IN, ONCE = 2 * MATRIX, 2 * MATRIX + ROW, 2 * MATRIX + 2 * ROW
+LAYER = ONCE + LANES
+
+# `work` starts with three matrices of scratch space.
+ECHO, DOWN, UP, FIRST_LAYER = 0, MATRIX, 2 * MATRIX, 3 * MATRIX
+
 # For each Fourier mode in azimuth. The higher ones only add a little to path radiance.
 _DOUBLINGS = np.array([4, 1, 0, 0])
 
 
-def solve(scene: Scene, aerosol: Floats, air: Floats, gas: Floats) -> Floats:
+def solve(conditions: Conditions, aerosol: Floats, air: Floats, gas: Floats) -> Floats:
     """The four diffuse functions, shaped (function, case), of optical depths (layer, case)."""
     cases = gas.shape[1]
     depths = np.stack([aerosol, air, gas]).take(np.arange(cases + -cases % LANES), 2, mode="clip")
-    scaled = depths[0] * (1 - forward_peak(scene)) + depths[1] + depths[2]
+    scaled = depths[0] * (1 - forward_peak(conditions)) + depths[1] + depths[2]
     functions = np.zeros((4, scaled.shape[1]))
-    _scatter_many_times(functions, scene, phase_matrices(scene), depths, scaled)
-    _scatter_once(functions, scene, depths, scaled)
+    _scatter_many_times(functions, conditions, phase_matrices(conditions), depths, scaled)
+    _scatter_once(functions, conditions, depths, scaled)
     return functions[:, :cases]
 
 
@@ -64,28 +65,28 @@ def mean_between(start: float, end: float, depth: float) -> float:
     return (start + end) / 2 if abs(depth) < 1e-4 else (start - end) / depth
 
 
-# What `_begin` needs of a thin slice: optical depths, then for each row and column the direct
+# What `_thin_slice` needs of a thin slice: optical depths, then for each row and column the direct
 # transmittance and its mean inside the slice, then how much of a stream's light scatters again.
 _AEROSOL, _AIR, _DIRECT, _MEAN, _AGAIN = 0, LANES, ROW, 3 * ROW, 5 * ROW
 
 
 @kernel
-def _begin(work: Floats, layer: int, phases: Floats, thin: Floats, secants: Floats) -> None:
+def _thin_slice(work: Floats, layer: int, phases: Floats, thin: Floats, secants: Floats) -> None:
     """A slice so thin that the light scattered in it is the same at every height."""
     for parity in range(2):
         part = layer + parity * MATRIX
         for i in range(SIDE):
             for j in range(SIDE):
                 entry = i * ROW + j * LANES
-                scattered = times(phases[0, parity, i, j], thin, _AEROSOL)
-                scattered = scattered + times(phases[1, parity, i, j], thin, _AIR)
+                scattered = _scaled(phases[0, parity, i, j], thin, _AEROSOL)
+                scattered = scattered + _scaled(phases[1, parity, i, j], thin, _AIR)
                 store(work, part + entry, scattered * load(thin, _MEAN + ROW + j * LANES))
                 store(work, ECHO + entry, scattered * load(thin, _AGAIN + j * LANES))
         if parity == 0:
             store(work, layer + ONCE, load(work, part + CORNER))
         else:
             store(work, layer + ONCE, load(work, layer + ONCE) - load(work, part + CORNER))
-        repeat_echoes(work, part)
+        _reflect_repeatedly(work, part)
     for i in range(SIDE):
         escape = spread(0.5) * load(secants, i * LANES) * load(thin, _MEAN + i * LANES)
         for entry in range(layer + i * ROW, layer + (i + 1) * ROW, LANES):
@@ -99,7 +100,7 @@ def _begin(work: Floats, layer: int, phases: Floats, thin: Floats, secants: Floa
 
 @kernel
 def _scatter_many_times(
-    functions: Floats, scene: Scene, phases: Floats, depths: Floats, scaled: Floats
+    functions: Floats, conditions: Conditions, phases: Floats, depths: Floats, scaled: Floats
 ) -> None:
     layers = len(scaled)
     stack = FIRST_LAYER + layers * LAYER
@@ -107,7 +108,9 @@ def _scatter_many_times(
     secants, thickness = np.empty(2 * ROW), np.empty(2 * ROW)
     for k in range(2 * SIDE):
         for lane in range(LANES):
-            secants[k * LANES + lane] = 1 / direction_cosine(scene, k % SIDE + k // (2 * SIDE - 1))
+            secants[k * LANES + lane] = 1 / direction_cosine(
+                conditions, k % SIDE + k // (2 * SIDE - 1)
+            )
     for first in range(0, scaled.shape[1], LANES):
         for mode in range(len(phases)):
             share, phase = 1 / (1 << _DOUBLINGS[mode]), phases[mode]
@@ -124,14 +127,14 @@ def _scatter_many_times(
                     thin[_DIRECT + k], thin[_MEAN + k] = direct, mean
                     thin[_AGAIN + k] = (1 - mean) / thickness[k]
                 here = FIRST_LAYER + layer * LAYER
-                _begin(work, here, phase, thin, secants)
+                _thin_slice(work, here, phase, thin, secants)
                 for _ in range(_DOUBLINGS[mode]):
-                    add(work, here, here)
+                    _add_layer(work, here, here)
 
-            copy(work, stack - LAYER, stack)
+            _copy_layer(work, stack - LAYER, stack)
             for layer in range(layers - 2, -1, -1):
-                add(work, FIRST_LAYER + layer * LAYER, stack)
-            harmonic = 2 * cos_turns(mode * scene.azimuth) if mode else 1.0
+                _add_layer(work, FIRST_LAYER + layer * LAYER, stack)
+            harmonic = 2 * cos_turns(mode * conditions.azimuth) if mode else 1.0
             for lane in range(LANES):
                 many = work[stack + REFLECTED + CORNER + lane] - work[stack + ONCE + lane]
                 functions[PATH, first + lane] += harmonic * many
@@ -139,14 +142,14 @@ def _scatter_many_times(
                 continue
 
             for i in range(STREAMS):
-                flux = 2 * math.pi * WEIGHTS[i] * COSINES[i] / scene.sun
+                flux = 2 * math.pi * WEIGHTS[i] * COSINES[i] / conditions.sun
                 for lane in range(LANES):
                     entry = stack + TRANSMITTED + i * ROW + STREAMS * LANES + lane
                     functions[DOWNWARD, first + lane] += flux * work[entry]
             # Upside down, for light that leaves the ground evenly.
-            copy(work, FIRST_LAYER, stack)
+            _copy_layer(work, FIRST_LAYER, stack)
             for layer in range(1, layers):
-                add(work, FIRST_LAYER + layer * LAYER, stack)
+                _add_layer(work, FIRST_LAYER + layer * LAYER, stack)
             for j in range(STREAMS):
                 for lane in range(LANES):
                     column = stack + j * LANES + lane
@@ -157,17 +160,99 @@ def _scatter_many_times(
 
 
 @kernel
-def _scatter_once(functions: Floats, scene: Scene, depths: Floats, scaled: Floats) -> None:
+def _scatter_once(
+    functions: Floats, conditions: Conditions, depths: Floats, scaled: Floats
+) -> None:
     """Add single scattering to the sensor, and the forward peak that scaling counts as direct."""
-    aerosol, air = phase_functions(scene)
+    aerosol, air = phase_functions(conditions)
     for case in range(scaled.shape[1]):
         total, forward, above = 0.0, 0.0, 1.0
         for layer in range(len(scaled)):
-            slant = scaled[layer, case] * (1 / scene.sun + 1 / scene.sensor)
+            slant = scaled[layer, case] * (1 / conditions.sun + 1 / conditions.sensor)
             below = above * exp(-slant)
             scattered = aerosol * depths[0, layer, case] + air * depths[1, layer, case]
-            functions[PATH, case] += scattered * mean_between(above, below, slant) / scene.sensor
+            functions[PATH, case] += (
+                scattered * mean_between(above, below, slant) / conditions.sensor
+            )
             total, above = total + scaled[layer, case], below
-            forward += depths[0, layer, case] * forward_peak(scene)
-        functions[DOWNWARD, case] += exp(-total / scene.sun) * (1 - exp(-forward / scene.sun))
-        functions[UPWARD, case] += exp(-total / scene.sensor) * (1 - exp(-forward / scene.sensor))
+            forward += depths[0, layer, case] * forward_peak(conditions)
+        functions[DOWNWARD, case] += exp(-total / conditions.sun) * (
+            1 - exp(-forward / conditions.sun)
+        )
+        functions[UPWARD, case] += exp(-total / conditions.sensor) * (
+            1 - exp(-forward / conditions.sensor)
+        )
+
+
+@inlined
+def _dot(work: Floats, row: int, column: int) -> float:
+    total = load(work, row) * load(work, column)
+    for k in range(1, STREAMS):
+        total = total + load(work, row + k * LANES) * load(work, column + k * ROW)
+    return total  # type: ignore[no-any-return]
+
+
+@kernel
+def _reflect_repeatedly(work: Floats, light: int) -> None:
+    """Replace `light` by (1 − ECHO)⁻¹·light, by Gauss-Jordan elimination. It uses up ECHO."""
+    for k in range(STREAMS):
+        pivot = ECHO + k * (ROW + LANES)
+        for lane in range(LANES):
+            work[pivot + lane] = 1.0 / (1.0 - work[pivot + lane])
+        gain, source = load(work, pivot), light + k * ROW
+        for j in range(0, ROW, LANES):
+            store(work, source + j, gain * load(work, source + j))
+        for j in range(LANES, (STREAMS - k) * LANES, LANES):
+            store(work, pivot + j, gain * load(work, pivot + j))
+        for i in range(SIDE):
+            if i != k:
+                echo, target = ECHO + i * ROW + k * LANES, light + i * ROW
+                share = load(work, echo)
+                for j in range(0, ROW, LANES):
+                    store(work, target + j, load(work, target + j) + share * load(work, source + j))
+                for j in range(LANES, (STREAMS - k) * LANES, LANES):
+                    store(work, echo + j, load(work, echo + j) + share * load(work, pivot + j))
+
+
+@kernel
+def _add_layer(work: Floats, top: int, stack: int) -> None:
+    """Lay the uniform layer `top` on `stack`, in place. A layer laid on itself is doubled."""
+    for i in range(0, MATRIX, ROW):
+        for j in range(0, ROW, LANES):
+            echo = _dot(work, top + REFLECTED + i, stack + REFLECTED + j)
+            store(work, ECHO + i + j, echo)
+            direct = load(work, top + DIRECT_IN + j)
+            store(work, DOWN + i + j, load(work, top + TRANSMITTED + i + j) + echo * direct)
+    _reflect_repeatedly(work, DOWN)
+    for i in range(0, MATRIX, ROW):
+        for j in range(0, ROW, LANES):
+            direct = load(work, stack + REFLECTED + i + j) * load(work, top + DIRECT_IN + j)
+            store(work, UP + i + j, direct + _dot(work, stack + REFLECTED + i, DOWN + j))
+    for row in range(SIDE):
+        i = row * ROW
+        through_top = load(work, top + DIRECT_OUT + row * LANES)
+        through_stack = load(work, stack + DIRECT_OUT + row * LANES)
+        for j in range(0, ROW, LANES):
+            up = through_top * load(work, UP + i + j) + _dot(work, top + TRANSMITTED + i, UP + j)
+            store(work, stack + REFLECTED + i + j, load(work, top + REFLECTED + i + j) + up)
+            direct = load(work, stack + TRANSMITTED + i + j) * load(work, top + DIRECT_IN + j)
+            down = through_stack * load(work, DOWN + i + j) + direct
+            store(work, ECHO + j, down + _dot(work, stack + TRANSMITTED + i, DOWN + j))
+        for j in range(0, ROW, LANES):
+            store(work, stack + TRANSMITTED + i + j, load(work, ECHO + j))
+    last = STREAMS * LANES
+    both_ways = load(work, top + DIRECT_OUT + last) * load(work, top + DIRECT_IN + last)
+    store(work, stack + ONCE, load(work, top + ONCE) + both_ways * load(work, stack + ONCE))
+    for j in range(DIRECT_OUT, ONCE, LANES):
+        store(work, stack + j, load(work, stack + j) * load(work, top + j))
+
+
+@inlined
+def _copy_layer(work: Floats, layer: int, target: int) -> None:
+    for j in range(0, LAYER, LANES):
+        store(work, target + j, load(work, layer + j))
+
+
+@inlined
+def _scaled(factor: float, work: Floats, entry: int) -> float:
+    return spread(factor) * load(work, entry)  # type: ignore[no-any-return]

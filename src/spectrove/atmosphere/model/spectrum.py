@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from spectrove.atmosphere.model.gases import BLOCK, Absorber, Absorption, Gases, in_blocks
+from spectrove.atmosphere.model.gases import BLOCK, Absorption, Gases, LinearAbsorber, in_blocks
 from spectrove.atmosphere.model.paths import MOMENT, SECOND_MOMENT, guess, path_families
-from spectrove.atmosphere.model.phases import Scene, phase_matrices
+from spectrove.atmosphere.model.phases import Conditions, phase_matrices
 from spectrove.atmosphere.model.profile import rayleigh_depth, scatterers_above, share_above
 from spectrove.atmosphere.model.solver import solve
 from spectrove.numerics.compiling import Floats, inlined, kernel
@@ -61,63 +61,73 @@ class Spectrum:
     grid_gas: Floats
     """The optical depth of each layer in each of the grid's cases."""
     grid_absorption: Absorption
-    colours: Floats
+    node_weights: Floats
     """The weight of each of the grid's wavelengths, shaped (block, wavelength, point)."""
     depth_nodes: Floats
     shape_nodes: Floats
     shares: Floats
+    """Each layer's part of the aerosol and of the air."""
     lowness: Floats
+    """A weight for each layer, which is largest near the ground."""
 
     @classmethod
-    def at(cls, wavelength_nm: Floats, colours: int) -> Self:
-        """`colours` is the number of wavelengths to solve at."""
+    def at(cls, wavelength_nm: Floats, solved: int) -> Self:
+        """`solved` is the number of wavelengths to solve at."""
         logs = log_each(wavelength_nm)
-        nodes = logs.min() + (logs.max() - logs.min()) * _chebyshev(colours)
-        weights = np.ones((colours, len(logs)))
-        for i, j in np.argwhere(~np.eye(colours, dtype=bool)):
+        nodes = logs.min() + (logs.max() - logs.min()) * _chebyshev(solved)
+        weights = np.ones((solved, len(logs)))
+        for i, j in np.argwhere(~np.eye(solved, dtype=bool)):
             weights[i] *= (logs - nodes[j]) / (nodes[i] - nodes[j])
 
         above = share_above(_LOWNESS_SCALE_KM)
         lowness = (above[1:] + above[:-1]) / 2
         high, low = (share_above(scale) for scale in (_HIGH_KM, _LOW_KM))
-        high, low = (each / math.fsum(np.diff(each) * lowness) for each in (high, low))
+        high, low = (gas / math.fsum(np.diff(gas) * lowness) for gas in (high, low))
         shapes = [high + part * (low - high) for part in np.linspace(0, 1, _SHAPES)]
         steps = (1 - cos_turns_each(np.arange(_DEPTHS + 1) / (2 * _DEPTHS + 1))) / 2
         depth_nodes = steps * log_each(1 + _THICK / _THIN)
         moments = _THIN * (exp_each(depth_nodes[1:]) - 1)
         cases = [0 * high, *(moment * shape for moment in moments for shape in shapes)]
-        gas = np.tile(np.transpose(cases), colours)
+        gas = np.tile(np.transpose(cases), solved)
         return cls(
             points=_Points.at(wavelength_nm),
             grid=_Points.at(np.repeat(exp_each(nodes), _CASES)),
             grid_gas=np.diff(gas, axis=0),
-            grid_absorption=Gases.of([Absorber("", gas)]).standard,
-            colours=in_blocks(weights),
+            grid_absorption=Gases.of([LinearAbsorber("", gas)]).standard,
+            node_weights=in_blocks(weights),
             depth_nodes=depth_nodes,
             shape_nodes=np.array([math.fsum(np.diff(s) * lowness * lowness) for s in shapes]),
             shares=np.diff(scatterers_above()),
             lowness=lowness,
         )
 
-    def rows(self, scene: Scene, aerosol: Aerosol, gases: Absorption) -> tuple[Floats, Floats]:
-        """The rows of `paths.guess` with the functions put right; and the depth that scatters."""
+    def rows(
+        self, conditions: Conditions, aerosol: Aerosol, gases: Absorption
+    ) -> tuple[Floats, Floats]:
+        """The rows of `paths.guess` with the functions corrected; and the depth that scatters."""
         cases = self.grid_gas.shape[1]
         haze = self.grid.aerosol(aerosol)
         solved = solve(
-            scene,
+            conditions,
             self.shares[0, :, None] * haze.reshape(-1)[:cases],
             self.shares[1, :, None] * self.grid.air.reshape(-1)[:cases],
             self.grid_gas,
         )
-        families = path_families(scene, phase_matrices(scene)[0])
+        families = path_families(conditions, phase_matrices(conditions)[0])
         rough = guess(
-            scene, families, self.grid_absorption, haze, self.grid.air, self.shares, self.lowness
+            conditions,
+            families,
+            self.grid_absorption,
+            haze,
+            self.grid.air,
+            self.shares,
+            self.lowness,
         )
         ratios = log_each(solved / np.concatenate(rough[:, :4], axis=1)[:, :cases])
 
         haze = self.points.aerosol(aerosol)
-        rows = guess(scene, families, gases, haze, self.points.air, self.shares, self.lowness)
-        _correct(rows, ratios, self.colours, self.depth_nodes, self.shape_nodes)
+        rows = guess(conditions, families, gases, haze, self.points.air, self.shares, self.lowness)
+        _correct(rows, ratios, self.node_weights, self.depth_nodes, self.shape_nodes)
         return rows, haze + self.points.air
 
 
@@ -140,7 +150,7 @@ def _fill_lagrange(weights: Floats, nodes: Floats, at: Floats) -> None:
 
 @kernel
 def _correct(
-    rows: Floats, ratios: Floats, colours: Floats, depth_nodes: Floats, shape_nodes: Floats
+    rows: Floats, ratios: Floats, node_weights: Floats, depth_nodes: Floats, shape_nodes: Floats
 ) -> None:
     depth, shape, total = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
     of_depth, of_shape = np.empty((_DEPTHS + 1, BLOCK)), np.empty((_SHAPES, BLOCK))
@@ -161,16 +171,16 @@ def _correct(
             for j in range(_SHAPES):
                 for p in range(BLOCK):
                     weights[(1 + i * _SHAPES + j) * BLOCK + p] = of_depth[i + 1, p] * of_shape[j, p]
-        of_colour = colours[block].reshape(-1)
+        of_node = node_weights[block].reshape(-1)
         for function in range(len(ratios)):
             for p in range(0, BLOCK, LANES):
                 ratio = spread(0.0)
-                for colour in range(colours.shape[1]):
+                for node in range(node_weights.shape[1]):
                     part = spread(0.0)
                     for case in range(_CASES):
-                        known = spread(ratios[function, colour * _CASES + case])
+                        known = spread(ratios[function, node * _CASES + case])
                         part = part + known * load(weights, case * BLOCK + p)
-                    ratio = ratio + part * load(of_colour, colour * BLOCK + p)
+                    ratio = ratio + part * load(of_node, node * BLOCK + p)
                 store(total, p, ratio)
             for p in range(BLOCK):
                 rows[block, function, p] *= exp(total[p])

@@ -9,10 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.atmosphere.model import carbon_dioxide, line_by_line
 from spectrove.atmosphere.model.gases import BLOCK, Gases, bands, continua
+from spectrove.atmosphere.model.line_by_line import (
+    SpectralTerms,
+    carbon_dioxide_lines,
+    spectral_terms,
+)
 from spectrove.atmosphere.model.paths import SUN_DEPTH, VIEW_DEPTH
-from spectrove.atmosphere.model.phases import Scene
+from spectrove.atmosphere.model.phases import Conditions
 from spectrove.atmosphere.model.profile import (
     MOLECULES_PER_ATM_CM,
     STANDARD_CO2_PPM,
@@ -28,14 +32,15 @@ from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.numerics.compiling import Floats, kernel
 from spectrove.numerics.elementary import cos_turns_each, exp
 
-# How many wavelengths the solver runs at.
-_COLOURS = {"A": 6, "B": 2}
+_SOLVED_WAVELENGTHS = {"A": 6, "B": 2}
 _LP0, _EDIR0, _EDIF0, _S, _TDIR, _TDIF = range(6)
 _preparing = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Model:
+class AtmosphereModel:
+    """What all of a scenario's atmospheres share."""
+
     scenario: Scenario
     gases: Gases
     spectrum: Spectrum
@@ -51,18 +56,20 @@ class Model:
         result = np.empty((len(FUNCTIONS), len(records), len(self.sun)), np.float32)
         for record, row in enumerate(records.tolist()):
             values = self.scenario.fixed | dict(zip(self.scenario.parameters, row, strict=True))
-            scene, aerosol = scene_of(values), Aerosol(values["VIS"], values["ASTMX"])
+            conditions, aerosol = conditions_of(values), Aerosol(values["VIS"], values["ASTMX"])
             rows, scattering = self.spectrum.rows(
-                scene, aerosol, self.gases.scaled(amounts(values))
+                conditions, aerosol, self.gases.scaled(amounts(values))
             )
-            result[:, record] = _binned(scene, rows, scattering, self.bins, self.weights, self.sun)
+            result[:, record] = _binned(
+                conditions, rows, scattering, self.bins, self.weights, self.sun
+            )
         return dict(zip(FUNCTIONS, result, strict=True))
 
 
-def scene_of(values: Mapping[str, float]) -> Scene:
+def conditions_of(values: Mapping[str, float]) -> Conditions:
     cosines = cos_turns_each([values["PARM2"] / 360, values["OBSZEN"] / 360])
     sun, view = np.minimum(cosines, 1.0).tolist()
-    return Scene(float(values["G"]), float(values["SSA"]), sun, view, values["PARM1"] / 360)
+    return Conditions(float(values["G"]), float(values["SSA"]), sun, view, values["PARM1"] / 360)
 
 
 def amounts(values: Mapping[str, float]) -> dict[str, float]:
@@ -75,29 +82,29 @@ def amounts(values: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def model(scenario: str, lines: LineLists) -> Model:
-    """What all of a scenario's atmospheres share. A process works it out once."""
+def model(scenario: str, lines: LineLists) -> AtmosphereModel:
+    """A scenario's model, which a process prepares only once."""
     with _preparing:
         return _prepared(scenario, lines)
 
 
 @functools.lru_cache(maxsize=4)
-def _prepared(name: str, lines: LineLists) -> Model:
+def _prepared(name: str, lines: LineLists) -> AtmosphereModel:
     scenario, slabs, sun = SCENARIOS[name], standard_slabs(), table("sun")
     count = len(scenario.wavenumbers)
-    lists = {"CO2": carbon_dioxide.lines()} | lines.by_gas if name == "B" else {}
+    lists = {"CO2": carbon_dioxide_lines()} | lines.by_gas if name == "B" else {}
     bins, weights, absorbers = (
-        line_by_line.terms(scenario, slabs, lists)
+        spectral_terms(scenario, slabs, lists)
         if lists
-        else line_by_line.Terms(np.arange(count), np.ones(count), [])
+        else SpectralTerms(np.arange(count), np.ones(count), [])
     )
     wavenumbers = scenario.wavenumbers[bins]
-    absorbers += [each for each in continua(wavenumbers, slabs) if each.depth.any()]
+    absorbers += [part for part in continua(wavenumbers, slabs) if part.depth.any()]
     irradiance = interpolated(scenario.wavelengths, sun["wavelength_nm"], sun["extraterrestrial"])
-    return Model(
+    return AtmosphereModel(
         scenario=scenario,
         gases=Gases.of(absorbers, bands(wavenumbers, slabs, without=lists)),
-        spectrum=Spectrum.at(1e7 / wavenumbers, _COLOURS[name]),
+        spectrum=Spectrum.at(1e7 / wavenumbers, _SOLVED_WAVELENGTHS[name]),
         bins=bins,
         weights=weights,
         sun=1000 * irradiance,
@@ -106,7 +113,7 @@ def _prepared(name: str, lines: LineLists) -> Model:
 
 @kernel
 def _binned(
-    scene: Scene,
+    conditions: Conditions,
     rows: Floats,
     scattering: Floats,
     bins: NDArray[np.intp],
@@ -121,8 +128,8 @@ def _binned(
     down, up = np.empty(BLOCK), np.empty(BLOCK)
     for block in range(len(rows)):
         for p in range(BLOCK):
-            down[p] = exp(-rows[block, SUN_DEPTH, p] - scattering[block, p] / scene.sun)
-            up[p] = exp(-rows[block, VIEW_DEPTH, p] - scattering[block, p] / scene.sensor)
+            down[p] = exp(-rows[block, SUN_DEPTH, p] - scattering[block, p] / conditions.sun)
+            up[p] = exp(-rows[block, VIEW_DEPTH, p] - scattering[block, p] / conditions.sensor)
         for p in range(min(BLOCK, len(bins) - block * BLOCK)):
             at, weight = bins[block * BLOCK + p], weights[block * BLOCK + p]
             sums[_LP0, at] += weight * rows[block, PATH, p]
@@ -137,7 +144,7 @@ def _binned(
     for at in range(len(sun)):
         sums[_LP0, at] *= sun[at]
         sums[_EDIR0, at] *= sun[at]
-        sums[_EDIF0, at] *= sun[at] * scene.sun
+        sums[_EDIF0, at] *= sun[at] * conditions.sun
         sums[_TDIR, at] /= lit[at]
         sums[_TDIF, at] /= lit[at]
     return sums

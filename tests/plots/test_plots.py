@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from matplotlib.image import imread
 
 import spectrove
@@ -63,3 +64,30 @@ def test_a_forecast_shows_its_split_and_its_skill_by_lead(cli):
     assert ("lead_time", "skill in rmse") in labels(spectrove.plot(report))
     test = spectrove.BenchmarkContract.from_yaml("mine.yaml").test.dataset
     assert ("longitude", "latitude") in labels(spectrove.plot(test))
+
+
+def raman():
+    shift = np.linspace(200, 1800, 400)
+    peaks = np.random.default_rng(0).uniform(600, 1400, 50)
+    spectra = np.exp(-(((shift - peaks[:, None]) / 20) ** 2))
+    variables = {
+        "peak": ("record", peaks, {"units": "cm-1"}),
+        "counts": (("record", "pixel"), spectra, {"long_name": "Raman spectrum"}),
+        "mineral": ("record", ["quartz"] * 50),
+        "photo": (("record", "y", "x"), spectra.reshape(50, 20, 20)),
+    }
+    return xr.Dataset(variables, {"shift": ("pixel", shift, {"units": "cm-1"})}, {"id": "raman"})
+
+
+def test_any_records_are_drawn_as_images_curves_and_histograms():
+    figure = spectrove.plot(raman())
+    drawn = [("x", "y"), ("shift (cm-1)", "counts"), ("peak (cm-1)", "records, of 50")]
+    assert labels(figure)[:3] == drawn
+    np.testing.assert_array_equal(figure.axes[1].lines[1].get_xdata(), raman()["shift"])
+    np.testing.assert_array_equal(figure.axes[1].lines[1].get_ydata(), raman().counts[1])
+
+
+def test_a_generator_draws_its_opened_dataset_unless_its_variables_are_gone():
+    table = spectrove.open("rtm-b-train-500").isel(record=slice(4))
+    assert len(spectrove.plot(table).axes) == 6
+    assert labels(spectrove.plot(table[["VIS"]])) == [("VIS", "records, of 4")]
