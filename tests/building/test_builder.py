@@ -11,13 +11,14 @@ from samples import Ramps
 
 import spectrove
 from spectrove.building.builder import build_source
+from spectrove.building.job import BuildPlan
 from spectrove.building.on_demand import computed_arrays
-from spectrove.building.plan import BuildPlan
 from spectrove.catalogs.index import listed
 from spectrove.catalogs.verification import verify
 from spectrove.datasets.lazy import lazy_dataset
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,7 @@ from troubles import Dying, Stalling, in_new_process
 from spectrove import shipped
 from spectrove.building import clusters, execution
 from spectrove.building.builder import build_source
-from spectrove.building.job import Job
-from spectrove.building.plan import BuildPlan
+from spectrove.building.job import BuildPlan, Job
 from spectrove.catalogs.index import listed
 from spectrove.catalogs.verification import verify
 from spectrove.errors import SpectroveError, StorageError

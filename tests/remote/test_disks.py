@@ -14,7 +14,7 @@ from samples import Ramps
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, MissingError
-from spectrove.io import disk
+from spectrove.io import local
 from spectrove.io.roots import Root, open_file
 
 
@@ -94,7 +94,7 @@ def test_without_hard_links_just_one_racing_writer_creates_a_whole_file(no_links
 def test_without_hard_links_a_killed_writer_blocks_nobody(no_links, tmp_path, monkeypatch):
     root = Root.at(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(disk, "_finish_turn", lambda *_: 1 / 0)
+        patch.setattr(local, "_finish_turn", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             root.create("key", b"first")
     assert (root.keys(), root.children()) == ([], [])

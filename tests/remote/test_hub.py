@@ -15,7 +15,7 @@ from samples import Ramps
 import spectrove
 from spectrove.building import builder
 from spectrove.building.builder import build_source
-from spectrove.catalogs import commits
+from spectrove.catalogs import transfers
 from spectrove.catalogs.index import listed
 from spectrove.catalogs.verification import verify
 from spectrove.datasets.reader import StoredDataset
@@ -230,7 +230,7 @@ def test_a_private_root_may_not_be_in_the_repository_of_the_public_one(source, h
 
 
 def test_too_many_files_are_refused_before_any_upload(source, hub, monkeypatch):
-    monkeypatch.setattr(commits, "FILES_A_FOLDER", 10)
+    monkeypatch.setattr(transfers, "FILES_A_FOLDER", 10)
     with pytest.raises(InputError, match="larger --shard-rows"):
         spectrove.mirror(source, URL)
     assert not hub.repositories["me/ramps"].commits

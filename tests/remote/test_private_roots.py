@@ -18,7 +18,8 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import GatedError
 from spectrove.io import retries, roots
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 
 GATED = Ramps(role="test", records=4, samples=4, truth_access="gated")
 

@@ -6,7 +6,7 @@ import s3fs
 from scored_samples import record_contract, records
 
 import spectrove
-from spectrove.catalogs.index import refresh_catalog
+from spectrove.catalogs.index import list_contents
 from spectrove.contracts.lookup import keep_contract
 from spectrove.contracts.registry import Registry
 from spectrove.errors import ListingError, MissingError, StorageError
@@ -99,5 +99,5 @@ def test_a_writer_who_may_not_list_does_not_empty_the_catalog(buckets, s3):
     rights = {"Effect": "Allow", "Action": ["s3:GetObject", "s3:PutObject"], "Resource": objects}
     root = Root.at(f"{buckets[1]}/data", s3.user([rights]))
     with pytest.raises(StorageError, match="may not list"):
-        refresh_catalog(root)
+        list_contents(root)
     assert list(spectrove.catalog(root)) == ["own-test", "truth/own-test"]

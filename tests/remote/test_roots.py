@@ -17,7 +17,8 @@ from spectrove.catalogs.verification import verify
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, MissingError, SpectroveError, StorageError
 from spectrove.io import retries
-from spectrove.io.roots import Root, open_file, public_url
+from spectrove.io.addresses import public_url
+from spectrove.io.roots import Root, open_file
 
 SOURCE = Ramps(records=512)
 SIGNAL = SOURCE.rows("record", 0, 512)["signal"]

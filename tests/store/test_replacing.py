@@ -22,15 +22,15 @@ from samples import Ramps
 
 import spectrove
 from spectrove.building.builder import build_source
-from spectrove.catalogs.mirroring import mirror
+from spectrove.catalogs.mirroring import MirrorOptions, mirror
 from spectrove.catalogs.verification import verify
-from spectrove.datasets.claims import Claim
 from spectrove.datasets.metadata import redirected_to
 from spectrove.datasets.reader import StoredDataset
-from spectrove.datasets.staging import Place
+from spectrove.datasets.staging import DatasetPlace, WriteLock
 from spectrove.documents import content_hash
 from spectrove.errors import GatedError, InputError, SpectroveError
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 
 OLD = Ramps(role="test", records=40, samples=4, seed=1)
 NEW = replace(OLD, records=24, seed=2)
@@ -160,7 +160,7 @@ class Mirroring:
     def __call__(self, root, replace=True):
         origin = Origin(self.origin)
         origin._private = Origin(Root.at(self.origin).private.path)
-        mirror(origin, root, ["truth/ramps"], private=root.private, replace=replace)
+        mirror(origin, root, ["truth/ramps"], MirrorOptions(root.private, replace))
 
 
 @pytest.fixture(scope="module")
@@ -337,16 +337,16 @@ def test_a_mirror_does_not_take_another_mirrors_replacement_for_damage(
     tmp_path, replacing, monkeypatch
 ):
     url, command = with_old_version(tmp_path, OLD), replacing("mirror", NEW)
-    first, finish = Writer(command, url), Place.finish_replacement
+    first, finish = Writer(command, url), DatasetPlace.finish_replacement
 
     def then_the_first_begins(place):
         finish(place)
-        monkeypatch.setattr(Place, "finish_replacement", finish)
+        monkeypatch.setattr(DatasetPlace, "finish_replacement", finish)
         while not redirected_to(roots_at(url), "ramps.zarr"):
             first.advance(1)
         first.kill()
 
-    monkeypatch.setattr(Place, "finish_replacement", then_the_first_begins)
+    monkeypatch.setattr(DatasetPlace, "finish_replacement", then_the_first_begins)
     for root in after_each_step(command, url):
         assert version_in(root, [NEW])
     assert_finished(roots_at(url), NEW)
@@ -356,7 +356,7 @@ def test_a_writer_whose_folder_was_tidied_away_makes_another(tmp_path):
     url = with_old_version(tmp_path, OLD)
     writer, root = Writer(Building(NEW), url), roots_at(url)
     writer.advance(1)
-    Claim.take(Place("ramps", root, root), "other work", replace=False).release()
+    WriteLock.take(DatasetPlace("ramps", root, root), "other work", replace=False).release()
     writer.advance(1000)
     assert writer.error is None
     assert_finished(root, NEW)

@@ -9,10 +9,11 @@ from intake.readers.search import SearchBase, Text
 
 from spectrove.api import datasets
 from spectrove.api.listing import available
-from spectrove.catalogs.entries import Entry
-from spectrove.catalogs.files import own_reader
+from spectrove.catalogs.entries import CatalogEntry, own_reader
 from spectrove.datasets.context import Context, RootLike
-from spectrove.io.roots import Location, Root, StorageOptions
+from spectrove.errors import wrong_type
+from spectrove.io.addresses import Location, StorageOptions
+from spectrove.io.roots import Root
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,7 @@ class DatasetReader(BaseReader):  # type: ignore[misc]
     func = "spectrove:open"
 
     def _read(self, name: str, tags: str = "", **options: Any) -> "xr.Dataset":
+        """Intake's hook for a reader's subclasses."""
         return datasets.open(name, **options)
 
     def to_dask(self, **options: Any) -> "xr.Dataset":
@@ -40,8 +42,8 @@ class Catalog(IntakeCatalog):  # type: ignore[misc]
 
     container = "other"  # `intake.cat` asks for this, and would rename a "catalog".
 
-    def __init__(self, listed: dict[str, Entry], root: Root | None) -> None:
-        descriptions = {name: ReaderDescription(**own_reader(e)) for name, e in listed.items()}
+    def __init__(self, listed: dict[str, CatalogEntry], root: Root | None) -> None:
+        descriptions = {name: ReaderDescription(**own_reader(listed[name])) for name in listed}
         super().__init__(descriptions, aliases={name: name for name in listed})
         self._listed, self._root = listed, root
 
@@ -54,10 +56,13 @@ class Catalog(IntakeCatalog):  # type: ignore[misc]
         self, root: Location | None = None, storage_options: StorageOptions = None
     ) -> "Catalog":
         """The same entries, read from another root."""
-        return Catalog(self._listed, Root.at(root, storage_options) if root else self._root)
+        other = Context.at(root, storage_options).root if root else self._root
+        return Catalog(self._listed, other)
 
     def search(self, expr: str | SearchBase | None = None, **facets: object) -> "Catalog":
-        """The entries with the given metadata, as in `search(task="T1", role=["val", "test"])`."""
+        """The entries with the given metadata, as in `search(role=["val", "test"])`."""
+        if not isinstance(expr, str | SearchBase | None):
+            raise wrong_type("expr", expr, "text, or one of Intake's search terms")
         term = Text(expr) if isinstance(expr, str) else expr or SearchBase()
         found = {
             name: entry
@@ -72,7 +77,7 @@ class Catalog(IntakeCatalog):  # type: ignore[misc]
 
         rows = [entry.metadata for entry in self.entries.values()]
         return pd.DataFrame(
-            rows, pd.Index(list(self.entries), name="name"), Entry.__struct_fields__
+            rows, pd.Index(list(self.entries), name="name"), CatalogEntry.__struct_fields__
         )
 
     def _repr_html_(self) -> str:
@@ -87,8 +92,15 @@ def catalog(root: RootLike = None, storage_options: StorageOptions = None) -> Ca
 
     It imports nothing that the root's file names, so it is safe on anyone's root.
 
-    >>> sorted(catalog().search(task="T4", role="val"))[-1]
-    'ch4-t4-val-v1'
+    Args:
+        root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
+        storage_options: Passed to fsspec.
+
+    Returns:
+        A catalog with `search` and `to_dataframe`. An entry's `read()` gives a lazy dataset.
+
+    >>> catalog().search(role="val")["ch4-t1-val-v1"].read().sizes["record"]
+    500
     """
     context = Context.at(root, storage_options)
     return Catalog(available(context.root), context.root)

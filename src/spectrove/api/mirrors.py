@@ -7,7 +7,7 @@ from contextlib import suppress
 from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
 from spectrove.audit.soundness import hidden_figures
 from spectrove.catalogs import mirroring
-from spectrove.catalogs.index import CATALOG, kept_contracts
+from spectrove.catalogs.index import CATALOG, kept_contracts, listed, store_names
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import (
     CHALLENGE,
@@ -18,9 +18,11 @@ from spectrove.contracts.lookup import (
 )
 from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import TRUTH
 from spectrove.datasets.schema import is_name
-from spectrove.errors import InputError, MissingError, as_names, suggest
-from spectrove.io.roots import Location, Root, StorageOptions, is_file_name
+from spectrove.errors import InputError, IntegrityError, MissingError, as_names, suggest, wrong_type
+from spectrove.io.addresses import Location, StorageOptions, is_file_name
+from spectrove.io.roots import Root
 from spectrove.shipped import contract_files
 
 
@@ -52,20 +54,36 @@ def mirror(
         replace: Overwrite other data of the same name.
         verify: Read back what a remote destination has, and mend any damage.
         public: Make a new repository on the Hugging Face Hub public.
+
+    Returns:
+        The `datasets` and `contracts` that were mirrored, the `copied_bytes`, and any `notes`.
+
+    >>> import spectrove
+    >>> _ = spectrove.build("ch4-t1-val-v1", root="data")
+    >>> [store.name for store in mirror("data", "copy", "ch4-t1-val-v1").datasets]
+    ['truth/ch4-t1-val-v1', 'ch4-t1-val-v1']
     """
+    places = {"source": source, "destination": destination}
+    places |= {"destination_private_root": destination_private_root or destination}
+    for argument, place in places.items():
+        if not isinstance(place, str | os.PathLike | Root):
+            raise wrong_type(argument, place, "a path or a URL")
+    for argument, flag in {"replace": replace, "verify": verify, "public": public}.items():
+        if flag not in (True, False):
+            raise wrong_type(argument, flag, "True or False")
     context = Context.at(source, source_options, private_root=private_root)
     origin, target = context.root, Context.at(destination, destination_options).root
     target.check_writable()
     names = as_names("names", names)
-    held = mirroring.dataset_names(origin)
+    held = _dataset_names(context)
     kept = {
         name: found for name in kept_contracts(origin) if (found := kept_contract(name, origin))
     }
-    wanted = [name for name in names if name.removeprefix(mirroring.TRUTH) in held]
-    named = [_named(name, origin, [*held, *kept]) for name in names if name not in wanted]
+    wanted = [name for name in names if name.removeprefix(TRUTH) in held]
+    named = [_named_contract(name, origin, [*held, *kept]) for name in names if name not in wanted]
     wanted += [name for contract in named if not contract.is_draft for name in contract.datasets()]
     wanted = wanted if names else held
-    copied = {name.removeprefix(mirroring.TRUTH) for name in wanted}
+    copied = {name.removeprefix(TRUTH) for name in wanted}
     registered = _registered(origin, [*kept.values(), *named], copied)
     due = [
         contract
@@ -82,7 +100,7 @@ def mirror(
     ]
     contracts: dict[str, bytes] = {}
     entries: dict[str, bytes] = {}
-    present = _as_it_is(target)
+    present = _existing_or_empty(target)
     for digest, contract in {contract.content_hash(): contract for contract in due}.items():
         if contract.is_pinned:
             if copied.intersection(open_cuts(contract, context, origin)):
@@ -98,18 +116,11 @@ def mirror(
         contracts |= {name: content for name, own in kept.items() if own.content_hash() == digest}
         if digest in registered:
             entries |= Registry.within(present).new_files(*registered[digest])
-    private = destination_private_root
-    done = mirroring.mirror(
-        origin,
-        target,
-        wanted,
-        contracts=contracts,
-        files=entries,
-        private=Root.at(private, destination_options) if private else None,
-        replace=replace,
-        verify=verify,
-        public=public,
+    private = (
+        Root.at(destination_private_root, destination_options) if destination_private_root else None
     )
+    options = mirroring.MirrorOptions(private, replace, verify, public)
+    done = mirroring.mirror(context, target, wanted, options, contracts, entries)
     Registry.within(target).write_index()
     if not names and origin.exists(CHALLENGE):
         from spectrove.challenge.archiving import copy_challenge
@@ -119,7 +130,19 @@ def mirror(
     return done
 
 
-def _as_it_is(root: Root) -> Root:
+def _dataset_names(context: Context) -> list[str]:
+    """All that the catalog lists, and any complete store that it has yet to."""
+    root = context.root
+    names = {entry.dataset for entry in listed(root, required=False).values()}
+    for name in set(store_names(root)) - names:
+        with suppress(MissingError, IntegrityError, InputError):  # Unfinished, or someone else's.
+            names.add(context.dataset(name).name)
+    if names:
+        return sorted(names)
+    raise MissingError(f"{root} has no {CATALOG} and no datasets. Check the address.")
+
+
+def _existing_or_empty(root: Root) -> Root:
     """The root, or an empty one in place of a repository that the mirror has yet to create."""
     if root.makes_commits:
         from spectrove.io.hub import NoRepositoryError
@@ -142,7 +165,7 @@ def _goes_with(contract: BenchmarkContract, datasets: set[str], *, is_whole_root
     return datasets.issuperset(contract.datasets(*splits))
 
 
-def _named(name: str, root: Root, known: Iterable[str]) -> BenchmarkContract:
+def _named_contract(name: str, root: Root, known: Iterable[str]) -> BenchmarkContract:
     if is_name(name.partition("@")[0]) and not is_file_name(name):
         with suppress(MissingError):
             return find_contract(name, root)
@@ -158,9 +181,12 @@ def _registered(
     # A registry of the first release has no index, so over HTTP it answers only when asked.
     is_listed = root.is_local and Registry.of(Context(root)) == own
     shipped = map(BenchmarkContract.from_yaml, () if is_listed else contract_files().values())
-    likely = [*others, *(rules for rules in shipped if datasets.intersection(rules.datasets()))]
+    likely = [
+        *others,
+        *(contract for contract in shipped if datasets.intersection(contract.datasets())),
+    ]
     for registry in dict.fromkeys([own, Registry.of(Context(root))]):
-        for key in {(rules.name, rules.version) for rules in likely} - entries.keys():
+        for key in {(contract.name, contract.version) for contract in likely} - entries.keys():
             if entry := registry.get(*key):
                 entries[key] = entry, registry
     return {

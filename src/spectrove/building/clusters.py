@@ -9,9 +9,10 @@ import msgspec
 from spectrove import shipped
 from spectrove.documents import Document, convert, parse
 from spectrove.errors import InputError, SpectroveError, require, suggest
-from spectrove.io.roots import public_url, read_document
+from spectrove.io.addresses import public_url
+from spectrove.io.roots import read_document
 
-_Count = Annotated[int, msgspec.Meta(ge=1)]
+_AtLeastOne = Annotated[int, msgspec.Meta(ge=1)]
 _CLASSES = {
     "slurm": "SLURMCluster",
     "pbs": "PBSCluster",
@@ -28,7 +29,7 @@ class ClusterFile(Document, frozen=True, kw_only=True):
 
     jobqueue: dict[str, dict[str, Any]]
     distributed: dict[str, Any] = {}
-    jobs: _Count = 1
+    jobs: _AtLeastOne = 1
     tls: bool = True
     """Without it, anyone who can reach the scheduler's port can run code as its owner."""
 
@@ -44,12 +45,11 @@ class ClusterFile(Document, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> dict[str, Any]:
-        given = {
-            k.replace("_", "-"): v for k, v in self.jobqueue[self.kind].items() if v is not None
-        }
+        written = self.jobqueue[self.kind].items()
+        given = {key.replace("_", "-"): value for key, value in written if value is not None}
         counts = given.keys() & {"cores", "processes"}
         return given | {
-            key: convert(given[key], _Count, f"jobqueue.{self.kind}.{key}") for key in counts
+            key: convert(given[key], _AtLeastOne, f"jobqueue.{self.kind}.{key}") for key in counts
         }
 
 

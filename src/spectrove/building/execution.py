@@ -5,27 +5,26 @@ import logging
 import queue
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from spectrove.building.job import Hashes, Job, stored_array
-from spectrove.building.plan import Task
-from spectrove.datasets.claims import OvertakenError
+from spectrove.building.job import Hashes, Job, ShardTask
 from spectrove.datasets.manifest import StoredArray
+from spectrove.datasets.staging import OvertakenError
 from spectrove.errors import SpectroveError, StorageError
 from spectrove.progress import progress
 from spectrove.version import __version__
 
-Batch = Sequence[Task]
-Finished = Callable[[Batch], object]
+_TaskBatch = Sequence[ShardTask]
+_OnFinished = Callable[[_TaskBatch], object]
 
 MOST_DASK_TASKS = 2048
 _SPARE_THREADS = 1
 """A thread leaves its core idle while its shard is flushed to disk, or uploaded."""
 _PATIENCE_SECONDS = 10
-_INSTALL = f"Install spectrove {__version__} for the scheduler and every worker."
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class _Work:
     job: Job = field(repr=False)  # Dask logs failed calls, and a gated recipe is a secret.
     version: str = __version__
 
-    def __call__(self, batch: Batch) -> list[Hashes]:
+    def __call__(self, batch: _TaskBatch) -> list[Hashes]:
         if self.version != __version__:
             raise SpectroveError(
                 f"A worker has spectrove {__version__}, and this process has {self.version}. "
@@ -54,20 +53,20 @@ def run(job: Job, workers: int | None = None) -> dict[str, StoredArray]:
         try:
             results = execute(_Work(job), batches, lambda batch: advance(_rows(batch)))
         except OvertakenError:
-            if job.claim and job.claim.is_held:
+            if job.lock and job.lock.is_held:
                 raise StorageError(
-                    f"The workers don't see {job.claim.place.root} as this process does. Build to "
+                    f"The workers don't see {job.lock.place.root} as this process does. Build to "
                     "a shared file system, or to an object store that they have the settings for."
                 ) from None
             raise
     shards: Hashes = {name: [] for name in description.variables}
     for hashes in itertools.chain.from_iterable(results):
-        for name, each in hashes.items():
-            shards[name] += each
-    return {name: stored_array(job.plan, name, each) for name, each in shards.items()}
+        for name, digests in hashes.items():
+            shards[name] += digests
+    return {name: job.plan.stored_array(name, digests) for name, digests in shards.items()}
 
 
-def _rows(tasks: Batch) -> int:
+def _rows(tasks: _TaskBatch) -> int:
     return sum(task.stop - task.start for task in tasks)
 
 
@@ -79,7 +78,7 @@ def _current_client() -> Any:
 
 
 def _on_this_machine(
-    workers: int | None, work: _Work, batches: Sequence[Batch], finished: Finished
+    workers: int | None, work: _Work, batches: Sequence[_TaskBatch], finished: _OnFinished
 ) -> Sequence[list[Hashes]]:
     """Threads, unless dask's configuration names another local scheduler."""
     import dask.base
@@ -90,23 +89,25 @@ def _on_this_machine(
     # Asked only if need be: `get_scheduler` takes a fifth of a second to import `distributed`.
     is_named = dask.config.get("scheduler", None)
     scheduler = (is_named and dask.base.get_scheduler()) or dask.threaded.get
-    if not (workers or is_named or dask.config.get("num_workers", None)):
-        workers = dask.system.CPU_COUNT + _SPARE_THREADS
+    if (module := getattr(scheduler, "__module__", "")) == "dask.multiprocessing":
+        _check_picklable(work)
+    threads = workers or dask.config.get("num_workers", None)
     graph = {("shards", n): (partial(work, batch),) for n, batch in enumerate(batches)}
-    with dask.callbacks.Callback(posttask=lambda key, *_: finished(batches[key[1]])):
-        results: Sequence[list[Hashes]] = scheduler(
-            graph, list(graph), num_workers=workers, chunksize=1
-        )
-    return results
+    with (
+        dask.callbacks.Callback(posttask=lambda key, *_: finished(batches[key[1]])),
+        # After an error it waits for running tasks, whose shards could outlast a clean-up.
+        ThreadPoolExecutor(threads or dask.system.CPU_COUNT + _SPARE_THREADS) as pool,
+    ):
+        options = {"pool": pool} if module == "dask.threaded" else {"num_workers": workers}
+        return list(scheduler(graph, list(graph), chunksize=1, **options))
 
 
 def _on_cluster(
-    client: Any, work: _Work, batches: Sequence[Batch], finished: Finished
+    client: Any, work: _Work, batches: Sequence[_TaskBatch], finished: _OnFinished
 ) -> Sequence[list[Hashes]]:
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker
 
+    _check_picklable(work)
     # One node that every task refers to keeps the graph small. Unlike scattered data, it is made
     # again if its worker dies.
     shared = client.submit(partial(partial, work), pure=False)
@@ -124,15 +125,27 @@ def _on_cluster(
         ) from error
     except (ImportError, CancelledError) as error:
         raise SpectroveError(
-            f"The cluster dropped the build: {error}. {_INSTALL} A new build goes on where this "
-            "one stopped."
+            f"The cluster dropped the build: {error}. Install spectrove {__version__} for the "
+            "scheduler and every worker. A new build goes on where this one stopped."
         ) from error
     finally:
         client.cancel([*futures, shared])
     return [results[number] for number in range(len(batches))]
 
 
-def _write_shards(number: int, batch: Batch, work: _Work) -> tuple[int, list[Hashes]]:
+def _check_picklable(work: _Work) -> None:
+    import cloudpickle  # type: ignore[import-untyped]
+
+    try:
+        cloudpickle.dumps(work.job.source)
+    except Exception as error:  # Pickling runs the source's own code, which may raise anything.
+        raise SpectroveError(
+            f"The generator of {work.job.plan.description.name} can't be sent to other processes: "
+            f"{error}. Open files and connections inside its `rows`, or build on threads."
+        ) from error
+
+
+def _write_shards(number: int, batch: _TaskBatch, work: _Work) -> tuple[int, list[Hashes]]:
     return number, work(batch)
 
 

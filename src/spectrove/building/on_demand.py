@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectrove.datasets.hashing import power_of_two_below
-from spectrove.datasets.manifest import MAX_SHARD_ROWS, Layout
+from spectrove.datasets.manifest import MAX_SHARD_ROWS, ShardLayout, power_of_two_below
 from spectrove.datasets.schema import Source
 from spectrove.datasets.shards import ShardCodec
 
@@ -16,7 +15,7 @@ _FEWEST_ROWS = 64
 _MOST_CHUNKS = 4096
 
 
-class _Recent:
+class _CachedRows:
     """The source's latest results. It makes all variables at once, and dask asks for each."""
 
     def __init__(self, source: Source) -> None:
@@ -24,12 +23,13 @@ class _Recent:
         self.rows = functools.lru_cache(_REMEMBERED_CHUNKS)(source.rows)
 
     def __reduce__(self) -> tuple[type, tuple[Source]]:
-        return _Recent, (self._source,)
+        return _CachedRows, (self._source,)
 
 
 class ComputedArray:
-    def __init__(self, recent: _Recent, codec: ShardCodec, whole: NDArray[Any] | None) -> None:
-        self._recent, self._codec, self._whole = recent, codec, whole
+    def __init__(self, cached: _CachedRows, codec: ShardCodec, whole: NDArray[Any] | None) -> None:
+        self._cached, self._codec = cached, codec
+        self._whole = None if whole is None else codec.checked(whole, codec.shape[0])
         self.shape, self.dtype, self.task_rows = codec.shape, codec.dtype, codec.shard_rows
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
@@ -39,8 +39,10 @@ class ComputedArray:
         if self._whole is not None:
             values = self._whole[start:stop]
         else:
-            values = self._recent.rows(self._codec.variable.dims[0], start, stop)[self._codec.name]
-        return self._codec.checked(np.array(values), stop - start)
+            values = self._codec.column(
+                self._cached.rows(self._codec.variable.dims[0], start, stop)
+            )
+        return self._codec.checked(values, stop - start).copy()
 
     def take(self, rows: ArrayLike) -> NDArray[Any]:
         wanted, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
@@ -51,14 +53,14 @@ class ComputedArray:
 
 def computed_arrays(source: Source, *, truth: bool) -> dict[str, ComputedArray]:
     """The variables that one of the dataset's two stores would hold."""
-    description, constants, recent = source.description, source.constants(), _Recent(source)
+    description, constants, cached = source.description, source.constants(), _CachedRows(source)
     # For a list of rows, dask asks for the whole of their chunks, so these are kept small.
     rows = power_of_two_below(max(_FEWEST_ROWS, description.records // _MOST_CHUNKS))
-    whole = Layout(chunk_rows=1, shard_rows=MAX_SHARD_ROWS)
-    layout = Layout(chunk_rows=1, shard_rows=rows)
+    whole = ShardLayout(chunk_rows=1, shard_rows=MAX_SHARD_ROWS)
+    layout = ShardLayout(chunk_rows=1, shard_rows=rows)
     return {
         name: ComputedArray(
-            recent,
+            cached,
             ShardCodec(description, name, whole if name in constants else layout),
             constants.get(name),
         )

@@ -1,70 +1,77 @@
-"""The dataset card on the Hub. Whatever its owner has written in it is kept."""
+"""What the Hugging Face Hub shows of a root: its dataset card, and tables for the viewer.
+
+Whatever the owner has written in the card is kept. The viewer reads no Zarr, so each dataset's ids
+and public labels are also stored as Parquet.
+"""
 
 import html
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from spectrove.catalogs import side_tables
 from spectrove.datasets.manifest import Manifest
+from spectrove.datasets.schema import Description
 from spectrove.documents import parse, to_yaml
-from spectrove.errors import InputError
+from spectrove.io.text import read_text
+
+if TYPE_CHECKING:
+    from spectrove.datasets.reader import Store
 
 CARD = "README.md"
+TABLES = "tables"
+_ROW_GROUP_ROWS = 1 << 16
 _BEGIN = "<!-- spectrove mirror rewrites what is between this line and the next such one. -->"
 _END = "<!-- The end of what spectrove mirror rewrites. -->"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*(\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _TAGS = ("benchmark", "spectrove", "zarr")
 # The Hub refuses a card with a licence that it doesn't know.
 _LICENCES = re.compile(
-    r"apache-2\.0|mit|bsd-[23]-clause|cc0-1\.0|odbl|odc-by|cc-by(-nc)?(-sa|-nd)?-4\.0"
+    r"unknown|apache-2\.0|mit|bsd-[23]-clause|cc0-1\.0|odbl|odc-by|cc-by(-nc)?(-sa|-nd)?-4\.0"
 )
 _SPLITS = {"train": "train", "val": "validation", "test": "test"}
 
 
-def revised(card: bytes, url: str, manifests: Sequence[Manifest], tables: Collection[str]) -> bytes:
-    """`card`, describing the given public stores. `tables` are the keys of the side tables."""
+def revised_card(
+    card: bytes, url: str, manifests: Sequence[Manifest], tables: Collection[str]
+) -> bytes:
+    """`card`, describing the given public stores. `tables` are the keys of the viewer's tables."""
     if not manifests:
         return card
-    try:
-        text = card.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{url}/{CARD} is not UTF-8 text. Save it as that.") from None
+    text = read_text(card, f"{url}/{CARD}")
     front = _FRONT_MATTER.match(text)
     about = parse(front[1], f"{url}/{CARD}") if front and front[1].strip() else {}
     before, _, rest = text[front.end() if front else 0 :].partition(_BEGIN)
-    tabled = [each for each in manifests if side_tables.key(each) in tables]
+    described = [manifest.description for manifest in manifests]
+    tabled = [dataset for dataset in described if table_key(dataset) in tables]
+    tabled.sort(key=lambda dataset: dataset.role != "train")
     parts = [before.strip(), _BEGIN, *_sections(url, manifests, tabled), _END]
     body = "\n\n".join(filter(None, [*parts, rest.rpartition(_END)[2].strip()]))
-    return f"---\n{to_yaml(_about(about, manifests, tabled))}---\n\n{body}\n".encode()
+    return f"---\n{to_yaml(_front_matter(about, described, tabled))}---\n\n{body}\n".encode()
 
 
-def _about(
-    old: dict[str, Any], manifests: Sequence[Manifest], tabled: Sequence[Manifest]
+def _front_matter(
+    old: dict[str, Any], described: Sequence[Description], tabled: Sequence[Description]
 ) -> dict[str, Any]:
     def joined(key: str, ours: Iterable[str]) -> list[object]:
         theirs = old.get(key) or []
         theirs = theirs if isinstance(theirs, list) else [theirs]
-        return theirs + sorted(each for each in set(ours) if each not in theirs)
+        return theirs + sorted(value for value in set(ours) if value not in theirs)
 
-    stated = (each.description.licence.lower().replace(" ", "-") for each in manifests)
-    licences = (
-        each if _LICENCES.fullmatch(each) else "other" if each else "unknown" for each in stated
-    )
-    names = {each.description.name for each in tabled}
+    stated = (dataset.licence.lower().replace(" ", "-") or "unknown" for dataset in described)
+    licences = (licence if _LICENCES.fullmatch(licence) else "other" for licence in stated)
+    names = {dataset.name for dataset in tabled}
     configs = [
-        each
-        for each in joined("configs", ())
-        if not isinstance(each, dict) or each.get("config_name") not in names
+        config
+        for config in joined("configs", ())
+        if not isinstance(config, dict) or config.get("config_name") not in names
     ]
-    has_default = any(isinstance(each, dict) and each.get("default") for each in configs)
     # A test split has fewer columns than its training split, so each is a configuration.
-    for number, each in enumerate(
-        sorted(tabled, key=lambda each: each.description.role != "train")
-    ):
-        files = [{"split": _SPLITS[each.description.role], "path": side_tables.key(each)}]
-        default = {"default": True} if number == 0 and not has_default else {}
-        configs.append({"config_name": each.description.name, "data_files": files} | default)
+    for dataset in tabled:
+        files = [{"split": _SPLITS[dataset.role], "path": table_key(dataset)}]
+        has_default = any(isinstance(config, dict) and config.get("default") for config in configs)
+        default = {} if has_default else {"default": True}
+        configs.append({"config_name": dataset.name, "data_files": files} | default)
     ours = {"license": joined("license", licences), "tags": joined("tags", _TAGS)}
     return old | ours | ({"configs": configs} if configs else {})
 
@@ -74,33 +81,67 @@ def _plain(text: str) -> str:
     return html.escape(re.sub(r"([\\`*_\[\]|~$#!])", r"\\\1", " ".join(text.split())), quote=False)
 
 
-def _sections(url: str, manifests: Sequence[Manifest], tabled: Sequence[Manifest]) -> Iterable[str]:
-    described = [each.description for each in manifests]
+def _sections(
+    url: str, manifests: Sequence[Manifest], tabled: Sequence[Description]
+) -> Iterable[str]:
+    described = [manifest.description for manifest in manifests]
     yield "## Datasets"
     yield "Each split is one Zarr v3 store. `catalog.yaml` lists them all for Intake."
     rows: list[tuple[str, ...]] = [
         ("dataset", "title", "tasks", "split", "records", "truth", "licence", "digest"),
         ("---",) * 8,
     ]
-    for each, manifest in zip(described, manifests, strict=True):
-        texts = (each.name, each.title, ", ".join(each.tasks), each.role, f"{each.records:,}")
-        cells = (*texts, each.truth_access, each.licence or "not stated", manifest.digest[:12])
-        rows.append(tuple(map(_plain, cells)))
+    for dataset, manifest in zip(described, manifests, strict=True):
+        about = (dataset.name, dataset.title, ", ".join(dataset.tasks), dataset.role)
+        terms = (dataset.truth_access, dataset.licence or "not stated", manifest.digest[:12])
+        rows.append(tuple(map(_plain, (*about, f"{dataset.records:,}", *terms))))
     yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
     yield "## Use"
-    name = min(described, key=lambda each: each.role != "train").name
+    name = min(described, key=lambda dataset: dataset.role != "train").name
     lines = ["import spectrove", "", f"dataset = spectrove.open({name!r}, root={url!r})"]
     if tabled and url.count("/") == "hf://datasets/USER/NAME".count("/"):
         repository, _, revision = url.removeprefix("hf://datasets/").partition("@")
-        table = min(tabled, key=lambda each: each.description.role != "train").description.name
-        branch = f", revision={revision!r}" * bool(revision)
+        branch = f", revision={revision!r}" if revision else ""
         lines += ["", "# Just the ids and public labels, as the viewer shows them:"]
-        lines += [
-            "import datasets",
-            "",
-            f"labels = datasets.load_dataset({repository!r}, {table!r}{branch})",
-        ]
+        call = f"datasets.load_dataset({repository!r}, {tabled[0].name!r}{branch})"
+        lines += ["import datasets", "", f"labels = {call}"]
     yield "\n".join(["```python", *lines, "```"])
-    if credits := dict.fromkeys(each.credit for each in described if each.credit):
+    if credits := dict.fromkeys(dataset.credit for dataset in described if dataset.credit):
         yield "## Credit"
         yield from (f"- {_plain(credit)}" for credit in credits)
+
+
+def table_key(dataset: Description) -> str:
+    return f"{TABLES}/{dataset.name}.parquet"
+
+
+def table_columns(manifest: Manifest) -> list[str]:
+    """A truth store has none, and the public store of a test split has no labels."""
+    records = tuple(manifest.description.sizes)[:1]
+    return [
+        name
+        for name, variable in manifest.description.variables.items()
+        if name in manifest.arrays
+        and not manifest.truth
+        and variable.dims == records
+        and variable.kind in ("coordinate", "label")
+    ]
+
+
+def write_table(store: "Store", path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    arrays = [store.arrays[name] for name in table_columns(store.manifest)]
+    schema = pa.schema(
+        pa.field(
+            array.name,
+            pa.string() if array.codec.is_text else pa.from_numpy_dtype(array.dtype),
+            metadata={"units": array.variable.units} if array.variable.units else None,
+        )
+        for array in arrays
+    )
+    with pq.ParquetWriter(path, schema, compression="zstd", write_page_index=True) as writer:
+        for start in range(0, len(arrays[0]), _ROW_GROUP_ROWS):
+            columns = [array.read(start, start + _ROW_GROUP_ROWS) for array in arrays]
+            writer.write(pa.table(columns, schema=schema))

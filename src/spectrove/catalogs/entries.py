@@ -1,15 +1,22 @@
-"""What a catalog says of each store."""
+"""What a catalog says of each store, and catalog files in Intake's version 2 layout.
+
+The files are written as JSON, which is YAML too, so that listing a catalog takes no time.
+"""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 
-from spectrove.datasets.manifest import Hash, Manifest, recipe_hash
+from spectrove import shipped
+from spectrove.datasets.manifest import TRUTH, Hash, Manifest, recipe_hash, store_key
 from spectrove.datasets.schema import Access, Description, Dtype, Name, Role, VariableName
 from spectrove.documents import Document
-from spectrove.errors import InputError, suggest
+from spectrove.errors import InputError, IntegrityError, suggest
 
 FACETS = ("task", "tier", "role", "access", "truth", "dataset")
+_FORMAT = 1
+_GATED = " is gated. To be scored against it, send predictions with spectrove challenge submit"
 
 
 class ListedVariable(Document, frozen=True, kw_only=True):
@@ -18,7 +25,7 @@ class ListedVariable(Document, frozen=True, kw_only=True):
     units: str = ""
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class CatalogEntry(msgspec.Struct, frozen=True, kw_only=True):
     """One store: a dataset's public one, or the truth of a test split."""
 
     dataset: Name
@@ -41,25 +48,25 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return f"truth/{self.dataset}" if self.truth else self.dataset
+        return TRUTH + self.dataset if self.truth else self.dataset
 
     def matches(self, facets: Mapping[str, object]) -> bool:
         """Whether it has each wanted value, or one of each list of them, in any letter case."""
         for facet, wanted in facets.items():
             if facet not in self.__struct_fields__:
                 raise InputError(f"A catalog has no {facet!r}. {suggest(facet, FACETS)}")
-            if wanted is not None and not _words(wanted) & _words(getattr(self, facet)):
+            if wanted is not None and not _lowercase(wanted) & _lowercase(getattr(self, facet)):
                 return False
         return True
 
 
-def _words(value: object) -> set[str]:
+def _lowercase(value: object) -> set[str]:
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return {str(each).lower() for each in value}
+        return {str(item).lower() for item in value}
     return {str(value).lower()}
 
 
-def entries_of(public: Manifest) -> list[Entry]:
+def entries_of(public: Manifest) -> list[CatalogEntry]:
     """A dataset's entries. They come from the public manifest alone, so they tell no secret."""
     description = public.description
     chunks = {
@@ -72,17 +79,19 @@ def entries_of(public: Manifest) -> list[Entry]:
 
 def described_entries(
     description: Description, digest: str, truth_digest: str | None, chunks: dict[str, int]
-) -> list[Entry]:
+) -> list[CatalogEntry]:
     entries = [_entry(description, False, digest, chunks)]
     if truth_digest and description.role == "test":
         entries.append(_entry(description, True, truth_digest, chunks))
     return entries
 
 
-def _entry(description: Description, truth: bool, digest: str, chunks: dict[str, int]) -> Entry:
+def _entry(
+    description: Description, truth: bool, digest: str, chunks: dict[str, int]
+) -> CatalogEntry:
     held = {name: description.variables[name] for name in description.held(truth=truth)}
     dims = {dim for variable in held.values() for dim in variable.dims}
-    return Entry(
+    return CatalogEntry(
         dataset=description.name,
         truth=truth,
         title=description.title,
@@ -94,11 +103,122 @@ def _entry(description: Description, truth: bool, digest: str, chunks: dict[str,
         sizes={dim: size for dim, size in description.sizes.items() if dim in dims},
         chunks=chunks,
         variables={
-            name: ListedVariable(dims=each.dims, dtype=each.dtype, units=each.units)
-            for name, each in held.items()
+            name: ListedVariable(dims=variable.dims, dtype=variable.dtype, units=variable.units)
+            for name, variable in held.items()
         },
         nbytes=sum(description.row_bytes(name) * description.shape(name)[0] for name in held),
         digest=digest,
         recipe_hash=recipe_hash(description) if description.truth_access == "open" else None,
         licence=description.licence,
     )
+
+
+class _Listed(msgspec.Struct):
+    metadata: CatalogEntry
+
+
+class _About(msgspec.Struct, omit_defaults=True):
+    spectrove_format: int
+    contracts: tuple[Name, ...] = ()
+
+
+class CatalogFile(msgspec.Struct):
+    """What is taken from a catalog. Its readers and addresses are not, so none can be abused."""
+
+    metadata: _About
+    entries: dict[str, _Listed]
+
+    @classmethod
+    def parse(cls, content: bytes, origin: object) -> "CatalogFile":
+        try:
+            file = msgspec.json.decode(content, type=cls)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise IntegrityError(
+                f"{origin} is not a catalog that spectrove wrote ({error}). Move it away: any "
+                "build writes a new one."
+            ) from error
+        if file.metadata.spectrove_format > _FORMAT:
+            raise IntegrityError(f"{origin} is of a newer format. Upgrade spectrove to read it.")
+        return file
+
+    def by_name(self) -> dict[str, CatalogEntry]:
+        return {listed.metadata.name: listed.metadata for listed in self.entries.values()}
+
+
+def shipped_entries() -> dict[str, CatalogEntry]:
+    return CatalogFile.parse(shipped.CATALOG.read_bytes(), shipped.CATALOG).by_name()
+
+
+def root_catalog(entries: Iterable[CatalogEntry], contracts: Iterable[str] = ()) -> bytes:
+    """A catalog that stock Intake, xarray and zarr read, wherever its root is copied."""
+    data, readers = {}, {}
+    for entry in entries:
+        # Stock Intake has no way to refuse, but it shows the address that it failed to open.
+        notice = _GATED if entry.access == "gated" else ""
+        key = store_key(entry.dataset, truth=entry.truth) + notice
+        data[f"{entry.name}:zarr"] = {
+            "datatype": "intake.readers.datatypes:Zarr",
+            "kwargs": {"url": f"{{CATALOG_DIR}}/{key}", "storage_options": "{STORAGE_OPTIONS}"},
+            "metadata": {},
+            "user_parameters": {},
+        }
+        arguments = {
+            "data": f"{{data({entry.name}:zarr)}}",
+            "chunks": {dim: entry.chunks.get(dim, -1) for dim in entry.sizes},
+            "zarr_format": 3,
+            "consolidated": True,
+        }
+        reader = "intake.readers.readers:XArrayDatasetReader"
+        readers[entry.name] = _reader(entry, reader, arguments)
+    return _file(readers, data, tuple(contracts))
+
+
+def shipped_catalog(entries: Iterable[CatalogEntry]) -> bytes:
+    """A catalog whose entries read as `spectrove.open` does, built or not."""
+    return _file({entry.name: own_reader(entry) for entry in entries}, {})
+
+
+def own_reader(entry: CatalogEntry) -> dict[str, Any]:
+    """The description of a reader that goes through `spectrove.open`."""
+    facets = {facet: getattr(entry, facet) for facet in FACETS[:4]}
+    # Stock Intake searches a reader's arguments, and not its metadata.
+    tags = " ".join(
+        f"{facet}={value}"
+        for facet, held in facets.items()
+        for value in (held if isinstance(held, tuple) else [held])
+        if value.replace("-", "").isalnum()
+    )
+    arguments = {"name": entry.dataset, "truth": entry.truth, "tags": tags}
+    return _reader(entry, "spectrove.api.catalogs:DatasetReader", arguments)
+
+
+def _reader(entry: CatalogEntry, reader: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "reader": reader,
+        "kwargs": arguments,
+        "output_instance": "xarray:Dataset",
+        "user_parameters": {},
+        "metadata": msgspec.json.decode(msgspec.json.encode(entry)),
+    }
+
+
+def _file(readers: dict[str, Any], data: dict[str, Any], contracts: tuple[str, ...] = ()) -> bytes:
+    def block(mapping: dict[str, Any]) -> str:
+        """An item a line, for short diffs."""
+        lines = (f"  {_json(key)}: {_json(value)}" for key, value in mapping.items())
+        return "{\n" + ",\n".join(lines) + "\n }"
+
+    about = _json(_About(_FORMAT, contracts))
+    return (
+        f'{{"version": 2, "metadata": {about}, "user_parameters": {{}},\n'
+        f' "aliases": {block({name: name for name in readers})},\n'
+        f' "entries": {block(readers)},\n'
+        f' "data": {block(data)}}}\n'
+    ).encode()
+
+
+def _json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+Entry = CatalogEntry  # forward # noqa

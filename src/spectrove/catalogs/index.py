@@ -3,30 +3,38 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING, TypeGuard
 
-from spectrove.catalogs.entries import Entry, entries_of
-from spectrove.catalogs.files import (
-    parse_catalog,
-    parse_contract_names,
-    root_catalog,
-)
-from spectrove.datasets.claims import unfinished_names
+from spectrove.catalogs import cards
+from spectrove.catalogs.entries import CatalogEntry, CatalogFile, entries_of, root_catalog
 from spectrove.datasets.manifest import Manifest, store_key
-from spectrove.datasets.metadata import read_manifest
-from spectrove.datasets.schema import is_name
+from spectrove.datasets.metadata import METADATA, documents, read_manifest
+from spectrove.datasets.schema import Description, is_name
+from spectrove.datasets.staging import REWORDING, DatasetPlace, WriteLock, unfinished_names
 from spectrove.errors import InputError, IntegrityError, MissingError
 from spectrove.io.roots import Root, in_parallel
+
+if TYPE_CHECKING:
+    from spectrove.io.hub import HubRoot
 
 CATALOG = "catalog.yaml"
 _CONTRACTS = "contracts"
 
 
-def listed(root: Root, *, required: bool = True) -> dict[str, Entry]:
+def on_hub(root: Root) -> "TypeGuard[HubRoot]":
+    return root.makes_commits
+
+
+def listed(root: Root, *, required: bool = True) -> dict[str, CatalogEntry]:
     """What the root's catalog lists. The default root may be empty; any other needs one."""
     content = root.read_if_present(CATALOG)
     if content is None and required and not root.is_default:
         raise MissingError(f"{root} has no {CATALOG}. Check the address, or build a dataset there.")
-    return parse_catalog(content, f"{root}/{CATALOG}") if content else {}
+    return _entries(root, content)
+
+
+def _entries(root: Root, content: bytes | None) -> dict[str, CatalogEntry]:
+    return CatalogFile.parse(content, f"{root}/{CATALOG}").by_name() if content else {}
 
 
 def store_names(root: Root) -> list[str]:
@@ -39,9 +47,8 @@ def contract_key(name: str) -> str:
 
 
 def _contract_files(root: Root) -> list[str]:
-    names = (
-        each.removesuffix(".yaml") for each in root.children(_CONTRACTS) if each.endswith(".yaml")
-    )
+    files = root.children(_CONTRACTS)
+    names = (file.removesuffix(".yaml") for file in files if file.endswith(".yaml"))
     return [name for name in names if is_name(name)]
 
 
@@ -50,7 +57,9 @@ def kept_contracts(root: Root) -> list[str]:
     if names := _contract_files(root):
         return names
     content = root.read_if_present(CATALOG)
-    return list(parse_contract_names(content, f"{root}/{CATALOG}")) if content else []
+    return (
+        list(CatalogFile.parse(content, f"{root}/{CATALOG}").metadata.contracts) if content else []
+    )
 
 
 def complete_stores(root: Root, names: Sequence[str] | None = None) -> list[Manifest]:
@@ -65,7 +74,7 @@ def complete_stores(root: Root, names: Sequence[str] | None = None) -> list[Mani
     return list(filter(None, in_parallel(manifest, wanted, root)))
 
 
-def revised_catalog(
+def _revised_catalog(
     root: Root, changed: Collection[str] = (), known: Sequence[Manifest] = ()
 ) -> bytes | None:
     """What the catalog should be, or `None` if it is that already.
@@ -74,9 +83,9 @@ def revised_catalog(
     have just been read by the caller.
     """
     current = root.read_if_present(CATALOG)
-    entries: dict[str, list[Entry]] = defaultdict(list)
+    entries: dict[str, list[CatalogEntry]] = defaultdict(list)
     # Parsing also refuses a user's own file, which must not be overwritten.
-    for entry in parse_catalog(current, f"{root}/{CATALOG}").values() if current else ():
+    for entry in _entries(root, current).values():
         if entry.dataset not in changed:
             entries[entry.dataset].append(entry)
     entries |= {manifest.description.name: entries_of(manifest) for manifest in known}
@@ -88,15 +97,45 @@ def revised_catalog(
     return None if content == current else content
 
 
-def refresh_catalog(root: Root, changed: Iterable[str] = ()) -> None:
+def list_contents(root: Root, changed: Iterable[str] = ()) -> None:
     """Make the catalog list just the complete stores, of which the `changed` ones may differ.
 
     Writers can't lock the catalog. So each looks again after writing, also at every dataset that
     another writer held a lock on meanwhile, whose new entry it may have overwritten.
     """
+    if on_hub(root):
+        _commit_catalog_and_card(root)
+        return
     names = set(changed)
     while True:
         names |= unfinished_names(root)
-        if (content := revised_catalog(root, names)) is None:
+        if (content := _revised_catalog(root, names)) is None:
             return
         root.write(CATALOG, content)
+
+
+def _commit_catalog_and_card(root: "HubRoot") -> None:
+    """They go on top of the very commit that they describe."""
+    while True:
+        parent = root.head()
+        manifests = complete_stores(root)  # The card says more of each than the catalog does.
+        catalog = _revised_catalog(root, store_names(root), manifests)
+        old = root.read_if_present(cards.CARD) or b""
+        card = cards.revised_card(old, root.url, manifests, root.keys(cards.TABLES))
+        files = {} if card == old else {cards.CARD: card}
+        files |= {CATALOG: catalog} if catalog else {}
+        if not files or root.commit("List the datasets", files, parent=parent):
+            return
+
+
+def reword(place: DatasetPlace, description: Description, stored: Iterable[Manifest]) -> None:
+    """Give `stored` manifests, truth first, the title, licence and credit of `description`."""
+    if not (outdated := [old for old in stored if old.worded_as(description) != old]):
+        return
+    lock = WriteLock.take(place, REWORDING, replace=False)
+    for old in outdated:
+        if place.manifest(old.truth) == old:  # Or another writer has just changed it.
+            content = documents(old.worded_as(description))[METADATA]
+            place.root_of(old.truth).write(f"{old.key}/{METADATA}", content)
+    list_contents(place.root, [place.name])
+    lock.release()

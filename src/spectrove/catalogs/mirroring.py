@@ -1,29 +1,25 @@
 """Copying datasets between roots: checked, resumable, and with the catalog last."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from pathlib import PurePosixPath
 
 import msgspec
 
-from spectrove.catalogs import commits
-from spectrove.catalogs.delivery import deliver, list_contents, reword
-from spectrove.catalogs.index import CATALOG, complete_stores, contract_key, listed, store_names
-from spectrove.catalogs.transfers import Copied, Transfer
-from spectrove.datasets.claims import REMEDY, Claim, check_stray_labels, unfinished_names
-from spectrove.datasets.reader import Store, StoredDataset
-from spectrove.datasets.schema import Description
-from spectrove.datasets.staging import Place
+from spectrove.catalogs import index
+from spectrove.catalogs.index import on_hub
+from spectrove.catalogs.transfers import Transfer, check_hub_limits, deliver, upload
+from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import TRUTH
+from spectrove.datasets.reader import Store
+from spectrove.datasets.staging import REPLACE_HINT, DatasetPlace, WriteLock, unfinished_names
 from spectrove.documents import content_hash
-from spectrove.errors import GatedError, InputError, MissingError
+from spectrove.errors import GatedError, InputError
 from spectrove.io.roots import Root, in_parallel
 from spectrove.progress import progress
 
-if TYPE_CHECKING:
-    from spectrove.io.hub import HubRoot
-
-TRUTH = "truth/"
+_Stores = Mapping[DatasetPlace, Sequence[Store]]
+"""For each dataset, where it goes, and those of its stores that are copied, truth first."""
 
 
 class MirroredStore(msgspec.Struct, frozen=True):
@@ -36,6 +32,8 @@ class MirroredStore(msgspec.Struct, frozen=True):
 
 
 class Mirrored(msgspec.Struct, frozen=True):
+    """What `spectrove.mirror` did: the datasets and contracts that the destination now has."""
+
     source: str
     destination: str
     datasets: list[MirroredStore]
@@ -45,197 +43,166 @@ class Mirrored(msgspec.Struct, frozen=True):
     notes: list[str]
     """What was left out, or is worth knowing."""
 
+    def __repr__(self) -> str:
+        copied = f"{sum(store.copied for store in self.datasets)} of {len(self.datasets)} stores"
+        size = f"{self.copied_bytes / 1e6:,.1f} MB"
+        return "\n".join(
+            [f"<Mirrored to {self.destination}: {copied} copied, {size}>", *self.notes]
+        )
+
 
 @dataclass(frozen=True)
-class _Route:
-    """The stores of one dataset that are to be copied, truth first, and where they go."""
+class MirrorOptions:
+    """As `spectrove.mirror` describes them. `private` is where gated truth goes."""
 
-    stores: list[Store]
-    place: Place
-
-    @property
-    def description(self) -> Description:
-        return self.stores[-1].manifest.description
-
-    def work(self, replace: bool) -> str:
-        """The same after an interruption, when one of the stores may be complete."""
-        return content_hash([[store.manifest for store in self.stores], replace])
-
-    def transfers(self, replace: bool, verify: bool) -> list[Transfer]:
-        self.place.finish_replacement()
-        needed = [
-            Transfer.needed(
-                store, self.place.root_of(store.manifest.truth), replace=replace, verify=verify
-            )
-            for store in self.stores
-        ]
-        if (public := needed[-1]) and not public.manifest.truth:
-            publishes_truth = len(self.stores) > 1 and self.place.truth_root is self.place.root
-            gated = self.description.truth_access == "gated" and not publishes_truth
-            if check_stray_labels(self.place, self.description, gated=gated, replace=replace):
-                needed[-1] = Transfer(public.store, public.root, replacing=True)
-        return list(filter(None, needed))
-
-
-def dataset_names(root: Root) -> list[str]:
-    """All that the catalog lists, and any complete store that it has yet to."""
-    names = {entry.dataset for entry in listed(root, required=False).values()}
-    unlisted = [name for name in store_names(root) if name not in names]
-    names.update(manifest.description.name for manifest in complete_stores(root, unlisted))
-    if names:
-        return sorted(names)
-    raise MissingError(f"{root} has no {CATALOG} and no datasets. Check the address.")
+    private: Root | None = None
+    replace: bool = False
+    verify: bool = False
+    public: bool = False
 
 
 def mirror(
-    source: Root,
+    source: Context | Root,
     destination: Root,
     names: Sequence[str],
-    *,
+    options: MirrorOptions = MirrorOptions(),  # noqa: B008, as it is frozen
     contracts: Mapping[str, bytes] | None = None,
     files: Mapping[str, bytes] | None = None,
-    private: Root | None = None,
-    replace: bool = False,
-    verify: bool = False,
-    public: bool = False,
 ) -> Mirrored:
-    """Copy the named datasets. Gated truth goes to `private`, if named as `truth/NAME`.
+    """Copy the named datasets, and gated truth only if it is named as `truth/NAME`.
 
     `contracts` are by name. `files`, such as a registry's, are by key, and are never overwritten.
     """
-    wanted = dict.fromkeys(name.removeprefix(TRUTH) for name in names)
-    is_published = public and private and private.url == destination.url
-    routes: list[_Route] = []
-    notes: list[str] = []
-    needs_private = False
-    for split in in_parallel(lambda name: StoredDataset(source, name), list(wanted), source):
-        has_truth, truth_root = bool(split.public.manifest.truth_digest), destination
-        if has_truth and split.description.truth_access == "gated":
-            if has_truth := TRUTH + split.name in names:
-                truth_root = destination if is_published else _named_private(split.name, private)
-                needs_private |= not is_published
-            else:
-                notes.append(f"{TRUTH}{split.name} is gated and was not named, so it is left out.")
-        stores = [split.truth, split.public] if has_truth else [split.public]
-        routes.append(_Route(stores, Place(split.name, destination, truth_root)))
-    if destination.make(public=public) and not public:
+    context, private = Context.at(source), options.private
+    wanted = list(dict.fromkeys(name.removeprefix(TRUTH) for name in names))
+    publishes_truth = options.public and private and private.url == destination.url
+    stores, notes, needs_private = {}, [], False
+    for dataset in in_parallel(context.dataset, wanted, context.root):
+        has_truth, truth_root = bool(dataset.public.manifest.truth_digest), destination
+        if has_truth and dataset.description.truth_access == "gated":
+            truth = TRUTH + dataset.name
+            if not (has_truth := truth in names):
+                notes.append(f"{truth} is gated and was not named, so it is left out.")
+            elif private is None:
+                raise GatedError(
+                    f"{truth} is gated. Name a place for it that only you can read, with "
+                    "--destination-private-root."
+                )
+            elif not publishes_truth:
+                truth_root, needs_private = private, True
+        place = DatasetPlace(dataset.name, destination, truth_root)
+        stores[place] = [dataset.truth, dataset.public] if has_truth else [dataset.public]
+    if destination.make(public=options.public) and not options.public:
         notes.append(f"{destination} is new, and private until you make it public on the Hub.")
     if private and needs_private:
         private.make_private(destination)
-    listed(destination, required=False)  # Refuses a catalog of the user's own before any work.
-    new = _new_contracts(destination, contracts or {}, replace) | _new_files(
-        destination, files or {}
-    )
-    changed, sizes = _copy(routes, destination, new, replace=replace, verify=verify)
-    list_contents(destination, wanted)
-    kept = [route for route in routes if route.place.key(truth=False) not in changed]
-    in_parallel(lambda route: reword(route.place, route.description), kept, destination)
-    mirrored = [
-        MirroredStore(
-            manifest.key.removesuffix(".zarr"),
-            manifest.description.records,
-            manifest.digest,
-            manifest.key in changed,
-        )
-        for manifest in (store.manifest for route in routes for store in route.stores)
-    ]
-    return Mirrored(
-        source.url, destination.url, mirrored, list(contracts or ()), len(sizes), sum(sizes), notes
-    )
+    index.listed(
+        destination, required=False
+    )  # Refuses a catalog of the user's own before any work.
+    new = _new_files(destination, contracts or {}, files or {}, options.replace)
+    done = _copy(stores, destination, new, options)
+    index.list_contents(destination, wanted)
+    mirrored, sizes = [], []
+    for place, transfers in done.items():
+        kept = [old.found for old in transfers if old.found and old.action == "keep"]
+        index.reword(place, transfers[-1].manifest.description, kept)
+        for transfer in transfers:
+            manifest, copied = transfer.manifest, transfer.action != "keep"
+            records = manifest.description.records
+            mirrored.append(MirroredStore(manifest.name, records, manifest.digest, copied))
+            sizes += transfer.copied_sizes
+    urls = context.root.url, destination.url
+    return Mirrored(*urls, mirrored, list(contracts or ()), len(sizes), sum(sizes), notes)
 
 
 def copy_stores(stores: Sequence[Store], destination: Root) -> None:
-    """Copy just these stores, gated or not, and leave the catalog as it is."""
+    """Copy just these stores, of one dataset each, gated or not. The catalog stays as it is."""
     destination.make()
-    routes = [
-        _Route([store], Place(store.manifest.description.name, destination, destination))
+    places = {
+        DatasetPlace(store.manifest.description.name, destination, destination): [store]
         for store in stores
-    ]
-    _copy(routes, destination, {}, replace=False, verify=False)
+    }
+    _copy(places, destination, {}, MirrorOptions())
 
 
-def _named_private(name: str, private: Root | None) -> Root:
-    if private is None:
-        raise GatedError(
-            f"{TRUTH}{name} is gated. Name a place for it that only you can read, with "
-            "--destination-private-root."
-        )
-    return private
-
-
-def _new_contracts(root: Root, contracts: Mapping[str, bytes], replace: bool) -> dict[str, bytes]:
-    new = {}
-    for name, content in contracts.items():
-        found = root.read_if_present(contract_key(name))
-        if found not in (None, content) and not replace:
-            raise InputError(f"{root} keeps another contract called {name}. {REMEDY}")
-        if found != content:
-            new[contract_key(name)] = content
-    return new
-
-
-def _new_files(root: Root, files: Mapping[str, bytes]) -> dict[str, bytes]:
-    found = {key: root.read_if_present(key) for key in files}
-    for key, content in found.items():
-        if content not in (None, files[key]):
+def _new_files(
+    root: Root, contracts: Mapping[str, bytes], files: Mapping[str, bytes], replace: bool
+) -> dict[str, bytes]:
+    """Those of the contracts and files that the root lacks, by key."""
+    wanted = {index.contract_key(name): content for name, content in contracts.items()} | {**files}
+    found = {key: root.read_if_present(key) for key in wanted}
+    for key in (key for key in wanted if found[key] not in (None, wanted[key])):
+        if key in files:
             raise InputError(
                 f"{root}/{key} differs from the source's, and is never overwritten. Raise the "
                 "contract's version, or mirror to another root."
             )
-    return {key: files[key] for key, content in found.items() if content is None}
+        if not replace:
+            name = PurePosixPath(key).stem
+            raise InputError(f"{root} keeps another contract called {name}. {REPLACE_HINT}")
+    return {key: content for key, content in wanted.items() if found[key] != content}
 
 
 def _copy(
-    routes: Sequence[_Route],
-    destination: Root,
-    files: Mapping[str, bytes],
-    *,
-    replace: bool,
-    verify: bool,
-) -> tuple[set[str], list[int]]:
-    """The keys of the stores that were copied, and the sizes of their copied shards."""
-    needed = [route.transfers(replace, verify) for route in routes]
-    transfers = list(itertools.chain.from_iterable(needed))
-    for root in dict.fromkeys(transfer.root for transfer in transfers):
-        if root.makes_commits:
-            commits.check_limits(cast("HubRoot", root), [t for t in transfers if t.root is root])
-    sizes: list[int] = []
-    shards = sum(len(transfer.store.shards()) for transfer in transfers)
+    stores: _Stores, destination: Root, files: Mapping[str, bytes], options: MirrorOptions
+) -> dict[DatasetPlace, list[Transfer]]:
+    """Copy what is lacking, after everything that could be refused has been checked."""
+    shards = sum(len(store.shards()) for own in stores.values() for store in own)
     with progress("mirror", shards, "shard") as advance:
-
-        def copied(size: int | None) -> None:
-            if size is not None:
-                sizes.append(size)
-            advance(1)
-
-        unfinished = unfinished_names(*{root for route in routes for root in route.place.roots})
+        planned = {
+            place: [Transfer(store, place.root_of(store.manifest.truth), advance) for store in own]
+            for place, own in stores.items()
+        }
+        needed = {place: _needed(place, transfers, options) for place, transfers in planned.items()}
+        everything = [transfer for transfers in needed.values() for transfer in transfers]
+        for root in filter(on_hub, {transfer.root for transfer in everything}):
+            check_hub_limits(root, [transfer for transfer in everything if transfer.root is root])
+        unfinished = unfinished_names(*{root for place in stores for root in place.roots})
         additions = []
-        for route, own in zip(routes, needed, strict=True):
-            if own:
-                additions += _deliver(route, own, replace, copied)
-            elif route.place.name in unfinished:
-                Claim.tidy(route.place, route.work(replace), replace=replace)
-        if destination.makes_commits:
-            commits.upload(cast("HubRoot", destination), additions, files, copied)
+        for place, transfers in needed.items():
+            # The same after an interruption, when one of the stores may be complete.
+            work = content_hash([[store.manifest for store in stores[place]], options.replace])
+            if transfers:
+                additions += _deliver(place, transfers, work, options.replace)
+            elif place.name in unfinished:
+                WriteLock.tidy(place, work, replace=options.replace)
+        if on_hub(destination):
+            upload(destination, additions, files)
         else:
             for key, content in files.items():
                 destination.write(key, content)
-    return {transfer.manifest.key for transfer in transfers}, sizes
+    return planned
+
+
+def _needed(
+    place: DatasetPlace, transfers: list[Transfer], options: MirrorOptions
+) -> list[Transfer]:
+    """Decide each of a dataset's transfers, and return those that have something to copy."""
+    place.finish_replacement()
+    for transfer in transfers:
+        transfer.decide(replace=options.replace, verify=options.verify)
+    public, description = transfers[-1], transfers[-1].manifest.description
+    if public.action != "keep" and not public.manifest.truth:
+        publishes_truth = len(transfers) > 1 and place.truth_root is place.root
+        gated = description.truth_access == "gated" and not publishes_truth
+        if place.has_stray_labels(description, gated=gated, replace=options.replace):
+            public.action = "replace"
+    return [transfer for transfer in transfers if transfer.action != "keep"]
 
 
 def _deliver(
-    route: _Route, transfers: list[Transfer], replace: bool, copied: Copied
+    place: DatasetPlace, transfers: list[Transfer], work: str, replace: bool
 ) -> list[Transfer]:
     """Copy a dataset, but for new stores on the Hub, which share commits and are returned."""
-    place = route.place
-    if not place.root.makes_commits or any(transfer.replacing for transfer in transfers):
-        deliver(place, transfers, route.work(replace), replace, copied)
+    if not on_hub(place.root) or any(transfer.action == "replace" for transfer in transfers):
+        deliver(place, transfers, work, replace)
         return []
-    # Gated truth goes first, as the public store vouches for it.
+    # Gated truth goes first, as the public store records its digest.
     private = [transfer for transfer in transfers if transfer.root is not place.root]
-    if private and place.truth_root.makes_commits:
-        commits.upload(cast("HubRoot", place.truth_root), private, {}, copied)
+    if private and on_hub(place.truth_root):
+        upload(place.truth_root, private, {})
     elif private:
-        alone = Place(place.name, place.truth_root, place.truth_root)
-        deliver(alone, private, route.work(replace), replace, copied)
+        deliver(
+            DatasetPlace(place.name, place.truth_root, place.truth_root), private, work, replace
+        )
     return [transfer for transfer in transfers if transfer.root is place.root]

@@ -4,18 +4,20 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from spectrove.catalogs.entries import Entry
-from spectrove.catalogs.files import shipped_entries
+from spectrove.catalogs.entries import CatalogEntry, shipped_entries
 from spectrove.catalogs.index import listed, store_names
-from spectrove.datasets.claims import unfinished_names
-from spectrove.datasets.metadata import METADATA, documents
+from spectrove.datasets.manifest import TRUTH
+from spectrove.datasets.metadata import METADATA
 from spectrove.datasets.reader import Shard, Store, StoredDataset
+from spectrove.datasets.staging import unfinished_names
 from spectrove.errors import GatedError, IntegrityError, MissingError
 from spectrove.io.roots import Root, in_parallel
 from spectrove.progress import progress
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class DatasetCheck(msgspec.Struct, frozen=True):
+    """What `spectrove.verify` found of one dataset."""
+
     name: str
     ok: bool
     digest: str | None
@@ -26,24 +28,26 @@ class Verdict(msgspec.Struct, frozen=True):
     """Whether a build or mirror of it is under way, or was cut short."""
 
 
-def verify(root: Root, names: Sequence[str] = ()) -> list[Verdict]:
-    """A verdict on each named dataset; by default on all that the root lists or holds."""
+def verify(root: Root, names: Sequence[str] = ()) -> list[DatasetCheck]:
+    """Check each named dataset; by default all that the root lists or holds."""
     catalog = listed(root)
-    names = [name.removeprefix("truth/") for name in names]  # A dataset's check covers its truth.
+    names = [name.removeprefix(TRUTH) for name in names]  # A dataset's check covers its truth.
     names = names or sorted({entry.dataset for entry in catalog.values()} | set(store_names(root)))
     if not names:
         raise MissingError(f"{root} has no datasets. Build one, or name another root.")
     unfinished = unfinished_names(root)
-    return [_verdict(root, name, catalog, name in unfinished) for name in names]
+    return [_check(root, name, catalog, name in unfinished) for name in names]
 
 
-def _verdict(root: Root, name: str, catalog: dict[str, Entry], unfinished: bool) -> Verdict:
+def _check(
+    root: Root, name: str, catalog: dict[str, CatalogEntry], unfinished: bool
+) -> DatasetCheck:
     faults, stores = [], []
     try:
-        split = StoredDataset(root, name)
-        stores.append(split.public)
-        if split.public.manifest.truth_digest:
-            stores.append(split.truth)
+        dataset = StoredDataset(root, name)
+        stores.append(dataset.public)
+        if dataset.public.manifest.truth_digest:
+            stores.append(dataset.truth)
     except GatedError:
         pass
     except (IntegrityError, MissingError) as error:
@@ -52,14 +56,13 @@ def _verdict(root: Root, name: str, catalog: dict[str, Entry], unfinished: bool)
         faults.append(f"The catalog lacks {name}. Run its build again to mend that.")
     if unfinished:  # The catalog is written after a replacement, so it may list either version.
         catalog = {}
-    for store in stores:
-        faults += [*_digest_faults(store, catalog), *_metadata_faults(store), *_shard_faults(store)]
+    faults += [fault for store in stores for fault in _faults(store, catalog)]
     digest = stores[0].manifest.digest if stores else None
-    return Verdict(name, not faults, digest, faults, len(stores) == 2, unfinished)
+    return DatasetCheck(name, not faults, digest, faults, len(stores) == 2, unfinished)
 
 
-def _digest_faults(store: Store, catalog: dict[str, Entry]) -> Iterator[str]:
-    name = store.manifest.key.removesuffix(".zarr")
+def _faults(store: Store, catalog: dict[str, CatalogEntry]) -> Iterator[str]:
+    name, shards = store.manifest.name, store.shards()
     for origin, entries in (("root's", catalog), ("shipped", shipped_entries())):
         if name in entries and entries[name].digest != store.manifest.digest:
             yield (
@@ -67,19 +70,9 @@ def _digest_faults(store: Store, catalog: dict[str, Entry]) -> Iterator[str]:
                 f"lists {entries[name].digest[:12]}. Build it again with --replace, or give a "
                 "recipe of your own a name of its own."
             )
-
-
-def _metadata_faults(store: Store) -> Iterator[str]:
-    """Our reader needs only the manifest, but stock readers trust the rest of the metadata."""
-    for name, expected in documents(store.manifest).items():
-        key = f"{store.key}/{name}"
-        if store.root.read_if_present(key) != expected:
-            finding = "is missing or was changed" if name != METADATA else "was changed"
-            yield f"{store.root}/{key} {finding}. Build it again with --replace."
-
-
-def _shard_faults(store: Store) -> list[str]:
-    shards = store.shards()
+    for key in store.changed_metadata():
+        finding = "was changed" if key == f"{store.key}/{METADATA}" else "is missing or was changed"
+        yield f"{store.root}/{key} {finding}. Build it again with --replace."
     with progress(store.manifest.key, len(shards), "shard") as advance:
 
         def fault(shard: Shard) -> str | None:
@@ -87,4 +80,7 @@ def _shard_faults(store: Store) -> list[str]:
             advance(1)
             return found
 
-        return list(filter(None, in_parallel(fault, shards, store.root)))
+        yield from filter(None, in_parallel(fault, shards, store.root))
+
+
+Verdict = DatasetCheck  # forward # noqa

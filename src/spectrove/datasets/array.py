@@ -1,6 +1,9 @@
 """Reading one stored variable. Every row is checked against the hash tree before it is returned."""
 
+import importlib
 import logging
+import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,8 +19,8 @@ from spectrove.datasets.shards import DamageError, Header, ShardCodec
 from spectrove.errors import MissingError, StorageError
 from spectrove.io.roots import Root, in_parallel
 
-Rooms = dict[int, NDArray[Any]]
-"""Where the rows of some of a shard's chunks go, by rising chunk."""
+_ChunkOutputs = dict[int, NDArray[Any]]
+"""The array that each wanted chunk of a shard is decoded into, in ascending order of chunks."""
 
 _PARALLEL_BYTES = 8 << 20
 _SHARDS_A_REMOTE_TASK = 4
@@ -25,6 +28,16 @@ _BYTES_WORTH_A_REQUEST = 256 << 10
 _MOST_TEXT_BYTES_A_ROW = 64 << 10
 _SPARE_BYTES = 64 << 20
 _UNWRITABLE_CACHES: set[str] = set()
+
+
+def _renew_dask_threads() -> None:
+    """A forked child inherits dask's pools without their threads, and would wait for ever."""
+    if "dask.threaded" in sys.modules:
+        importlib.reload(sys.modules["dask.threaded"])
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_dask_threads)
 
 
 class Array:
@@ -48,6 +61,10 @@ class Array:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """All rows, so that NumPy takes the variable as an array."""
+        return np.asarray(self.read(), dtype)
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """Rows `start` to `stop`. A whole shard takes one request."""
@@ -81,8 +98,8 @@ class Array:
             rows = self.codec.rows_in(shard)
             out = np.empty((min(rows, self.chunk_rows), *self.shape[1:]), self.dtype)
             for chunk, (start, stop) in enumerate(header.spans):
-                room = out[: rows - chunk * self.chunk_rows]
-                self.codec.decode(memoryview(content)[start:stop], header, chunk, room)
+                output = out[: rows - chunk * self.chunk_rows]
+                self.codec.decode(memoryview(content)[start:stop], header, chunk, output)
         return content
 
     def _chunks(self, start: int, stop: int) -> range:
@@ -90,39 +107,41 @@ class Array:
         return range(first, -(-stop // self.chunk_rows) if stop > start else first)
 
     def _read_chunks(self, chunks: Sequence[int], out: NDArray[Any] | None = None) -> NDArray[Any]:
-        """The rows of the given rising chunks, one after another."""
+        """The rows of the given ascending chunks, one after another."""
         if out is None:
             past_end = max((chunks[-1] + 1) * self.chunk_rows - len(self), 0) if chunks else 0
             out = np.empty((len(chunks) * self.chunk_rows - past_end, *self.shape[1:]), self.dtype)
         per_shard = self.shard_rows // self.chunk_rows
-        wanted: dict[int, Rooms] = defaultdict(dict)
+        wanted: dict[int, _ChunkOutputs] = defaultdict(dict)
         for place, chunk in enumerate(chunks):
             shard, within = divmod(chunk, per_shard)
             wanted[shard][within] = out[place * self.chunk_rows : (place + 1) * self.chunk_rows]
         if self._root.is_local and out.nbytes < _PARALLEL_BYTES:
-            for shard, rooms in wanted.items():
-                self._read_shard(shard, rooms)
+            for shard, outputs in wanted.items():
+                self._read_shard(shard, outputs)
         else:
-            in_parallel(lambda each: self._read_shard(*each), list(wanted.items()), self._root)
+            in_parallel(
+                lambda shard: self._read_shard(shard, wanted[shard]), list(wanted), self._root
+            )
         return out
 
-    def _read_shard(self, shard: int, rooms: Rooms) -> None:
+    def _read_shard(self, shard: int, outputs: _ChunkOutputs) -> None:
         key, cache = self._shard_key(shard), self._root.cache
         with self._reporting(shard):
             if cache is None:
-                self._read_file(self._root, key, shard, rooms)
+                self._read_file(self._root, key, shard, outputs)
                 return
             # Named by content, so that a cache can't go stale.
             name = f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
             with suppress(MissingError, DamageError, StorageError):
-                self._read_file(cache, name, shard, rooms)
+                self._read_file(cache, name, shard, outputs)
                 return
             self._headers.pop(shard, None)
             if cache.url in _UNWRITABLE_CACHES:
-                self._read_file(self._root, key, shard, rooms)
+                self._read_file(self._root, key, shard, outputs)
                 return
             content = self._read_whole(self._root, key)
-            self._decode_file(content, shard, rooms)
+            self._decode_file(content, shard, outputs)
             try:
                 cache.write(name, content)
             except StorageError as error:
@@ -136,34 +155,34 @@ class Array:
             raise DamageError("it is far larger than its rows can be")
         return content
 
-    def _read_file(self, root: Root, key: str, shard: int, rooms: Rooms) -> None:
+    def _read_file(self, root: Root, key: str, shard: int, outputs: _ChunkOutputs) -> None:
         # Over a network, a few unwanted bytes cost less than another request.
         slack = 0 if root.is_local else _BYTES_WORTH_A_REQUEST
-        unwanted = self.codec.rows_in(shard) - sum(map(len, rooms.values()))
+        unwanted = self.codec.rows_in(shard) - sum(map(len, outputs.values()))
         if unwanted * self.row_bytes <= slack:
-            self._decode_file(self._read_whole(root, key), shard, rooms)
+            self._decode_file(self._read_whole(root, key), shard, outputs)
             return
         if (header := self._headers.get(shard)) is None:
             content = root.read(key, 0, self.codec.header_bytes(shard))
             header = self._headers[shard] = self.codec.header(content, shard, self._hashes[shard])
-        stretches: list[list[int]] = []
-        for chunk in rooms:
-            if not stretches or header.spans[chunk][0] > header.spans[stretches[-1][-1]][1] + slack:
-                stretches.append([])
-            stretches[-1].append(chunk)
-        for chunks in stretches:
+        requests: list[list[int]] = []
+        for chunk in outputs:
+            if not requests or header.spans[chunk][0] > header.spans[requests[-1][-1]][1] + slack:
+                requests.append([])
+            requests[-1].append(chunk)
+        for chunks in requests:
             offset = header.spans[chunks[0]][0]
             content = root.read(key, offset, min(header.spans[chunks[-1]][1], self._most_bytes))
-            self._decode(content, offset, header, {chunk: rooms[chunk] for chunk in chunks})
+            self._decode(content, offset, header, {chunk: outputs[chunk] for chunk in chunks})
 
-    def _decode_file(self, content: bytes, shard: int, rooms: Rooms) -> None:
-        self._decode(content, 0, self.codec.header(content, shard, self._hashes[shard]), rooms)
+    def _decode_file(self, content: bytes, shard: int, outputs: _ChunkOutputs) -> None:
+        self._decode(content, 0, self.codec.header(content, shard, self._hashes[shard]), outputs)
 
-    def _decode(self, content: bytes, offset: int, header: Header, rooms: Rooms) -> None:
+    def _decode(self, content: bytes, offset: int, header: Header, outputs: _ChunkOutputs) -> None:
         view = memoryview(content)
-        for chunk, room in rooms.items():
+        for chunk, output in outputs.items():
             start, stop = header.spans[chunk]
-            self.codec.decode(view[start - offset : stop - offset], header, chunk, room)
+            self.codec.decode(view[start - offset : stop - offset], header, chunk, output)
 
     def _shard_key(self, shard: int) -> str:
         return f"{self._key}/{self.codec.key(shard)}"

@@ -1,17 +1,22 @@
 """Epochs of batches for training, in one process or in a PyTorch `DataLoader`'s workers."""
 
+import bisect
 import ctypes
+import itertools
 import multiprocessing.context
 import multiprocessing.sharedctypes
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from spectrove.datasets.array import Array
-from spectrove.datasets.ordering import Order, Share
+from spectrove.datasets.ordering import EpochOrder, Share, Window
 from spectrove.datasets.schema import Columns
-from spectrove.datasets.streaming import stream
 from spectrove.errors import InputError
 
 _MOST_WORKERS = 512
@@ -23,7 +28,7 @@ def loader_worker() -> Any:
     return sys.modules[_TORCH].get_worker_info() if _TORCH in sys.modules else None
 
 
-class _Upcoming:
+class _NextStarts:
     """The epoch and batch at which each worker will start next.
 
     A `DataLoader` copies its dataset into new workers for every epoch. Kept in ordinary memory,
@@ -38,7 +43,7 @@ class _Upcoming:
     def __reduce_ex__(self, protocol: Any) -> Any:
         if multiprocessing.context.get_spawning_popen():
             return super().__reduce_ex__(protocol)
-        return _Upcoming, self.get()
+        return _NextStarts, self.get()
 
     def get(self, worker: int = 0) -> tuple[int, int]:
         return self._cells[2 * worker], self._cells[2 * worker + 1]
@@ -65,21 +70,24 @@ class _Upcoming:
 
 
 class Batches:
-    """Each `for` loop over it is one epoch, in a new order. Make it with `spectrove.batches`."""
+    """Batches of rows, each a dict of NumPy arrays by variable. Make it with `spectrove.batches`.
+
+    Each `for` loop over it is one epoch, in a new order. A PyTorch `DataLoader` takes it as it is.
+    """
 
     def __init__(
-        self, arrays: Mapping[str, Array], order: Order, worker: Share | None, threads: int
+        self, arrays: Mapping[str, Array], order: EpochOrder, worker: Share | None, threads: int
     ) -> None:
         self._arrays, self._order, self._worker, self._threads = arrays, order, worker, threads
-        self._upcoming, self._process = _Upcoming(0, 0), os.getpid()
+        self._next_starts, self._process = _NextStarts(0, 0), os.getpid()
         self._position = (0, 0)
         self._expected = (0, 0)
-        """What is upcoming unless a `DataLoader`'s workers have moved on."""
+        """The next start, unless a `DataLoader`'s workers have moved on."""
         self._stepping: Iterator[Columns] | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """`isinstance` asks for this: the last moment to join `IterableDataset`, unimported."""
+        """`isinstance` reads this, so it becomes an `IterableDataset` without importing torch."""
         if iterable := getattr(sys.modules.get(_TORCH), "IterableDataset", None):
             iterable.register(Batches)
         return type(self)
@@ -103,21 +111,21 @@ class Batches:
                 f"{len(self._order):,} batches."
             )
         if start is None:  # A loop that sets each epoch must not undo a resumption.
-            upcoming, start = self._upcoming.get()
-            start *= upcoming == epoch
+            next_epoch, next_start = self._next_starts.get()
+            start = next_start if next_epoch == epoch else 0
         self._move_to(epoch, start)
         self._position, self._stepping = (epoch, start), None
 
     def _move_to(self, epoch: int, start: int) -> None:
         if self._process != os.getpid():  # Only a `DataLoader`'s workers count for their parent.
-            self._upcoming, self._process = _Upcoming(epoch, start), os.getpid()
-        self._upcoming.set(epoch, start, range(_MOST_WORKERS))
+            self._next_starts, self._process = _NextStarts(epoch, start), os.getpid()
+        self._next_starts.set(epoch, start, range(_MOST_WORKERS))
         self._expected = (epoch, start)
 
     @property
     def position(self) -> dict[str, int]:
         """The `epoch` and `start` that resume after the last batch that was handed out."""
-        if self._upcoming.get() != self._expected:
+        if self._next_starts.get() != self._expected:
             raise InputError(
                 "A DataLoader's workers read ahead, so the position is unknown here. Count the "
                 "batches that you have taken from the loader, and pass that as start=."
@@ -128,11 +136,11 @@ class Batches:
         info = None if self._worker else loader_worker()
         if info is None:
             inherited = self._process != os.getpid()
-            epoch, start = self._position = self._expected if inherited else self._upcoming.get()
+            epoch, start = self._position = self._expected if inherited else self._next_starts.get()
             self._move_to(epoch + 1, 0)
             return self._epoch(self._worker or Share(), epoch, start)
         worker = Share(info.id, info.num_workers)
-        epoch, start = self._upcoming.begin(worker, loop=info.seed - info.id)
+        epoch, start = self._next_starts.begin(worker, loop=info.seed - info.id)
         # A loader starts with its first worker, so that one takes the part whose turn it is.
         return self._epoch(Share((worker.index + start) % worker.count, worker.count), epoch, start)
 
@@ -147,12 +155,122 @@ class Batches:
     def _epoch(self, worker: Share, epoch: int, start: int) -> Iterator[Columns]:
         done, count = len(worker.of(start)), len(worker.of(len(self._order)))
         while done < count:
-            process = os.getpid()
-            for batch in stream(self._arrays, self._order, worker, epoch, done, self._threads):
-                done += 1
-                self._position = (epoch, min(done * worker.count, len(self._order)))
-                if done == count:
-                    self._position = (epoch + 1, 0)
-                yield batch
-                if os.getpid() != process:  # Forked in mid-epoch: read on with new threads.
-                    break
+            pool, process = ThreadPoolExecutor(self._threads, "spectrove-batches"), os.getpid()
+            if self._order.seed is None and worker.count > 1:
+                batches = self._interleaved(pool, worker, done)
+            else:
+                batches = self._from_windows(pool, worker, epoch, done)
+            try:
+                for batch in batches:
+                    done += 1
+                    self._position = (epoch, min(done * worker.count, len(self._order)))
+                    if done == count:
+                        self._position = (epoch + 1, 0)
+                    yield batch
+                    if os.getpid() != process:  # Forked in mid-epoch: read on with new threads.
+                        break
+            finally:
+                if (
+                    os.getpid() == process
+                ):  # A child has none of the threads, and maybe their locks.
+                    pool.shutdown(wait=False, cancel_futures=True)
+
+    def _interleaved(self, pool: ThreadPoolExecutor, worker: Share, done: int) -> Iterator[Columns]:
+        """Every `worker.count`-th batch, read from just the chunks that hold it, a buffer ahead.
+
+        A loader takes one batch from each worker in turn, and so gets them in the stored order.
+        """
+        edges = self._order.edges(Share()).tolist()
+        spans = list(itertools.pairwise(edges))[worker.index :: worker.count][done:]
+        ready: Iterator[Columns] = iter(())
+        for _, group in itertools.groupby(spans, lambda span: span[0] // self._order.buffer_rows):
+            rows = [np.arange(*span) for span in group]
+            wanted = np.concatenate(rows)
+            reads = {name: pool.submit(array.take, wanted) for name, array in self._arrays.items()}
+            yield from ready
+            ready = _in_batches(reads, list(map(len, rows)))
+        yield from ready
+
+    def _from_windows(
+        self, pool: ThreadPoolExecutor, worker: Share, epoch: int, done: int
+    ) -> Iterator[Columns]:
+        """Batches from one stretch of the epoch, whose windows two buffers hold by turns."""
+        order, edges = self._order, self._order.edges(worker).tolist()
+        first, start, last = edges[0], edges[done], edges[-1]
+        capacity = min(max(order.buffer_rows, order.shard_rows), last - first)
+        buffers = itertools.cycle([self._empty(capacity), self._empty(capacity)])
+        loads = (
+            _WindowLoad(window, next(buffers), self._arrays, pool)
+            for window in order.windows(epoch, first, last)
+            if window.position + window.rows > start
+        )
+        pairs = itertools.pairwise(itertools.chain(loads, [None]))
+        current: Any = None
+        left = np.empty(0, np.intp)
+        for number, size in enumerate(np.diff(edges[done:]).tolist()):
+            batch, filled = self._empty(size), 0
+            while filled < size:
+                if not len(left):
+                    if current:  # After resuming, a run that no batch needed may be under way.
+                        current.wait()
+                    current, following = next(pairs)
+                    window = current.window
+                    left = order.within(window, epoch, opening=window.position == first)
+                    left = left[max(start - window.position, 0) :]
+                    if number and following:
+                        following.start()
+                rows, left = left[: size - filled], left[size - filled :]
+                current.copy(rows, batch, filled)
+                filled += len(rows)
+            yield batch
+            if not number:  # Not before, so that a look at one batch fetches no more than it needs.
+                for load in filter(None, (current, following)):
+                    load.start()
+
+    def _empty(self, rows: int) -> Columns:
+        arrays = self._arrays.items()
+        return {name: np.empty((rows, *array.shape[1:]), array.dtype) for name, array in arrays}
+
+
+class _WindowLoad:
+    """A window on its way into a buffer, one run of rows after another."""
+
+    def __init__(
+        self,
+        window: Window,
+        buffer: Columns,
+        arrays: Mapping[str, Array],
+        pool: ThreadPoolExecutor,
+    ) -> None:
+        self.window, self._buffer, self._arrays, self._pool = window, buffer, arrays, pool
+        self._offsets = [0, *itertools.accumulate(map(len, window.runs))]
+        self._reads: list[Future[None]] = []
+        self._started = self._arrived = 0
+
+    def start(self, runs: int | None = None) -> None:
+        """Begin to read the first runs, or all."""
+        for run in self.window.runs[self._started : runs]:
+            rows = slice(*self._offsets[self._started : self._started + 2])
+            for name, array in self._arrays.items():
+                out = self._buffer[name][rows]
+                self._reads.append(self._pool.submit(array.read_into, out, run.start))
+            self._started += 1
+
+    def wait(self, reads: int | None = None) -> None:
+        for read in self._reads[self._arrived : reads]:
+            read.result()
+            self._arrived += 1
+
+    def copy(self, rows: NDArray[np.intp], batch: Columns, place: int) -> None:
+        """Copy rows of the window into a batch, once the runs that hold them have arrived."""
+        runs = bisect.bisect_right(self._offsets, rows.max())
+        self.start(runs)
+        self.wait(runs * len(self._arrays))
+        for name, values in self._buffer.items():
+            # In its default mode, `take` writes through a temporary copy.
+            values.take(rows, 0, batch[name][place : place + len(rows)], "clip")
+
+
+def _in_batches(reads: Mapping[str, Future[NDArray[Any]]], sizes: list[int]) -> Iterator[Columns]:
+    for start, stop in itertools.pairwise([0, *itertools.accumulate(sizes)]):
+        yield {name: read.result()[start:stop].copy() for name, read in reads.items()}

@@ -10,12 +10,11 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from xarray.coders import CFDatetimeCoder
 
-from spectrove.datasets.forking import renew_pools_after_fork
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import Description
 
 
-class Rows(Protocol):
+class RowReader(Protocol):
     """A variable that can be read, or computed, by row."""
 
     shape: tuple[int, ...]
@@ -31,7 +30,7 @@ class Rows(Protocol):
 class _Indexable:
     """What dask reads. It hands slices down, so that one record costs one chunk."""
 
-    def __init__(self, source: Rows) -> None:
+    def __init__(self, source: RowReader) -> None:
         self._source = source
         self.shape, self.dtype, self.ndim = source.shape, source.dtype, len(source.shape)
 
@@ -45,12 +44,6 @@ class _Indexable:
         return values if np.ndim(first) else values[0, ...]
 
 
-def _chunked(source: Rows) -> Any:
-    meta = np.empty((0,) * len(source.shape), source.dtype)
-    chunks = (source.task_rows, *source.shape[1:])
-    return da.from_array(_Indexable(source), chunks, name=False, meta=meta)
-
-
 def _with_dates(variable: xr.Variable) -> xr.Variable:
     """Where NumPy can't hold the dates, xarray warns on each read unless cftime is asked for."""
     with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
@@ -58,26 +51,29 @@ def _with_dates(variable: xr.Variable) -> xr.Variable:
     return CFDatetimeCoder(use_cftime=True).decode(variable) if dated.dtype == object else dated
 
 
-def lazy_dataset(description: Description, arrays: Mapping[str, Rows]) -> xr.Dataset:
-    renew_pools_after_fork()
+def lazy_dataset(description: Description, arrays: Mapping[str, RowReader]) -> xr.Dataset:
     described = description.variables
-    variables = {
-        name: xr.Variable(described[name].dims, _chunked(source), described[name].cf_attributes)
-        for name, source in arrays.items()
-    }
-    variables = {name: _with_dates(variable) for name, variable in variables.items()}
+    variables = {}
+    for name, source in arrays.items():
+        meta = np.empty((0,) * len(source.shape), source.dtype)
+        chunks = (source.task_rows, *source.shape[1:])
+        values = da.from_array(_Indexable(source), chunks, name=False, meta=meta)
+        variable = xr.Variable(described[name].dims, values, described[name].cf_attributes)
+        variables[name] = _with_dates(variable)
     coordinates = {n: variables.pop(n) for n in arrays if described[n].kind == "coordinate"}
-    return xr.Dataset(variables, coordinates, description.cf_attributes)
+    dataset = xr.Dataset(variables, coordinates, description.cf_attributes)
+    dataset.encoding["description"] = description  # Unlike attrs, it is never written to a file.
+    return dataset
 
 
-def as_dataset(split: StoredDataset, variables: Iterable[str] | None = None) -> xr.Dataset:
+def as_dataset(dataset: StoredDataset, variables: Iterable[str] | None = None) -> xr.Dataset:
     """The given variables of either store, with their coordinates; by default the public store."""
-    described = split.description.variables
-    arrays = {name: split[name] for name in variables or split.public.arrays}
+    described = dataset.description.variables
+    arrays = {name: dataset[name] for name in variables or dataset.public.arrays}
     dims = {dim for array in arrays.values() for dim in array.variable.dims}
     coordinates = {
-        name: split[name]
+        name: dataset[name]
         for name, variable in described.items()
         if variable.kind == "coordinate" and set(variable.dims) <= dims
     }
-    return lazy_dataset(split.description, coordinates | arrays)
+    return lazy_dataset(dataset.description, coordinates | arrays)

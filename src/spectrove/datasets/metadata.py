@@ -5,8 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from spectrove.datasets.hashing import joint_digest
-from spectrove.datasets.manifest import FORMAT, Manifest
+from spectrove.datasets.manifest import FORMAT, Manifest, joint_digest
 from spectrove.datasets.schema import Dtype, item_bytes
 from spectrove.errors import IntegrityError, MissingError
 from spectrove.io.roots import Root, in_parallel
@@ -22,7 +21,7 @@ BLOCK_BYTES = 512 << 10
 _ATTRIBUTE = "spectrove_manifest"
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 _CHECKSUM = {"name": "crc32c"}
-_MOST_REDIRECTS = 3
+_MOST_READS = 6
 
 
 class _Attributes(msgspec.Struct):
@@ -149,21 +148,25 @@ def redirect(folder: str) -> bytes:
 def redirected_to(root: Root, key: str) -> str:
     """The folder that the store at `key` redirects to, or an empty string."""
     with suppress(IntegrityError):
-        if group := _read_group(root, key):
-            return group.staged_in
+        if content := root.read_if_present(f"{key}/{METADATA}"):
+            return _decode(content, _Group, f"{root}/{key}").staged_in
     return ""
 
 
-def locate(root: Root, key: str, folder: str = "") -> tuple[Manifest, str] | None:
-    """The manifest of the store `key` in `folder`, and the folder that holds its files now."""
-    for _ in range(_MOST_REDIRECTS):
-        if (group := _read_group(root, folder + key)) is None:
-            return None
-        if not group.staged_in:
-            return _manifest_in(group, f"{root}/{folder}{key}", key), folder
-        # The staged copy is removed once the replacement is complete, so then look again.
-        if staged := _read_group(root, group.staged_in + key):
-            return _manifest_in(staged, f"{root}/{group.staged_in}{key}", key), group.staged_in
+def locate(root: Root, key: str, folder: str = "") -> tuple[Manifest, str, bytes] | None:
+    """The store `key` in `folder`: its manifest, the folder that holds it now, and its metadata."""
+    staged_in = ""
+    for _ in range(_MOST_READS):
+        path = (staged_in or folder) + key
+        if (content := root.read_if_present(f"{path}/{METADATA}")) is None:
+            if not staged_in:
+                return None
+            staged_in = ""  # The staged copy is removed once the replacement is complete.
+            continue
+        group = _decode(content, _Group, f"{root}/{path}")
+        if staged_in or not group.staged_in:
+            return _manifest_in(group, f"{root}/{path}", key), staged_in or folder, content
+        staged_in = group.staged_in
     raise damaged(f"{root}/{key}", "its replacement was cut short, and the new version is gone")
 
 
@@ -177,11 +180,6 @@ def check_vacant(root: Root, key: str) -> None:
     """Refuse to write into a Zarr 2 store, whose metadata has another name than ours."""
     if any(root.exists(f"{key}/{name}") for name in (".zgroup", ".zarray")):
         raise IntegrityError(f"spectrove did not write {root}/{key}. Move it away.")
-
-
-def _read_group(root: Root, key: str) -> _Group | None:
-    content = root.read_if_present(f"{key}/{METADATA}")
-    return None if content is None else _decode(content, _Group, f"{root}/{key}")
 
 
 def _decode(content: bytes | str, kind: type[T], place: str) -> T:

@@ -36,15 +36,15 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Order:
+class EpochOrder:
     """Shards in a seeded order, and then rows in a seeded order within each window of shards."""
 
     records: int
     shard_rows: int
     buffer_rows: int
     batch_size: int
-    shuffle: bool
-    seed: int
+    seed: int | None
+    """`None` keeps the stored order."""
     drop_last: bool
     rank: Share
 
@@ -78,7 +78,7 @@ class Order:
 
     def _runs(self, epoch: int, start: int, stop: int) -> Iterator[range]:
         firsts = np.arange(0, self.records, self.shard_rows)
-        if self.shuffle:
+        if self.seed is not None:
             firsts = firsts[self._permutation(len(firsts), epoch, 0)]
         position = 0
         for first in firsts.tolist():
@@ -88,8 +88,8 @@ class Order:
             position += len(shard)
 
     def within(self, window: Window, epoch: int, *, opening: bool) -> NDArray[np.intp]:
-        """The order of a window's rows. An `opening` one's first batch needs just one shard."""
-        if not self.shuffle:
+        """The order of a window's rows. A worker's `opening` window starts with one shard's."""
+        if self.seed is None:
             return np.arange(window.rows)
         order = self._permutation(window.rows, epoch, 1 + window.position)
         if not opening:
@@ -102,5 +102,8 @@ class Order:
 
     def _permutation(self, count: int, epoch: int, stream: int) -> NDArray[np.intp]:
         # NumPy keeps a bit generator's stream from one release to the next, but not `shuffle`'s.
-        keys = np.random.PCG64([epoch, stream, self.seed]).random_raw(count)
+        keys = np.random.PCG64([epoch, stream, self.seed or 0]).random_raw(count)
         return np.argsort(keys, kind="stable")
+
+
+def Order(a, b, c, d, shuffle, seed, *rest): return EpochOrder(a, b, c, d, seed if shuffle else None, *rest)  # type: ignore # forward # noqa # fmt: skip

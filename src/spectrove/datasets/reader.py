@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from spectrove.datasets.array import Array
-from spectrove.datasets.hashing import joint_digest
-from spectrove.datasets.manifest import Manifest, store_key
-from spectrove.datasets.metadata import locate
+from spectrove.datasets.manifest import Manifest, joint_digest, store_key
+from spectrove.datasets.metadata import METADATA, documents, locate
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, suggest
 from spectrove.io.roots import Root
 
@@ -38,10 +37,14 @@ class Shard:
 
 
 class Store:
-    """One Zarr store: at the top of a root, or staged in a `folder` of it."""
+    """One Zarr store: at the top of a root, or staged in a `folder` of it.
 
-    def __init__(self, root: Root, manifest: Manifest, folder: str = "") -> None:
+    `read` is its `zarr.json`, if the caller has read that already.
+    """
+
+    def __init__(self, root: Root, manifest: Manifest, folder: str = "", read: bytes = b"") -> None:
         self.root, self.manifest, self.folder = root, manifest, folder
+        self._metadata = {METADATA: read} if read else {}
         self.key = folder + manifest.key
         self.arrays = {
             name: Array(root, self.key, manifest.description, name, stored)
@@ -52,9 +55,21 @@ class Store:
         arrays = self.arrays.values()
         return [Shard(array, n) for array in arrays for n in range(array.codec.shard_count)]
 
+    def changed_metadata(self) -> list[str]:
+        """The keys of the metadata files that are missing or differ from the manifest's.
+
+        Our reader needs only the manifest, but stock readers trust the rest.
+        """
+        return [
+            f"{self.key}/{name}"
+            for name, expected in documents(self.manifest).items()
+            if (self._metadata.get(name) or self.root.read_if_present(f"{self.key}/{name}"))
+            != expected
+        ]
+
 
 class StoredDataset:
-    """A dataset in a root. `split[variable]` reads from whichever store holds the variable."""
+    """A dataset in a root. `dataset[variable]` reads from whichever store holds the variable."""
 
     def __init__(self, root: Root, name: str) -> None:
         if (found := locate(root, store_key(name))) is None:
@@ -73,16 +88,16 @@ class StoredDataset:
         gated = self.description.truth_access == "gated"
         key = store_key(self.name, truth=True)
         roots = [self.root, self.root.private] if gated and self.root.has_private else [self.root]
-        misfits = []
+        mismatched = []
         # While a dataset is being replaced, its truth is staged beside its public store.
         for folder, root in itertools.product(dict.fromkeys([self.public.folder, ""]), roots):
             if found := locate(root, key, folder):
                 if found[0].digest == expected:
                     return Store(root, *found)
-                misfits.append(root)
-        if misfits and not (gated and self.public.folder):
+                mismatched.append(root)
+        if mismatched and not (gated and self.public.folder):
             raise IntegrityError(
-                f"{misfits[0]}/{key} is not the truth of {self.root}/{store_key(self.name)}. "
+                f"{mismatched[0]}/{key} is not the truth of {self.root}/{store_key(self.name)}. "
                 "Build the dataset again with --replace, or mirror it again."
             )
         if gated:
@@ -110,5 +125,5 @@ class StoredDataset:
     def pin(self, variables: Iterable[str]) -> str:
         """The digest by which a contract holds just these variables. It reads no values."""
         holders = {name: self._holder(name).manifest for name in variables}
-        digests = {name: each.variable_digests()[name] for name, each in holders.items()}
-        return joint_digest(digests, max((each.salt for each in holders.values()), default=""))
+        digests = {name: held.variable_digests()[name] for name, held in holders.items()}
+        return joint_digest(digests, max((held.salt for held in holders.values()), default=""))

@@ -1,4 +1,4 @@
-"""What a dataset is, before any of its values exist."""
+"""The description of a dataset and its variables, and the `Source` of their values."""
 
 import math
 import re
@@ -31,6 +31,7 @@ RECORD_ID = "record_id"
 MAX_ROWS = 100_000_000
 MAX_ROW_BYTES = 1 << 30
 _STRING_BYTES = 64
+_ROLE_WORDS: dict[str, Role] = {"train": "train", "val": "val", "validation": "val", "test": "test"}
 
 
 def item_bytes(dtype: Dtype) -> int:
@@ -52,8 +53,24 @@ def check_name(name: str) -> str:
     return name
 
 
+def role_in_name(name: str) -> Role:
+    """The role of a dataset that states none: the last one in its name, else `train`.
+
+    Held-out data is `test`, unless it is called `val`.
+
+    >>> [role_in_name(name) for name in ("train-rig-test", "my-holdout", "val-heldout", "contest")]
+    ['test', 'test', 'val', 'train']
+    """
+    role: Role = "train"
+    for word in re.findall("h[eo]ld[-_.]?out|[a-z]+", name.lower()):
+        if re.fullmatch("h[eo]ld.?out", word) and role != "val":
+            role = "test"
+        role = _ROLE_WORDS.get(word, role)
+    return role
+
+
 class Variable(Document, frozen=True, kw_only=True):
-    """One array of a dataset. Its `kind` settles which of the two stores holds it.
+    """One array of a dataset. Its `kind` decides which of the two stores holds it.
 
     | kind       | train and val | test  |
     |------------|---------------|-------|
@@ -87,7 +104,7 @@ class Description(Document, frozen=True, kw_only=True):
     """The length of each dimension. The first one counts the dataset's records."""
     variables: dict[VariableName, Variable]
     recipe: dict[str, Any] = {}
-    """All that settles the values, as JSON, with no path or address. Its hash names the recipe."""
+    """Everything that determines the values, as JSON, with no path or address. Its hash names the recipe."""
     title: str = ""
     tasks: tuple[str, ...] = ()
     tier: str = "standard"
@@ -133,12 +150,12 @@ class Description(Document, frozen=True, kw_only=True):
     def held(self, *, truth: bool) -> list[str]:
         """The variables of the public store, or of the truth store if there is need of one."""
         hidden = {"oracle", "label"} if self.role == "test" else {"oracle"}
-        if truth and not any(each.kind in hidden for each in self.variables.values()):
+        if truth and hidden.isdisjoint(variable.kind for variable in self.variables.values()):
             return []
         return [
             name
-            for name, each in self.variables.items()
-            if each.kind == "coordinate" or (each.kind in hidden) == truth
+            for name, variable in self.variables.items()
+            if variable.kind == "coordinate" or (variable.kind in hidden) == truth
         ]
 
 

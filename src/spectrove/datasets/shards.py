@@ -15,9 +15,10 @@ import numpy as np
 from numcodecs import VLenUTF8, blosc
 from numpy.typing import NDArray
 
-from spectrove.datasets import hashing, metadata
-from spectrove.datasets.manifest import Layout
+from spectrove.datasets import metadata
+from spectrove.datasets.manifest import HASH_BYTES, ShardLayout, leaf_hash, run_rows, tree_hash
 from spectrove.datasets.schema import Description
+from spectrove.errors import InputError
 
 # Blosc's own threads would fight with ours, and change the order of the bytes.
 blosc.use_threads = False
@@ -37,12 +38,12 @@ class Header:
     leaves: list[bytes]
 
 
-def _sealed(payload: bytes) -> bytes:
+def _with_checksum(payload: bytes) -> bytes:
     return payload + int(google_crc32c.value(payload)).to_bytes(_CHECKSUM_BYTES, "little")
 
 
-def _unsealed(sealed: bytes | memoryview, part: str) -> bytes:
-    payload, checksum = bytes(sealed[:-_CHECKSUM_BYTES]), sealed[-_CHECKSUM_BYTES:]
+def _without_checksum(content: bytes | memoryview, part: str) -> bytes:
+    payload, checksum = bytes(content[:-_CHECKSUM_BYTES]), content[-_CHECKSUM_BYTES:]
     if not payload or google_crc32c.value(payload) != int.from_bytes(checksum, "little"):
         raise DamageError(f"{part} is cut short or fails its checksum")
     return payload
@@ -51,7 +52,7 @@ def _unsealed(sealed: bytes | memoryview, part: str) -> bytes:
 class ShardCodec:
     """Encodes and decodes the shards of one variable."""
 
-    def __init__(self, description: Description, name: str, layout: Layout) -> None:
+    def __init__(self, description: Description, name: str, layout: ShardLayout) -> None:
         self.name = name
         self.variable = description.variables[name]
         self.shape = description.shape(name)
@@ -59,7 +60,7 @@ class ShardCodec:
         self.dtype = np.dtype(object if self.is_text else self.variable.dtype)
         self.chunk_rows, self.shard_rows = layout.chunk_rows, layout.shard_rows
         self.shard_count = -(-self.shape[0] // self.shard_rows)
-        self._run_rows = hashing.run_rows(description, name)
+        self._run_rows = run_rows(description, name)
         self._index_bytes = 16 * (self.shard_rows // self.chunk_rows) + _CHECKSUM_BYTES
 
     def key(self, shard: int) -> str:
@@ -69,17 +70,53 @@ class ShardCodec:
         return min(self.shard_rows, self.shape[0] - shard * self.shard_rows)
 
     def header_bytes(self, shard: int) -> int:
-        return self._index_bytes + hashing.HASH_BYTES * -(-self.rows_in(shard) // self._run_rows)
+        return self._index_bytes + HASH_BYTES * -(-self.rows_in(shard) // self._run_rows)
 
-    def checked(self, values: NDArray[Any], rows: int) -> NDArray[Any]:
-        """`values` as they are stored and hashed."""
-        if values.shape != (rows, *self.shape[1:]):
-            raise ValueError(f"{self.name} has the shape {values.shape}, not that of {rows} rows.")
-        values = np.ascontiguousarray(values, self.dtype)
+    def column(self, columns: Any) -> Any:
+        """This variable's values in what a source's `rows` or `constants` returned."""
+        try:
+            return columns[self.name]
+        except (LookupError, TypeError):
+            raise InputError(
+                f"The generator describes {self.name}, but gave no values for it. Return a dict "
+                "with it from `rows`, or from `constants`."
+            ) from None
+
+    def checked(self, given: Any, rows: int) -> NDArray[Any]:
+        """Rows that a source gave, as they are stored and hashed. Wrong ones are refused."""
+        shape, source = (rows, *self.shape[1:]), f"The generator's {self.name}"
+        try:
+            given = np.asarray(given)
+        except ValueError as error:
+            raise InputError(
+                f"{source} is ragged. Return an array of the shape {shape}."
+            ) from error
+        if given.shape != shape:
+            raise InputError(
+                f"{source} has the shape {given.shape} for {rows} rows. Return the shape {shape}, "
+                "or correct the sizes in its description."
+            )
+        if given.size and not self._can_store(given):
+            raise InputError(
+                f"{source} has values of the type {given.dtype} that {self.variable.dtype} can't "
+                "hold. Convert them, or correct the variable's dtype."
+            )
+        values = np.ascontiguousarray(given, self.dtype)
         if self.dtype.kind == "f" and values.size and np.isnan(values.min()):
             # CPUs disagree on the sign bit of a NaN.
             return np.where(np.isnan(values), self.dtype.type("nan"), values)
         return values
+
+    def _can_store(self, values: NDArray[Any]) -> bool:
+        """Floats may be rounded, but NumPy would also cut off fractions and parse text."""
+        if self.is_text:
+            return values.dtype.kind == "U" or all(isinstance(text, str) for text in values.flat)
+        if values.dtype.kind not in "biuf":
+            return False
+        if self.dtype.kind == "f" or values.dtype == self.dtype:
+            return True
+        with np.errstate(invalid="ignore"):
+            return np.array_equal(values.astype(self.dtype), values)
 
     def _bytes(self, values: NDArray[Any]) -> bytes | memoryview:
         if self.is_text:
@@ -88,7 +125,7 @@ class ShardCodec:
 
     def leaves(self, values: NDArray[Any]) -> list[bytes]:
         runs = range(0, len(values), self._run_rows)
-        return [hashing.leaf(self._bytes(values[run : run + self._run_rows])) for run in runs]
+        return [leaf_hash(self._bytes(values[run : run + self._run_rows])) for run in runs]
 
     def encode(self, values: NDArray[Any]) -> tuple[bytes, str]:
         """The file for one shard's `checked` rows, and its hash."""
@@ -97,12 +134,14 @@ class ShardCodec:
         for start in range(0, len(values), self.chunk_rows):
             rows = values[start : start + self.chunk_rows]
             leaves += self.leaves(rows)
-            chunks.append(_sealed(self._compressed(rows)))
+            chunks.append(_with_checksum(self._compressed(rows)))
         lengths = np.array([len(chunk) for chunk in chunks])
-        first = self._index_bytes + hashing.HASH_BYTES * len(leaves)
+        first = self._index_bytes + HASH_BYTES * len(leaves)
         index = np.full((self.shard_rows // self.chunk_rows, 2), _ABSENT, "<u8")
         index[: len(chunks)] = np.column_stack([first + lengths.cumsum() - lengths, lengths])
-        return b"".join([_sealed(index.tobytes()), *leaves, *chunks]), hashing.tree(leaves).hex()
+        return b"".join([_with_checksum(index.tobytes()), *leaves, *chunks]), tree_hash(
+            leaves
+        ).hex()
 
     def _compressed(self, rows: NDArray[Any]) -> bytes:
         if len(rows) < self.chunk_rows:
@@ -120,12 +159,10 @@ class ShardCodec:
 
     def header(self, content: bytes, shard: int, expected: str) -> Header:
         """The header at the start of `content`, if it is that of the shard hashed as `expected`."""
-        index = _unsealed(content[: self._index_bytes], "its index")
-        offsets = range(self._index_bytes, self.header_bytes(shard), hashing.HASH_BYTES)
-        leaves = [content[offset : offset + hashing.HASH_BYTES] for offset in offsets]
-        if len(index) + _CHECKSUM_BYTES != self._index_bytes or (
-            hashing.tree(leaves).hex() != expected
-        ):
+        index = _without_checksum(content[: self._index_bytes], "its index")
+        offsets = range(self._index_bytes, self.header_bytes(shard), HASH_BYTES)
+        leaves = [content[offset : offset + HASH_BYTES] for offset in offsets]
+        if len(index) + _CHECKSUM_BYTES != self._index_bytes or tree_hash(leaves).hex() != expected:
             raise DamageError("it is not the shard that the manifest lists")
         used = np.frombuffer(index, "<u8").reshape(-1, 2)
         used = used[: -(-self.rows_in(shard) // self.chunk_rows)]
@@ -135,7 +172,7 @@ class ShardCodec:
 
     def decode(self, content: memoryview, header: Header, chunk: int, out: NDArray[Any]) -> None:
         """Decode a chunk into `out`, which has room for the rows that the chunk really has."""
-        compressed = _unsealed(content, f"chunk {chunk}")
+        compressed = _without_checksum(content, f"chunk {chunk}")
         whole = (self.chunk_rows, *self.shape[1:])
         try:
             if self.is_text:

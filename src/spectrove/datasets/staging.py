@@ -1,4 +1,7 @@
-"""Replacing a dataset so that one whole version can be read at every moment.
+"""The write lock on a dataset, and replacing a dataset so that one whole version is always there.
+
+    _unfinished/<name>.lock        the token of the holder's folder
+    _unfinished/<name>.<token>/    what the holder is making, its progress, and its staged stores
 
 Object stores can't rename a folder. So the new stores are staged in a folder of their own, and:
 
@@ -12,20 +15,42 @@ only ever writes what it moves or copies out of the staging folder: the redirect
 anyone else knows the folder, and can be moved only once.
 """
 
-from contextlib import suppress
-from dataclasses import dataclass
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Self
 
+from spectrove.datasets import metadata
 from spectrove.datasets.manifest import Manifest, store_key
-from spectrove.datasets.metadata import METADATA, file_names, read_manifest, redirect, redirected_to
-from spectrove.errors import GatedError, IntegrityError, MissingError, StorageError
+from spectrove.datasets.metadata import METADATA, UNFINISHED, file_names, read_manifest
+from spectrove.datasets.schema import Description
+from spectrove.errors import (
+    GatedError,
+    InputError,
+    IntegrityError,
+    MissingError,
+    SpectroveError,
+    StorageError,
+)
 from spectrove.io.roots import Root
 
-WORK = "work"
+REPLACE_HINT = "Pass --replace to overwrite it, or use another name or root."
+REWORDING = "rewording"
+"""The work of changing a dataset's title, licence or credit."""
+
+_WORK = "work"
 """The file of a staging folder that says what is being made. It lies in the truth's root."""
+_TOKEN = re.compile("[0-9a-f]{16}")
+
+
+class OvertakenError(SpectroveError):
+    """Another writer of the same name has finished, or has taken over."""
 
 
 @dataclass(frozen=True)
-class Place:
+class DatasetPlace:
     """Where a dataset's two stores belong. `truth_root` is the private root if truth is gated."""
 
     name: str
@@ -42,24 +67,46 @@ class Place:
     def roots(self) -> list[Root]:
         return list(dict.fromkeys([self.truth_root, self.root]))
 
+    def manifest(self, truth: bool) -> Manifest | None:
+        return read_manifest(self.root_of(truth), self.key(truth))
+
+    def redirected_to(self, truth: bool) -> str:
+        return metadata.redirected_to(self.root_of(truth), self.key(truth))
+
+    def overtaken(self) -> OvertakenError:
+        return OvertakenError(
+            f"Another build or mirror of {self.name} has taken over. Wait for it."
+        )
+
     def finish_replacement(self) -> None:
         """Complete a replacement that has begun, if there is one."""
         for truth in (False, True):
-            if folder := redirected_to(self.root_of(truth), self.key(truth)):
+            if folder := self.redirected_to(truth):
                 Staging(self, folder).finish()
+
+    def has_stray_labels(self, description: Description, *, gated: bool, replace: bool) -> bool:
+        """Whether an unfinished version left labels in the public root that this one would hide.
+
+        Only a replacement removes them, so without `replace` they are refused.
+        """
+        names = self.root.children(self.key(truth=False))
+        hidden = description.variables.keys() - description.held(truth=False)
+        found = METADATA not in names and bool(
+            hidden.intersection(names) or (gated and self.root.keys(self.key(truth=True)))
+        )
+        if found and not replace:
+            raise InputError(
+                f"{self.root} has open labels of an unfinished {self.name}. {REPLACE_HINT}"
+            )
+        return found
 
 
 @dataclass(frozen=True)
 class Staging:
     """A folder, of the same name in both roots, where a dataset's next version is put together."""
 
-    place: Place
+    place: DatasetPlace
     folder: str
-
-    def prepare(self) -> None:
-        """Make the redirects, without which its stores can never replace the dataset's."""
-        for truth in (False, True):
-            self.place.root_of(truth).write(self._redirect_key(truth), redirect(self.folder))
 
     def replace_with(self, manifests: list[Manifest]) -> None:
         """Put the staged stores, whose manifests these are, in place of the dataset's."""
@@ -83,8 +130,8 @@ class Staging:
         """The staged version may be gated where the caller's is open, or the other way round."""
         root = self.place.root
         for truth_root in [*self.place.roots, *([root.private] if root.has_private else [])]:
-            if truth_root.exists(self.folder + WORK):
-                return Staging(Place(self.place.name, root, truth_root), self.folder)
+            if truth_root.exists(self.folder + _WORK):
+                return Staging(DatasetPlace(self.place.name, root, truth_root), self.folder)
         if self._is_redirected(truth=False) and root.keys(self.folder.rstrip("/")):
             raise GatedError(
                 f"The replacement of {self.place.name} in {root} was cut short, and its truth is "
@@ -111,7 +158,7 @@ class Staging:
             self.place.root_of(truth).move(self._redirect_key(truth), target)
 
     def _is_redirected(self, truth: bool) -> bool:
-        return redirected_to(self.place.root_of(truth), self.place.key(truth)) == self.folder
+        return self.place.redirected_to(truth) == self.folder
 
     def _install(self, root: Root, manifest: Manifest) -> None:
         self._redirect(manifest.truth)
@@ -121,6 +168,145 @@ class Staging:
             root.remove_files(outdated)
             root.copy({self.folder + key: key for key in files})
             root.copy({self.folder + group: group})
+
+
+@dataclass(frozen=True)
+class WriteLock(Staging):
+    """The lock on a dataset, with its folder. Writers of the same bytes may share it.
+
+    The folder's name is random, so that no later holder has it, and it tells readers nothing.
+    """
+
+    salt: str = field(repr=False)
+    """For gated truth. Holders share it, so that they write the same digests."""
+    resumed: bool = False
+
+    @classmethod
+    def take(cls, place: DatasetPlace, work: str, *, replace: bool) -> Self:
+        """Lock a dataset for some `work`, a hash of all that determines the bytes to be written.
+
+        A lock for the same work is shared. One for other work is taken over with `replace`.
+        """
+        lock = cls._acquire(place, work, replace)
+        earlier = {
+            _staging_folder(place, token)
+            for name, token in _unfinished(*place.roots)
+            if name == place.name and _TOKEN.fullmatch(token)
+        } - {lock.folder}
+        # Discarding an earlier holder's folder stops it from replacing the dataset.
+        for folder in earlier if earlier and lock.is_held else ():
+            Staging(place, folder).discard()
+        return lock
+
+    @classmethod
+    def _acquire(cls, place: DatasetPlace, work: str, replace: bool) -> Self:
+        while True:
+            if (folder := _holder(place)) is None:
+                if lock := cls._try_new(place, work, replace):
+                    return lock
+                continue
+            about = place.truth_root.read_if_present(folder + _WORK) or b""
+            held_for, _, salt = about.decode(errors="replace").partition(" ")
+            if held_for == work:
+                return cls(place, folder, salt, resumed=True)
+            if _holder(place) != folder:
+                continue
+            if not replace:
+                raise InputError(
+                    f"{place.root} has an unfinished build or mirror of {place.name}, with another "
+                    f"recipe or layout. {REPLACE_HINT}"
+                )
+            place.root.remove_files([_lock_key(place)])
+
+    @classmethod
+    def _try_new(cls, place: DatasetPlace, work: str, replace: bool) -> Self | None:
+        token = secrets.token_hex(8)
+        lock = cls(place, _staging_folder(place, token), secrets.token_hex(32))
+        try:
+            # Hashes of a gated recipe and of its shards stay in the private root.
+            place.truth_root.write(lock.folder + _WORK, f"{work} {lock.salt}".encode())
+            # Without the redirects, staged stores can never replace the dataset's.
+            for truth in (False, True) if replace else ():
+                redirect = metadata.redirect(lock.folder)
+                place.root_of(truth).write(lock._redirect_key(truth), redirect)
+        except StorageError:
+            if _holder(place) is None:  # Otherwise a quicker writer has removed the folder.
+                raise
+        # A writer that held the lock meanwhile has discarded every other folder.
+        if place.root.create(_lock_key(place), token.encode()) and lock._has_folder:
+            return lock
+        lock.release()
+        return None
+
+    @property
+    def is_held(self) -> bool:
+        return _holder(self.place) == self.folder
+
+    @property
+    def _has_folder(self) -> bool:
+        return self.place.truth_root.exists(self.folder + _WORK)
+
+    def check(self) -> None:
+        if not self.is_held:
+            raise self.place.overtaken()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Write under the lock. The block ends quietly if another writer finishes or takes over.
+
+        That writer removes the folder, which can make any step fail. So the caller looks
+        afterwards at whether the dataset is the one that it wanted.
+        """
+        try:
+            yield
+        except InputError:  # Refused work can never be resumed.
+            self.release()
+            raise
+        except SpectroveError:
+            if self.is_held and self._has_folder:
+                raise
+
+    def release(self) -> None:
+        if self.is_held:
+            self.place.root.remove_files([_lock_key(self.place)])
+        self.discard()
+
+    @classmethod
+    def tidy(cls, place: DatasetPlace, work: str, *, replace: bool = False) -> None:
+        """Remove what this same work, or a rewording, left if it was killed just before its end.
+
+        With `replace`, any other unfinished work on the dataset goes too.
+        """
+        for finished in (work, REWORDING):
+            with suppress(InputError):
+                cls.take(place, finished, replace=replace).release()
+                break
+
+
+def unfinished_names(*roots: Root) -> set[str]:
+    """The datasets that are being written, or whose writing was cut short."""
+    return {name for name, _ in _unfinished(*roots)}
+
+
+def _unfinished(*roots: Root) -> list[tuple[str, str]]:
+    """The dataset's name and the ending of each lock and staging folder."""
+    return [child.rpartition(".")[::2] for root in roots for child in root.children(UNFINISHED)]
+
+
+def _lock_key(place: DatasetPlace) -> str:
+    return f"{UNFINISHED}/{place.name}.lock"
+
+
+def _staging_folder(place: DatasetPlace, token: str) -> str:
+    return f"{UNFINISHED}/{place.name}.{token}/"
+
+
+def _holder(place: DatasetPlace) -> str | None:
+    """The folder of whoever holds the lock."""
+    if (content := place.root.read_if_present(_lock_key(place))) is None:
+        return None
+    token = content.decode(errors="replace")
+    return _staging_folder(place, token if _TOKEN.fullmatch(token) else "damaged")
 
 
 def outdated_files(root: Root, manifest: Manifest, kept: list[str]) -> list[str]:
@@ -145,3 +331,6 @@ def check_listing(root: Root, manifest: Manifest, folder: str = "") -> None:
             f"{root}/{key} lacks {len(lacking):,} of the files that were written, such as "
             f"{lacking[0]}. Run the command again."
         )
+
+
+Place = DatasetPlace  # forward # noqa

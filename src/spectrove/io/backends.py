@@ -1,4 +1,4 @@
-"""What is particular to S3 and to HTTP, and the choice of a remote root's class."""
+"""Roots on S3 and on web servers."""
 
 import asyncio
 import copy
@@ -13,13 +13,14 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from aiohttp import ClientSession, ClientTimeout, TraceConfig
 from fsspec.asyn import sync
 
 from spectrove.errors import DeniedError, GatedError, ListingError, MissingError, StorageError
 from spectrove.io import retries
-from spectrove.io.hub import HubRoot
+from spectrove.io.addresses import StorageOptions, checked_key, service
 from spectrove.io.remote import MOST_CONNECTIONS, Query, RemoteRoot, Sink
-from spectrove.io.roots import StorageOptions, checked_key, probe_key, service
+from spectrove.io.roots import probe_key
 
 T = TypeVar("T")
 
@@ -82,7 +83,7 @@ class S3Root(_StreamingRoot):
     _reads_anonymously = False
 
     def _options(self) -> dict[str, Any]:
-        # Retrying is left to `persistently`: three layers of it would multiply.
+        # Retrying is left to `retry`: three layers of it would multiply.
         config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": MOST_CONNECTIONS}
         config |= self.storage_options.get("config_kwargs") or {}
         return self.storage_options | {"config_kwargs": config}
@@ -99,17 +100,17 @@ class S3Root(_StreamingRoot):
         root.storage_options = self.storage_options | {"anon": True}
         return root
 
-    def _ask(self, key: str, query: Query[T]) -> T:
+    def _query(self, key: str, query: Query[T]) -> T:
         """A public bucket must open with no credentials, and with those of another service."""
         if self.storage_options.get("anon"):
-            return super()._ask(key, query)
-        anonymously = partial(self._anonymous._ask, key, query)
+            return super()._query(key, query)
+        anonymously = partial(self._anonymous._query, key, query)
         if self._reads_anonymously:
             with suppress(DeniedError):
                 return anonymously()
-            return super()._ask(key, query)
+            return super()._query(key, query)
         try:
-            return super()._ask(key, query)
+            return super()._query(key, query)
         except DeniedError as denial:
             try:
                 answer = anonymously()
@@ -125,6 +126,7 @@ class S3Root(_StreamingRoot):
         request = {"Bucket": bucket, "Key": key, **self.fs.req_kw, **_range_header(start, stop)}
         request |= {"VersionId": version} if version else {}
         async with asyncio.timeout(retries.DEADLINE_SECONDS):
+            # fsspec names the coroutine of each public method, here `call_s3`, with an underscore.
             reply = await self.fs._call_s3("get_object", **request)
         try:
             is_part = "ContentRange" in reply
@@ -132,7 +134,7 @@ class S3Root(_StreamingRoot):
         finally:
             reply["Body"].close()
 
-    def _about(self, key: str) -> dict[str, str]:
+    def _write_options(self, key: str) -> dict[str, str]:
         """Without its type, a browser would download a page instead of showing it."""
         kind, encoding = mimetypes.guess_type(key)
         return {"ContentType": kind if kind and not encoding else "application/octet-stream"}
@@ -144,7 +146,7 @@ class S3Root(_StreamingRoot):
             for key in keys:
                 self.write(key, b"probe")
                 try:
-                    self._anonymous._ask(key, lambda root, path: root._get(path, None, None))
+                    self._anonymous._query(key, lambda root, path: root._get(path, None, None))
                 except DeniedError:
                     continue
                 except (StorageError, MissingError) as error:
@@ -167,11 +169,9 @@ class WebRoot(_StreamingRoot):
         super().__init__(url, storage_options)
         address = quote(url.partition("#")[0], safe="%/:=&?~+!$,;'@()*[]")
         base, mark, query = address.partition("?")
-        self._base, self._query = base.rstrip("/"), mark + query
+        self._base, self._url_query = base.rstrip("/"), mark + query
 
     def _options(self) -> dict[str, Any]:
-        from aiohttp import ClientTimeout
-
         # By default aiohttp ignores proxies, and gives up on any download after five minutes.
         client = {"trust_env": True, "timeout": ClientTimeout()}
         client |= self.storage_options.get("client_kwargs") or {}
@@ -216,7 +216,7 @@ class WebRoot(_StreamingRoot):
 
     def _path(self, key: str) -> str:
         name = quote(checked_key(key), safe="/:=+,@!$&'()*;")
-        return f"{self._base}/{name}".removesuffix("/") + self._query
+        return f"{self._base}/{name}".removesuffix("/") + self._url_query
 
     def check_writable(self) -> None:
         raise StorageError(f"{self.url} is read-only, as HTTP is. Write to a path or to s3://.")
@@ -234,7 +234,6 @@ class WebRoot(_StreamingRoot):
 
 async def _session(**options: Any) -> Any:
     """A session that keeps the user's headers from any other host that it is redirected to."""
-    from aiohttp import ClientSession, TraceConfig
 
     async def on_redirect(_: object, __: object, hop: Any) -> None:
         here = str(hop.url)
@@ -246,10 +245,3 @@ async def _session(**options: Any) -> Any:
     trace = TraceConfig()
     trace.on_request_redirect.append(on_redirect)
     return ClientSession(trace_configs=[trace, *options.pop("trace_configs", ())], **options)
-
-
-def remote_root(url: str, storage_options: StorageOptions) -> RemoteRoot:
-    if url.startswith("hf://datasets/"):
-        return HubRoot(url, storage_options)
-    kinds = {"s3": S3Root, "s3a": S3Root, "http": WebRoot, "https": WebRoot}
-    return kinds.get(url.partition("://")[0], RemoteRoot)(url, storage_options)

@@ -3,17 +3,21 @@
 import itertools
 import re
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 from spectrove.errors import InputError, MissingError, StorageError, require
+from spectrove.io.addresses import StorageOptions, checked_key, public_url
 from spectrove.io.remote import RemoteRoot
-from spectrove.io.roots import StorageOptions, checked_key, in_parallel, public_url
+from spectrove.io.roots import in_parallel
 
 T = TypeVar("T")
+FileWriters = dict[str, Callable[[Path], object]]
+"""By key, the function that writes each file of an upload to a path on disk."""
 
 _ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/\w+/\w+|[^/]+))?(?:/(.*))?")
 _TIMEOUT_SECONDS = 60
@@ -94,7 +98,7 @@ class HubRoot(RemoteRoot):
         """The latest commit."""
         return str(self._info().sha)
 
-    def _place(self) -> list[str]:
+    def _path_parts(self) -> list[str]:
         """Whoever can read a repository can read all its folders and revisions."""
         return ["hf", "datasets", *self.repository.lower().split("/")]
 
@@ -129,7 +133,7 @@ class HubRoot(RemoteRoot):
 
         def send(_: str) -> None:
             operations: list[object] = [CommitOperationDelete(place(key)) for key in removed]
-            operations += [CommitOperationAdd(place(key), each) for key, each in files.items()]
+            operations += [CommitOperationAdd(place(key), file) for key, file in files.items()]
             self._api.create_commit(
                 self.repository,
                 operations,
@@ -164,24 +168,34 @@ class HubRoot(RemoteRoot):
                 return True
             sent = True
 
+    @contextmanager
+    def on_disk(self, writers: FileWriters) -> Iterator[dict[str, Path]]:
+        """Temporary files for a commit, by key, so that they need not all fit in memory."""
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {key: Path(folder, str(number)) for number, key in enumerate(writers)}
+            in_parallel(lambda key: writers[key](paths[key]), list(writers), self)
+            yield paths
+
+    def by_commit(self, files: Mapping[str, T]) -> list[dict[str, T]]:
+        """`files` in order, in groups that each fit a commit."""
+        items, size = list(files.items()), self.FILES_A_COMMIT
+        return [dict(items[start : start + size]) for start in range(0, len(items), size)]
+
     def copy(self, targets: Mapping[str, str]) -> None:
-        sources = list(targets)
-        for start in range(0, len(sources), self.FILES_A_COMMIT):
-            self._commit_copies(
-                {key: targets[key] for key in sources[start : start + self.FILES_A_COMMIT]}
-            )
+        for group in self.by_commit(targets):
+            self._commit_copies(group)
 
     def move(self, source: str, target: str) -> None:
         self._commit_copies({source: target}, [source])
 
     def _commit_copies(self, targets: Mapping[str, str], removed: Collection[str] = ()) -> None:
         """One commit, on top of one that still has the sources."""
-        first = next(iter(targets))
-        with tempfile.TemporaryDirectory() as folder:
-            paths = {key: Path(folder, str(number)) for number, key in enumerate(targets)}
-            parent = self.head()
-            in_parallel(lambda key: paths[key].write_bytes(self.read(key)), list(paths), self)
-            files = {targets[key]: path for key, path in paths.items()}
+
+        def download(key: str, path: Path) -> None:
+            path.write_bytes(self.read(key))
+
+        first, parent = next(iter(targets)), self.head()
+        with self.on_disk({targets[key]: partial(download, key) for key in targets}) as files:
             while not self.commit(f"Write {targets[first]}", files, removed, parent):
                 parent = self.head()
                 self.read(first, 0, 1)

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -26,8 +26,9 @@ from spectrove.errors import (
     UnsupportedError,
 )
 from spectrove.io import retries
-from spectrove.io.retries import PastTheEndError, persistently, without_secrets
-from spectrove.io.roots import Root, StorageOptions, checked_key, in_parallel, public_url
+from spectrove.io.addresses import StorageOptions, checked_key, public_url
+from spectrove.io.retries import PastTheEndError, retry, without_secrets
+from spectrove.io.roots import Root, in_parallel
 
 T = TypeVar("T")
 
@@ -36,7 +37,7 @@ Query = Callable[["RemoteRoot", str], T]
 """A request that changes nothing, given the root that is to make it and the path."""
 
 # Every root of datasets, every Zarr store and every registry has one of these.
-_LANDMARKS = ("catalog.yaml", "zarr.json", ".zgroup", "index.txt")
+_WELL_KNOWN_FILES = ("catalog.yaml", "zarr.json", ".zgroup", "index.txt")
 MOST_CONNECTIONS = 32
 _SHORTEST_SECRET = 4
 _SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
@@ -51,7 +52,7 @@ if hasattr(os, "register_at_fork"):
 class _Connection:
     process: int
     filesystem: Any
-    turn: AbstractContextManager[object]
+    slot: AbstractContextManager[object]
     """Held during a request. Requests wait here, where no deadline runs, and not in a pool."""
 
 
@@ -93,12 +94,12 @@ class RemoteRoot(Root):
         except (ValueError, TypeError, ImportError, OSError) as error:
             reason = without_secrets(error, self._secrets)
             raise InputError(f"Can't use {self.url}: {reason}.") from None
-        turn: AbstractContextManager[object]
+        slot: AbstractContextManager[object]
         if filesystem.async_impl:
-            turn = threading.Semaphore(MOST_CONNECTIONS)
+            slot = threading.Semaphore(MOST_CONNECTIONS)
         else:
-            turn = nullcontext() if self.shares_connection else threading.RLock()
-        connection = _Connection(os.getpid(), filesystem, turn)
+            slot = nullcontext() if self.shares_connection else threading.RLock()
+        connection = _Connection(os.getpid(), filesystem, slot)
         if (known := _KEPT_ALIVE.get(id(filesystem))) and known.process == connection.process:
             connection = known
         self._connection = _KEPT_ALIVE[id(filesystem)] = connection
@@ -129,18 +130,18 @@ class RemoteRoot(Root):
         path = self._path(key)
 
         def attempt() -> T:
-            with self._connected().turn:
+            with self._connected().slot:
                 return call(path)
 
-        return persistently(attempt, f"{self.url}/{key}".removesuffix("/"), self._secrets)
+        return retry(attempt, f"{self.url}/{key}".removesuffix("/"), self._secrets)
 
-    def _ask(self, key: str, query: Query[T]) -> T:
+    def _query(self, key: str, query: Query[T]) -> T:
         return self._request(key, partial(query, self))
 
-    def _look(self, key: str, query: Query[T]) -> T:
-        """Ask about a file or folder. Where listing is denied, so is whatever does not exist."""
+    def _query_file(self, key: str, query: Query[T]) -> T:
+        """Ask about a file. A server that forbids listing also denies access to missing files."""
         try:
-            return self._ask(key, query)
+            return self._query(key, query)
         except DeniedError:
             if not self._hides_missing_files():
                 raise
@@ -153,17 +154,17 @@ class RemoteRoot(Root):
         """Whether the caller may read here, but not list. Wrong credentials may do neither."""
         with suppress(DeniedError, ListingError, MissingError):
             if not self._is_unlisted:
-                self._ask("", RemoteRoot._list)
+                self._query("", RemoteRoot._list)
                 return False
         # Asked each time, as a signature or a token may have expired meanwhile.
-        for key in _LANDMARKS:
+        for key in _WELL_KNOWN_FILES:
             with suppress(DeniedError, MissingError, PastTheEndError):
-                self._ask(key, lambda root, path: root._get(path, 0, 1))
+                self._query(key, lambda root, path: root._get(path, 0, 1))
                 self._is_unlisted = True
                 return True
         return False
 
-    def _fresh(self) -> Any:
+    def _uncached(self) -> Any:
         """The file system, with no remembered listing, as others write here too."""
         self.fs.invalidate_cache()
         return self.fs
@@ -173,10 +174,10 @@ class RemoteRoot(Root):
         return {"timeout": retries.DEADLINE_SECONDS} if self.fs.async_impl else {}
 
     def _file_info(self, path: str) -> Mapping[str, Any]:
-        return dict(self._fresh().info(path, **self._deadline()))
+        return dict(self._uncached().info(path, **self._deadline()))
 
     def _list(self, path: str) -> list[str]:
-        return list(self._fresh().ls(path, detail=False, **self._deadline()))
+        return list(self._uncached().ls(path, detail=False, **self._deadline()))
 
     def check_writable(self) -> None:
         if self._is_unlisted:  # A catalog made from its empty listing would lose every entry.
@@ -205,20 +206,20 @@ class RemoteRoot(Root):
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         if stop is None:
-            return self._look(key, lambda root, path: root._get(path, None, None))[start:]
+            return self._query_file(key, lambda root, path: root._get(path, None, None))[start:]
         with suppress(PastTheEndError):
             if stop > start:
-                data = self._look(key, lambda root, path: root._get(path, start, stop))
+                data = self._query_file(key, lambda root, path: root._get(path, start, stop))
                 return data[start:stop] if len(data) > stop - start else data
         return b""
 
     def open(self, key: str, limit: int | None = None) -> IO[bytes]:
-        info = self._look(key, lambda root, path: root._file_info(path))
+        info = self._query_file(key, lambda root, path: root._file_info(path))
         if info["type"] != "file":
             raise InputError(f"{self.url}/{key} is a folder. Name a file.")
         if not info["size"]:  # Some servers don't tell.
             return self.spooled(key, limit)
-        return cast(IO[bytes], _File(self, key, info["size"]))
+        return cast(IO[bytes], _RemoteFile(self, key, info["size"]))
 
     def spooled(self, key: str, limit: int | None) -> IO[bytes]:
         """A temporary copy of a file, made with one request. It ends one byte past `limit`."""
@@ -229,7 +230,7 @@ class RemoteRoot(Root):
             root._download(path, file.write, None if limit is None else limit + 1)
 
         with suppress(PastTheEndError):
-            self._look(key, download)
+            self._query_file(key, download)
         file.seek(0)
         return file
 
@@ -241,12 +242,12 @@ class RemoteRoot(Root):
             "bucket or a Hugging Face repository as the private place."
         )
 
-    def _about(self, key: str) -> dict[str, str]:
+    def _write_options(self, key: str) -> dict[str, str]:
         """What to tell the server of a file that is written."""
         return {}
 
     def write(self, key: str, data: bytes) -> None:
-        self._change(key, lambda path: self.fs.pipe_file(path, data, **self._about(key)))
+        self._change(key, lambda path: self.fs.pipe_file(path, data, **self._write_options(key)))
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
@@ -257,7 +258,9 @@ class RemoteRoot(Root):
             self._upload(key, draft)
 
     def _upload(self, key: str, file: Path) -> None:
-        self._change(key, lambda path: self.fs.put_file(str(file), path, **self._about(key)))
+        self._change(
+            key, lambda path: self.fs.put_file(str(file), path, **self._write_options(key))
+        )
 
     def create(self, key: str, data: bytes) -> bool:
         if not data:
@@ -289,15 +292,19 @@ class RemoteRoot(Root):
     def exists(self, key: str) -> bool:
         # fsspec's own `exists` takes any failure for absence.
         with suppress(MissingError):
-            return bool(self._look(key, lambda root, path: root._file_info(path))["type"] == "file")
+            return bool(
+                self._query_file(key, lambda root, path: root._file_info(path))["type"] == "file"
+            )
         return False
 
     def modified(self, key: str) -> float:
-        return float(self._look(key, lambda root, path: root._fresh().modified(path)).timestamp())
+        return float(
+            self._query_file(key, lambda root, path: root._uncached().modified(path)).timestamp()
+        )
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         try:
-            found = self._ask(prefix, lambda root, path: root._fresh().find(path, detail=True))
+            found = self._query(prefix, lambda root, path: root._uncached().find(path, detail=True))
         except MissingError:
             return {}
         except DeniedError as error:
@@ -310,15 +317,18 @@ class RemoteRoot(Root):
 
     def children(self, prefix: str = "") -> list[str]:
         with suppress(MissingError):
-            paths = self._look(prefix, RemoteRoot._list)
+            paths = self._query_file(prefix, RemoteRoot._list)
             inside = {path.rstrip("/") for path in paths} - {self._path(prefix)}
             return sorted(path.rpartition("/")[2] for path in inside)
         return []
 
-    def _remove_file(self, key: str) -> None:
-        self.check_writable()
-        with suppress(MissingError):
-            self._request(key, lambda path: self.fs.rm_file(path))
+    def remove_files(self, keys: Sequence[str]) -> None:
+        def remove_file(key: str) -> None:
+            self.check_writable()
+            with suppress(MissingError):
+                self._request(key, lambda path: self.fs.rm_file(path))
+
+        in_parallel(remove_file, keys, self)
 
     def remove(self, key: str) -> None:
         self.check_writable()
@@ -337,8 +347,8 @@ class RemoteRoot(Root):
         in_parallel(copy_file, list(targets), self)
 
 
-class _File(AbstractBufferedFile):  # type: ignore[misc]
-    """Reads through its root, and so with its retries and errors."""
+class _RemoteFile(AbstractBufferedFile):  # type: ignore[misc]
+    """Reads through its root, with its retries. `_fetch_range` is fsspec's hook for that."""
 
     def __init__(self, root: RemoteRoot, key: str, size: int) -> None:
         self._root = root

@@ -1,4 +1,4 @@
-"""Telling a failure that may pass from a refusal, whichever library raised it."""
+"""Retrying transient failures of a request, and explaining the others, for any library."""
 
 import itertools
 import logging
@@ -24,9 +24,9 @@ DEADLINE_SECONDS = 40.0
 """How long a server may take to begin its reply, and then for each further part of it."""
 _LONGEST_PAUSE = 300
 _MOST_STALLS = 2
-_TRY_AGAIN = {408, 409, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504}
 # S3 sends these with the status 400. Its reply to HEAD has no body, so the code is the status.
-_PASSING_CODES = {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete", "400"}
+_TRANSIENT_CODES = {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete", "400"}
 _PRECONDITION_FAILED, _PAST_THE_END = 412, 416
 
 
@@ -35,27 +35,27 @@ class PastTheEndError(Exception):
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _Reply:
     status: int | None
     headers: Mapping[str, str]
     code: str | None = None
     """S3's name for the error."""
 
     @classmethod
-    def behind(cls, error: BaseException) -> "_Answer":
+    def in_error(cls, error: BaseException) -> "_Reply":
         """The HTTP reply in an error of aiohttp, botocore, gcsfs or httpx, or in its wrapper."""
         response = getattr(error, "response", None)
         if isinstance(response, dict):
-            reply = response.get("ResponseMetadata", {})
+            facts = response.get("ResponseMetadata", {})
             code = response.get("Error", {}).get("Code")
-            return cls(reply.get("HTTPStatusCode"), reply.get("HTTPHeaders", {}), code)
+            return cls(facts.get("HTTPStatusCode"), facts.get("HTTPHeaders", {}), code)
         status = getattr(error, "status", None) or getattr(response, "status_code", None)
         if type(error).__name__ == "HttpError":  # aiohttp's `code` is no status of the server's.
             status = status or getattr(error, "code", None)
         if isinstance(error, OSError) and str(error).startswith("Forbidden"):
             status = 403  # The one status that gcsfs gives only in words.
         if status is None and error.__cause__:
-            return cls.behind(error.__cause__)
+            return cls.in_error(error.__cause__)
         return cls(status, getattr(error if response is None else response, "headers", None) or {})
 
     @property
@@ -67,7 +67,7 @@ class _Answer:
         return min(int(asked[1]), _LONGEST_PAUSE) if asked else 0
 
 
-def persistently(call: Callable[[], T], shown: str, secrets: Collection[str]) -> T:
+def retry(call: Callable[[], T], shown: str, secrets: Collection[str]) -> T:
     """The result of a request about the address `shown`, or an error that tells no secret."""
     stalls = 0
     for attempt in itertools.count():
@@ -76,18 +76,18 @@ def persistently(call: Callable[[], T], shown: str, secrets: Collection[str]) ->
         except (FileExistsError, SpectroveError):
             raise
         except Exception as error:
-            answer, reason = _Answer.behind(error), without_secrets(error, secrets)
-            refusal = _refusal(error, answer, shown, reason)
-            if isinstance(error, TimeoutError) and answer.status is None:
+            reply, reason = _Reply.in_error(error), without_secrets(error, secrets)
+            refusal = _refusal(error, reply, shown, reason)
+            if isinstance(error, TimeoutError) and reply.status is None:
                 stalls, reason = stalls + 1, "it answers too slowly"
         # Raised out here, so that no traceback shows the library's error, with its signed address.
         if refusal:
             raise refusal
         if attempt == len(PAUSES) or stalls == _MOST_STALLS:
             break
-        if answer.wait > PAUSES[-1]:
-            logging.getLogger("spectrove").warning("%s asks to wait %d s.", shown, answer.wait)
-        time.sleep(max(PAUSES[attempt], answer.wait))
+        if reply.wait > PAUSES[-1]:
+            logging.getLogger("spectrove").warning("%s asks to wait %d s.", shown, reply.wait)
+        time.sleep(max(PAUSES[attempt], reply.wait))
     raise StorageError(f"{shown} keeps failing: {reason}. Check the address, or try again later.")
 
 
@@ -98,10 +98,10 @@ def without_secrets(error: Exception, secrets: Collection[str]) -> str:
     return " ".join(text.split()).rstrip(".")
 
 
-def _refusal(error: Exception, answer: _Answer, shown: str, reason: str) -> Exception | None:
+def _refusal(error: Exception, reply: _Reply, shown: str, reason: str) -> Exception | None:
     """The error to raise at once, or `None` if trying again may help."""
-    status = answer.status
-    if status in _TRY_AGAIN or answer.code in _PASSING_CODES:
+    status = reply.status
+    if status in _TRANSIENT_STATUSES or reply.code in _TRANSIENT_CODES:
         return None
     if status == _PRECONDITION_FAILED:
         return FileExistsError(shown)

@@ -1,0 +1,314 @@
+"""A root on disk, whose changes hold across a race between processes or a power cut."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from spectrove.errors import GatedError, ListingError, MissingError, StorageError
+from spectrove.io.addresses import checked_key
+from spectrove.io.roots import Root, in_parallel
+
+_DRAFT = ".draft"
+"""The ending of files that are still being written, which listings leave out."""
+_NO_SYNC = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF}
+
+
+class LocalRoot(Root):
+    """A folder on disk. It does without fsspec, which has no atomic write and is slow to import."""
+
+    is_local = True
+    threads = min(os.cpu_count() or 1, 16)
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.url = path, str(path)
+
+    def _default_private(self) -> Root | None:
+        # Beside the root and not in it, so that copying the root leaks nothing.
+        beside = Path(f"{self.path.resolve()}.private")
+        is_another_users = os.access(beside, os.F_OK) and not os.access(beside, os.X_OK)
+        return None if is_another_users else LocalRoot(beside)
+
+    def is_within(self, other: Root) -> bool:
+        if (is_within := super().is_within(other)) or not isinstance(other, LocalRoot):
+            return is_within
+        # A bind mount, or a disk that ignores case, gives one folder several real paths.
+        for folder in (path := self.path.resolve(), *path.parents):
+            with suppress(OSError):
+                if folder.samefile(other.path):
+                    return True
+        return False
+
+    def _close_to_others(self, public: Root) -> None:
+        _make_folder(self.path, 0o700)
+        # On Windows, access lists decide, and the mode says nothing.
+        if os.name == "nt" and not public.is_within(self):
+            return
+        # Closing a folder that holds the public root would lock out that root's readers, and a
+        # sticky folder, such as /tmp, is meant for everyone.
+        is_shared = public.is_within(self) or self.path.stat().st_mode & stat.S_ISVTX
+        if _admits_others(self.path) and not is_shared:
+            with suppress(OSError):
+                self.path.chmod(0o700)
+                _sync_folder(self.path)
+        if all(map(_admits_others, (path := self.path.resolve(), *path.parents))):
+            raise GatedError(
+                f"Other users can read {self}, and it can't be closed to them. Name a folder "
+                "of your own for gated truth, beside the public root."
+            )
+
+    def _path(self, key: str) -> Path:
+        return self.path / checked_key(key)
+
+    def open(self, key: str, limit: int | None = None) -> IO[bytes]:
+        try:
+            return self._path(key).open("rb")
+        except (FileNotFoundError, NotADirectoryError):
+            raise MissingError(f"{self._path(key)} does not exist. Check the path.") from None
+        except OSError as error:
+            raise StorageError(
+                f"Can't read {self._path(key)}: {error.strerror}. Name a file that you can read."
+            ) from error
+
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        with self.open(key) as file:
+            size = os.fstat(file.fileno()).st_size
+            file.seek(min(start, size))
+            return file.read(max(min(size, size if stop is None else stop) - start, 0))
+
+    @contextmanager
+    def _draft(self, key: str) -> Iterator[Path]:
+        """A name beside `key`, for a file that the block writes and puts in its place."""
+        path = self._path(key)
+        draft = draft_beside(path)
+        try:
+            if self.is_durable:
+                _make_folder(path.parent)
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+            if self.is_durable:
+                _sync_folder(path.parent)
+        except OSError as error:
+            if error.strerror is None:
+                raise
+            raise StorageError(
+                f"Can't write {path}: {error.strerror}. Make room or choose another place, and "
+                "try again."
+            ) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        """A file that is there passes on its permissions. A link is replaced, and not followed."""
+        with self._draft(key) as draft:
+            with _new_file(draft, self._path(key), durable=self.is_durable) as file:
+                yield file
+            draft.replace(self._path(key))
+
+    def write(self, key: str, data: bytes) -> None:
+        with self.writing(key) as file:
+            file.write(data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        with self._draft(key) as draft:
+            with _new_file(draft, durable=self.is_durable) as file:
+                file.write(data)
+            return _place_unless_taken(draft, self._path(key))
+
+    def exists(self, key: str) -> bool:
+        return self._path(key).is_file()
+
+    def modified(self, key: str) -> float:
+        with self.open(key) as file:
+            status = os.fstat(file.fileno())
+        return max(status.st_mtime, status.st_ctime)  # Anyone can set the first back.
+
+    def sizes(self, prefix: str = "") -> dict[str, int]:
+        def refuse(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                raise ListingError(f"Can't list {error.filename}: {error.strerror}.") from error
+
+        found = {}
+        for folder, _, names in os.walk(self._path(prefix), onerror=refuse):
+            for path in (Path(folder, name) for name in names if not name.endswith(_DRAFT)):
+                with suppress(FileNotFoundError):
+                    found[path.relative_to(self.path).as_posix()] = path.stat().st_size
+        return found
+
+    def children(self, prefix: str = "") -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(
+                path.name for path in self._path(prefix).iterdir() if path.suffix != _DRAFT
+            )
+        return []
+
+    def remove(self, key: str) -> None:
+        path = self._path(key)
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)  # Another process may be removing it too.
+        else:
+            path.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+
+    def remove_files(self, keys: Sequence[str]) -> None:
+        in_parallel(self.remove, keys, self)
+
+    def copy(self, targets: Mapping[str, str]) -> None:
+        for source, target in targets.items():
+            # Beside the source, so that removing its folder also stops a copy that is under way.
+            draft = draft_beside(self._path(source))
+            try:
+                with self._changing(source, target):
+                    _link_or_copy(self._path(source), draft)
+                    self._rename(draft, self._path(target))
+            finally:
+                with suppress(OSError):
+                    draft.unlink()  # Renaming does nothing if both names are links to one file.
+
+    def move(self, source: str, target: str) -> None:
+        with self._changing(source, target):
+            self._rename(self._path(source), self._path(target))
+            _sync_folder(self._path(source).parent)
+
+    def _rename(self, source: Path, target: Path) -> None:
+        _make_folder(target.parent)
+        source.replace(target)
+        _sync_folder(target.parent)
+
+    @contextmanager
+    def _changing(self, source: str, target: str) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise MissingError(f"{self._path(source)} does not exist.") from error
+        except OSError as error:
+            raise StorageError(f"Can't write {self._path(target)}: {error.strerror}.") from error
+
+
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".{os.urandom(8).hex()}{_DRAFT}")
+
+
+def _sync(descriptor: int) -> None:
+    """Wait until an open file is on the disk, if its file system can tell."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _NO_SYNC:
+            raise
+
+
+def _sync_folder(folder: Path) -> None:
+    """Wait until the names in a folder are on the disk."""
+    # Windows opens no folder, and another process may have just removed this one.
+    with suppress(PermissionError, FileNotFoundError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _make_folder(folder: Path, mode: int = 0o777) -> None:
+    """Make a folder and its parents, so that they outlast a power cut."""
+    if not folder.is_dir():
+        if folder.parent != folder:
+            _make_folder(folder.parent)
+        folder.mkdir(mode, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+@contextmanager
+def _new_file(path: Path, like: Path | None = None, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """Create a file, with the owner, group and mode of `like` if that is a regular file."""
+    old = None
+    with suppress(FileNotFoundError):
+        if like and os.name != "nt" and stat.S_ISREG((status := like.lstat()).st_mode):
+            old = status
+    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    descriptor = os.open(path, flags, 0o600 if old else 0o666)
+    try:
+        if old:
+            # Only root may give a file away, and some mounts have no permissions at all.
+            for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(OSError):
+                    os.fchown(descriptor, owner, group)
+            with suppress(OSError):
+                os.fchmod(descriptor, old.st_mode & 0o777)
+        # A library may close the file that it is given.
+        with os.fdopen(descriptor, "r+b", closefd=False) as file:
+            yield file
+        if durable:
+            _sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _admits_others(folder: Path) -> bool:
+    """Whether other users can enter. A group that `chmod 2770` lets in does not count."""
+    mode = folder.stat().st_mode
+    return bool(mode & stat.S_IRWXO or (mode & stat.S_IRWXG and not mode & stat.S_ISGID))
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    """exFAT, many SMB mounts and Google Drive have no hard links."""
+    try:
+        os.link(source, target)
+    except OSError:
+        with source.open("rb") as original, _new_file(target, like=source) as copy:
+            shutil.copyfileobj(original, copy)
+
+
+def _place_unless_taken(draft: Path, path: Path) -> bool:
+    """Give a finished draft the name `path`, unless that exists. One of racing callers wins.
+
+    Without hard links, callers take turns by renaming a folder that holds their draft, which
+    fails while a folder of that name holds a file. Whoever finds the turn taken puts that draft
+    in place for its holder, so a holder that was killed blocks nobody.
+    """
+    try:
+        os.link(draft, path)
+        return True
+    except OSError as error:
+        if isinstance(error, FileExistsError):
+            return False
+    turn, mine = path.with_name(f".{path.name}.turn{_DRAFT}"), draft_beside(path)
+    mine.mkdir()
+    try:
+        draft.rename(mine / draft.name)
+        while not os.path.lexists(path):
+            try:
+                mine.rename(turn)
+            except OSError as error:
+                is_taken = error.errno in (errno.ENOTEMPTY, errno.EEXIST)
+                if not (is_taken or turn.exists() or path.exists()):
+                    raise
+                _finish_turn(turn, path)
+                continue
+            _finish_turn(turn, path)
+            with suppress(FileNotFoundError):
+                (turn / draft.name).unlink()  # Only a draft that came too late is still there.
+                return False
+            return path.exists()
+        return False
+    finally:
+        shutil.rmtree(mine, ignore_errors=True)
+        with suppress(OSError):
+            turn.rmdir()
+
+
+def _finish_turn(turn: Path, path: Path) -> None:
+    with suppress(FileNotFoundError):
+        # Listed first: while this draft is still there, nobody else can have made `path`.
+        for waiting in list(turn.glob(f".[0-9a-f]*{_DRAFT}")):
+            if not os.path.lexists(path):
+                waiting.rename(path)
+    with suppress(OSError):
+        turn.rmdir()
