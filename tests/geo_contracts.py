@@ -9,6 +9,7 @@ import xarray as xr
 import spectrove
 from spectrove.baselines.running import fit
 from spectrove.contracts.contract_file import write_pins
+from spectrove.datasets.context import Context
 from spectrove.documents import to_yaml
 from spectrove.io.roots import Root
 from spectrove.tasks.drafting import Draft
@@ -24,6 +25,10 @@ class Benchmark:
     root: Root
     path: Path
 
+    @property
+    def context(self):
+        return Context.at(self.root)
+
     def predictions(self, baseline, split="test", **settings):
         contract = self.contract
         if settings:
@@ -31,11 +36,14 @@ class Benchmark:
             document = contract.to_dict() | {"baselines": [stated]}
             contract = spectrove.BenchmarkContract.parse(to_yaml(document))
             contract = contract.replace(draft_hash=contract.plan_hash())
-        with fit(baseline, contract, self.root).predictions(split) as made:
+        with fit(baseline, contract, self.context).predictions(split) as made:
             return made
 
     def score(self, predictions):
         return spectrove.score(self.contract, predictions, root=self.root)
+
+    def audit(self):
+        return spectrove.Benchmark(self.contract, self.root).audit()
 
     def run(self, baseline, **settings):
         return self.score(self.predictions(baseline, **settings))

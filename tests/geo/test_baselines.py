@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
-from spectrove.baselines import registry
 from spectrove.baselines.interface import SplitView
 from spectrove.baselines.running import fit
+from spectrove.baselines.selection import default_baselines
 from spectrove.errors import InputError
 from spectrove.geo.sphere import cartesian
 from spectrove.tasks.samples import sample_files
@@ -47,9 +47,9 @@ def test_no_test_value_changes_a_fit(task, data, splitter, tmp_path_factory, see
     other = case(SEA.copy(data={"sst": SEA.sst.values + hidden.values * noise}))
     assert one.contract.test.truth != other.contract.test.truth
 
-    inputs = SplitView(one.contract, "test", one.root)
-    for name in registry.names(one.contract):
-        models = [fit(name, each.contract, each.root).model for each in (one, other)]
+    inputs = SplitView(one.contract, "test", one.context)
+    for name in default_baselines(one.contract):
+        models = [fit(name, each.contract, each.context).model for each in (one, other)]
         xr.testing.assert_identical(*(model.predict(inputs) for model in models))
 
 

@@ -9,13 +9,12 @@ import xarray as xr
 from geo_contracts import benchmark, causal, checked, drafted, weather
 
 from spectrove import BenchmarkContract
-from spectrove.audit.auditor import audit
-from spectrove.contracts.plan import Reading
+from spectrove.contracts.plan import FileSettings
 from spectrove.errors import InputError
 from spectrove.splits import measure_separation
 from spectrove.tasks.drafting import Draft
+from spectrove.tasks.leaks import shown_labels
 from spectrove.tasks.samples import sample_files
-from spectrove.tasks.shown_labels import shown_labels
 
 SAMPLES = sample_files()
 SEA, BUOYS = (SAMPLES[name].isel(time=slice(48)) for name in ("analysis.nc", "buoys.nc"))
@@ -44,7 +43,7 @@ def test_no_drafted_start_shows_a_label(steps, step, tmp_path):
 def test_the_audit_measures_dense_starts(tmp_path):
     text = drafted(tmp_path, "forecast", weather(pd.date_range("2001-01-01", periods=100)))
     case = checked(tmp_path, without_baselines(re.sub(r"every: \d+", "every: 1", text)))
-    [finding] = audit(case.contract, case.root).findings
+    [finding] = case.audit().findings
     assert (finding.check, finding.size) == ("labels-in-inputs", 19 / 20)
 
 
@@ -54,7 +53,7 @@ def test_the_audit_finds_a_prior_that_is_the_previous_label(noise, shares, tmp_p
     prior.sst.values += np.random.default_rng(0).normal(0, noise, SEA.sst.shape)
     files = {"target": SEA, "observed": BUOYS, "prior": prior}
     case = benchmark(tmp_path, "analysis", files, {}, causal(2002, 2003))
-    assert [finding.size for finding in shown_labels(case.contract, case.root)] == shares
+    assert [finding.size for finding in shown_labels(case.contract, case.context)] == shares
 
 
 def test_scales_come_from_the_training_period_alone(tmp_path):
@@ -102,7 +101,7 @@ def test_only_a_monthly_mean_may_lack_days(method, min_count, tmp_path):
         files[part] = str(tmp_path / f"{part}.nc")
         data.to_netcdf(files[part])
     plan = BenchmarkContract.parse(Draft(files, name="case", task="forecast").text(files)).data
-    assert plan.read.get("reanalysis", Reading()).min_count == min_count
+    assert plan.read.get("reanalysis", FileSettings()).min_count == min_count
 
 
 def test_three_stations_make_a_benchmark(tmp_path):
@@ -132,7 +131,7 @@ def test_a_small_domain_narrows_the_buffer_and_the_audit_says_so(tmp_path):
     train, val, test = (case.open(name, name == "test")[["sst"]] for name in case.contract.parts)
     for known, tested in ((train, val), (train, test), (val, test)):
         assert measure_separation(known, tested, buffer_km, days).leaking == 0
-    findings = audit(case.contract, case.root).findings
+    findings = case.audit().findings
     assert max(finding.size for finding in findings if finding.check == "too-close") > 0.9
 
 
@@ -152,7 +151,7 @@ def test_drafts_of_real_files_pass_as_written(task, file, variable, shared, tmp_
     target = pd.read_csv(path) if path.suffix == ".csv" else xr.load_dataset(path)
     case = checked(tmp_path, drafted(tmp_path, task, target, variable=variable))
     assert set(case.contract.parts) == {"train", "val", "test"}
-    found = {finding.check for finding in audit(case.contract, case.root).findings}
+    found = {finding.check for finding in case.audit().findings}
     is_narrowed = getattr(case.contract.splitter, "buffer_km", None) is not None
     assert found - {"weak-baseline"} == ({"too-close"} if is_narrowed else set())
 
@@ -186,7 +185,7 @@ def test_the_audit_takes_no_drafted_blocks_for_copies(tmp_path):
     target["sst"] = (285 + target.sst).assign_attrs(units="K")
     case = checked(tmp_path, drafted(tmp_path, "gap-filling", target))
     assert case.contract.splitter.temporal_block_days
-    assert {found.check for found in audit(case.contract, case.root).findings} <= {"weak-baseline"}
+    assert {found.check for found in case.audit().findings} <= {"weak-baseline"}
 
 
 @pytest.mark.parametrize(("mean", "is_rebased"), [(20, True), (0.5, False)])

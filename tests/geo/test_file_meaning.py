@@ -14,18 +14,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain_cpu import PLAIN_CPU
 
-from spectrove.contracts.plan import Reading
+from spectrove.contracts.plan import FileSettings
 from spectrove.errors import InputError
 from spectrove.geo import calendars, cf
 from spectrove.geo.units import conversion
-from spectrove.tasks.directions import circular
 from spectrove.tasks.extent import area_mean
-from spectrove.tasks.marks import extremes
-from spectrove.tasks.reading import File
-from spectrove.tasks.steps import Step
+from spectrove.tasks.fields import circular
+from spectrove.tasks.screening import extremes
+from spectrove.tasks.time_steps import TimeStep
+from spectrove.tasks.variables import FileVariable
 
 GREGORIAN = calendars.GREGORIAN
-DAY, MONTH = Step.named("day", GREGORIAN), Step.named("month", GREGORIAN)
+DAY, MONTH = TimeStep.named("day", GREGORIAN), TimeStep.named("month", GREGORIAN)
 NOISE = np.random.default_rng(0).normal(size=(72, 3, 4))
 RAIN = np.round(np.exp(2 * NOISE) * (NOISE > 0), 1)
 NORTH, EAST = {"units": "degrees_north"}, {"units": "degrees_east"}
@@ -53,7 +53,9 @@ def saved(tmp_path):
         else:
             data.to_netcdf(path, engine="h5netcdf")
         part = "observations" if target else "target"
-        return File(str(path), part, Reading(**keys), "x", target=target, cut_format=cut_format)
+        return FileVariable(
+            str(path), part, FileSettings(**keys), "x", target=target, cut_format=cut_format
+        )
 
     return save
 
@@ -254,7 +256,7 @@ def test_totals_and_extremes_are_averaged_only_on_request(method, key, saved):
     for file in (saved(data, statistic="plain-mean"), saved(data, cut_format=1)):
         np.testing.assert_allclose(values_of(file, DAY), days.mean(1))
     with pytest.raises(InputError, match="moments 6 hours apart"):
-        values_of(saved(data), Step(GREGORIAN, 6 * 3600, instants=True))
+        values_of(saved(data), TimeStep(GREGORIAN, 6 * 3600, instants=True))
 
 
 def test_a_total_needs_all_of_its_step(saved, caplog):
@@ -283,7 +285,7 @@ def test_the_hour_that_ends_at_midnight_counts_for_its_own_day(saved):
 def test_the_ten_minutes_that_end_on_the_hour_count_for_their_own_hour(saved):
     edges = np.arange(73) / 144
     file = saved(with_bounds(grid(RAIN), edges, edges[1:]), statistic="sum")
-    totals = values_of(file, Step.named("hour", GREGORIAN))
+    totals = values_of(file, TimeStep.named("hour", GREGORIAN))
     np.testing.assert_allclose(totals, RAIN.reshape(12, 6, 3, 4).sum(1))
 
 
@@ -310,7 +312,7 @@ def test_times_that_are_a_little_off_keep_their_hours(days, since, saved):
     data = exact.assign_coords(time=("time", days, {"units": f"days since {since}-01-01"}))
     assert days_of(saved(data), saved(exact).own_step()) == days_of(saved(exact))
     sites = data.isel(lat=0, lon=[0]).swap_dims(lon="site")
-    assert days_of(saved(sites), Step.named("hour", GREGORIAN)) == days_of(saved(exact))
+    assert days_of(saved(sites), TimeStep.named("hour", GREGORIAN)) == days_of(saved(exact))
 
 
 def test_a_grids_hours_may_be_days_with_two_decimals(saved):
@@ -450,13 +452,13 @@ def test_profiles_in_a_table_need_a_level(name, seconds, saved):
 def test_a_float_needs_a_level(shared):
     path = str(shared / "geo/files/2902696_prof.nc")
     with pytest.raises(InputError, match="differ in PRES"):
-        values_of(File(path, "observations", Reading(), "TEMP"))
+        values_of(FileVariable(path, "observations", FileSettings(), "TEMP"))
     with xr.open_dataset(path) as argo:
         for keys, expected in [
             ({"within": {"PRES": (0, 10)}}, argo.TEMP.where((argo.PRES <= 10) & (argo.PRES >= 0))),
             ({"where": {"N_LEVELS": 0}}, argo.TEMP[:, 0]),
         ]:
-            found = values_of(File(path, "observations", Reading(**keys), "TEMP"))
+            found = values_of(FileVariable(path, "observations", FileSettings(**keys), "TEMP"))
             assert (len(found), found.mean()) == (expected.count(), pytest.approx(expected.mean()))
 
 
@@ -541,8 +543,8 @@ def test_no_guard_refuses_a_sound_real_file(shared):
     paths = [path for name in names for path in (shared / "geo").glob(name)]
     assert len(paths) > 10
     for path in paths:
-        for name in File(str(path), "target", Reading()).candidates:
-            file = File(str(path), "target", Reading(variable=name))
+        for name in FileVariable(str(path), "target", FileSettings()).candidates:
+            file = FileVariable(str(path), "target", FileSettings(variable=name))
             found = values_of(file)
             assert np.isfinite(found).sum() == file.array.count(), (Path(path).name, name)
 

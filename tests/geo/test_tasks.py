@@ -11,7 +11,7 @@ from spectrove.baselines.running import fit
 from spectrove.contracts.contract_file import resolved
 from spectrove.errors import InputError
 from spectrove.tasks.cutting import Cutter
-from spectrove.tasks.requirements import RULES
+from spectrove.tasks.recipe import RULES, CutRecipe
 from spectrove.tasks.samples import sample_files
 
 SAMPLES = {name.removesuffix(".nc"): each for name, each in sample_files().items()}
@@ -166,7 +166,7 @@ def test_pins_follow_contents_and_not_addresses(tmp_path):
     assert prepare(tmp_path / "c.json", other.root) == other.contract
     assert json.loads((tmp_path / "c.json").read_text())["draft_hash"]
 
-    _, cuts = Cutter(other.contract, resolved(other.contract.files, other.path)).cut()
+    _, cuts = Cutter(CutRecipe(other.contract, resolved(other.contract.files, other.path))).cut()
     sent = cloudpickle.loads(cloudpickle.dumps(cuts[0]))
     np.testing.assert_array_equal(sent.rows("time", 0, 2)["sst"], SEA.sst[:2])
 
@@ -281,9 +281,9 @@ def test_a_large_baseline_waits_on_disk(variant, tmp_path, monkeypatch):
         tmp_path, "forecast", {"target": SEA}, {"leads": [1, 2]}, CAUSAL, variant=variant
     )
     held = case.predictions("persistence")
-    monkeypatch.setattr("spectrove.tasks.baselines.scene._IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("spectrove.tasks.baselines.field_split._IN_MEMORY_BYTES", 0)
     spooled = case.predictions("persistence")
     assert spooled.sst.chunks
     xr.testing.assert_identical(spooled, held)
-    fit("persistence", case.contract, case.root).write(tmp_path / "out.nc")
+    fit("persistence", case.contract, case.context).write(tmp_path / "out.nc")
     assert case.score(tmp_path / "out.nc").value == case.score(spooled).value

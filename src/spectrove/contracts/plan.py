@@ -9,31 +9,29 @@ from spectrove.contracts.splitters import CausalSettings as Causal  # forward # 
 from spectrove.contracts.splitters import PlatformSettings as Platforms  # forward # noqa
 from spectrove.contracts.splitters import RegionSettings as Regions  # forward # noqa
 from spectrove.contracts.splitters import SplitterSettings as SplitterSpec  # forward # noqa
+from spectrove.contracts.terms import Positive, Quantity
 from spectrove.datasets.schema import VariableName
 from spectrove.documents import Document
 
-Track = Literal["reanalysis", "analysis", "observations"]
 FileRole = Literal["target", "observed", "prior", "reanalysis", "analysis", "observations"]
 """What a file is for: the target, one of the two kinds of input, or a track's reference."""
-Step = Literal["hour", "day", "month", "year"]
 
-Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
-Positive = Annotated[float, msgspec.Meta(gt=0)]
-Mark = float | Annotated[str, msgspec.Meta(pattern=r"^\D+$")]
-Values = str | float | tuple[str | float, ...]
+_Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+_GapMark = float | Annotated[str, msgspec.Meta(pattern=r"^\D+$")]
+_Choices = str | float | tuple[str | float, ...]
 
 
-class Reading(Document, frozen=True, kw_only=True):
-    """What is taken from one file."""
+class FileSettings(Document, frozen=True, kw_only=True):
+    """How one file is read: its entry under `data.read`."""
 
     variable: str = ""
     """Its name in the file, if that differs from the contract's."""
     units: str = ""
     """Its units, if the file gives none."""
     date_format: str = ""
-    where: dict[str, Values] = {}
+    where: dict[str, _Choices] = {}
     """Keep only the points whose column holds one of these values, or this level of a grid."""
-    without: dict[str, Values] = {}
+    without: dict[str, _Choices] = {}
     """Drop the points whose column holds one of these values."""
     within: dict[str, tuple[float, float]] = {}
     """Keep only the points whose column lies in this range, such as a layer of depths."""
@@ -41,7 +39,7 @@ class Reading(Document, frozen=True, kw_only=True):
     """Columns, such as a replicate's number, whose values may be averaged at one time and place."""
     coordinates: tuple[str, ...] = ()
     """The names of the variable's latitude and longitude, where the file has several."""
-    missing: Mark | tuple[Mark, ...] = ()
+    missing: _GapMark | tuple[_GapMark, ...] = ()
     """Values that mark a gap: numbers in the file's units, or a table's text such as M."""
     not_missing: float | tuple[float, ...] = ()
     """Values that are data, although they look like marks for a gap."""
@@ -50,11 +48,11 @@ class Reading(Document, frozen=True, kw_only=True):
     statistic: Literal["mean", "plain-mean", "max", "min", "sum", "instant"] = "mean"
     """How the values within one step become one; `instant` takes that of the step's own time.
     `mean` refuses totals, maxima and minima, and `plain-mean` averages them too."""
-    min_count: Count = 1
+    min_count: _Count = 1
     """The fewest values that make a step."""
     anomalies: bool | None = None
     """Whether the file holds anomalies from a base of its own, which the target's replaces."""
-    quantity: Literal["absolute", "difference", "direction"] | None = None
+    quantity: Quantity | None = None
     """What kind of values it holds, where its CF attributes don't say."""
 
 
@@ -64,9 +62,9 @@ class DataPlan(Document, frozen=True, kw_only=True):
     variable: VariableName
     units: str = ""
     """The units of inputs and predictions; by default the target's."""
-    track: Track = "analysis"
+    track: Literal["reanalysis", "analysis", "observations"] = "analysis"
     """The kind of reference that the target is."""
-    step: Step | None = None
+    step: Literal["hour", "day", "month", "year"] | None = None
     """Bring every file to one value a step. By default the step is the target grid's."""
     start: str | int | None = None
     end: str | int | None = None
@@ -77,19 +75,22 @@ class DataPlan(Document, frozen=True, kw_only=True):
     """Reduce each grid to one index, its area-weighted mean."""
     resolution: Positive | None = None
     """The output grid's spacing in degrees, where the target is points."""
-    leads: tuple[Count, ...] = ()
+    leads: tuple[_Count, ...] = ()
     """Forecast: the lead times, in time steps."""
-    history: Count = 1
+    history: _Count = 1
     """Forecast: how many states, up to the initial time, are given."""
-    every: Count = 1
+    every: _Count = 1
     """Forecast: the time steps from one initial time to the next, in validation and test.
     Training takes every start."""
-    window: Count = 1
+    window: _Count = 1
     """Reanalysis: how many time steps share one prior state."""
-    latent_size: Count | None = None
+    latent_size: _Count | None = None
     """Representation: how many numbers may encode one state."""
     gridded_inputs: bool = False
     """Give observed points as a sparse grid of cell means."""
     gated: bool = False
     """Keep the test labels in the private root."""
-    read: dict[FileRole, Reading] = {}
+    read: dict[FileRole, FileSettings] = {}
+
+
+Reading = FileSettings  # forward # noqa

@@ -1,241 +1,179 @@
 """Cutting a contract's files into training, validation and test datasets, and references."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, Final, cast
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import TRACKS, Carrier, CarrierKind, Field, Reference, SplitDatasets
 from spectrove.datasets.schema import Description, Dtype, Role
-from spectrove.documents import content_hash
 from spectrove.errors import InputError
 from spectrove.geo.calendars import Seconds, spelled
-from spectrove.io.source_hash import file_hash
 from spectrove.splits.partition import CODES, DROPPED, TEST, TRAIN, VAL
+from spectrove.tasks.acc_climatology import climatology_at, climatology_on
+from spectrove.tasks.cut_dataset import CutDataset
 from spectrove.tasks.extent import cropped
-from spectrove.tasks.fields import Grid, Points, Values
-from spectrove.tasks.leaks import refuse_copies
-from spectrove.tasks.material import Material, regridded
-from spectrove.tasks.normals import normal_at, normal_on
-from spectrove.tasks.repeats import repeated_share
-from spectrove.tasks.requirements import RULES, checked_plan
-from spectrove.tasks.source import GRID, Cut
+from spectrove.tasks.fields import GRID_DIMS, Grid, Points
+from spectrove.tasks.leaks import refuse_leaks
+from spectrove.tasks.recipe import RULES, CutRecipe
+from spectrove.tasks.splitting import PreparedData
 
-FORMAT = 1
-CUT_FORMAT: Final = 2
-"""The rules of new cuts."""
-_SETTLING = ("task", "data", "splitter", "correlation_km", "correlation_days", "cut_format")
-# What the states that start a forecast may show: never the labels of a later split.
+# The splits whose values a forecast's initial states may show: never those of a later split.
 _KNOWN = {TRAIN: (TRAIN,), VAL: (TRAIN, VAL), TEST: (TRAIN, VAL, TEST, DROPPED)}
 
 
 class Cutter:
-    """The datasets of one contract. Nothing but the files' hashes is read until they are used.
+    """Reads and checks a recipe's files, and lays out the inputs and labels of each split."""
 
-    A pinned contract whose files are unchanged is cut by the rules of its own `cut_format`, so
-    that it keeps its hash. Every other contract is cut by the latest rules.
-    """
+    def __init__(self, recipe: CutRecipe) -> None:
+        self.recipe, self.plan, self.task = recipe, recipe.plan, recipe.contract.task
+        self.rules, self.data = RULES[self.task], PreparedData(recipe)
+        self._check_target()
+        self.others = {role: self.data.other(role) for role in recipe.urls if role != "target"}
+        refuse_leaks(self.data, self.others)
 
-    def __init__(self, contract: BenchmarkContract, urls: Mapping[str, str]) -> None:
-        self.contract, self.plan, self._urls = contract, checked_plan(contract), urls
-        self._rule = RULES[contract.task]
-        self._hashes = {part: file_hash(url) for part, url in urls.items()}
-        if not (contract.is_pinned and contract.part("test").dataset.startswith(self.prefix)):
-            self.contract = contract.replace(cut_format=CUT_FORMAT)
-
-    @property
-    def prefix(self) -> str:
-        """The start of the datasets' names, which changes whenever their values may."""
-        return f"{self.contract.name[:90]}-{content_hash(self._recipe)[:10]}"
-
-    @property
-    def _recipe(self) -> dict[str, Any]:
-        return {
-            "importer": "fields",
-            "format": FORMAT,
-            **{key: value for key, value in self.contract.to_dict().items() if key in _SETTLING},
-            "climatology": any(metric.kind == "acc" for metric in self.contract.metrics),
-            "files": self._hashes,
-        }
-
-    def cut(self) -> tuple[BenchmarkContract, list[Cut]]:
-        """The contract with its carriers and the names of its datasets, and those datasets."""
-        self._check()
+    def cut(self) -> tuple[BenchmarkContract, list[CutDataset]]:
+        """The contract with its inputs, outputs and dataset names, and those datasets."""
         parts: dict[str, SplitDatasets] = {}
-        cuts: dict[str, Cut] = {}
-        for role in CODES:
-            if cut := self._split(cast(Role, role)):
-                references = self._references(cut)
-                cuts |= {role: cut} | {
-                    f"{role}-{track}": each for track, each in references.items()
-                }
-                parts[role] = SplitDatasets(
-                    dataset=cut.description.name,
-                    references={
-                        track: Reference(dataset=each.description.name)
-                        for track, each in references.items()
-                    },
-                )
-            elif role != "val" and self.contract.task == "forecast":
+        datasets: list[CutDataset] = []
+        for split in CODES:
+            if dataset := self._split(cast(Role, split)):
+                tracks = self._references(dataset)
+                datasets += [dataset, *tracks.values()]
+                references = {track: Reference(dataset=tracks[track].name) for track in tracks}
+                parts[split] = SplitDatasets(dataset=dataset.name, references=references)
+            elif split != "val" and self.task == "forecast":
                 raise InputError(
-                    f"The {role} split has no state that a forecast reaches. Shorten data.leads or "
-                    "data.history, check data.step, or give the split more time."
+                    f"The {split} split has no state that a forecast reaches. Shorten data.leads "
+                    "or data.history, check data.step, or give the split more time."
                 )
-            elif role != "val":
+            elif split != "val":
                 raise InputError(
-                    f"The {role} split has no target with inputs at the same time. Check that the "
+                    f"The {split} split has no target with inputs at the same time. Check that the "
                     "files overlap, or hold out places, with a buffer that leaves some beside them."
                 )
-        test = cuts["test"].description
-        contract = self.contract.replace(
-            inputs=self._inputs(test),
-            outputs=self._outputs(test),
+        assert dataset  # The last one is the test split's.
+        contract = self.recipe.contract.replace(
+            inputs=self._inputs(dataset.description),
+            outputs=self._outputs(dataset.description),
             track=self.plan.track,
-            **{role: parts.get(role) for role in CODES},
+            **{split: parts.get(split) for split in CODES},
         )
-        return contract, list(cuts.values())
-
-    @cached_property
-    def _material(self) -> Material:
-        return Material(self.contract, self.plan, self._urls)
-
-    @cached_property
-    def _others(self) -> dict[str, Grid | Points]:
-        return {part: self._material.other(part) for part in self._urls if part != "target"}
+        return contract, datasets
 
     @property
     def _is_at_points(self) -> bool:
         """Whether predictions are made at the target's own points."""
-        is_filling = self.contract.task == "gap-filling" and self.plan.resolution is None
-        return is_filling and isinstance(self._material.target, Points)
+        is_filling = self.task == "gap-filling" and self.plan.resolution is None
+        return is_filling and isinstance(self.data.target, Points)
 
-    def _check(self) -> None:
-        target, file = self._material.target, self._material.file
-        if isinstance(target, Points):
-            if not self._rule.takes_points or set(self._urls) & set(TRACKS):
-                raise file.refusal(
-                    "holds points, but this task, and further tracks, need a grid as the target",
-                    "Give the points as files.observed or files.observations",
-                )
-        elif self.plan.resolution:
-            raise file.refusal("is a grid already", "Remove data.resolution")
-        fields = {"target": target} | self._others
-        for given in set(self._rule.inputs) & set(fields):
-            for hidden in fields.keys() & {"target", *TRACKS}:
-                refuse_copies(self._material, given, fields[given], hidden, fields[hidden])
-        if self.contract.cut_format > 1:
-            self._check_keys()
-
-    def _check_keys(self) -> None:
-        """Refuse keys of `data` that can't do what they say with these files."""
-        material, task = self._material, self.contract.task
+    def _check_target(self) -> None:
+        """Refuse a task, or keys of `data`, that can't work with this target."""
+        file, is_points = self.data.file, isinstance(self.data.target, Points)
+        if is_points and (not self.rules.takes_points or self.recipe.urls.keys() & TRACKS):
+            raise file.refusal(
+                "holds points, but this task, and further tracks, need a grid as the target",
+                "Give the points as files.observed or files.observations.",
+            )
+        if self.plan.resolution and not is_points:
+            raise file.refusal("is a grid already", "Remove data.resolution.")
+        if self.recipe.contract.cut_format == 1:
+            return
         if self.plan.gridded_inputs and self._is_at_points:
             raise InputError("data.gridded_inputs needs a grid. Set data.resolution, or remove it.")
-        if self.plan.gated and task == "representation":
+        if self.plan.gated and self.task == "representation":
             raise InputError(
                 "data.gated can't hide the labels of a representation, which are its inputs. "
                 "Remove it."
             )
-        if self.plan.gated and isinstance(material.target, Grid):
-            times = material.times_of(TEST)
-            labels = material.states_of(TEST).during(times)
-            for part in self._rule.inputs:
-                given = self._others.get(part)
-                if isinstance(given, Grid) and repeated_share(labels, self._on_grid(given)):
-                    raise InputError(
-                        f"data.gated hides the test labels, but files.{part} holds them at other "
-                        f"times. Use another source, or remove files.{part}."
-                    )
 
-    def _new(self, role: Role, name: str) -> Cut:
-        material = self._material
-        attrs = material.file.dataset.attrs
+    def _new(self, role: Role, name: str) -> CutDataset:
+        data, attrs = self.data, self.data.file.dataset.attrs
         description = Description(
-            name=f"{self.prefix}-{name}",
+            name=self.recipe.dataset_name(name),
             role=role,
             sizes={},
             variables={},
-            recipe=self._recipe | {"part": name},
-            title=f"{self.contract.name}: {name}",
-            tasks=(self.contract.task,),
+            recipe=self.recipe.to_dict() | {"part": name},
+            title=f"{self.recipe.contract.name}: {name}",
+            tasks=(self.task,),
             licence=str(attrs.get("license", attrs.get("licence", ""))),
             truth_access="gated" if self.plan.gated and role == "test" else "open",
         )
-        is_single = material.file.array.dtype == np.float32
-        dtype: Dtype = "float32" if is_single else "float64"
-        return Cut(description, material.calendar, material.units, dtype, material.quantity)
+        dtype: Dtype = "float32" if data.file.array.dtype == np.float32 else "float64"
+        return CutDataset(description, data.calendar, data.units, dtype, data.quantity)
 
-    def _split(self, role: Role) -> Cut | None:
-        material, code, cut = self._material, CODES[role], self._new(role, role)
-        times = material.times_of(code)
-        if len(times) and self.contract.task == "forecast":
+    def _split(self, role: Role) -> CutDataset | None:
+        """The dataset of one split, or None if it would be empty or have no inputs."""
+        data, code, cut = self.data, CODES[role], self._new(role, role)
+        times = data.times_of(code)
+        if len(times) and self.task == "forecast":
             times = self._add_forecast_inputs(cut, code, times)
         if not len(times):
             return None
-        observed = self._observed(code, times) if self._rule.inputs else None
-        if isinstance(material.target, Points) and self.contract.task == "gap-filling":
+        observed = self._observed(code, times) if self.rules.inputs else None
+        if isinstance(data.target, Points) and self.task == "gap-filling":
             if self._is_at_points or code == TRAIN:
-                self._add_labels(cut, material.points_of(material.target, code))
+                self._add_labels(cut, data.points_of(code))
             else:
-                self._add_grid(cut, material.grid.during(times))
+                self._add_grid(cut, data.grid.during(times))
         else:
-            labels = material.states_of(code).during(times)
-            if self.contract.task == "discretization" and "observed" in self._others:
+            labels = data.states_of(code).during(times)
+            if self.task == "discretization" and "observed" in self.others:
                 labels = _where_observed(labels, observed)
             self._add_grid(cut, labels)
             self._add_labels(cut, labels)
-        if self.contract.task == "representation":
+        if self.task == "representation":
             cut.add_states("state", ("time",), "input", labels, times)
-        if "prior" in self._rule.inputs:
+        if "prior" in self.rules.inputs:
             self._add_prior(cut, times)
         if observed is not None:
             self._add_observed(cut, observed, times)
-        is_blind = self._rule.inputs and observed is None and code != TRAIN
-        return None if is_blind else cut
+        lacks_inputs = self.rules.inputs and observed is None and code != TRAIN
+        return None if lacks_inputs else cut
 
-    def _add_grid(self, cut: Cut, grid: Grid) -> None:
+    def _add_grid(self, cut: CutDataset, grid: Grid) -> None:
         cut.add_axes(grid)
-        cut.add("domain", ("lat", "lon"), self._material.domain.astype(np.int8))
+        cut.add("domain", ("lat", "lon"), self.data.domain.astype(np.int8))
 
     def _add_labels(
-        self, cut: Cut, labels: Grid | Points, reference: Grid | Points | None = None
+        self, cut: CutDataset, labels: Grid | Points, reference: Grid | Points | None = None
     ) -> None:
         """Add labels of the target, or of the `reference` that they were taken from."""
-        name, material, code = self.plan.variable, self._material, CODES[cut.description.role]
-        with_climate = self._recipe["climatology"] and code != TRAIN
+        name, data, code = self.plan.variable, self.data, CODES[cut.description.role]
+        with_climate = self.recipe.stores_climatology and code != TRAIN
         if isinstance(labels, Points):
             cut.add_places(labels, "obs", "coordinate")
             cut.add_values(name, "obs", "label", labels.values)
             if with_climate:
-                values = normal_at(material, labels, code, cast(Points | None, reference))
+                values = climatology_at(data, labels, code, cast(Points | None, reference))
                 cut.add_values(f"{name}_climatology", "obs", "label", values)
             return
         cut.add_states(name, ("time",), "label", labels, labels.times)
         if with_climate:
-            normal = normal_on(material, labels, code, cast(Grid | None, reference))
-            cut.add_states(f"{name}_climatology", ("time",), "label", normal, labels.times)
+            climate = climatology_on(data, labels, code, cast(Grid | None, reference))
+            cut.add_states(f"{name}_climatology", ("time",), "label", climate, labels.times)
 
-    def _add_forecast_inputs(self, cut: Cut, code: int, times: Seconds) -> Seconds:
+    def _add_forecast_inputs(self, cut: CutDataset, code: int, times: Seconds) -> Seconds:
         """Add the initial states from which `times` are reached, and return those reached."""
-        material, step = self._material, self._material.step
+        data, step = self.data, self.data.step
         if step is None:
-            raise material.file.refusal("has no regular time step", "Set data.step")
+            raise data.file.refusal("has no regular time step", "Set data.step.")
         leads, history = np.unique(self.plan.leads), np.arange(1 - self.plan.history, 1)
-        known = np.concatenate([material.times_of(each) for each in _KNOWN[code]])
+        known = np.concatenate([data.times_of(split) for split in _KNOWN[code]])
         starts = np.unique(step.number(times)[:, None] - leads)
         starts = starts[np.isin(starts[:, None] + history, step.number(known)).all(axis=1)]
         if not len(starts):
             return times[:0]
-        if code != TRAIN or self.contract.cut_format == 1:
+        if code != TRAIN or self.recipe.contract.cut_format == 1:
             starts = starts[(starts - starts[0]) % self.plan.every == 0]
         valid, (length, unit) = step.start(starts[:, None] + leads), step.length
         cut.add_times("init_time", ("init_time",), step.start(starts))
         cut.add("lead_time", ("lead_time",), leads * length, units=unit)
         cut.add("history", ("history",), history * length, units=unit)
         cut.add_times("valid_time", ("init_time", "lead_time"), valid)
-        states, given = material.states_of(*_KNOWN[code]), step.start(starts[:, None] + history)
+        states, given = data.states_of(*_KNOWN[code]), step.start(starts[:, None] + history)
         if self.plan.gated and code == TEST and np.isin(given, np.intersect1d(times, valid)).any():
             raise InputError(
                 "data.gated hides the test labels, but the initial states of later forecasts show "
@@ -246,85 +184,81 @@ class Cutter:
 
     def _observed(self, code: int, times: Seconds) -> Grid | Points | None:
         """The observations at a split's times: a file's, or else the target's training values."""
-        material = self._material
-        observed = self._others.get("observed")
-        if observed is None and isinstance(material.target, Points):
-            observed = material.points_of(material.target, TRAIN)
+        data = self.data
+        observed = self.others.get("observed")
+        if observed is None and isinstance(data.target, Points):
+            observed = data.points_of(TRAIN)
         elif observed is None:
-            observed = material.states_of(TRAIN).during(material.times_of(TRAIN))
-        if self._is_at_points and material.step is None and isinstance(observed, Points):
+            observed = data.grid_of(TRAIN)
+        if self._is_at_points and data.step is None and isinstance(observed, Points):
             return observed  # Loose points share no times, and any of them may help.
-        observed = observed.during(np.intersect1d(times, observed.times))
+        observed = observed.during(times)
         if not len(observed.times):
             return None
         if isinstance(observed, Grid):
-            is_kept = not self._is_at_points and self.contract.task != "discretization"
-            if is_kept and observed.is_on(material.grid):
+            is_kept = not self._is_at_points and self.task != "discretization"
+            if is_kept and observed.is_on(data.grid):
                 return observed
             observed = Points.joined([observed.points(*block) for block in observed.blocks()])
-        return observed.binned(material.grid) if self.plan.gridded_inputs else observed
+        return observed.binned(data.grid) if self.plan.gridded_inputs else observed
 
-    def _add_observed(self, cut: Cut, observed: Grid | Points, times: Seconds) -> None:
+    def _add_observed(self, cut: CutDataset, observed: Grid | Points, times: Seconds) -> None:
         if isinstance(observed, Points):
             cut.add_places(observed, "observation", "input", "observed_")
             cut.add_values("observed", "observation", "input", observed.values)
         elif "time" in cut.description.sizes:
             cut.add_states("observed", ("time",), "input", observed, times)
 
-    def _add_prior(self, cut: Cut, times: Seconds) -> None:
-        material, dim = self._material, "time"
-        if self.contract.task == "reanalysis":
-            numbers = material.step.number(times) if material.step else np.arange(len(times))
+    def _add_prior(self, cut: CutDataset, times: Seconds) -> None:
+        data, dim = self.data, "time"
+        if self.task == "reanalysis":
+            numbers = data.step.number(times) if data.step else np.arange(len(times))
             _, firsts = np.unique((numbers - numbers[0]) // self.plan.window, return_index=True)
             times, dim = times[firsts], "window"
             cut.add_times(dim, (dim,), times)
-        prior = self._others.get("prior") or material.climate_on(material.grid)
+        prior = self.others.get("prior") or data.climate_on(data.grid)
         if isinstance(prior, Points):
             raise InputError("files.prior holds points. Give a grid, or none for a climatology.")
         if cut.description.role == "test" and not np.isin(times, prior.times).any():
             raise InputError(
                 f"files.prior has no state at the test times, such as "
-                f"{spelled(times[0], material.calendar)}. Remove it, or move the split."
+                f"{spelled(times[0], data.calendar)}. Remove it, or move the split."
             )
-        cut.add_states("prior", (dim,), "input", self._on_grid(prior), times)
+        cut.add_states("prior", (dim,), "input", prior.regridded(data.grid), times)
 
-    def _on_grid(self, series: Grid) -> Grid:
-        grid = self._material.grid
-        return series.map(lambda _, states: regridded(states, series, grid), grid)
-
-    def _references(self, split: Cut) -> dict[str, Cut]:
-        role, material = split.description.role, self._material
-        labels: dict[str, Grid | Points] = {}
-        whole: dict[str, Grid | Points] = {}
-        if isinstance(material.target, Points):
-            if self.plan.variable not in split.description.variables:
-                labels[self.plan.track] = material.points_of(material.target, CODES[role])
+    def _references(self, split: CutDataset) -> dict[str, CutDataset]:
+        """By track, the datasets of labels that are not in a split's own dataset."""
+        role, references = split.description.role, dict[str, CutDataset]()
+        if isinstance(self.data.target, Points):
+            if self.plan.variable not in split.description.variables:  # It holds just a grid.
+                references[self.plan.track] = cut = self._new(role, f"{role}-{self.plan.track}")
+                self._add_labels(cut, self.data.points_of(CODES[role]))
         elif role == "test":
-            times = split.constants()["time"]
-            whole = {t: self._in_region(self._others[t]) for t in TRACKS if t in self._others}
-            labels = {track: self._tested(track, field, times) for track, field in whole.items()}
-        cuts = {track: self._new(role, f"{role}-{track}") for track in labels}
-        for track, each in labels.items():
-            if isinstance(each, Grid):
-                cuts[track].add_axes(each)
-            self._add_labels(cuts[track], each, whole.get(track))
-        return cuts
+            for track in (track for track in TRACKS if track in self.others):
+                whole = self._in_region(self.others[track])
+                labels = self._test_values(track, whole.during(split.constants()["time"]))
+                references[track] = cut = self._new(role, f"{role}-{track}")
+                if isinstance(labels, Grid):
+                    cut.add_axes(labels)
+                self._add_labels(cut, labels, whole)
+        return references
 
     def _in_region(self, field: Grid | Points) -> Grid | Points:
-        grid = self._material.grid
+        grid = self.data.grid
         if isinstance(field, Points) or grid.cells == 1:
             return field
         return cropped(field, (grid.lat[0], grid.lat[-1]), (grid.lon[0], grid.lon[-1]))
 
-    def _tested(self, track: str, field: Grid | Points, times: Seconds) -> Grid | Points:
-        """The values of a reference whose nearest cell of the target is one for test."""
-        material, grid = self._material, self._material.grid
-        is_test = material.partition.maps == TEST
-        field = field.during(np.intersect1d(times, field.times))
+    def _test_values(self, track: str, field: Grid | Points) -> Grid | Points:
+        """The values of a reference whose nearest cell of the target is in the test split."""
+        grid, partition = self.data.grid, self.data.partition
+        is_test = partition.maps == TEST
+
+        def maps_at(times: Seconds) -> NDArray[np.intp]:
+            return partition.map_of_time[np.searchsorted(grid.times, times)]
+
         if isinstance(field, Points):
-            field = field[
-                is_test[material.roles_at(field.times), grid.cell_of(field.lat, field.lon)[0]]
-            ]
+            field = field[is_test[maps_at(field.times), grid.cell_of(field.lat, field.lon)[0]]]
         if not len(field.times):
             raise InputError(
                 f"files.{track} has nothing at the times and places of the test split. Remove it, "
@@ -333,7 +267,7 @@ class Cutter:
         if isinstance(field, Points):
             return field
         shown = is_test[:, grid.cell_of(field.lat[:, None], field.lon)[0]]
-        return field.map(lambda at, states: np.where(shown[material.roles_at(at)], states, np.nan))
+        return field.map(lambda times, states: np.where(shown[maps_at(times)], states, np.nan))
 
     def _inputs(self, test: Description) -> tuple[Carrier, ...]:
         is_sparse = "observation" not in test.sizes
@@ -346,24 +280,27 @@ class Cutter:
             name: Field(
                 dims=variable.dims,
                 units=variable.units,
-                quantity=self._material.quantity if name in kinds else "absolute",
+                quantity=self.data.quantity if name in kinds else "absolute",
             )
             for name, variable in test.variables.items()
             if variable.kind == "input"
         }
         return tuple(
-            Carrier(kind=kind, variables={n: f for n, f in fields.items() if n.startswith(stem)})
+            Carrier(
+                kind=kind,
+                variables={name: fields[name] for name in fields if name.startswith(stem)},
+            )
             for stem, kind in kinds.items()
             if stem in fields
         )
 
     def _outputs(self, test: Description) -> tuple[Carrier, ...]:
-        kind, dims = self._rule.output, cast(tuple[str, ...], GRID)
+        kind, dims = self.rules.output, GRID_DIMS
         if self._is_at_points:
             kind, dims = "points", ("obs",)
         elif "init_time" in test.sizes:
             dims = ("init_time", "lead_time", "lat", "lon")
-        field = Field(dims=dims, units=self._material.units, quantity=self._material.quantity)
+        field = Field(dims=dims, units=self.data.units, quantity=self.data.quantity)
         outputs = [Carrier(kind=kind, variables={self.plan.variable: field})]
         if size := self.plan.latent_size:
             latent = {"latent": Field(dims=("time", "component"))}
@@ -372,11 +309,8 @@ class Cutter:
 
 
 def _where_observed(labels: Grid, observed: Grid | Points | None) -> Grid:
+    """The labels in the cells that hold an observed point."""
     if not isinstance(observed, Points):
         return labels
     cells = observed.binned(labels)
-
-    def masked(times: Seconds, states: Values) -> Values:
-        return np.where(np.isfinite(cells.at(times)), states, np.nan)
-
-    return labels.map(masked)
+    return labels.map(lambda times, states: np.where(np.isfinite(cells.at(times)), states, np.nan))

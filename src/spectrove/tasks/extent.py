@@ -1,18 +1,14 @@
-"""The period and the region of a benchmark."""
+"""Bringing a field to a benchmark's period and region, or to the mean over that region."""
 
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spectrove.contracts.plan import DataPlan
 from spectrove.errors import InputError
 from spectrove.geo.calendars import period
-from spectrove.geo.geography import eastings
-from spectrove.tasks.directions import circular
-from spectrove.tasks.fields import Grid, Points, Values, empty_grid
-
-Range = tuple[float, float] | None
+from spectrove.geo.sphere import eastings
+from spectrove.tasks.fields import Grid, Points, Values, circular, ratio
 
 _MAX_CELLS = 100_000_000
 _TOLERANCE = 1e-5
@@ -24,10 +20,12 @@ def in_period(field: Grid | Points, plan: DataPlan, calendar: str) -> Grid | Poi
         kept &= field.times >= period(plan.start, calendar)[0]
     if plan.end is not None:
         kept &= field.times <= period(plan.end, calendar)[1]
-    return field[kept] if isinstance(field, Points) else field.during(field.times[kept])
+    return field[kept]
 
 
-def cropped(field: Grid | Points, lat: Range, lon: Range) -> Grid | Points:
+def cropped(
+    field: Grid | Points, lat: tuple[float, float] | None, lon: tuple[float, float] | None
+) -> Grid | Points:
     """What lies in a box, whose longitudes run eastwards in either convention."""
     south, north = sorted(lat or (-90, 90))
     in_rows = (field.lat >= south - _TOLERANCE) & (field.lat <= north + _TOLERANCE)
@@ -37,7 +35,7 @@ def cropped(field: Grid | Points, lat: Range, lon: Range) -> Grid | Points:
     if isinstance(field, Points):
         return field[in_rows & in_columns]
     if not (in_rows.any() and in_columns.any()):
-        return field.during(field.times[:0])
+        return field[:0]
     if in_rows.all() and in_columns.all():
         return field
     rows, columns = np.flatnonzero(in_rows), np.argsort(offsets)[: in_columns.sum()]
@@ -55,9 +53,11 @@ def area_mean(series: Grid, like: Grid | None, cut_format: int = 2) -> Grid:
     if cut_format == 1:  # Its last bits depend on the CPU, but pinned contracts hold them.
         weights = np.cos(np.radians(series.lat))[:, None]
     else:
-        from spectrove.numerics.elementary import cos_turns_each
+        from spectrove.numerics.elementary import cos_turns_each  # It imports Numba.
 
-        height, width = (np.gradient(x) if len(x) > 1 else 1 for x in (series.lat, series.lon))
+        height, width = (
+            np.gradient(axis) if len(axis) > 1 else 1 for axis in (series.lat, series.lon)
+        )
         weights = np.outer(cos_turns_each(series.lat / 360).clip(0) * height, width)
 
     def summed(values: Values) -> Values:
@@ -67,14 +67,10 @@ def area_mean(series: Grid, like: Grid | None, cut_format: int = 2) -> Grid:
         return values.cumsum(axis=2)[:, :, -1:].cumsum(axis=1)[:, -1:]
 
     def plain_mean(states: Values) -> Values:
-        area = summed(np.isfinite(states) * weights)
-        return summed(np.nan_to_num(states * weights)) / np.where(area, area, np.nan)
-
-    def mean(_: object, states: Values) -> Values:
-        return circular(plain_mean, states, series.turn)
+        return ratio(summed(np.nan_to_num(states * weights)), summed(np.isfinite(states) * weights))
 
     centre = replace(series, lat=series.lat.mean(keepdims=True), lon=series.lon.mean(keepdims=True))
-    return series.map(mean, like or centre)
+    return series.map(lambda _, states: circular(plain_mean, states, series.turn), like or centre)
 
 
 def grid_around(points: Points, degrees: float) -> Grid:
@@ -87,11 +83,9 @@ def grid_around(points: Points, degrees: float) -> Grid:
             f"data.resolution is {degrees:g}, which makes over {_MAX_CELLS:,} cells. Raise it."
         )
 
-    def axis(low: float, high: float) -> NDArray[np.float64]:
-        return np.round(
-            np.arange(np.floor(low / degrees), np.ceil(high / degrees) + 1) * degrees, 9
-        )
-
-    lat, lon = np.unique(axis(*spans[0]).clip(-90, 90)), axis(*spans[1])
-    lon = lon[lon < lon[0] + 360 - _TOLERANCE]
-    return empty_grid(np.unique(points.times), lat, lon)
+    lat, lon = (
+        np.round(np.arange(np.floor(low / degrees), np.ceil(high / degrees) + 1) * degrees, 9)
+        for low, high in spans
+    )
+    lat, lon = np.unique(lat.clip(-90, 90)), lon[lon < lon[0] + 360 - _TOLERANCE]
+    return Grid.empty(np.unique(points.times), lat, lon)

@@ -1,35 +1,87 @@
-"""Refusing an input file that holds the very values that are to be predicted."""
+"""Inputs that hold the values to be predicted: refused in a cut, and measured in an audit."""
+
+import itertools
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from spectrove.audit.findings import Finding
+from spectrove.contracts import pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import TRACKS
+from spectrove.datasets.context import Context
+from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
 from spectrove.geo.calendars import Seconds
 from spectrove.geo.regridding import to_grid
+from spectrove.scoring.overlap import labels_among_inputs
+from spectrove.splits.overlap import find_twins
 from spectrove.splits.partition import TEST
-from spectrove.splits.twins import find_twins
 from spectrove.tasks.fields import Grid, Points
-from spectrove.tasks.material import Material
+from spectrove.tasks.splitting import PreparedData, as_dataset
 
-_STATES_COMPARED = 3
-_SAME = 0.9
+_INPUTS = ("prior", "observed")
+_SAME_SHARE = 0.9
+_LAST_STATES = 3
+_SAMPLED_STATES, _SAMPLED_CELLS = 50, 256
+_FEWEST_CELLS = 8
+"""Fewer values than these agree by chance in rounded data."""
 
 
-def refuse_copies(
-    material: Material, given: str, inputs: Grid | Points, hidden: str, labels: Grid | Points
+def refuse_leaks(data: PreparedData, others: Mapping[str, Grid | Points]) -> None:
+    """Refuse inputs that repeat test labels at the same times or, if those are gated, at any."""
+    fields = {"target": data.target, **others}
+    for given, hidden in itertools.product(_INPUTS, ("target", *TRACKS)):
+        if given in fields and hidden in fields:
+            _refuse_copy(data, fields, given, hidden)
+    if not (data.plan.gated and data.contract.cut_format > 1 and isinstance(data.target, Grid)):
+        return
+    for role in _INPUTS:
+        inputs = others.get(role)
+        if isinstance(inputs, Grid) and _repeated_share(
+            data.grid_of(TEST), inputs.regridded(data.grid)
+        ):
+            raise InputError(
+                f"data.gated hides the test labels, but files.{role} holds them at other times. "
+                f"Use another source, or remove files.{role}."
+            )
+
+
+def shown_labels(contract: BenchmarkContract, context: Context) -> Iterator[Finding]:
+    """The audit's findings on test labels that the test inputs hold at other times."""
+    measure = "share of test states"
+    inputs = pins.open_inputs(contract, "test", context)
+    if share := labels_among_inputs(contract, inputs):
+        message = (
+            f"{share:.1%} of the states to predict in {inputs.name} are also initial states of "
+            "its later forecasts."
+        )
+        if plan := contract.data:
+            message += f" Set data.every to {max(plan.leads) + plan.history} or more."
+        yield Finding("labels-in-inputs", share, measure, message)
+    truth = pins.open_truth(contract, "test", context, contract.track)
+    for target, name in itertools.product(contract.targets, _INPUTS):
+        labels, given = _stored_grid(truth, target), _stored_grid(inputs, name)
+        if labels and given and given.is_on(labels) and (share := _repeated_share(labels, given)):
+            message = f"In {inputs.name}, {name} holds {share:.0%} of the states to predict."
+            yield Finding("labels-in-inputs", share, measure, message)
+
+
+def _refuse_copy(
+    data: PreparedData, fields: Mapping[str, Grid | Points], given: str, hidden: str
 ) -> None:
-    """Refuse `inputs` that repeat `labels` at the times of the test split."""
-    times = np.intersect1d(material.times_of(TEST), np.intersect1d(inputs.times, labels.times))
+    inputs, labels = fields[given], fields[hidden]
+    times = np.intersect1d(data.times_of(TEST), np.intersect1d(inputs.times, labels.times))
     if not len(times):
         return
+    shared, remedy = "", "Use another source"
     if isinstance(inputs, Points) and isinstance(labels, Points):
-        shared = _shared_records(material, inputs.during(times), labels.during(times))
-        remedy = "Part them with 'where' and 'without' under data.read"
+        shared = _shared_points(inputs.during(times), labels.during(times), data.calendar)
+        remedy = "Separate them with 'where' and 'without' under data.read"
     elif isinstance(inputs, Grid) and isinstance(labels, Grid):
-        shared = "the same values" * _is_copy(inputs, labels, times[-_STATES_COMPARED:])
-        remedy = "Use another source"
-    else:
-        return
+        shared = "the same values" if _is_copy(inputs, labels, times[-_LAST_STATES:]) else ""
     if shared:
         raise InputError(
             f"files.{given} and files.{hidden} hold {shared}, so a model could read its answers. "
@@ -39,24 +91,62 @@ def refuse_copies(
 
 def _is_copy(inputs: Grid, labels: Grid, times: Seconds) -> bool:
     regrid = to_grid(inputs.lat, inputs.lon, labels.lat, labels.lon)
-    ours, theirs = regrid(inputs.at(times)), labels.at(times)
+    given, hidden = regrid(inputs.at(times)), labels.at(times)
     # Zeros agree in any two fields of rain or ice.
-    both = np.isfinite(ours) & np.isfinite(theirs) & (theirs != 0)
-    return bool(both.any() and np.isclose(ours[both], theirs[both], rtol=1e-6).mean() >= _SAME)
+    both = np.isfinite(given) & np.isfinite(hidden) & (hidden != 0)
+    is_same = np.isclose(given[both], hidden[both], rtol=1e-6)
+    return bool(both.any() and is_same.mean() >= _SAME_SHARE)
 
 
-def _shared_records(material: Material, inputs: Points, labels: Points) -> str:
+def _shared_points(inputs: Points, labels: Points, calendar: str) -> str:
+    """Words for what two sets of points have in common, or empty text."""
     if not (inputs.platforms.all() and labels.platforms.all()):
-        ours, theirs = (
-            pd.MultiIndex.from_arrays([each.times, each.lat, each.lon % 360, each.values])
-            for each in (inputs, labels)
+        given, hidden = (
+            pd.MultiIndex.from_arrays([points.times, points.lat, points.lon % 360, points.values])
+            for points in (inputs, labels)
         )
-        count = theirs.isin(ours).sum()
+        count = hidden.isin(given).sum()
         return f"{count} of the same points" if count else ""
     both = Points.joined([inputs, labels])
-    both.platforms[: len(inputs)] += "<"
+    both.platforms[: len(inputs)] += "<"  # A last character tells which file a platform is from.
     both.platforms[len(inputs) :] += ">"
-    for names in find_twins(material.as_dataset(both), material.file.platform_field):
+    for names in find_twins(as_dataset(both, calendar)):
         if len({name[-1] for name in names}) == 2:
             return f"one record, that of {' and '.join(sorted({name[:-1] for name in names}))}"
     return ""
+
+
+def _repeated_share(labels: Grid, inputs: Grid) -> float:
+    """The share of the states of `labels` that `inputs`, on the same grid, has at any time.
+
+    It is estimated from a sample of states and cells.
+    """
+    states = labels.read(_spread(np.arange(len(labels.times)), _SAMPLED_STATES)).reshape(
+        -1, labels.cells
+    )
+    cells = _spread(np.flatnonzero(np.isfinite(states).any(axis=0)), _SAMPLED_CELLS)
+    states = states[:, cells]
+    # A cell's usual value, such as no rain or full ice cover, agrees in any two states.
+    states = np.where((states == np.nanmedian(states, axis=0)) | (states == 0), np.nan, states)
+    states = states[np.isfinite(states).sum(axis=1) >= _FEWEST_CELLS]
+    is_repeated = np.zeros(len(states), bool)
+    for _, block in inputs.blocks():
+        given = block.reshape(len(block), -1)[:, cells]
+        for row, state in enumerate(states):
+            compared = np.isfinite(given + state).sum(axis=1)
+            same = np.isclose(given, state, rtol=1e-6, atol=0).sum(axis=1)
+            is_repeated[row] |= (
+                (compared >= _FEWEST_CELLS) & (same >= _SAME_SHARE * compared)
+            ).any()
+    return float(is_repeated.mean()) if len(states) else 0.0
+
+
+def _spread(numbers: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    return numbers[:: len(numbers) // most + 1]
+
+
+def _stored_grid(dataset: StoredDataset, name: str) -> Grid | None:
+    if name not in dataset or dataset[name].variable.dims[1:] != ("lat", "lon"):
+        return None
+    times, lat, lon = (dataset[dim].read() for dim in dataset[name].variable.dims)
+    return Grid(times, lat, lon, dataset[name].take)

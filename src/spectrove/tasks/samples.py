@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from spectrove.errors import InputError
+from spectrove.errors import InputError, wrong_type
 from spectrove.io.roots import Root
-from spectrove.tasks.requirements import RULES
+from spectrove.tasks.recipe import RULES
 
 _TIMES = np.arange("2001-01", "2017-01", dtype="datetime64[M]").astype("datetime64[s]")
 _WAVES = 40
@@ -17,7 +17,20 @@ _CELSIUS = {"standard_name": "sea_surface_temperature", "units": "degC"}
 
 
 def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
-    """Monthly sea temperature across the date line: three grids, and two networks of points."""
+    """Invented monthly sea temperatures across the date line, from 2001 to 2016.
+
+    Args:
+        seed: Each seed gives another ocean.
+
+    Returns:
+        Datasets by file name: the grids `analysis.nc`, `first-guess.nc` and `reanalysis.nc`, and
+        the stations `moorings.nc` and `buoys.nc`.
+
+    >>> sample_files()["analysis.nc"].sst.shape
+    (192, 12, 24)
+    """
+    if not isinstance(seed, int | np.integer):
+        raise wrong_type("seed", seed, "a whole number")
     random = np.random.RandomState(seed)
     north, east = random.normal(0, 0.2, (2, _WAVES))
     phase = random.uniform(0, 2 * np.pi, _WAVES)
@@ -58,13 +71,13 @@ def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
     }
 
 
-def sample_parts(task: str) -> dict[str, str]:
-    """The sample file for each part of a task's contract."""
-    parts = {"target": "analysis.nc", "reanalysis": "reanalysis.nc", "observations": "moorings.nc"}
+def sample_names(task: str) -> dict[str, str]:
+    """The sample file for each role in a task's contract."""
+    names = {"target": "analysis.nc", "reanalysis": "reanalysis.nc", "observations": "moorings.nc"}
     if task == "discretization":  # Its few cells can't be regridded for another track.
-        return {"target": parts["target"], "observed": "buoys.nc"}
+        return {"target": names["target"], "observed": "buoys.nc"}
     inputs = {"observed": "buoys.nc", "prior": "first-guess.nc"}
-    return parts | {part: inputs[part] for part in RULES[task].inputs}
+    return names | {role: inputs[role] for role in RULES[task].inputs}
 
 
 def write_samples(folder: Root) -> None:

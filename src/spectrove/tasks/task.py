@@ -1,109 +1,154 @@
-"""The six field tasks, as the core calls them."""
+"""The six field tasks, as the core calls them.
+
+Modules that need xarray, pandas or matplotlib are imported only once there is work for them.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
 
 from spectrove.audit.findings import Finding
 from spectrove.benchmark.tasks import FieldTask, StaleError
-from spectrove.building.builder import build_source
-from spectrove.building.together import built_together
+from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.contract_file import relative, resolved
-from spectrove.contracts.pins import pinned
-from spectrove.contracts.plan import FileRole
+from spectrove.contracts.terms import Carrier, SplitDatasets
 from spectrove.datasets.context import Context
+from spectrove.datasets.schema import check_name
 from spectrove.errors import InputError, MissingError
-from spectrove.io.roots import Location, Root, public_url
-from spectrove.io.source_hash import file_hash
-from spectrove.tasks.chaining import chain
-from spectrove.tasks.cutting import Cutter
-from spectrove.tasks.drafting import Draft
-from spectrove.tasks.requirements import checked_plan
-from spectrove.tasks.samples import sample_parts, write_samples
-from spectrove.tasks.shown_labels import shown_labels
+from spectrove.io.roots import Location, public_url
+from spectrove.tasks.recipe import CutRecipe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SAMPLES = "sample"
-
 
 class GeophysicalTask(FieldTask):
+    """Discretization, gap filling, analysis, reanalysis, forecast and representation."""
+
     def draft(self, task: str, name: str, options: Mapping[str, str], out: Location) -> str:
-        roles = get_args(FileRole)
-        options = {"target" if key == "data" else key: value for key, value in options.items()}
-        files = {role: relative(options[role], out) for role in roles if role in options}
-        if not files:
-            write_samples(Root.at(resolved({_SAMPLES: _SAMPLES}, out)[_SAMPLES]))
-            files = {role: f"{_SAMPLES}/{file}" for role, file in sample_parts(task).items()}
-        elif "target" not in files:
-            raise InputError("Give the target too, with --data.")
-        settings = {key: value for key, value in options.items() if key not in roles}
-        text = Draft(resolved(files, out), name=name, task=task, **settings).text(files)
-        checked_plan(BenchmarkContract.parse(text))
-        return text
+        from spectrove.tasks.drafting import draft_contract
+
+        return draft_contract(task, name, options, out)
 
     def cut(
         self, contract: BenchmarkContract, files: Mapping[str, str], context: Context
     ) -> BenchmarkContract:
         if contract.is_pinned:
-            _cut_as_pinned(contract, files, context)
+            _restore_datasets(contract, files, context)
             return contract
-        named, cuts = Cutter(contract, dict(files)).cut()
-        for cut in cuts:
-            build_source(cut, context.root)
-        return pinned(named.replace(draft_hash=named.plan_hash()), context.dataset)
+        from spectrove.building.builder import build_source
+        from spectrove.tasks.cutting import Cutter
+
+        contract, datasets = Cutter(CutRecipe(contract, files)).cut()
+        for dataset in datasets:
+            build_source(dataset, context.root)
+        return pins.pinned(contract.replace(draft_hash=contract.plan_hash()), context.dataset)
 
     def is_cut(self, draft: BenchmarkContract, files: Mapping[str, str], context: Context) -> bool:
-        return context.has(f"{Cutter(draft, dict(files)).prefix}-test")
+        return context.has(CutRecipe(draft, files).dataset_name("test"))
 
     def chain(
         self, first: BenchmarkContract, second: BenchmarkContract, name: str, context: Context
     ) -> BenchmarkContract:
-        return chain(first, second, name, context)
+        def refusal(reason: str) -> InputError:
+            return InputError(f"{first.name} can't be followed by {second.name}: {reason}.")
+
+        given, taken = _describe(first.outputs[:1]), _describe(second.inputs)
+        if given != taken:
+            is_sparse = first.outputs[0].kind == "sparse-grid"
+            hint = ". Set data.gridded_inputs there" if is_sparse else ""
+            raise refusal(f"it gives {given}, and the other takes {taken}{hint}")
+        if first.variant == "probabilistic":
+            raise refusal("it gives an ensemble, which no task takes. Make it deterministic")
+        split_keys = ("splitter", "correlation_km", "correlation_days")
+        if any(getattr(first, key) != getattr(second, key) for key in split_keys):
+            raise refusal(
+                "their splits differ, so one trains on the other's test. Use one splitter"
+            )
+
+        def joined(split: str) -> SplitDatasets:
+            start, end = (pins.open_inputs(link, split, context) for link in (first, second))
+            for axis in ("time", "lat", "lon"):
+                if not np.array_equal(start[axis].read(), end[axis].read()):
+                    raise refusal(
+                        f"their {split} data differs in {axis}. Give both the same target"
+                    )
+            return msgspec.structs.replace(second.part(split), inputs_dataset=start.name)
+
+        return second.replace(
+            name=check_name(name),
+            title="",
+            inputs=first.inputs,
+            chain=(first.chain or (first.content_hash(),))
+            + (second.chain or (second.content_hash(),)),
+            files={},
+            data=None,
+            draft_hash="",
+            baseline_scores={},
+            **{split: joined(split) if split in first.parts else None for split in second.parts},
+        )
 
     def audit_checks(
         self, contract: BenchmarkContract, context: Context
     ) -> list[Callable[[], Iterable[Finding]]]:
+        from spectrove.tasks.leaks import shown_labels
+
         return [partial(shown_labels, contract, context)]
 
     def plot(self, contract: BenchmarkContract, context: Context) -> "Figure":
-        from spectrove.plots.maps import split_figure  # It imports matplotlib.
+        from spectrove.tasks.split_map import split_figure
 
         return split_figure(contract, context)
 
 
-def _cut_as_pinned(contract: BenchmarkContract, urls: Mapping[str, str], context: Context) -> None:
+def _restore_datasets(
+    contract: BenchmarkContract, files: Mapping[str, str], context: Context
+) -> None:
+    """Check a pinned contract's files, and cut those of its datasets that the root lacks."""
     missing = {name for name in contract.datasets() if not context.has(name)}
     try:
-        cutter = Cutter(contract, dict(urls))
+        recipe = CutRecipe(contract, files)
     except MissingError:
         if missing:
             raise
         return
-    if not contract.part("test").dataset.startswith(cutter.prefix):
-        raise StaleError(
-            f"{_changed(contract, urls, context)} changed after {contract.name} was pinned."
-        )
+    if not recipe.matches_pins:
+        changed = _changed_files(contract, recipe, context)
+        raise StaleError(f"{changed} changed after {contract.name} was pinned.")
     if not missing:
         return
-    cuts = [cut for cut in cutter.cut()[1] if cut.description.name in missing]
-    # Other values must not stay under the pinned names, where they would be in the way.
-    with built_together(cuts, (), context.root, replace=False):
-        if len(cuts) < len(missing) or pinned(contract, context.dataset) != contract:
+    from spectrove.building.together import built_together
+    from spectrove.tasks.cutting import Cutter
+
+    datasets = [cut for cut in Cutter(recipe).cut()[1] if cut.name in missing]
+    # Datasets that don't match the pins are removed again, or they would block the pinned names.
+    with built_together(datasets, (), context.root, replace=False):
+        if len(datasets) < len(missing) or pins.pinned(contract, context.dataset) != contract:
             context.forget()
             raise StaleError(
-                f"This release reads {', '.join(map(public_url, urls.values()))} as other values "
+                f"This release reads {', '.join(map(public_url, files.values()))} as other values "
                 f"than {contract.name} pins."
             )
 
 
-def _changed(contract: BenchmarkContract, urls: Mapping[str, str], context: Context) -> str:
+def _changed_files(contract: BenchmarkContract, recipe: CutRecipe, context: Context) -> str:
     """The files that differ from those of the pinned datasets, as far as the root can tell."""
     train = contract.part("train").dataset
-    hashes = context.dataset(train).description.recipe.get("files") if context.has(train) else None
+    pinned = context.dataset(train).description.recipe.get("files") if context.has(train) else None
     changed = [
-        url for part, url in urls.items() if not hashes or file_hash(url) != hashes.get(part)
+        public_url(url)
+        for role, url in recipe.urls.items()
+        if not pinned or recipe.hashes[role] != pinned.get(role)
     ]
-    return (" and " if hashes else " or ").join(map(public_url, changed)) or "The list of files"
+    return (" and " if pinned else " or ").join(changed) or "The list of files"
+
+
+def _describe(carriers: Iterable[Carrier]) -> str:
+    """The geometry and units of some inputs or outputs. In a chain, they must be equal."""
+    fields = [(carrier.kind, next(iter(carrier.variables.values()))) for carrier in carriers]
+    return " and ".join(
+        f"{kind} ({', '.join(field.dims)}) in {field.units or 'no units'}" for kind, field in fields
+    )

@@ -4,22 +4,25 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import numpy as np
-import xarray as xr
 
 from spectrove.baselines.interface import Model, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.plan import Causal, Positive
+from spectrove.contracts.splitters import CausalSettings
+from spectrove.contracts.terms import Positive
 from spectrove.geo.calendars import DAY, Seconds
 from spectrove.geo.regridding import to_points
 from spectrove.geo.sphere import Floats, cartesian
-from spectrove.tasks.baselines.climatology import SEASONAL_SETTINGS, Seasonal
-from spectrove.tasks.baselines.scene import Scene, SceneModel, is_linear, training_scene
+from spectrove.tasks.baselines.field_split import FieldModel, FieldSplit, is_linear
+from spectrove.tasks.baselines.training_statistics import SEASONAL_SETTINGS, SeasonalBaseline
+from spectrove.tasks.climatology import SeasonalMeans
 from spectrove.tasks.fields import Grid, Points, Values
-from spectrove.tasks.seasons import SeasonalMeans
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Background = Callable[[Seconds], Values]
 
@@ -28,7 +31,7 @@ _TILE = 4096
 _INSTANT_SECONDS = 0.1
 
 
-class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
+class OptimalInterpolation(SeasonalBaseline, frozen=True, kw_only=True):
     """The covariance is exp(-d²/2L² - t²/2T²), with d the chord between two places."""
 
     length_km: Positive | None = None
@@ -53,9 +56,11 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
             self.refuse_unused(contract, "with a background of zero", *SEASONAL_SETTINGS)
         has_prior = "prior" in contract.features
         splitter = contract.splitter
-        cuts_time = isinstance(splitter, Causal) or getattr(splitter, "temporal_block_days", None)
+        cuts_time = isinstance(splitter, CausalSettings) or getattr(
+            splitter, "temporal_block_days", None
+        )
         usual = "climatology" if cuts_time else "mean"
-        settled = msgspec.structs.replace(
+        complete = msgspec.structs.replace(
             self,
             length_km=self.length_km or (contract.correlation_km or 0) / math.sqrt(2),
             time_days=(contract.correlation_days or 0) / math.sqrt(2)
@@ -63,17 +68,17 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
             else self.time_days,
             background=self.background or ("prior" if has_prior else usual),
         )
-        if not settled.length_km:
+        if not complete.length_km:
             raise UnsuitedError(
                 "Optimal interpolation needs length_km, or correlation_km. Set one."
             )
-        if settled.background == "prior" and not has_prior:
+        if complete.background == "prior" and not has_prior:
             raise UnsuitedError(
                 f"The task {contract.task} has no prior. Choose another background."
             )
-        return SceneModel(contract, partial(settled._predict, self.means(training_scene(training))))
+        return FieldModel(contract, partial(complete._predict, self.means(training)))
 
-    def _background(self, means: SeasonalMeans, scene: Scene, times: Seconds) -> Values:
+    def _background(self, means: SeasonalMeans, split: FieldSplit, times: Seconds) -> Values:
         """(times, lat, lon), with a single cell where it is the same everywhere."""
         if self.background == "zero":
             return np.zeros((len(times), 1, 1))
@@ -81,48 +86,50 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
             return np.asarray(means.at(times).mean(axis=(1, 2), keepdims=True))
         if self.background == "climatology":
             return means.at(times)
-        prior = scene.series("prior")
+        prior = split.series("prior")
         starts = prior.times[np.searchsorted(prior.times, times, "right") - 1]
         return means.at(times) + np.nan_to_num(prior.at(starts) - means.at(starts))
 
-    def _predict(self, means: SeasonalMeans, scene: Scene) -> xr.Dataset:
-        background = partial(self._background, means, scene)
-        if scene.is_gridded:
-            return scene.predictions(self._states(background, scene))
-        assert isinstance(scene.observed, Points)
-        departures = scene.observed.values - background(scene.observed.times)[:, 0, 0]
-        targets = self._scaled(scene.lat, scene.lon, scene.times - scene.times[0])
-        found = self._estimate(replace(scene.observed, values=departures), scene.times[0], targets)
-        return scene.predictions(background(scene.times)[:, 0, 0] + found)
+    def _predict(self, means: SeasonalMeans, split: FieldSplit) -> "xr.Dataset":
+        background = partial(self._background, means, split)
+        if split.is_gridded:
+            return split.predictions(self._states(background, split))
+        assert isinstance(split.observed, Points)
+        departures = split.observed.values - background(split.observed.times)[:, 0, 0]
+        targets = self._scaled(split.lat, split.lon, split.times - split.times[0])
+        found = self._estimate(replace(split.observed, values=departures), split.times[0], targets)
+        return split.predictions(background(split.times)[:, 0, 0] + found)
 
-    def _states(self, background: Background, scene: Scene) -> Iterator[Values]:
-        rows, columns = np.nonzero(scene.domain)
-        targets = self._scaled(scene.lat[rows], scene.lon[columns], np.zeros(len(rows)))
+    def _states(self, background: Background, split: FieldSplit) -> Iterator[Values]:
+        rows, columns = np.nonzero(split.domain)
+        targets = self._scaled(split.lat[rows], split.lon[columns], np.zeros(len(rows)))
         known: dict[int, Points] = {}
-        for time in scene.times:
+        for time in split.times:
             known = {
-                each: known[each] if each in known else _departures(scene, background, each)
-                for each in self._usable_times(scene, time).tolist()
+                usable: known[usable] if usable in known else _departures(split, background, usable)
+                for usable in self._usable_times(split, time).tolist()
             }
-            state = scene.everywhere(background(np.array([time]))[0]).copy()
+            state = split.everywhere(background(np.array([time]))[0]).copy()
             state[rows, columns] += self._estimate(Points.joined(known.values()), time, targets)
             yield state
 
-    def _usable_times(self, scene: Scene, time: int) -> Seconds:
+    def _usable_times(self, split: FieldSplit, time: int) -> Seconds:
         """An analysis sees no later observation, and a reanalysis only those of its window."""
-        times: Seconds = scene.times.compress(
-            abs(scene.times - time) <= _REACH * (self.time_days or 0) * DAY
+        times: Seconds = split.times.compress(
+            abs(split.times - time) <= _REACH * (self.time_days or 0) * DAY
         )
-        if "window" in scene.view:
-            window = partial(np.searchsorted, scene.view["window"].read(), side="right")
+        if "window" in split.view:
+            window = partial(np.searchsorted, split.view["window"].read(), side="right")
             return times.compress(window(times) == window(time))
-        return times.compress(times <= time) if scene.contract.task == "analysis" else times
+        return times.compress(times <= time) if split.contract.task == "analysis" else times
 
     def _scaled(self, lat: Floats, lon: Floats, seconds: Seconds | Floats) -> Floats:
+        """Positions and times in units of L and T."""
         period = max((self.time_days or 0) * DAY, _INSTANT_SECONDS)
         return np.column_stack([cartesian(lat, lon) / (self.length_km or 1), seconds / period])
 
     def _estimate(self, departures: Points, time: int, targets: Floats) -> Floats:
+        """The departures interpolated to `targets`, a patch of them at a time."""
         from scipy.linalg import cho_factor, cho_solve
         from scipy.spatial import KDTree
         from scipy.spatial.distance import cdist
@@ -150,15 +157,14 @@ class OptimalInterpolation(Seasonal, frozen=True, kw_only=True):
         return found
 
 
-def _departures(scene: Scene, background: Background, time: int) -> Points:
+def _departures(split: FieldSplit, background: Background, time: int) -> Points:
     """The observations of one time less the background, where that can be interpolated."""
-    times, observed = np.array([time]), scene.observed
+    times, observed = np.array([time]), split.observed
     [state] = background(times)
     if isinstance(observed, Grid):
         return observed.points(times, observed.at(times) - state)
-    points = observed.between(time, time)
+    points = observed.at(time)
     if state.size > 1:
-        sample = to_points(scene.lat, scene.lon, points.lat, points.lon)
-        state = sample(np.where(scene.domain, state, np.nan))
-    values = points.values - state.ravel()
-    return replace(points, values=values)[np.isfinite(values)]
+        sample = to_points(split.lat, split.lon, points.lat, points.lon)
+        state = sample(np.where(split.domain, state, np.nan))
+    return points.with_values(points.values - state.ravel())

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError
 from spectrove.geo.calendars import DAY, HOUR, Seconds, month_starts, months
-from spectrove.tasks.directions import circular, components, direction_of
-from spectrove.tasks.fields import Grid, Points, Values
+from spectrove.tasks.fields import Grid, Values, direction_of, ratio, unit_vectors
 
 Frequency = Literal["daily", "weekly", "monthly", "annual"]
 LeapDay = Literal["merge", "own", "drop"]
@@ -29,7 +28,7 @@ def season_of(
     """A number that the same day, week or month has in every year. Week 52 has eight days."""
     count = months(times, calendar)
     if frequency in ("monthly", "annual"):
-        return count % 12 * (frequency == "monthly")
+        return count % 12 if frequency == "monthly" else np.zeros_like(count)
     month, day = count % 12, (times - month_starts(count, calendar)) // DAY
     is_leap_day = (month == 1) & (day == 28) & (calendar != "360_day")
     of_year = (30 * month if calendar == "360_day" else _DAYS_BEFORE[month]) + day - is_leap_day
@@ -62,22 +61,21 @@ class SeasonalMeans:
         by_hour: bool = False,
     ) -> None:
         if leap_day == "drop":
-            kept = season_of(series.times, calendar, "daily", "own") != _LEAP_DAY
-            series = series.during(series.times[kept])
+            series = series[season_of(series.times, calendar, "daily", "own") != _LEAP_DAY]
         self.series = series
-        self._rule = calendar, frequency, leap_day
-        self._seasons = season_of(series.times, *self._rule)
+        self._season_settings = calendar, frequency, leap_day
+        self._seasons = season_of(series.times, *self._season_settings)
         hours = np.unique(hour_of(series.times))
         self._hours = hours if by_hour and len(hours) > 1 else None
-        self._means = RecentArrays()
+        self._means = ArrayCache()
         self._components = [
-            SeasonalMeans(_component(series, axis), *self._rule, by_hour=by_hour)
+            SeasonalMeans(_component(series, axis), *self._season_settings, by_hour=by_hour)
             for axis in (range(2) if series.turn else ())
         ]
 
     def slots(self, times: Seconds) -> NDArray[np.int64]:
         """A number that times share if they have the same mean."""
-        return season_of(times, *self._rule) * _HOURS + self._hour_rows(times)
+        return season_of(times, *self._season_settings) * _HOURS + self._hour_rows(times)
 
     def times_like(self, slot: int) -> Seconds:
         """The times of the series in a slot; if there are under two, at its hour in any season."""
@@ -116,18 +114,15 @@ class SeasonalMeans:
         return np.asarray(self._seasons == season)
 
     def _fit(self, season: int) -> Values:
-        """(hours, lat, lon)"""
-        series = self.series.during(self.series.times.compress(self._in(season)))
-        by_hour, mean = self._mean_states(series)
-        if np.isnan(by_hour).any():
-            usual_by_hour, usual = self._overall
-            daily_cycle = np.nan_to_num(usual_by_hour - usual)
-            stand_in = np.where(np.isnan(mean), usual, mean) + daily_cycle
-            states = np.where(np.isnan(by_hour), stand_in, by_hour)
-            return np.array(
-                [np.nan_to_num(state, nan=float(np.nanmean(state))) for state in states]
-            )
-        return by_hour
+        """The means of one season, over (hour, lat, lon)."""
+        by_hour, mean = self._mean_states(self.series[self._in(season)])
+        if not np.isnan(by_hour).any():
+            return by_hour
+        usual_by_hour, usual = self._overall
+        daily_cycle = np.nan_to_num(usual_by_hour - usual)
+        stand_in = np.where(np.isnan(mean), usual, mean) + daily_cycle
+        states = np.where(np.isnan(by_hour), stand_in, by_hour)
+        return np.array([np.nan_to_num(state, nan=float(np.nanmean(state))) for state in states])
 
     @cached_property
     def _overall(self) -> tuple[Values, Values]:
@@ -150,7 +145,7 @@ class SeasonalMeans:
         return ratio(total, count), ratio(total.sum(axis=0), count.sum(axis=0))
 
 
-class RecentArrays:
+class ArrayCache:
     """The latest arrays by number, up to a limit of size. Unlike `lru_cache`, it pickles."""
 
     def __init__(self) -> None:
@@ -164,18 +159,6 @@ class RecentArrays:
         return array
 
 
-def ratio(total: Values, count: Values) -> Values:
-    """A mean, and NaN where nothing was counted."""
-    return total / np.where(count, count, np.nan)
-
-
 def _component(series: Grid, axis: int) -> Grid:
-    vectors = series.map(lambda _, states: components(states, series.turn)[axis])
+    vectors = series.map(lambda _, states: unit_vectors(states, series.turn)[axis])
     return replace(vectors, turn=0)
-
-
-def as_one_cell(points: Points) -> Grid:
-    """The mean of all points at each time: what is known of a place that has no series."""
-    times, starts, counts = np.unique(points.times, return_index=True, return_counts=True)
-    means = circular(lambda x: np.add.reduceat(x, starts) / counts, points.values, points.turn)
-    return Grid(times, np.zeros(1), np.zeros(1), lambda rows: means[rows, None, None], points.turn)

@@ -1,32 +1,32 @@
-"""A split as grids and points, and predictions for it in the contract's form."""
+"""What a baseline reads of a split, as grids and points, and its predictions as a dataset."""
 
 import math
-import tempfile
-import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
-from spectrove.baselines.interface import SplitView, Training
+from spectrove.baselines.interface import SplitView
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import MEMBER
 from spectrove.geo import calendars
+from spectrove.io.spool import Spool
 from spectrove.metrics.formula import turns
 from spectrove.progress import progress
 from spectrove.scoring.predictions.interface import rows_per_block
 from spectrove.tasks.fields import Grid, Points, Values
-from spectrove.tasks.seasons import as_one_cell
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _IN_MEMORY_BYTES = 32 << 20
 _FEWEST_MEMBERS = 2
 
 
-class Scene:
+class FieldSplit:
     """What a baseline may read of one split."""
 
     def __init__(self, view: SplitView, contract: BenchmarkContract) -> None:
@@ -61,7 +61,7 @@ class Scene:
         """The labels as a series. Points give one cell, for they say little of any other place."""
         if self.is_gridded:
             return self.series(self.name)
-        return as_one_cell(self._points(self.name, ""))
+        return self._points(self.name, "").as_one_cell()
 
     @cached_property
     def observed(self) -> Grid | Points:
@@ -69,8 +69,19 @@ class Scene:
             return self._points("observed", "observed_")
         return self.series("observed")
 
+    def observed_grid(self) -> Grid:
+        """The observations as a sparse grid."""
+        if isinstance(self.observed, Grid):
+            return self.observed
+        return self.observed.binned(Grid.empty(self.times, self.lat, self.lon))
+
+    def histories(self) -> Iterator[tuple[calendars.Seconds, Values]]:
+        """For each forecast, the times and states that it is given, oldest first."""
+        states = (row for block in self.view.blocks("state") for row in block["state"])
+        return zip(history_times(self.view), states, strict=True)
+
     def _points(self, name: str, prefix: str) -> Points:
-        times, lat, lon = (self.view[prefix + each].read() for each in ("time", "lat", "lon"))
+        times, lat, lon = (self.view[prefix + axis].read() for axis in ("time", "lat", "lon"))
         return Points(
             times, lat, lon, self.view[name].read(), np.full(len(times), "", object), self.turn
         )
@@ -81,15 +92,18 @@ class Scene:
             return states[..., 0, 0]
         return np.broadcast_to(states, (*states.shape[:-2], len(self.lat), len(self.lon)))
 
-    def predictions(self, rows: Iterable[Values], members: int | None = None) -> xr.Dataset:
+    def predictions(self, rows: Iterable[Values], members: int | None = None) -> "xr.Dataset":
         """A submission, from its rows along the first dimension; `members` is their last axis.
 
         Under a probabilistic contract, a single estimate becomes an ensemble with no spread.
         """
+        import xarray as xr  # Late, since any contract asks each baseline whether it suits.
+
         sizes = {dim: self.view.description.sizes[dim] for dim in self.field.dims}
         sizes |= {MEMBER: members} if members else {}
         shape = tuple(sizes.values())
-        is_single = self.is_gridded and self._is_single_precision
+        stored = self.view.description.variables.get(self.name)
+        is_single = self.is_gridded and stored and stored.dtype == "float32"
         values = _stacked(rows, shape, np.dtype(np.float32 if is_single else np.float64))
         if self.contract.variant == "probabilistic" and not members:
             sizes[MEMBER] = _FEWEST_MEMBERS
@@ -103,70 +117,61 @@ class Scene:
             predicted["latent"] = ("time", "component"), np.zeros((shape[0], size))
         return predicted
 
-    @property
-    def _is_single_precision(self) -> bool:
-        variables = self.view.description.variables
-        return self.name in variables and variables[self.name].dtype == "float32"
-
-    def _coordinate(self, name: str) -> xr.Variable:
+    def _coordinate(self, name: str) -> tuple[Any, ...]:
         array = self.view[name]
         if "calendar" in array.variable.attrs:
-            return xr.Variable(array.variable.dims, calendars.dates(array.read(), self.calendar))
-        return xr.Variable(array.variable.dims, array.read(), {"units": array.variable.units})
+            return array.variable.dims, calendars.dates(array.read(), self.calendar)
+        return array.variable.dims, array.read(), {"units": array.variable.units}
+
+
+def history_times(view: SplitView) -> calendars.Seconds:
+    """(init_time, history): the time of each state that a forecast is given."""
+    starts, history = view["init_time"], view["history"]
+    given, offsets, units = starts.read()[:, None], history.read(), history.variable.units
+    if units == "months":
+        calendar = starts.variable.attrs["calendar"]
+        return calendars.month_starts(calendars.months(given, calendar) + offsets, calendar)
+    seconds = {"days": calendars.DAY, "hours": calendars.HOUR, "minutes": 60}.get(units, 1)
+    return np.asarray(given + offsets * seconds)
 
 
 def is_linear(contract: BenchmarkContract) -> bool:
-    """Whether the target's values may be added and scaled, as directions may not."""
-    return all(field.quantity != "direction" for field in contract.targets.values())
+    """Whether the target is a field whose values may be added and scaled, as directions may not."""
+    quantities = [field.quantity for field in contract.targets.values()]
+    return not contract.by_record and "direction" not in quantities
 
 
 def latent_size(contract: BenchmarkContract) -> int:
-    return sum(each.sizes.get("component", 0) for each in contract.outputs)
-
-
-def training_scene(training: Training) -> Scene:
-    return Scene(training.train, training.contract)
+    return sum(carrier.sizes.get("component", 0) for carrier in contract.outputs)
 
 
 @dataclass(frozen=True)
-class SceneModel:
-    """A fitted baseline, as a function of the scene to predict."""
+class FieldModel:
+    """A fitted baseline, as a function of the split to predict."""
 
     contract: BenchmarkContract
-    function: Callable[[Scene], xr.Dataset]
+    function: Callable[[FieldSplit], "xr.Dataset"]
 
-    def predict(self, split: SplitView) -> xr.Dataset:
-        return self.function(Scene(split, self.contract))
-
-
-class _Spool:
-    """An array in a temporary file. A lasting memory map would hold all that was ever read."""
-
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self.shape, self.dtype, self.ndim = shape, dtype, len(shape)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def __setitem__(self, row: int, values: Values) -> None:
-        whole = np.ascontiguousarray(np.broadcast_to(values, self.shape[1:]), self.dtype)
-        self._file.seek(row * whole.nbytes)
-        self._file.write(whole.data)
-
-    def __getitem__(self, part: tuple[slice, ...]) -> Values:
-        return np.array(np.memmap(self._file, self.dtype, "r", shape=self.shape)[part])
+    def predict(self, split: SplitView) -> "xr.Dataset":
+        return self.function(FieldSplit(split, self.contract))
 
 
 def _stacked(rows: Iterable[Values], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
     """The rows as one array: in memory if it is small, and else a dask array on disk."""
-    is_small = math.prod(shape) * dtype.itemsize <= _IN_MEMORY_BYTES
-    values = np.empty(shape, dtype) if is_small else _Spool(shape, dtype)
+    spool = (
+        Spool(dtype, shape[1:]) if math.prod(shape) * dtype.itemsize > _IN_MEMORY_BYTES else None
+    )
+    values = np.empty(shape if spool is None else 0, dtype)
     with progress("predicting", shape[0], "state") as advance:
         for number, row in enumerate(rows):
-            values[number] = row
+            if spool is None:
+                values[number] = row
+            else:
+                spool.append(np.broadcast_to(row, (1, *shape[1:])))
             advance(1)
-    if is_small:
+    if spool is None:
         return values
     import dask.array
 
     chunks = (rows_per_block(math.prod(shape[1:]) * dtype.itemsize), *shape[1:])
-    return dask.array.from_array(values, chunks, name=False, meta=np.empty(0, dtype))
+    return dask.array.from_array(spool, chunks, name=False, meta=np.empty(0, dtype))

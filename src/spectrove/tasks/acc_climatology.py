@@ -1,4 +1,4 @@
-"""The climatology from which the anomaly correlation takes its anomalies.
+"""The climatology from which the anomaly correlation (ACC) takes its anomalies.
 
 What a place's climatology misses, such as its daily cycle, counts as anomaly, and a prediction
 that knows no more than that gets a high correlation. So each place has a mean for each month and
@@ -19,68 +19,71 @@ from numpy.typing import NDArray
 
 from spectrove.geo.calendars import DAY, Seconds, month_starts, months
 from spectrove.splits.partition import TEST, TRAIN
-from spectrove.tasks.fields import Grid, Points, Values
-from spectrove.tasks.material import Material, regridded
-from spectrove.tasks.seasons import RecentArrays, hour_of, ratio
-from spectrove.tasks.stepping import is_moving
+from spectrove.tasks.climatology import ArrayCache, hour_of
+from spectrove.tasks.fields import Grid, Points, Values, ratio
+from spectrove.tasks.splitting import PreparedData
+from spectrove.tasks.time_steps import SHORTEST_MONTH, site_numbers
 
-Sums = Callable[[int], Values]
+_MonthlySums = Callable[[int], Values]
 """For a month of the year: the count of values, their sum, and the sum of their `_phases`."""
 
 _ENOUGH_DAYS = 56
-_SHORTEST_MONTH = 27 * DAY
 _SHORTEST_SLOPE = 0.5
 
 
-def normal_on(material: Material, labels: Grid, code: int, reference: Grid | None) -> Grid:
+def climatology_on(data: PreparedData, labels: Grid, code: int, reference: Grid | None) -> Grid:
     """The climatology for the labels of the split `code`, or for those taken from a `reference`.
 
     A reference has its own, with the target's where it has too few values.
     """
-    if material.contract.cut_format == 1:
-        return material.climate_on(labels)
+    if data.contract.cut_format == 1:
+        return data.climate_on(labels)
     if reference is None:
-        return _of_states(material, code, material.values_of(TRAIN), material.values_of(code))
-    training = reference.during(np.intersect1d(reference.times, material.times_of(TRAIN)))
-    own, target = _of_states(material, code, training, labels), _of_all_cells(material)
+        return _of_states(data, code, data.grid_of(TRAIN), data.grid_of(code))
+    own = _of_states(data, code, reference.during(data.times_of(TRAIN)), labels)
+    fallback = _of_all_cells(data).regridded(labels)
 
-    def normal(times: Seconds, states: Values) -> Values:
+    def climatology(times: Seconds, states: Values) -> Values:
         found = own.at(times)
         if (is_lacking := np.isnan(found) & np.isfinite(states)).any():
-            return np.where(is_lacking, regridded(target.at(times), target, labels), found)
+            return np.where(is_lacking, fallback.at(times), found)
         return found
 
-    return labels.map(normal)
+    return labels.map(climatology)
 
 
-def normal_at(material: Material, labels: Points, code: int, reference: Points | None) -> Values:
-    """Likewise, for points."""
-    if material.contract.cut_format == 1:
-        return material.climate_at(labels)
-    if isinstance(material.target, Points):
-        return _of_points(material, code, material.points_of(material.target, TRAIN), labels)
+def climatology_at(
+    data: PreparedData, labels: Points, code: int, reference: Points | None
+) -> Values:
+    """The same as `climatology_on`, for labels at points."""
+    if data.contract.cut_format == 1:
+        return data.climate_at(labels)
+    if isinstance(data.target, Points):
+        return _of_points(data, code, data.points_of(TRAIN), labels)
     assert reference is not None
-    values = _of_points(material, code, reference.during(material.times_of(TRAIN)), labels)
+    values = _of_points(data, code, reference.during(data.times_of(TRAIN)), labels)
     lacking = labels[np.isnan(values)]
-    values[np.isnan(values)] = material.sampled(_of_all_cells(material).at, lacking, lacking.times)
+    values[np.isnan(values)] = data.sampled(_of_all_cells(data).at, lacking, lacking.times)
     return values
 
 
-def _of_all_cells(material: Material) -> Grid:
-    """The target's, for references, which may lie between tested cells and those of the buffer."""
-    tested = material.grid.during(material.times_of(TEST))
-    return _of_states(material, TEST, material.values_of(TRAIN), tested)
+def _of_all_cells(data: PreparedData) -> Grid:
+    """The target's climatology in every cell, since a reference may lie beside the test cells."""
+    tested = data.grid.during(data.times_of(TEST))
+    return _of_states(data, TEST, data.grid_of(TRAIN), tested)
 
 
 class _MonthlyMeans:
     """The mean of each series in each month, and its slope within the month."""
 
-    def __init__(self, training: Sums, scored: Sums, times: Seconds, is_gated: bool) -> None:
+    def __init__(
+        self, training: _MonthlySums, scored: _MonthlySums, times: Seconds, is_gated: bool
+    ) -> None:
         self._training, self._scored = training, None if is_gated else scored
         gaps = np.diff(np.unique(times))
         spacing = max(float(np.median(gaps.astype(float))), DAY) if len(gaps) else DAY
-        self._enough, self._is_sloped = _ENOUGH_DAYS * DAY / spacing, spacing < _SHORTEST_MONTH
-        self._means = RecentArrays()
+        self._enough, self._is_sloped = _ENOUGH_DAYS * DAY / spacing, spacing < SHORTEST_MONTH
+        self._means = ArrayCache()
 
     def at(self, month: int, index: NDArray[np.intp], phases: Values) -> Values:
         """The climatology at these `phases` of a month, along the first axis of its sums."""
@@ -104,38 +107,38 @@ class _MonthlyMeans:
         return ratio(sums[1:], sums[0])
 
 
-def _of_states(material: Material, code: int, training: Grid, scored: Grid) -> Grid:
+def _of_states(data: PreparedData, code: int, training: Grid, scored: Grid) -> Grid:
     """The climatology at the times of `scored`, which is on the grid of `training`."""
-    calendar, hours = material.calendar, np.unique(hour_of(scored.times))
+    calendar, hours = data.calendar, np.unique(hour_of(scored.times))
 
     def sums(series: Grid, month: int) -> Values:
         is_used = months(series.times, calendar) % 12 == month
         is_used &= np.isin(hour_of(series.times), hours)
         found = np.zeros((3, len(hours), *series.shape))
-        for times, states in series.during(series.times[is_used]).blocks():
+        for times, states in series[is_used].blocks():
             rows = np.searchsorted(hours, hour_of(times))
             for row, phase, state in zip(rows, _phases(times, calendar), states, strict=True):
                 held = np.isfinite(state)
                 found[:, row] += held, np.where(held, state, 0), held * phase
         return found
 
-    is_gated = material.plan.gated and code == TEST
-    normals = _MonthlyMeans(partial(sums, training), partial(sums, scored), scored.times, is_gated)
+    is_gated = data.plan.gated and code == TEST
+    means = _MonthlyMeans(partial(sums, training), partial(sums, scored), scored.times, is_gated)
 
     def read(rows: NDArray[np.intp]) -> Values:
         times = scored.times[rows]
         hour_rows, phases = np.searchsorted(hours, hour_of(times)), _phases(times, calendar)
         steps = zip((months(times, calendar) % 12).tolist(), hour_rows, phases, strict=True)
-        return np.array([normals.at(*step) for step in steps])
+        return np.array([means.at(*step) for step in steps])
 
     return Grid(scored.times, scored.lat, scored.lon, read)
 
 
-def _of_points(material: Material, code: int, training: Points, scored: Points) -> Values:
+def _of_points(data: PreparedData, code: int, training: Points, scored: Points) -> Values:
     """The climatology of each scored point, and NaN for those that belong to no series."""
-    calendar, both = material.calendar, Points.joined([training, scored])
+    calendar, both = data.calendar, Points.joined([training, scored])
     is_scored = np.arange(len(both)) >= len(training)
-    series = pd.factorize(sites(both) * 24 + hour_of(both.times))[0]
+    series = pd.factorize(site_numbers(both) * 24 + hour_of(both.times))[0]
     is_used = np.bincount(series)[series] > 1
     series[is_used] = pd.factorize(series[is_used])[0]
     month_of, phases = months(both.times, calendar) % 12, _phases(both.times, calendar)
@@ -146,25 +149,13 @@ def _of_points(material: Material, code: int, training: Points, scored: Points) 
         terms = np.ones(len(rows)), both.values[rows], phases[rows]
         return np.array([np.bincount(series[rows], term, size) for term in terms])
 
-    is_gated = material.plan.gated and code == TEST
-    normals = _MonthlyMeans(
-        partial(sums, ~is_scored), partial(sums, is_scored), both.times, is_gated
-    )
+    is_gated = data.plan.gated and code == TEST
+    means = _MonthlyMeans(partial(sums, ~is_scored), partial(sums, is_scored), both.times, is_gated)
     values = np.full(len(both), np.nan)
     for month in range(12):
         rows = np.flatnonzero(is_scored & is_used & (month_of == month))
-        values[rows] = normals.at(month, series[rows], phases[rows])
+        values[rows] = means.at(month, series[rows], phases[rows])
     return values[is_scored]
-
-
-def sites(points: Points) -> NDArray[np.intp]:
-    """A number for each platform, if platforms are stations, and else for each position."""
-    positions = pd.factorize(points.lat + 1j * (points.lon % 360))[0]
-    if not points.platforms.all() or is_moving(points):
-        return positions
-    platforms = pd.factorize(points.platforms)[0]
-    places_at_once = pd.Series(positions).groupby([platforms, points.times]).nunique().max()
-    return positions if places_at_once > 1 else platforms
 
 
 def _phases(times: Seconds, calendar: str) -> Values:
