@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import spectrove
-from spectrove.challenge import entries, inbox, stored
-from spectrove.challenge.entries import Claim, File, Model, Seal
-from spectrove.challenge.teams import Token
-from spectrove.challenge.venue import Venue
+from spectrove.challenge import entries, inbox
+from spectrove.challenge.entries import EntryFile, EntryManifest
+from spectrove.challenge.inbox import Seal, TeamToken
+from spectrove.challenge.metadata import ModelCard
+from spectrove.challenge.rules import sha256
+from spectrove.challenge.storage import ChallengeStorage, to_json
 from spectrove.contracts import derived, pins
 from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.contracts.terms import MetricSpec, Submission
@@ -88,12 +90,12 @@ class Host:
         return self.cli("challenge", *arguments, "--root", self.public, *nothing, "--json")
 
     @property
-    def venue(self):
-        return Venue.visited(Root.at(self.public, private=self.private))
+    def storage(self):
+        return ChallengeStorage.open(spectrove.Context.at(self.public, private_root=self.private))
 
     def truth(self, contract="small"):
-        name = self.venue.contracts[f"cup-{contract}"].test.dataset
-        split = StoredDataset(self.venue.public, name)
+        name = self.storage.contracts[f"cup-{contract}"].test.dataset
+        split = StoredDataset(self.storage.public, name)
         return split["record_id"].read(), split["concentration_ppm"].read()
 
     def table(self, values, contract="small"):
@@ -116,29 +118,29 @@ class Host:
 
     def send(self, team, files, /, *, signer=None, contract="small", **changes):
         """Put files in the inbox as a client that checks nothing would, and return the receipt."""
-        venue = self.venue
-        token = Token.checked(self.tokens[team], venue)
-        claim = Claim(
+        storage = self.storage
+        token = TeamToken.checked(self.tokens[team], storage)
+        claim = EntryManifest(
             format=1,
-            challenge=venue.hash,
+            challenge=storage.hash,
             team=token.team,
             contract=f"cup-{contract}",
-            model=Model(name="raw"),
+            model=ModelCard(name="raw"),
             predictions={"test": "x"},
-            files={"x": File(size=0, sha256="0" * 64)},
+            files={"x": EntryFile(size=0, sha256="0" * 64)},
         )
         stated = msgspec.to_builtins(claim) | {
             "predictions": {"test": next(iter(files)).split("/")[0]},
-            "files": {k: {"size": len(v), "sha256": stored.sha256(v)} for k, v in files.items()},
+            "files": {k: {"size": len(v), "sha256": sha256(v)} for k, v in files.items()},
         }
-        content = stored.encode(stated | changes)
+        content = to_json(stated | changes)
         receipt = entries.receipt_of(content)
-        for name, data in (files | {entries.CLAIM: content}).items():
+        for name, data in (files | {entries.MANIFEST: content}).items():
             if ".." not in name:
-                venue.inbox.write(f"{inbox.folder(token.team, receipt)}/{name}", data)
-        key = Token.checked(self.tokens[signer], venue).key if signer else token.key
-        seal = Seal(format=1, email=EMAIL, signature=entries.signature(key, receipt, EMAIL))
-        venue.inbox.write(inbox.seal_key(token.team, receipt), stored.encode(seal))
+                storage.inbox.write(f"{inbox.upload_key(token.team, receipt)}/{name}", data)
+        key = TeamToken.checked(self.tokens[signer], storage).key if signer else token.key
+        seal = Seal(format=1, email=EMAIL, signature=inbox.signature(key, receipt, EMAIL))
+        storage.inbox.write(f"{inbox.upload_key(token.team, receipt)}.seal", to_json(seal))
         return receipt
 
     def evaluate(self):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from spectrove import BenchmarkContract
+from spectrove import BenchmarkContract, Context
 from spectrove.audit.auditor import audit
 from spectrove.building.builder import build_source
 from spectrove.contracts.pins import pinned
@@ -92,7 +92,7 @@ def findings(tmp_path, seed, plant=None):
     build_source(InMemory("train", train), root)
     build_source(InMemory("test", test), root)
     contract = pinned(BenchmarkContract.parse(CONTRACT), functools.partial(StoredDataset, root))
-    return audit(contract, root).findings
+    return audit(contract, Context(root)).findings
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -105,7 +105,7 @@ def test_a_baseline_that_cannot_be_fitted_leaves_the_other_checks(tmp_path):
     for role in ("train", "test"):
         build_source(InMemory(role, one), root)
     contract = BenchmarkContract.parse(f"{CONTRACT}baselines: [ridge]")
-    result = audit(pinned(contract, functools.partial(StoredDataset, root)), root)
+    result = audit(pinned(contract, functools.partial(StoredDataset, root)), Context(root))
     assert "shared-ids" in [finding.check for finding in result.findings]
     assert "the baseline ridge" in result.skipped[-1]
 

@@ -43,10 +43,10 @@ def test_no_public_byte_holds_a_secret_until_the_close(host):
     host.create()
     host.submit("owls", host.table(5))
     host.evaluate()
-    venue, (_, truth) = host.venue, host.truth()
-    hidden = StoredDataset(venue.public, "cup-small-test").truth.manifest
-    secrets = [bytes.fromhex(venue.seed.digits), bytes.fromhex(hidden.salt)]
-    secrets += [venue.seed.key("subset"), int(hidden.description.recipe["seed"]).to_bytes(16)]
+    storage, (_, truth) = host.storage, host.truth()
+    hidden = StoredDataset(storage.public, "cup-small-test").truth.manifest
+    secrets = [bytes.fromhex(storage.seed.digits), bytes.fromhex(hidden.salt)]
+    secrets += [storage.seed.key("subset"), int(hidden.description.recipe["seed"]).to_bytes(16)]
     answers = [each.tobytes() for each in truth] + [repr(float(x)).encode() for x in truth]
     # Against an unsalted hash, anyone could test a guess.
     labels = [name for name in hidden.arrays if name != "record_id"]
@@ -65,7 +65,7 @@ def test_no_public_byte_holds_a_secret_until_the_close(host):
 
     host.ok("close", "--early")
     public = everything(host.public)
-    assert all(each in public for each in [venue.seed.digits.encode(), *answers[: len(truth)]])
+    assert all(each in public for each in [storage.seed.digits.encode(), *answers[: len(truth)]])
     assert [each for each in never if each in public] == []
 
 
@@ -87,7 +87,7 @@ def test_the_catalog_lists_the_gated_truth_and_says_how_to_submit(host):
 def test_open_scores_come_from_one_secret_subset_and_are_rounded(host):
     host.create("--tries", 2)
     _, truth = host.truth()
-    chosen = Subset(0.3, host.venue.seed.key("subset")).chosen(len(truth))
+    chosen = Subset(0.3, host.storage.seed.key("subset")).chosen(len(truth))
     assert chosen.sum() == 60
     errors = np.random.default_rng(0).uniform(1, 2, len(truth))
     for elsewhere in (0, 1000):

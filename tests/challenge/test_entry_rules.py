@@ -10,8 +10,8 @@ import xarray as xr
 from challenges import EMAIL, host, unscreened, workshop  # noqa: F401
 
 from spectrove.challenge import evaluating, rules
+from spectrove.challenge.inbox import team_id
 from spectrove.challenge.ledger import Ledger
-from spectrove.challenge.teams import team_id
 from spectrove.errors import StorageError
 from spectrove.io.roots import LocalRoot, Root
 
@@ -198,17 +198,17 @@ def test_a_round_that_loses_a_race_decides_again(host, monkeypatch):
     host.create()
     slow = host.submit("owls", host.table(1)).json["receipt"]
     seal = Path(host.inbox, "entries", team_id("owls"), f"{slow}.seal")
-    taken, quick = evaluating._taken, []
+    taken, quick = evaluating._score_and_keep, []
 
     def overtaken(*given):
         # While this round scores one entry, another round sees only a second, and counts it.
-        monkeypatch.setattr(evaluating, "_taken", taken)
+        monkeypatch.setattr(evaluating, "_score_and_keep", taken)
         seal.rename(host.folder / "seal")
         quick.append(host.send("owls", {"test.csv": host.table(2).read_bytes()}))
-        evaluating.evaluate(host.venue)
+        evaluating.evaluate(host.storage)
         return taken(*given)
 
-    monkeypatch.setattr(evaluating, "_taken", overtaken)
+    monkeypatch.setattr(evaluating, "_score_and_keep", overtaken)
     assert "no try left" in host.evaluate()[slow]["reason"]
     (row,) = (row for row in host.board()["tables"][0]["rows"] if row["team"])
     assert row["receipts"] == quick
@@ -242,7 +242,7 @@ def test_an_entry_that_storage_fails_on_waits(host, monkeypatch):
     ],
 )
 def test_times(text, meaning):
-    assert rules.shown(rules.parse_moment(text, rules.now())) == meaning
+    assert rules.format_time(rules.parse_time(text, rules.now())) == meaning
 
 
 def test_a_folder_that_cant_be_listed_holds_up_no_other_team_and_is_not_late(host, monkeypatch):

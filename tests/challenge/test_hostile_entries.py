@@ -12,7 +12,7 @@ import pytest
 from challenges import host, unscreened, workshop  # noqa: F401
 
 from spectrove.challenge import evaluating, screening
-from spectrove.challenge.teams import team_id
+from spectrove.challenge.inbox import team_id
 
 # ruff: noqa: F811
 

@@ -14,6 +14,7 @@ from geo_contracts import benchmark, causal
 
 from spectrove.api.exchange import import_source
 from spectrove.baselines.running import fit
+from spectrove.datasets.context import Context
 from spectrove.errors import InputError
 from spectrove.io.roots import Root
 
@@ -95,7 +96,7 @@ def test_forecasts_that_start_far_enough_apart(host):
     made = fields(host, "forecast", leads=[1], every=3, history=2, gated=True)
     host.create(contracts=[made.path])
     assert str(host.folder).encode() not in Path(host.public, "contracts/case.yaml").read_bytes()
-    visitor = Root.at(host.public)
+    visitor = Context.at(host.public)
     fit("climatology", made.contract, visitor).write(file := host.folder / "forecast.nc")
     assert host.submit("owls", file, contract="case").status == 0
     rows = host.ok("close", "--early")["tables"][0]["rows"]

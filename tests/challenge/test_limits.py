@@ -23,6 +23,7 @@ LIMITS = Limits(memory=300_000_000, seconds=60)
     [
         (partial(np.ones, 500_000_000, np.uint8), LimitError),
         (partial(np.empty, 1 << 60, np.uint8), LimitError),
+        (partial(bytearray, 1 << 60), LimitError),
         (os.abort, LimitError),
         (partial(signal.raise_signal, signal.SIGKILL), StorageError),
     ],
@@ -44,7 +45,8 @@ def test_whose_fault_the_end_of_a_child_is(work, error):
         ImportError("failed to map segment from shared object"),
     ],
 )
-def test_the_machines_trouble_is_found_behind_a_readers_refusal(trouble):
+def test_the_machines_trouble_is_found_behind_a_readers_refusal(trouble, monkeypatch):
+    monkeypatch.setattr(screening, "_can_allocate", lambda _: False)
     refusal = InputError("It is truncated or damaged.")
     assert screening._blamed(refusal, LIMITS) is refusal
     refusal.__cause__ = trouble
@@ -56,7 +58,11 @@ def test_a_memory_error_leaves_the_entry_waiting_at_no_cost(host, monkeypatch):
     receipt = host.submit("owls", host.table(1)).json["receipt"]
     (host.folder / "sitecustomize.py").write_text(
         "import spectrove.scoring.record_pass as module\n"
-        "def short_of_memory(*_): raise MemoryError\n"
+        "import psutil, resource\n"
+        "def short_of_memory(*_):\n"
+        "    room = psutil.Process().memory_info().vms + 50_000_000\n"
+        "    resource.setrlimit(resource.RLIMIT_AS, (room, room))\n"
+        "    bytearray(400_000_000)\n"
         "module.RecordPass.run_over = short_of_memory\n"
     )
     with monkeypatch.context() as patch:

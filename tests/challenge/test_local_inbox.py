@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from challenges import EMAIL, Host, host, unscreened, workshop  # noqa: F401
 
-from spectrove.challenge.teams import team_id
+from spectrove.challenge.inbox import team_id
 
 # ruff: noqa: F811
 pytestmark = [
@@ -144,7 +144,7 @@ def test_a_file_that_becomes_a_pipe_just_before_it_is_opened_is_refused(host, mo
     host.create(teams=("owls", "larks"))
     swapped = host.send("owls", {"test.csv": host.table(1).read_bytes()})
     honest = host.submit("larks", host.table(1)).json["receipt"]
-    inbox = type(host.venue.inbox)
+    inbox = type(host.storage.inbox)
     plain_open = inbox.open
 
     def swap_and_open(root, key, *rest):

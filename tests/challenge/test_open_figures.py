@@ -14,8 +14,8 @@ from geo_contracts import benchmark, causal
 
 import spectrove
 from spectrove.building.builder import build_source
-from spectrove.challenge.blinding import Origin
-from spectrove.challenge.seeds import Seed
+from spectrove.challenge.blinding import full_description, reseeded
+from spectrove.challenge.rules import SecretSeed
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import MetricSpec, Resampling, SplitDatasets
 from spectrove.io.roots import Root
@@ -51,10 +51,11 @@ def texts(*folders):
 def gated(host):
     """A contract on gated gas records, in a copy of the workshop."""
     host.workshop = str(shutil.copytree(host.workshop, host.folder / "own"))
-    draw = Origin(Root.at(host.workshop)).draw("small-test")
+    origin = spectrove.Context.at(host.workshop)
+    recipe = full_description("small-test", origin).recipe
 
     def build(access, root):
-        build_source(Seed("0" * 32).source("secret", draw, access), Root.at(root))
+        build_source(reseeded(recipe, SecretSeed("0" * 32), "secret", access, origin), Root.at(root))
 
     build("gated", host.workshop)
     return build
@@ -174,7 +175,7 @@ def test_a_contracts_scores_on_the_hidden_split_are_left_out(released):
     assert "contracts/earlier.yaml" in refusal(host, "hidden")
     shutil.rmtree(host.public)
     host.create(contracts=["hidden"])
-    published = host.venue.contracts["hidden"]
+    published = host.storage.contracts["hidden"]
     assert (published.version, published.test) == ("1.0.0+blind", old.test)
     assert published.baseline_scores == {"val": old.baseline_scores["val"]}
     figures = [x for scores in old.baseline_scores["test"].values() for x in scores.values()]

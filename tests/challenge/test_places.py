@@ -1,5 +1,6 @@
 """Stores that lack a feature, archives of a challenge, and addresses in what is published."""
 
+import bz2
 import gzip
 from pathlib import Path
 
@@ -79,6 +80,7 @@ def test_an_address_is_found_in_compressed_predictions(host):
     def written(text):
         noted = frame.assign(note=f"{text} " * 3)
         (folder / "p.csv.gz").write_bytes(gzip.compress(noted.to_csv(index=False).encode()))
+        (folder / "p.bz2").write_bytes(bz2.compress(noted.to_csv(index=False).encode()))
         noted.to_csv(folder / "wide.txt", index=False, encoding="utf-16")
         noted.to_parquet(folder / "p.parquet", compression="zstd", write_statistics=False)
         dataset = noted.rename_axis("record").to_xarray()
@@ -87,7 +89,8 @@ def test_an_address_is_found_in_compressed_predictions(host):
         with h5py.File(folder / "p.nc", "r+") as file:
             file.create_dataset("note", data=np.array(noted.note, "S"), compression="gzip")
             file["note"].dims[0].attach_scale(file["record"])
-        return [folder / name for name in ("p.csv.gz", "wide.txt", "p.parquet", "p.zarr", "p.nc")]
+        names = ("p.csv.gz", "p.bz2", "wide.txt", "p.parquet", "p.zarr", "p.nc")
+        return [folder / name for name in names]
 
     for path in written(EMAIL.upper()):
         assert "your e-mail address" in host.submit("owls", path).json["error"], path

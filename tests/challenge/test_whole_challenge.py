@@ -13,8 +13,8 @@ import pytest
 import s3fs
 from challenges import Host, workshop  # noqa: F401
 
+from spectrove.challenge.inbox import team_id
 from spectrove.challenge.ledger import Ledger
-from spectrove.challenge.teams import team_id
 from spectrove.errors import StorageError
 from spectrove.io.roots import Root
 

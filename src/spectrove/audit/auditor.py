@@ -5,16 +5,15 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from spectrove.audit import constants
-from spectrove.audit.duplicates import near_duplicates
+from spectrove.audit.constant_guess import compare_with_constant, constant_report
 from spectrove.audit.findings import Audit, Finding
-from spectrove.audit.giveaways import giveaways
-from spectrove.audit.sharing import shared
+from spectrove.audit.label_proxies import label_proxies
+from spectrove.audit.shared_data import STREAM, near_duplicates, shared_values, too_close
 from spectrove.baselines.interface import UnsuitedError
 from spectrove.baselines.running import fit
 from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.plan import Blocks
+from spectrove.contracts.splitters import BlockSettings
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
@@ -34,15 +33,17 @@ def audit(
     `own_checks` are those of the contract's task.
     """
     skipped: list[str] = []
-    splits = {name: _labelled(contract, name, context) for name in contract.parts}
+    splits = {
+        name: pins.open_truth(contract, name, context, contract.track) for name in contract.parts
+    }
     checks: list[Callable[[], Iterable[Finding]]] = [
         functools.partial(_overlaps, contract, splits[earlier], splits[later], later)
         for earlier, later in itertools.combinations(splits, 2)
     ]
     if contract.by_record:
         tests = [split for name, split in splits.items() if name not in ("train", "val")]
-        checks += [functools.partial(giveaways, contract, split) for split in tests]
-        if not all("stream" in split for split in splits.values()):
+        checks += [functools.partial(label_proxies, contract, split) for split in tests]
+        if not all(STREAM in split for split in splits.values()):
             skipped.append("shared seeds, as a split does not record its random streams.")
     else:
         checks += own_checks
@@ -65,14 +66,10 @@ def audit(
     )
 
 
-def _labelled(contract: BenchmarkContract, split: str, context: Context) -> StoredDataset:
-    return pins.open_truth(contract, split, context, contract.track)
-
-
 def _overlaps(
     contract: BenchmarkContract, earlier: StoredDataset, later: StoredDataset, split: str
 ) -> Iterator[Finding]:
-    yield from shared(earlier, later)
+    yield from shared_values(earlier, later)
     compared = [
         name
         for name in (contract.features if contract.by_record else contract.targets)
@@ -84,13 +81,12 @@ def _overlaps(
     ]
     signals = [name for name in compared if math.prod(earlier[name].shape[1:]) >= _SMALLEST_FIELD]
     # Under blocks of space, states differ by which cells they hold, whatever their values.
-    is_patchy = isinstance(contract.splitter, Blocks) and contract.splitter.spatial_block_km
-    if not is_patchy and (variables := signals or compared * contract.by_record):
+    is_patchy = isinstance(contract.splitter, BlockSettings) and contract.splitter.spatial_block_km
+    variables = signals or (compared if contract.by_record else [])
+    if variables and not is_patchy:
         yield from near_duplicates(earlier, later, variables)
     scales = contract.correlation_km, contract.correlation_days
     if split in ("val", "test") and scales != (None, None):
-        from spectrove.audit.closeness import too_close
-
         yield from too_close(contract, earlier, later)
 
 
@@ -98,16 +94,16 @@ def _against_a_constant(
     contract: BenchmarkContract, context: Context, skipped: list[str]
 ) -> Iterator[Finding]:
     try:
-        constant = constants.constant_report(contract, context)
+        constant = constant_report(contract, context)
     except InputError as error:
         skipped.append(f"baselines and metrics, as a constant can't be scored: {error}")
         return
     reports = []
-    for each in contract.baselines:
+    for baseline in contract.baselines:
         try:
-            reports.append(fit(each.name, contract, context).score())
+            reports.append(fit(baseline.name, contract, context).score())
         except UnsuitedError as error:
-            skipped.append(f"the baseline {each.name}, which can't be fitted: {error}")
+            skipped.append(f"the baseline {baseline.name}, which can't be fitted: {error}")
     if not contract.baselines:
         skipped.append("baselines, as the contract names none.")
-    yield from constants.findings(contract, constant, reports)
+    yield from compare_with_constant(contract, constant, reports)

@@ -18,6 +18,8 @@ Check = Literal[
 
 
 class Finding(msgspec.Struct, frozen=True):
+    """One way to score well without solving the task."""
+
     check: Check
     size: float
     measure: str
@@ -26,6 +28,8 @@ class Finding(msgspec.Struct, frozen=True):
 
 
 class Audit(msgspec.Struct, frozen=True, kw_only=True):
+    """The findings on one contract."""
+
     contract: str
     contract_hash: str
     findings: list[Finding]
@@ -34,6 +38,6 @@ class Audit(msgspec.Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         count = len(self.findings)
-        head = f"{self.contract}: {count or 'no'} finding{'s' * (count != 1)}"
-        found = [f"  {each.check}: {each.message}" for each in self.findings]
-        return "\n".join([head, *found, *(f"  not checked: {each}" for each in self.skipped)])
+        head = f"{self.contract}: {count or 'no'} {'finding' if count == 1 else 'findings'}"
+        found = [f"  {finding.check}: {finding.message}" for finding in self.findings]
+        return "\n".join([head, *found, *(f"  not checked: {check}" for check in self.skipped)])

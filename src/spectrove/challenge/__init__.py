@@ -1,1 +1,5 @@
 """Blind challenges on storage alone: a public root, an inbox and a private root."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

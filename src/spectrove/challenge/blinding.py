@@ -1,86 +1,100 @@
-"""Making contracts blind: by a test split from the secret seed, or by truth that is gated."""
+"""Making contracts blind: by a test split from the secret seed, or by truth that is gated.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+`origin` is where the organiser's datasets come from: its root, or else the shipped recipes.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import msgspec
 
-from spectrove.atmosphere.amlec.layout import OUR_MODEL
-from spectrove.audit.soundness import check_descriptions
+from spectrove.audit.split_checks import check_descriptions
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
+from spectrove.building.generator import generator_named, generator_of
 from spectrove.building.missing import build_missing
 from spectrove.catalogs.mirroring import copy_stores, mirror
-from spectrove.challenge.rules import Draw
-from spectrove.challenge.seeds import Seed
+from spectrove.challenge.rules import SecretSeed, SecretSplit
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.pins import open_inputs, open_truth, pinned
 from spectrove.contracts.terms import SplitDatasets
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
-from spectrove.datasets.schema import Description, check_name
-from spectrove.errors import InputError
+from spectrove.datasets.schema import Access, Description, Source, check_name
+from spectrove.errors import InputError, PluginError
 from spectrove.io.roots import Root
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where an organiser's datasets come from: a root, or else the shipped recipes."""
-
-    root: Root
-    lines: Sequence[str] = ()
-
-    def description(self, name: str) -> Description:
-        """With the recipe, which a gated dataset's public store leaves out."""
-        if not Context(self.root).has(name) and (recipe := recipes.shipped_name(name)):
-            return recipes.source(recipe, Context.at(self.root, lines=self.lines)).description
-        split = StoredDataset(self.root, name)
-        gated = split.description.truth_access == "gated" and split.public.manifest.truth_digest
-        return split.truth.manifest.description if gated else split.description
-
-    def draw(self, name: str) -> Draw | None:
-        """How to draw a dataset anew, if it has a gas recipe that is open and so may be shown."""
-        description = self.description(name)
-        if description.recipe.get("generator") == "gas" and description.truth_access == "open":
-            return Draw(like=name, recipe=description.recipe)
-        return None
-
-    def place(self, name: str, public: Root) -> None:
-        """Put a dataset in the public root, and its truth in the private one if that is gated."""
-        if not Context(self.root).has(name):
-            build_missing([name], Context.at(public, lines=self.lines))
-        elif self.root.url != public.url:
-            mirror(self.root, public, [name])
-        split = StoredDataset(self.root if Context(self.root).has(name) else public, name)
-        if split.description.truth_access == "gated" and split.public.manifest.truth_digest:
-            copy_stores([split.truth], public.private)
+def full_description(name: str, origin: Context) -> Description:
+    """A dataset's description with the recipe, which a gated dataset's public store leaves out."""
+    if not origin.has(name) and (recipe := recipes.shipped_name(name)):
+        return recipes.source(recipe, origin).description
+    dataset = origin.dataset(name)
+    return dataset.truth.manifest.description if _has_gated_truth(dataset) else dataset.description
 
 
-def renamed(prefix: str, name: str) -> str:
+def _has_gated_truth(dataset: StoredDataset) -> bool:
+    return bool(
+        dataset.description.truth_access == "gated" and dataset.public.manifest.truth_digest
+    )
+
+
+def can_reseed(description: Description) -> bool:
+    """Whether its generator can draw it again. Raises `PluginError` if that is not installed."""
+    name = description.recipe.get("generator")
+    return bool(name) and generator_named(str(name)).can_reseed(description)
+
+
+def reseeded(
+    recipe: Mapping[str, Any], seed: SecretSeed, name: str, access: Access, origin: Context
+) -> Source:
+    """The dataset `name`, drawn from the secret seed by the recipe of another."""
+    generator, number = str(recipe.get("generator")), int.from_bytes(seed.key(f"dataset {name}"))
+    source = generator_named(generator).reseed(recipe, number, name, access, origin)
+    made = source.description
+    public = repr(msgspec.structs.replace(made, recipe={}))
+    if (made.name, made.truth_access) != (name, access) or str(number) in public:
+        raise PluginError(
+            f"The generator {generator!r} would give hidden labels away. Its `reseed` must set the "
+            "name and the truth_access that it is given, and keep the seed in the recipe alone."
+        )
+    return source
+
+
+def publish_dataset(name: str, origin: Context, public: Root) -> None:
+    """Put a dataset in the public root, and its truth in the private one if that is gated."""
+    if not origin.has(name):
+        origin = replace(origin, root=public)
+        build_missing([name], origin)
+    elif origin.root.url != public.url:
+        mirror(origin.root, public, [name])
+    if _has_gated_truth(dataset := origin.dataset(name)):
+        copy_stores([dataset.truth], public.private)
+
+
+def prefixed(prefix: str, name: str) -> str:
     return check_name(f"{prefix}-{name}")
 
 
-def redrawn(
-    contract: BenchmarkContract, prefix: str, splits: Iterable[str], fellows: Iterable[str] = ()
+def with_new_splits(
+    contract: BenchmarkContract, prefix: str, splits: Iterable[str], others: Iterable[str]
 ) -> BenchmarkContract:
     """`contract` under a new name, with new datasets for `splits`, which are yet to be pinned.
 
-    `fellows` are renamed with it, so its references to them follow.
+    `others` are the contracts that are renamed with it, so its references to them follow.
     """
-    names: dict[str | None, str] = {name: renamed(prefix, name) for name in fellows}
-    replace, same = msgspec.structs.replace, contract.submission.same_model_as
-    parts = {
-        split: SplitDatasets(dataset=renamed(prefix, contract.part(split).dataset))
-        for split in splits
-    }
+    names: dict[str | None, str] = {name: prefixed(prefix, name) for name in others}
+    changed, same = msgspec.structs.replace, contract.submission.same_model_as
+    datasets = {split: prefixed(prefix, contract.part(split).dataset) for split in splits}
+    parts = {split: SplitDatasets(dataset=name) for split, name in datasets.items()}
     return contract.with_parts(parts).replace(
-        name=renamed(prefix, contract.name),
+        name=prefixed(prefix, contract.name),
         aliases=(),
         metrics=tuple(
-            replace(m, against=names.get(m.against, m.against)) for m in contract.metrics
+            changed(m, against=names.get(m.against, m.against)) for m in contract.metrics
         ),
-        submission=replace(contract.submission, same_model_as=names.get(same, same)),
+        submission=changed(contract.submission, same_model_as=names.get(same, same)),
     )
 
 
@@ -95,61 +109,62 @@ def without_test_scores(contract: BenchmarkContract) -> BenchmarkContract:
     return made.replace(draft_hash=made.plan_hash()) if made.data else made
 
 
-def draws_of(contract: BenchmarkContract, origin: Origin, prefix: str) -> dict[str, Draw]:
-    """The test splits to draw, by their new names. Refuses a contract that can't be blind."""
-    check_descriptions(contract, origin.description)
-    names = contract.datasets(*contract.test_splits)
-    found = {renamed(prefix, name): draw for name in names if (draw := origin.draw(name))}
-    if len(found) == len(names):
-        return found
+def secret_splits(
+    contract: BenchmarkContract, origin: Context, prefix: str
+) -> dict[str, SecretSplit]:
+    """Any test splits to draw, by their new names. Refuses a contract that can't be blind."""
+
+    def refusal(why: str, remedy: str) -> InputError:
+        return InputError(f"{contract.name} can't be blind: {why}. {remedy}.")
+
+    check_descriptions(contract, lambda name: full_description(name, origin))
+    tests = [full_description(name, origin) for name in contract.datasets(*contract.test_splits)]
+    # Only an open recipe may be shown in the rules.
+    drawable = [can_reseed(test) and test.truth_access == "open" for test in tests]
+    for test in tests:
+        if (generator := generator_of(test)) and generator.reveals_labels(test):
+            raise refusal(
+                f"anyone can compute the truth of {test.name} from its inputs, with its generator",
+                "Import data from a model that entrants can't run",
+            )
     if contract.task == "representation":
-        raise _refusal(contract, "its inputs are its targets", "Score it in the open")
+        raise refusal("its inputs are its targets", "Score it in the open")
+    if all(drawable):
+        return {prefixed(prefix, t.name): SecretSplit(like=t.name, recipe=t.recipe) for t in tests}
     # Gated is enough for a forecast too: one whose inputs show its targets can't be cut as gated.
-    for name in names:
-        _check_hidden(contract, origin, name)
+    for test in (test for test in tests if test.held(truth=True)):
+        if test.truth_access != "gated":
+            gate = (
+                "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
+            )
+            raise refusal(f"the truth of {test.name} is open", gate)
+        if origin.dataset(test.name).truth.root is origin.root:
+            raise refusal(f"{origin.root} shows the truth of {test.name}", "Use other data")
     for metric in contract.metrics:
         for split in contract.test_splits:
             if metric.frozen.get(split) not in (None, metric.frozen.get("val")):
-                raise _refusal(
-                    contract,
+                raise refusal(
                     f"'frozen' of {metric.key} holds figures of the hidden {split} split",
                     f"Give {split} the figures of val there, or remove that metric",
                 )
     return {}
 
 
-def _check_hidden(contract: BenchmarkContract, origin: Origin, name: str) -> None:
-    description = origin.description(name)
-    is_ours = description.attrs.get("RTMname") == OUR_MODEL
-    if is_ours or description.recipe.get("generator") == "atmosphere":
-        raise _refusal(
-            contract,
-            f"anyone can compute the truth of {name} from its inputs, with spectrove's own model",
-            "Import tables of a model that entrants can't run",
-        )
-    labels = description.held(truth=True)
-    if labels and description.truth_access != "gated":
-        remedy = "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
-        raise _refusal(contract, f"the truth of {name} is open", remedy)
-    if labels and StoredDataset(origin.root, name).truth.root is origin.root:
-        raise _refusal(contract, f"{origin.root} shows the truth of {name}", "Use other data")
-
-
-def _refusal(contract: BenchmarkContract, why: str, remedy: str) -> InputError:
-    return InputError(f"{contract.name} can't be blind: {why}. {remedy}.")
-
-
-def furnish(
-    contract: BenchmarkContract, draws: dict[str, Draw], seed: Seed, origin: Origin, public: Root
+def publish_datasets(
+    contract: BenchmarkContract,
+    secret: Mapping[str, SecretSplit],
+    seed: SecretSeed,
+    origin: Context,
+    context: Context,
 ) -> BenchmarkContract:
     """Put a contract's datasets in the challenge's roots, and return it with all of them pinned."""
     for name in contract.datasets():
-        if name in draws:
-            build_source(seed.source(name, draws[name], "gated", origin.lines), public)
+        if name in secret:
+            build_source(reseeded(secret[name].recipe, seed, name, "gated", origin), context.root)
         else:
-            origin.place(name, public)
+            publish_dataset(name, origin, context.root)
     for split in contract.parts:
-        open_inputs(contract, split, public)
+        open_inputs(contract, split, context)
         for track in (None, *contract.part(split).references):
-            open_truth(contract, split, public, track)
-    return pinned(contract, partial(StoredDataset, public)).replace(files={})
+            open_truth(contract, split, context, track)
+    return pinned(contract, context.dataset).replace(files={})

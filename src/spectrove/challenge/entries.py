@@ -1,82 +1,59 @@
-"""What an entry is. Its receipt is the hash of its claim, which holds the hash of each file."""
+"""An entry's files. Its receipt is the hash of its manifest, which holds the hash of each file."""
 
 import hashlib
-import hmac
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 import msgspec
 
-from spectrove.challenge import stored
-from spectrove.challenge.rules import Moment
+from spectrove.challenge.metadata import ModelCard
+from spectrove.challenge.rules import Moment, now, sha256
+from spectrove.challenge.storage import ChallengeStorage
 from spectrove.datasets.manifest import Hash
 from spectrove.datasets.schema import Name
 from spectrove.documents import Document
 from spectrove.errors import InputError
-from spectrove.io.roots import Root, in_parallel
+from spectrove.io.file_hash import file_hash
+from spectrove.io.roots import Root, file_at, in_parallel
 from spectrove.progress import progress
 
-CLAIM = "claim.json"
+MANIFEST = "claim.json"
 MAX_FILES = 20_000
-MAX_CLAIM_BYTES = 4 << 20
 RECEIPT = re.compile(r"[0-9a-f]{32}")
-Receipt = Annotated[str, msgspec.Meta(pattern=rf"\A{RECEIPT.pattern}\Z")]
 
 _PIECE_BYTES = 16 << 20
 _MAX_PATH_BYTES = 200
 _SEGMENT = re.compile(r"(?!\.+\Z)[\w.+=-]+")
-_ADDRESS = re.compile(r"(?:\{[^{}]{1,300}\}|[\w.%+'-]{1,64})@(?:[\w-]{1,63}\.)+[^\W\d_]{2,63}")
-
-_Line = Annotated[str, msgspec.Meta(max_length=10_000)]
 
 
-class Model(Document, frozen=True, kw_only=True):
-    """What is published of an entry's `metadata.json`."""
-
-    name: Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
-    authors: _Line = ""
-    affiliations: _Line = ""
-    description: _Line = ""
-    code: Annotated[str, msgspec.Meta(pattern=r"\A(https?://\S+)?\Z", max_length=2000)] = ""
-    doi: _Line = ""
-    hardware: _Line = ""
-    parameters: Annotated[int, msgspec.Meta(ge=0, le=1 << 62)] | None = None
-    operations: Annotated[float, msgspec.Meta(ge=0)] | None = None
-    """For one prediction."""
-    hash: Hash | None = None
-    """Of the file that the entrant names as the model."""
-
-    def __post_init__(self) -> None:
-        if any(_ADDRESS.search(str(each)) for each in msgspec.structs.astuple(self)):
-            raise ValueError("it holds an e-mail address, and would be published")
-
-
-class File(Document, frozen=True, kw_only=True):
+class EntryFile(Document, frozen=True, kw_only=True):
     size: Annotated[int, msgspec.Meta(ge=0)]
     sha256: Hash
 
 
-class Claim(Document, frozen=True, kw_only=True):
-    """All of an entry that is published at the close."""
+class EntryManifest(Document, frozen=True, kw_only=True):
+    """Who entered which model for which contract, with which files. It is public from the close."""
 
     format: Literal[1]
     challenge: Hash
     team: Annotated[str, msgspec.Meta(max_length=16)]
     """Empty for a baseline."""
     contract: Name
-    model: Model
+    model: ModelCard
     predictions: Annotated[dict[Name, str], msgspec.Meta(min_length=1, max_length=100)]
     """By split, the name of a file or of a Zarr folder."""
-    files: Annotated[dict[str, File], msgspec.Meta(max_length=MAX_FILES)]
+    files: Annotated[dict[str, EntryFile], msgspec.Meta(max_length=MAX_FILES)]
     sent: Moment | None = None
     """By the team's own clock, so it only orders entries that arrive in the same second."""
 
     def __post_init__(self) -> None:
         for path in (*self.files, *self.predictions.values()):
             plain = all(map(_SEGMENT.fullmatch, path.split("/")))
-            if not plain or len(path.encode()) > _MAX_PATH_BYTES or path.split("/")[0] == CLAIM:
+            if not plain or len(path.encode()) > _MAX_PATH_BYTES or path.split("/")[0] == MANIFEST:
                 raise ValueError(f"the path {path!r:.80} is not a plain one within the entry")
         tops = {path.partition("/")[0] for path in self.files}
         folders = {str(parent) for path in self.files for parent in PurePosixPath(path).parents}
@@ -85,75 +62,90 @@ class Claim(Document, frozen=True, kw_only=True):
 
     def size(self, split: str) -> int:
         name = self.predictions[split]
-        return sum(each.size for path, each in self.files.items() if path.split("/")[0] == name)
+        return sum(file.size for path, file in self.files.items() if path.split("/")[0] == name)
 
 
-class Seal(Document, frozen=True, kw_only=True):
-    """Written last, so that an entry counts only once it is whole."""
-
-    format: Literal[1]
-    email: Annotated[str, msgspec.Meta(max_length=500)]
-    signature: Hash
+def receipt_of(manifest: bytes) -> str:
+    return sha256(manifest)[:32]
 
 
-def receipt_of(claim: bytes) -> str:
-    return stored.sha256(claim)[:32]
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="spectrove-") as folder:
+        yield Path(folder)
 
 
-def signature(key: str, receipt: str, email: str) -> str:
-    return hmac.new(key.encode(), f"{receipt} {email}".encode(), "sha256").hexdigest()
+def describe_entry(
+    storage: ChallengeStorage,
+    team: str,
+    contract: str,
+    model: ModelCard,
+    predictions: dict[str, str],
+    folder: Path,
+) -> EntryManifest:
+    """The manifest of the files in a local folder. `predictions` gives their names by split."""
+    files = {
+        path: EntryFile(size=size, sha256=file_hash(folder / path))
+        for path, size in sorted(Root.at(folder).sizes().items())
+    }
+    try:
+        return EntryManifest(
+            format=1,
+            challenge=storage.hash,
+            team=team,
+            contract=contract,
+            model=model,
+            predictions=predictions,
+            files=files,
+            sent=now() if team else None,
+        )
+    except ValueError as error:
+        raise InputError(f"The predictions can't be sent: {error}. Rename that file.") from error
 
 
-def without_addresses(text: str) -> str:
-    """
-    >>> without_addresses("A. Author <a.author@example.org>")
-    'A. Author'
-    """
-    return re.sub(rf" ?[<(]?{_ADDRESS.pattern}[>)]?", "", text)
+def store_entry(entry: EntryManifest, content: bytes, folder: Path, root: Root, key: str) -> None:
+    """Copy an entry from a local folder to a root, followed by `content`, its manifest's bytes."""
+    copy_files(entry, *file_at(folder), root, key)
+    root.write(f"{key}/{MANIFEST}", content)
 
 
-def pieces(root: Root, key: str, size: int) -> Iterator[bytes]:
-    """The first `size` bytes of a file, however long it is."""
-    for start in range(0, size, _PIECE_BYTES):
-        yield (piece := root.read(key, start, min(start + _PIECE_BYTES, size)))
-        if len(piece) < _PIECE_BYTES:
-            return
+@contextmanager
+def local_copy(entry: EntryManifest, root: Root, key: str) -> Iterator[Path]:
+    """A temporary folder with an entry's files, which nobody else can change."""
+    with scratch_folder() as folder:
+        copy_files(entry, root, key, *file_at(folder))
+        yield folder
 
 
-def measured(root: Root, key: str, size: int) -> File:
-    hasher = hashlib.sha256()
-    for piece in pieces(root, key, size):
-        hasher.update(piece)
-    return File(size=size, sha256=hasher.hexdigest())
-
-
-def copy_files(
-    files: Mapping[str, File], source: Root, folder: str, target: Root, to_folder: str
-) -> None:
-    """Copy an entry's files. One that differs from the claim is refused, and never appears."""
+def copy_files(entry: EntryManifest, source: Root, key: str, target: Root, to_key: str) -> None:
+    """Copy an entry's files. One that differs from the manifest is refused, and never appears."""
 
     def copy(path: str) -> None:
-        key, hasher = f"{folder}/{path}", hashlib.sha256()
-        with target.writing(f"{to_folder}/{path}") as copied:
-            for piece in pieces(source, key, files[path].size):
+        file, hasher = entry.files[path], hashlib.sha256()
+        with target.writing(f"{to_key}/{path}") as copied:
+            # Only as much is read as was signed for, however long the file is.
+            for start in range(0, file.size, _PIECE_BYTES):
+                piece = source.read(f"{key}/{path}", start, min(start + _PIECE_BYTES, file.size))
                 hasher.update(piece)
                 advance(copied.write(piece))
-            if hasher.hexdigest() != files[path].sha256:
-                raise _differs(path)
+                if len(piece) < _PIECE_BYTES:
+                    break
+            if hasher.hexdigest() != file.sha256:
+                raise _changed(path)
 
-    with progress("copy", sum(file.size for file in files.values()), "B") as advance:
-        in_parallel(copy, list(files), target if source.is_local else source)
+    with progress("copy", sum(file.size for file in entry.files.values()), "B") as advance:
+        in_parallel(copy, list(entry.files), target if source.is_local else source)
 
 
-def check_sizes(files: Mapping[str, File], root: Root, folder: str) -> None:
-    """Refuse files that are absent or of another size than claimed, without opening any."""
+def check_sizes(entry: EntryManifest, root: Root, folder: str) -> None:
+    """Refuse files that are absent or of another size than signed for, without opening any."""
     sizes = root.sizes(folder)
-    for path, file in files.items():
+    for path, file in entry.files.items():
         if sizes.get(f"{folder}/{path}") != file.size:
-            raise _differs(path)
+            raise _changed(path)
 
 
-def _differs(path: str) -> InputError:
+def _changed(path: str) -> InputError:
     return InputError(
         f"{path} is not the file that was signed: it is missing, truncated or changed. Submit it "
         "again."

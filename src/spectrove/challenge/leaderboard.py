@@ -1,209 +1,248 @@
-"""Places and statistical ties from entries' scores, and the leaderboard's three files."""
+"""The leaderboard, and one set of cells behind its page, its Markdown and its terminal text."""
 
-import itertools
+import base64
+import hashlib
 import math
-import statistics
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+import re
+from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import quote
 
-import numpy as np
+import msgspec
 
-from spectrove.challenge import rendering, stored
-from spectrove.challenge.board import Leaderboard, Row, Table
-from spectrove.challenge.entries import Claim
-from spectrove.challenge.judging import standing
-from spectrove.challenge.ledger import Ledger, Verdict
-from spectrove.challenge.marking import Marked, open_key, without_signs
-from spectrove.challenge.rules import Contest
-from spectrove.challenge.teams import invited
-from spectrove.challenge.venue import FINAL, Venue
-from spectrove.contracts.contract import BenchmarkContract
-from spectrove.metrics.index import FORMULAE
-from spectrove.scoring.comparison import difference
-from spectrove.scoring.ranking import places, weighted_ranks
-from spectrove.scoring.resampling import Floats, interval
-from spectrove.version import __version__
+from spectrove.challenge.metadata import ModelCard
+from spectrove.challenge.rules import Moment, format_time
+from spectrove.challenge.storage import to_json
+from spectrove.datasets.manifest import Hash
+from spectrove.scoring.display import number, span
+from spectrove.scoring.report import Interval
+from spectrove.text_tables import text_table
 
-JSON = "leaderboard.json"
-RENDERINGS: dict[str, Callable[[Leaderboard], bytes]] = {
-    "leaderboard.html": lambda board: rendering.page(board).encode(),
-    "leaderboard.md": lambda board: rendering.markdown(board).encode(),
-    JSON: stored.encode,
-}
+LEADERBOARD = "leaderboard.json"
+LEADERBOARD_FILES = ("leaderboard.html", "leaderboard.md", LEADERBOARD)
+
+_PREFIXES = ("", "k", "M", "G", "T", "P")
+_PAGE = Path(__file__).with_name("page")
+_WORD_JOINER = "\u2060"
+# Emphasis, code, links, tags, cells, entities, formulae, templates and bare addresses.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#{}@:]|(?<![^\W_])_|_(?![^\W_])|(?<=[wW]{3})\.")
+_TIES = "Two places are tied where the 95% interval of their paired difference includes zero."
 
 
-@dataclass(frozen=True)
-class _Entry:
-    receipt: str
-    claim: Claim
+class _Cell(NamedTuple):
+    text: str
+    order: float | None = None
+    """What the column sorts by, where that is a number."""
+    link: str = ""
+
+
+class _Column(NamedTuple):
+    key: str
+    header: str
+    cells: list[_Cell]
+
+    @property
+    def is_numeric(self) -> bool:
+        return any(cell.order is not None for cell in self.cells)
+
+
+class LeaderboardRow(msgspec.Struct, frozen=True, kw_only=True):
+    place: int
     team: str
-    marked: Marked
+    baseline: bool
+    model: ModelCard
+    value: float | None
+    interval: Interval | None
+    tied_with: list[int]
+    """The places of the rows from which it can't be told apart."""
+    scores: dict[str, float | None]
+    """The contract's other scores; in the overall table, each contract's primary one."""
+    runtime_s: float | None
+    receipts: list[str]
+
+
+class LeaderboardTable(msgspec.Struct, frozen=True, kw_only=True):
+    contract: str = ""
+    """Empty for the overall table."""
+    title: str = ""
     metric: str
+    ideal: float | None = 0
+    """The score is the better the nearer it is to this; if None, the higher it is."""
+    weight: float = 1
+    known_faults: str = ""
+    rows: list[LeaderboardRow]
 
     @property
-    def value(self) -> float | None:
-        return self.marked.mark.scores[self.metric]
+    def heading(self) -> str:
+        return plain_text(self.contract) or "Overall"
 
     @property
-    def values(self) -> Floats:
-        """The score, then its bootstrap values."""
-        return np.array([self.value, *self.marked.draws], float)
+    def caption(self) -> str:
+        if not self.contract:
+            return "The weighted mean of each model's ranks. A missing entry takes the last rank."
+        ideal = self.ideal
+        better = "Higher" if ideal is None else f"Nearer to {ideal:g}" if ideal else "Lower"
+        faults = f" Known faults: {plain_text(self.known_faults)}" if self.known_faults else ""
+        return f"{better} is better.{faults}"
+
+    def columns(self) -> list[_Column]:
+        """The columns in which any row has something to show."""
+
+        def column(key: str, header: str, cell: Callable[[LeaderboardRow], _Cell]) -> _Column:
+            return _Column(key, header, [cell(row) for row in self.rows])
+
+        others = dict.fromkeys(name for row in self.rows for name in row.scores)
+        found = [
+            column("place", "Place", lambda row: _Cell(str(row.place), row.place)),
+            column("team", "Team", lambda row: _text("(baseline)" if row.baseline else row.team)),
+            column("model", "Model", lambda row: _text(row.model.name, row.model.code)),
+            column("value", self.metric, lambda row: _score(row.value)),
+            column("interval", "95% interval", _interval),
+            column("ties", "Tied with", lambda row: _Cell(_runs(row.tied_with))),
+            *(
+                _Column("score", n, [_score(row.scores.get(n)) for row in self.rows])
+                for n in others
+            ),
+            column("cost", "Runtime (s)", lambda row: _with_prefix(row.runtime_s)),
+            column("cost", "Parameters", lambda row: _with_prefix(row.model.parameters)),
+            column("cost", "Operations", lambda row: _with_prefix(row.model.operations)),
+            column("hardware", "Hardware", lambda row: _text(row.model.hardware)),
+        ]
+        return [c for c in found if any(cell.text not in ("", number(None)) for cell in c.cells)]
+
+    def bars(self) -> list[list[float]]:
+        """Each row's interval and value, in percent of a scale that no outlier can flatten."""
+        bars = [
+            [*r.interval, r.value] if r.interval and r.value is not None else [] for r in self.rows
+        ]
+        values = [value for bar in bars for value in bar]
+        scale = math.log if values and max(values) > 20 * min(values) > 0 else float
+        low, high = scale(min(values, default=0)), scale(max(values, default=0))
+        return [[round(100 * (scale(v) - low) / (high - low or 1), 1) for v in bar] for bar in bars]
 
 
-def leaderboard(
-    venue: Venue,
-    verdicts: Sequence[Verdict],
-    marks: Mapping[str, Marked],
-    teams: Mapping[str, str],
-    closed: datetime | None = None,
-    seed: str | None = None,
-) -> Leaderboard:
-    """`marks` are by receipt, and `teams` gives each id's name."""
-    terms, contests = venue.challenge.terms, venue.challenge.contests
-    metrics = {
-        name: contract.primary.key if closed else open_key(contract.primary)
-        for name, contract in venue.contracts.items()
-    }
-    models = [
-        {
-            name: _Entry(receipt, claim, teams.get(claim.team, ""), marks[receipt], metrics[name])
-            for name, (receipt, claim) in entries.items()
-        }
-        for entries in standing(venue.challenge, verdicts).values()
-        if entries
-    ]
-    found = [
-        _table(contest, venue.contracts[contest.contract], metrics[contest.contract], models)
-        for contest in contests
-    ]
-    return Leaderboard(
-        format=1,
-        challenge=terms.name,
-        title=terms.title or terms.name,
-        challenge_hash=venue.hash,
-        commitment=venue.challenge.commitment,
-        deadline=terms.deadline,
-        corrections_until=terms.corrections_until,
-        subset=terms.subset,
-        updated=max((each.received for each in verdicts if each.team and each.mark), default=None),
-        closed=closed,
-        seed=seed,
-        tables=[_overall(venue, models), *found] if len(found) > 1 else found,
-        spectrove_version=__version__,
-    )
+class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
+    """`leaderboard.json`. It prints as tables."""
 
+    format: Literal[1]
+    challenge: str
+    title: str
+    challenge_hash: Hash
+    commitment: Hash
+    deadline: Moment
+    corrections_until: Moment | None
+    subset: float
+    updated: Moment | None
+    """When the latest scored entry arrived."""
+    closed: Moment | None
+    seed: str | None
+    tables: list[LeaderboardTable]
+    """The first decides the challenge: the overall one, or that of the only contract."""
+    spectrove_version: str
 
-def _rows(losses: Floats, is_tie: Callable[[int, int], bool]) -> list[tuple[int, int, list[int]]]:
-    """From the best down: each one's index, its place, and the places that it is tied with."""
-    place = places(np.nan_to_num(losses, nan=np.inf)).tolist()
-    tied: list[set[int]] = [set() for _ in place]
-    for a, b in itertools.combinations(range(len(place)), 2):
-        if np.isfinite(losses[[a, b]]).all() and (place[a] == place[b] or is_tie(a, b)):
-            tied[a].add(place[b])
-            tied[b].add(place[a])
-    return [
-        (i, place[i], sorted(tied[i])) for i in sorted(range(len(place)), key=place.__getitem__)
-    ]
-
-
-def _table(
-    contest: Contest, contract: BenchmarkContract, metric: str, models: list[dict[str, _Entry]]
-) -> Table:
-    entries = [each[contract.name] for each in models if contract.name in each]
-    formula = FORMULAE[contract.primary.kind]
-    values = [each.values for each in entries]
-
-    def is_tie(a: int, b: int) -> bool:
-        first, second = values[a], values[b]
+    @property
+    def summary(self) -> str:
+        if self.closed:
+            return f"Closed on {format_time(self.closed)}. Scores are on the whole test set."
+        until = self.corrections_until
         return (
-            difference(first[0], second[0], first[1:], second[1:], contract.primary).better == "tie"
+            f"Entries are taken until {format_time(self.deadline)}"
+            + (f", and corrections until {format_time(until)}" if until else "")
+            + f". Until the close, scores are on a secret {100 * self.subset:g}% of the test set."
         )
 
-    def row(entry: _Entry, place: int, tied: list[int]) -> Row:
-        mark = entry.marked.mark
-        return Row(
-            place=place,
-            team=entry.team,
-            baseline=not entry.claim.team,
-            model=entry.claim.model,
-            value=entry.value,
-            interval=mark.intervals.get(metric),
-            tied_with=tied,
-            scores={key: each for key, each in mark.scores.items() if key != metric},
-            runtime_s=mark.runtime_s,
-            receipts=[entry.receipt],
+    def __str__(self) -> str:
+        parts = [f"{plain_text(self.title)}. {self.summary}"]
+        for table in self.tables:
+            columns = table.columns()
+            rows = zip(*([cell.text for cell in column.cells] for column in columns), strict=True)
+            body = text_table(rows, [plain_text(column.header) for column in columns])
+            parts.append(f"{table.heading}. {table.caption}\n{body}")
+        return "\n\n".join(parts)
+
+    def to_markdown(self) -> str:
+        parts = [f"# {_escaped(plain_text(self.title))}", self.summary]
+        for table in self.tables:
+            body = _markdown_table(table.columns()) if table.rows else "No entries yet."
+            parts += [f"## {_escaped(table.heading)}", _escaped(table.caption), body]
+        return "\n\n".join([*parts, _TIES]) + "\n"
+
+    def to_html(self) -> str:
+        """One page, which loads nothing and may run only its own sorting script."""
+        from jinja2 import Environment, StrictUndefined
+
+        template, style, script = (
+            (_PAGE / name).read_text("utf-8") for name in ("page.html", "page.css", "sorting.js")
         )
-
-    losses = formula.loss(np.array([each[0] for each in values], float))
-    return Table(
-        contract=contract.name,
-        title=contract.title,
-        metric=metric,
-        ideal=None if math.isinf(formula.ideal) else formula.ideal,
-        weight=contest.weight,
-        known_faults=contract.known_faults,
-        rows=[row(entries[i], place, tied) for i, place, tied in _rows(losses, is_tie)],
-    )
-
-
-def _overall(venue: Venue, models: list[dict[str, _Entry]]) -> Table:
-    """The weighted ranks, which are taken again in every resample for intervals and ties."""
-    contests = venue.challenge.contests
-    count = 1 + max((len(e.marked.draws) for each in models for e in each.values()), default=0)
-    losses = np.full((count, len(models), len(contests)), np.nan)
-    for column, contest in enumerate(contests):
-        loss = FORMULAE[venue.contracts[contest.contract].primary.kind].loss
-        for index, model in enumerate(models):
-            if entry := model.get(contest.contract):
-                own = loss(entry.values)
-                # Where there is too little to resample, the score stands for itself.
-                draws = np.resize(own[1:], count - 1) if np.isfinite(own[1:]).any() else own[0]
-                losses[0, index, column], losses[1:, index, column] = own[0], draws
-    weights = np.array([each.weight for each in contests])
-    scores = np.array([weighted_ranks(each, weights) for each in losses]).T
-
-    def is_tie(a: int, b: int) -> bool:
-        low, high = interval(scores[a, 1:] - scores[b, 1:]) or (0, 0)
-        return low <= 0 <= high
-
-    def row(index: int, place: int, tied: list[int]) -> Row:
-        own = models[index]
-        *_, latest = entries = list(own.values())
-        runtimes = [e.marked.mark.runtime_s for e in entries if e.marked.mark.runtime_s is not None]
-        return Row(
-            place=place,
-            team=latest.team,
-            baseline=not latest.claim.team,
-            model=latest.claim.model,
-            value=float(scores[index, 0]),
-            interval=interval(scores[index, 1:]),
-            tied_with=tied,
-            scores={
-                c.based_on: own[c.contract].value if c.contract in own else None for c in contests
-            },
-            runtime_s=statistics.mean(runtimes) if runtimes else None,
-            receipts=[each.receipt for each in entries],
+        engine = Environment(
+            autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
+        engine.globals.update(plain_text=plain_text, format_time=format_time, ties=_TIES)
+        script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        page = engine.from_string(template)
+        return page.render(board=self, style=style, script=script, script_hash=script_hash)
 
-    return Table(metric="weighted rank", rows=[row(*each) for each in _rows(scores[:, 0], is_tie)])
+    def files(self) -> dict[str, bytes]:
+        """Its three files by name, in the order of writing."""
+        contents = self.to_html().encode(), self.to_markdown().encode(), to_json(self)
+        return dict(zip(LEADERBOARD_FILES, contents, strict=True))
 
 
-def publish(venue: Venue, ledger: Ledger) -> None:
-    """Write the leaderboard. Whoever writes last has looked again, so none stays stale."""
-    while True:
-        if final := venue.private.read_if_present(FINAL):
-            board = stored.decode(final, Leaderboard, f"{venue.private}/{FINAL}")
-        else:
-            marks = {
-                record.verdict.receipt: Marked(mark, record.draws)
-                for record in ledger.records
-                if record.verdict and (mark := without_signs(venue, record.verdict).mark)
-            }
-            names = {team: each.name for team, each in invited(venue).items()}
-            board = leaderboard(venue, ledger.verdicts, marks, names)
-        for key, render in RENDERINGS.items():
-            if venue.public.read_if_present(key) != (content := render(board)):
-                venue.public.write(key, content)
-        if final or not (ledger.refresh() or venue.private.exists(FINAL)):
-            return
+def plain_text(text: str) -> str:
+    """A stranger's text on one line, which steers no terminal and is no formula once pasted.
+
+    >>> plain_text("=1+1\\x1b[2J")
+    '\\u2060=1+1 [2J'
+    """
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return _WORD_JOINER + line if line.startswith(tuple('=+-@"＝＋－＠')) else line
+
+
+def _runs(places: list[int]) -> str:
+    """
+    >>> _runs([1, 3, 4, 5])
+    '1, 3–5'
+    """
+    runs = [list(run) for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0])]
+    return ", ".join("–".join(dict.fromkeys([str(run[0][1]), str(run[-1][1])])) for run in runs)
+
+
+def _text(text: str, link: str = "") -> _Cell:
+    return _Cell(plain_text(text), link=link)
+
+
+def _score(value: float | None) -> _Cell:
+    return _Cell(number(value), value)
+
+
+def _with_prefix(value: float | None) -> _Cell:
+    """
+    >>> _with_prefix(1_250_000).text
+    '1.25 M'
+    """
+    if value is None:
+        return _Cell("")
+    power = min(int(math.log10(max(value, 1))) // 3, len(_PREFIXES) - 1)
+    return _Cell(f"{value / 1000**power:.4g} {_PREFIXES[power]}".strip(), value)
+
+
+def _interval(row: LeaderboardRow) -> _Cell:
+    return _Cell(span(row.interval), row.value) if row.interval else _Cell("")
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
+
+
+def _markdown_table(columns: list[_Column]) -> str:
+    def shown(column: _Column, cell: _Cell) -> str:
+        text = cell.text if column.is_numeric or column.key == "ties" else _escaped(cell.text)
+        return f"[{text}]({quote(cell.link, safe='/:#%=&?+,;@~')})" if cell.link else text
+
+    rows = zip(*([shown(column, cell) for cell in column.cells] for column in columns), strict=True)
+    # `verify` compares stored files byte for byte, so the headers and the rule keep their padding.
+    headers = [f"{_escaped(column.header)}  " for column in columns]
+    head, rule, *body = text_table(rows, headers, "github").split("\n")
+    return "\n".join([head, rule.replace(" ", "-"), *body])

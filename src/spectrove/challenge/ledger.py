@@ -1,27 +1,34 @@
-"""The one record of a challenge: numbered files in the private root, each written exclusively.
+"""The verdicts on entries: the ledger that holds them, and the rules of entry that give them.
 
-To add record n, a process must have read all before it and be the first to create its file. So
-every decision is made in full knowledge of the earlier ones, with no lock that a crash could leave.
+The ledger is numbered files in the private root. To add record n, a process must have read all
+before it and be the first to create its file. So every decision is made in full knowledge of the
+earlier ones, with no lock that a crash could leave.
 """
 
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Annotated, Literal
 
-from spectrove.challenge import stored
-from spectrove.challenge.entries import Claim, Receipt
-from spectrove.challenge.rules import Moment
+import msgspec
+
+from spectrove.challenge.entries import RECEIPT, EntryManifest
+from spectrove.challenge.rules import Moment, Rules, format_time
+from spectrove.challenge.storage import from_json, to_json
 from spectrove.documents import Document
-from spectrove.errors import IntegrityError
+from spectrove.errors import InputError, IntegrityError, first_few
 from spectrove.io.roots import Root, in_parallel
 from spectrove.scoring.report import Interval
 
 LEDGER = "challenge/ledger"
 
-Status = Literal["scored", "repeated", "refused"]
-Draws = list[float | None]
-"""The primary score's bootstrap values, from which ties follow."""
+VerdictStatus = Literal["scored", "repeated", "refused"]
+ModelKey = tuple[str, str]
+"""A row of the leaderboard: a team, and one of its models."""
+ModelEntries = dict[str, tuple[str, EntryManifest]]
+"""By contract, the receipt and the manifest of one model's entry."""
 
 
-class Mark(Document, frozen=True, kw_only=True):
+class EntryScores(Document, frozen=True, kw_only=True):
     """An entry's scores, with no breakdown and no count."""
 
     scores: dict[str, float | None]
@@ -29,47 +36,50 @@ class Mark(Document, frozen=True, kw_only=True):
     runtime_s: float | None = None
 
 
-class Verdict(Document, frozen=True, kw_only=True):
+class EntryVerdict(Document, frozen=True, kw_only=True):
     """What a team is told of an entry."""
 
     format: Literal[1]
-    receipt: Receipt
+    receipt: Annotated[str, msgspec.Meta(pattern=rf"\A{RECEIPT.pattern}\Z")]
     team: str
     received: Moment
-    status: Status
+    status: VerdictStatus
     """Only `scored` costs a try. `repeated` has the files of an entry that was scored."""
-    claim: Claim | None = None
+    claim: EntryManifest | None = None
     """Absent where the team's signature is not on it."""
     reason: str = ""
-    mark: Mark | None = None
+    mark: EntryScores | None = None
     """On the secret subset."""
 
 
-class Record(Document, frozen=True, kw_only=True):
+class LedgerRecord(Document, frozen=True, kw_only=True):
     format: Literal[1]
-    verdict: Verdict | None = None
+    verdict: EntryVerdict | None = None
     email: str = ""
-    draws: Draws = []
+    draws: list[float | None] = []
+    """The primary score's bootstrap values, from which ties follow."""
     closed: Moment | None = None
     """Set in the last record, which has no verdict."""
 
 
 class Ledger:
+    """The records of a challenge, as far as this process has read them."""
+
     def __init__(self, private: Root) -> None:
         self._root = private
-        self.records: list[Record] = []
+        self.records: list[LedgerRecord] = []
         self.refresh()
 
     @property
-    def verdicts(self) -> list[Verdict]:
-        return [each.verdict for each in self.records if each.verdict]
+    def verdicts(self) -> list[EntryVerdict]:
+        return [record.verdict for record in self.records if record.verdict]
 
     @property
     def closed(self) -> Moment | None:
         return self.records[-1].closed if self.records else None
 
-    def of_team(self, team: str) -> list[Verdict]:
-        return [each for each in self.verdicts if each.team == team]
+    def of_team(self, team: str) -> list[EntryVerdict]:
+        return [verdict for verdict in self.verdicts if verdict.team == team]
 
     def refresh(self) -> bool:
         """Read what others have added, and say whether there was any."""
@@ -79,21 +89,114 @@ class Ledger:
         self.records += added
         return bool(added)
 
-    def append(self, record: Record) -> bool:
+    def append(self, record: LedgerRecord) -> bool:
         """Add a record, unless another came first: then that is read, to decide again."""
         number = len(self.records)
-        if self._root.create(_key(number), stored.encode(record)):
+        if self._root.create(_key(number), to_json(record)):
             self.records.append(record)
             return True
         self.records.append(self._read(number))
         return False
 
-    def _read(self, number: int) -> Record:
+    def _read(self, number: int) -> LedgerRecord:
         content = self._root.read_if_present(_key(number))
         if content is None:
             raise IntegrityError(f"{self._root}/{_key(number)} was removed. Put it back.")
-        return stored.decode(content, Record, f"{self._root}/{_key(number)}")
+        return from_json(content, LedgerRecord, f"{self._root}/{_key(number)}")
 
 
 def _key(number: int) -> str:
     return f"{LEDGER}/{number:08}.json"
+
+
+def new_verdict(
+    receipt: str, team: str, received: datetime, status: VerdictStatus, entry: EntryManifest | None
+) -> EntryVerdict:
+    return EntryVerdict(
+        format=1, receipt=receipt, team=team, received=received, status=status, claim=entry
+    )
+
+
+def model_key(rules: Rules, entry: EntryManifest) -> ModelKey:
+    """A team that may enter only one model may rename it."""
+    is_named = rules.terms.models > 1 or not entry.team
+    return entry.team, " ".join(entry.model.name.casefold().split()) if is_named else ""
+
+
+def accepted(verdicts: Iterable[EntryVerdict]) -> Iterator[tuple[str, EntryManifest]]:
+    """The receipt and the manifest of each entry that was not refused."""
+    return ((v.receipt, v.claim) for v in verdicts if v.claim and v.status != "refused")
+
+
+def tries_left(rules: Rules, earlier: Iterable[EntryVerdict], contract: str) -> int:
+    used = sum(v.status == "scored" for v in earlier if v.claim and v.claim.contract == contract)
+    return rules.of_contract(contract).tries - used
+
+
+def counted_entries(rules: Rules, verdicts: Iterable[EntryVerdict]) -> dict[ModelKey, ModelEntries]:
+    """Each model's latest entries, but for any whose model hash is no longer the required one."""
+    latest: dict[ModelKey, ModelEntries] = {}
+    for receipt, entry in accepted(verdicts):
+        entries = latest.setdefault(model_key(rules, entry), {})
+        entries.pop(entry.contract, None)
+        entries[entry.contract] = (receipt, entry)
+    return {
+        key: {name: own[name] for name in own if _has_same_model(rules, own[name][1], own)}
+        for key, own in latest.items()
+    }
+
+
+def _has_same_model(rules: Rules, entry: EntryManifest, entries: ModelEntries) -> bool:
+    other = rules.of_contract(entry.contract).same_model_as
+    if not (other and rules.terms.require_model_hash):
+        return True
+    return other in entries and entries[other][1].model.hash == entry.model.hash
+
+
+def judge(
+    rules: Rules, earlier: Sequence[EntryVerdict], entry: EntryManifest, received: datetime
+) -> VerdictStatus:
+    """How an entry counts, if its files are sound. Raises `InputError` where it breaks a rule.
+
+    It depends only on the arguments, of which `earlier` are the verdicts on the team's entries.
+    """
+    terms, contest = rules.terms, rules.of_contract(entry.contract)
+    if terms.phase(received) == "over":
+        raise InputError(f"It is too late: entries were taken until {format_time(terms.end)}.")
+    in_time = (v.claim for v in earlier if v.claim and v.received <= terms.deadline)
+    correctable = {(model_key(rules, other), other.contract) for other in in_time}
+    if received > terms.deadline and (model_key(rules, entry), entry.contract) not in correctable:
+        raise InputError(
+            f"It is too late: since {format_time(terms.deadline)}, only what was sent by then for "
+            "the same model and contract can be corrected."
+        )
+    _check_model(rules, earlier, entry)
+    sent = [(other.contract, other.predictions, other.files) for _, other in accepted(earlier)]
+    if (entry.contract, entry.predictions, entry.files) in sent:
+        return "repeated"
+    if tries_left(rules, earlier, entry.contract) <= 0:
+        raise InputError(
+            f"Your team has no try left for {contest.contract}, which allows {contest.tries}. Its "
+            "latest scored entry stands."
+        )
+    return "scored"
+
+
+def _check_model(rules: Rules, earlier: Sequence[EntryVerdict], entry: EntryManifest) -> None:
+    terms, key = rules.terms, model_key(rules, entry)
+    if terms.require_code and not entry.model.code:
+        raise InputError(f"{terms.name} requires a link to code. Add 'url' to metadata.json.")
+    if terms.require_model_hash and not entry.model.hash:
+        raise InputError(f"{terms.name} requires the model's hash. Pass --model-file.")
+    models = {model_key(rules, other): other.model.name for _, other in accepted(earlier)}
+    if key not in models and len(models) >= terms.models:
+        raise InputError(
+            f"Your team has entered its {terms.models} models: {first_few(models.values())}. Put "
+            "one of these names in metadata.json."
+        )
+    if not _has_same_model(rules, entry, counted_entries(rules, earlier).get(key, {})):
+        first = rules.of_contract(entry.contract).same_model_as
+        raise InputError(
+            f"{entry.contract} takes the model that stands for {first}. Enter {first} first, with "
+            "the same --model-file."
+        )

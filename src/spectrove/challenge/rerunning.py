@@ -8,28 +8,30 @@ import signal
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from spectrove.audit.soundness import check_descriptions
+from spectrove.audit.split_checks import check_descriptions
 from spectrove.building.builder import build_source
 from spectrove.challenge import blinding
-from spectrove.challenge.blinding import Origin
-from spectrove.challenge.marking import handiest_format, size_limits
-from spectrove.challenge.rules import Draw
+from spectrove.challenge.entries import scratch_folder
+from spectrove.challenge.rules import SecretSeed
+from spectrove.challenge.scores import default_extension, size_limits
 from spectrove.challenge.screening import screen
-from spectrove.challenge.seeds import Seed
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.lookup import find_contract, keep_contract
+from spectrove.contracts.lookup import ContractLike, find_contract, keep_contract
 from spectrove.contracts.pins import pinned
-from spectrove.datasets.reader import StoredDataset
+from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import Access
-from spectrove.errors import InputError, MissingError
-from spectrove.io.roots import Root
-from spectrove.scoring.report import Interval
+from spectrove.errors import InputError, MissingError, as_address, check_types
+from spectrove.io.roots import Location, Root, StorageOptions
+from spectrove.scoring.display import number, span
+from spectrove.scoring.report import Interval, Report
 from spectrove.scoring.scorer import Evaluation, evaluate
 
 _PREFIX = "rerun"
@@ -39,7 +41,7 @@ _SECRET = re.compile(r"^(SPECTROVE|AWS|FSSPEC|HF|MINIO|MC)_|TOKEN|SECRET|PASSWOR
 _STANDARD_ERROR = 2
 
 
-class Rerun(msgspec.Struct, frozen=True, kw_only=True):
+class RerunResult(msgspec.Struct, frozen=True, kw_only=True):
     contract: str
     metric: str
     claimed: float
@@ -52,76 +54,130 @@ class Rerun(msgspec.Struct, frozen=True, kw_only=True):
     reason: str = ""
     """Why there is no score."""
 
+    def __str__(self) -> str:
+        detail = self.reason or (
+            f"Fresh data gives {number(self.value)} ({span(self.interval)}), and the worst that "
+            f"the claim allows is {number(self.worst_allowed)}."
+        )
+        verdict = "holds" if self.holds else "does not hold"
+        claim = f"The claimed {self.metric} of {number(self.claimed)}"
+        return f"{claim} {verdict}. {detail}\nSeed: {self.seed}"
+
 
 def rerun(
-    contract: BenchmarkContract,
-    claimed: float,
-    command: Sequence[str],
-    origin: Origin,
+    contract: ContractLike,
+    claimed: float | Report | Location,
+    command: Sequence[Location],
+    root: RootLike = None,
+    storage_options: StorageOptions = None,
     *,
-    seed: Seed | None = None,
     tolerance: float = 0.05,
     timeout: float | None = None,
-) -> Rerun:
-    """Run `command` with `{contract}`, `{root}` and `{out}` filled in, and judge `claimed`."""
-    seed = seed or Seed.fresh()
-    outcome = Rerun(
-        contract=contract.name,
-        metric=contract.primary.key,
-        claimed=claimed,
+    seed: str | None = None,
+    **places: Any,
+) -> RerunResult:
+    """Run a command on freshly drawn splits of a simulated benchmark, and test a claimed score.
+
+    Args:
+        contract: One whose generator can draw its datasets again.
+        claimed: The primary score, or a report on the test split, or that report's file.
+        command: Its words. It finds `{contract}` in `{root}`, and writes predictions to `{out}`.
+        root, storage_options, **places: Where the contract is, as for `Benchmark`.
+        tolerance: By what share the fresh score may be worse than luck explains.
+        timeout: The seconds after which the command is stopped.
+        seed: That of an earlier rerun, to repeat it.
+
+    Returns:
+        Whether the claim `holds`, with the fresh `value` or the `reason` why there is none.
+
+    >>> rerun("ch4-ndir-v1", 1.5, ["false"]).reason
+    'The command ended with status 1.'
+    """
+    check_types(list | tuple, "a list of words", command=command)
+    check_types(Real, "a number", tolerance=tolerance, timeout=timeout or 0)
+    check_types(str | None, "text", seed=seed)
+    words = [as_address("A word of the command", word) for word in command]
+    if not words:
+        raise InputError("The command is empty. Give the program to run, and its arguments.")
+    origin = Context.at(root, storage_options, **places)
+    found, secret = find_contract(contract, origin), SecretSeed(seed) if seed else SecretSeed()
+    result = RerunResult(
+        contract=found.name,
+        metric=found.primary.key,
+        claimed=_claimed_score(claimed, found, origin),
         holds=False,
-        seed=seed.digits,
+        seed=secret.digits,
     )
     # The test truth and its seed stay in this process's memory, where no path leads.
     hidden = Root.at(f"memory://{secrets.token_hex(8)}")
-    with TemporaryDirectory(prefix="spectrove-") as scratch:
+    with scratch_folder() as folder:
         try:
-            root = Root.at(Path(scratch, "data"), private=hidden)
-            fresh = _redrawn(contract, origin, seed, root)
-            out = Path(scratch, f"predictions{handiest_format(fresh, root)}")
-            places = {"contract": fresh.name, "root": root.url, "out": str(out)}
-            if reason := _run(command, places, timeout):
-                return msgspec.structs.replace(outcome, reason=reason)
+            context = Context.at(folder / "data", private_root=hidden)
+            fresh = _draw_again(found, origin, secret, context)
+            out = folder / f"predictions{default_extension(fresh, context)}"
+            values = {"contract": fresh.name, "root": context.root.url, "out": str(out)}
+            if reason := _run(words, values, timeout):
+                return replace(result, reason=reason)
             try:
-                screen(fresh, {"test": out}, root, size_limits(fresh, ["test"], root)["test"])
-                evaluation = evaluate(fresh, out, "test", root)
+                screen(fresh, {"test": out}, context, size_limits(fresh, ["test"], context)["test"])
+                return _judged(result, evaluate(fresh, out, "test", context), tolerance)
             except (InputError, MissingError) as error:
-                reason = f"Its predictions are refused: {error}".replace(f"{scratch}/", "")
-                return msgspec.structs.replace(outcome, reason=reason)
+                reason = f"Its predictions are refused: {error}".replace(f"{folder}/", "")
+                return replace(result, reason=reason)
         finally:
             hidden.remove("truth")
-    return _judged(outcome, evaluation, tolerance)
 
 
-def _redrawn(
-    contract: BenchmarkContract, origin: Origin, seed: Seed, root: Root
+def _claimed_score(claimed: Any, contract: BenchmarkContract, origin: Context) -> float:
+    check_types(Real | Report | str | os.PathLike, "a number or a report", claimed=claimed)
+    metric, named = contract.primary.key, "The report" if isinstance(claimed, Report) else claimed
+    try:
+        value: object = float(claimed)
+    except (TypeError, ValueError):
+        is_file = not isinstance(claimed, Report)
+        report = Report.from_json(claimed, origin.options_for(claimed)) if is_file else claimed
+        # A challenge's contract is called NAME-CONTRACT.
+        if report.split != "test" or not f"-{report.contract}".endswith(f"-{contract.name}"):
+            raise InputError(
+                f"{named} is a report on the {report.split} split of {report.contract}. Give one "
+                f"on the test split of {contract.name}, or a number."
+            ) from None
+        value = report.scores.get(metric)
+    if not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise InputError(f"{named} gives no {metric}. Give a number from 0 up.")
+    return value
+
+
+def _draw_again(
+    contract: BenchmarkContract, origin: Context, seed: SecretSeed, context: Context
 ) -> BenchmarkContract:
     """The contract on new data, and with it the one that its model is to be trained for."""
     other = contract.submission.same_model_as
-    group = [*([find_contract(other, origin.root)] if other else []), contract]
-    for each in group:
-        check_descriptions(each, origin.description)
-        for split, part in each.parts.items():
+    group = [find_contract(other, origin), contract] if other else [contract]
+    for member in group:
+        check_descriptions(member, lambda name: blinding.full_description(name, origin))
+        for split, part in member.parts.items():
             # Gated too, as a challenge's own test split is: this recipe is never published.
-            draw = Draw(like=part.dataset, recipe=origin.description(part.dataset).recipe)
-            if draw.recipe.get("generator") != "gas":
+            description = blinding.full_description(part.dataset, origin)
+            if not blinding.can_reseed(description):
                 raise InputError(
-                    f"{part.dataset} comes from no gas recipe, so it can't be drawn again. Use "
-                    "rerun for gas contracts."
+                    f"{part.dataset} comes from no generator that can draw it again from another "
+                    "seed. Use rerun for simulated data."
                 )
-            name = blinding.renamed(_PREFIX, part.dataset)
+            name = blinding.prefixed(_PREFIX, part.dataset)
             access: Access = "open" if split in ("train", "val") else "gated"
-            build_source(seed.source(name, draw, access, origin.lines), root)
-        made = blinding.redrawn(each, _PREFIX, each.parts, [one.name for one in group])
-        keep_contract(fresh := pinned(made, lambda name: StoredDataset(root, name)), root)
+            source = blinding.reseeded(description.recipe, seed, name, access, origin)
+            build_source(source, context.root)
+        made = blinding.with_new_splits(member, _PREFIX, member.parts, [c.name for c in group])
+        keep_contract(fresh := pinned(made, context.dataset), context.root)
     return fresh
 
 
-def _run(command: Sequence[str], places: dict[str, str], timeout: float | None) -> str:
+def _run(command: Sequence[str], values: dict[str, str], timeout: float | None) -> str:
     """Why the command failed, if it did. What it prints goes to standard error."""
-    filled = [re.sub(r"\{(contract|root|out)\}", lambda m: places[m[1]], word) for word in command]
-    environment = {key: each for key, each in os.environ.items() if not _SECRET.search(key.upper())}
-    environment |= {f"SPECTROVE_{key.upper()}": each for key, each in places.items()}
+    filled = [re.sub(r"\{(contract|root|out)\}", lambda m: values[m[1]], word) for word in command]
+    environment = {key: os.environ[key] for key in os.environ if not _SECRET.search(key.upper())}
+    environment |= {f"SPECTROVE_{key.upper()}": value for key, value in values.items()}
     try:
         process = subprocess.Popen(
             filled,
@@ -139,33 +195,32 @@ def _run(command: Sequence[str], places: dict[str, str], timeout: float | None) 
     except subprocess.TimeoutExpired:
         return f"The command was stopped after {timeout:g} s."
     finally:
-        _stop(process)
+        # With all that it started: a script's training would go on without the script.
+        if hasattr(os, "killpg"):
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+        process.wait()
     if status:
         return f"The command ended with status {status}."
-    return "" if Path(places["out"]).exists() else "The command wrote nothing to {out}."
+    return "" if Path(values["out"]).exists() else "The command wrote nothing to {out}."
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """With all that it started: a script's training would go on without the script."""
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
-
-
-def _judged(outcome: Rerun, evaluation: Evaluation, tolerance: float) -> Rerun:
-    """Every gas score is positive, so luck is measured as a ratio: a bad score can't widen it."""
+def _judged(result: RerunResult, evaluation: Evaluation, tolerance: float) -> RerunResult:
+    """Luck is measured as a ratio of magnitudes, so that a bad score can't widen it."""
     report = evaluation.report
     if report.value is None:
-        return msgspec.structs.replace(outcome, reason=" ".join(report.notes))
-    draws = evaluation.draws[report.primary]
+        return replace(result, reason=" ".join(report.notes))
+    draws = np.abs(evaluation.draws[report.primary])
     usable = draws[np.isfinite(draws) & (draws > 0)]
     factor = (1 + tolerance) * math.exp(_DEVIATIONS * np.log(usable).std() if usable.size else 0)
-    worst = outcome.claimed / factor if report.higher_is_better else outcome.claimed * factor
-    return msgspec.structs.replace(
-        outcome,
-        holds=bool(report.value >= worst if report.higher_is_better else report.value <= worst),
+    ideal = report.ideal
+    worst = result.claimed * factor
+    if ideal is None or result.claimed <= ideal:
+        worst = result.claimed / factor
+    return replace(
+        result,
+        holds=bool(report.loss <= (-worst if ideal is None else abs(worst - ideal))),
         value=report.value,
         interval=report.intervals.get(report.primary),
         worst_allowed=worst,

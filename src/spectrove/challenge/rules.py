@@ -1,6 +1,10 @@
-"""`challenge.json`: all that is settled, and public, before the first entry."""
+"""What is settled before the first entry: the public rules, and the secret seed."""
 
+import hashlib
+import hmac
 import re
+import secrets
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
 
@@ -15,9 +19,10 @@ Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 Phase = Literal["open", "corrections", "over"]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_SEED_BYTES = 16
 
 
-class Contest(Document, frozen=True, kw_only=True):
+class ContractRules(Document, frozen=True, kw_only=True):
     """One contract of a challenge."""
 
     contract: Name
@@ -30,7 +35,7 @@ class Contest(Document, frozen=True, kw_only=True):
     same_model_as: Name | None = None
 
 
-class Draw(Document, frozen=True, kw_only=True):
+class SecretSplit(Document, frozen=True, kw_only=True):
     """A test split that comes from the secret seed."""
 
     like: Name
@@ -38,7 +43,7 @@ class Draw(Document, frozen=True, kw_only=True):
     """The open recipe, which gives all but the seed."""
 
 
-class Terms(Document, frozen=True, kw_only=True):
+class ChallengeTerms(Document, frozen=True, kw_only=True):
     """The organiser's choices."""
 
     name: Name
@@ -61,32 +66,54 @@ class Terms(Document, frozen=True, kw_only=True):
         return "open" if moment <= self.deadline else "over" if moment > self.end else "corrections"
 
 
-class Challenge(Document, frozen=True, kw_only=True):
+class Rules(Document, frozen=True, kw_only=True):
+    """`challenge.json`."""
+
     format: Literal[1]
-    terms: Terms
-    contests: tuple[Contest, ...]
-    draws: dict[Name, Draw]
+    terms: ChallengeTerms
+    contests: tuple[ContractRules, ...]
+    draws: dict[Name, SecretSplit]
     commitment: Hash
     """The SHA-256 of the secret seed's 32 hexadecimal digits."""
 
-    def contest(self, name: str) -> Contest:
-        known = {key: each for each in self.contests for key in (each.based_on, each.contract)}
+    def of_contract(self, name: str) -> ContractRules:
+        """By its name in the challenge, or that of the contract which it is based on."""
+        known = {key: c for c in self.contests for key in (c.based_on, c.contract)}
         if name not in known:
             raise InputError(f"{self.terms.name} has no contract {name!r}. {suggest(name, known)}")
         return known[name]
+
+
+@dataclass(frozen=True)
+class SecretSeed:
+    """What the test splits and the scored subset are drawn from. It is published at the close."""
+
+    digits: str = field(default_factory=lambda: secrets.token_hex(_SEED_BYTES), repr=False)
+
+    @property
+    def commitment(self) -> str:
+        return sha256(self.digits.encode())
+
+    def key(self, purpose: str) -> bytes:
+        """A key for one purpose, which tells nothing of the seed or of any other key."""
+        return hmac.digest(self.digits.encode(), purpose.encode(), "sha256")[:_SEED_BYTES]
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def now() -> datetime:
     return datetime.now(UTC)
 
 
-def parse_moment(text: str, start: datetime) -> datetime:
+def parse_time(given: str | date, start: datetime) -> datetime:
     """An ISO time (UTC unless it says otherwise), the end of a UTC day, or a span after `start`.
 
-    >>> shown(parse_moment("36h", parse_moment("2031-03-01", now())))
+    >>> format_time(parse_time("36h", parse_time("2031-03-01", now())))
     '2031-03-03 11:59:59 UTC'
     """
-    text = text.strip()
+    text = given.isoformat() if isinstance(given, date) else given.strip()
     try:
         if span := re.fullmatch(r"\+?(\d+) ?([smhd])", text):
             return start.replace(microsecond=0) + timedelta(0, int(span[1]) * _SECONDS[span[2]])
@@ -100,5 +127,5 @@ def parse_moment(text: str, start: datetime) -> datetime:
         ) from None
 
 
-def shown(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

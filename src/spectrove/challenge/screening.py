@@ -1,12 +1,13 @@
 """Reading a stranger's files in a child process, under limits of memory and processor time.
 
 A file that crashes, stalls or swells a reading library then costs its own entry, and no other.
+This is also the guard against files that expand hugely when they are decompressed.
 The limits are on what the child is seen to use, so they can't be confused with the machine's own:
 a failed allocation, a full disk or a kill from outside is never blamed on the file.
 """
 
 import faulthandler
-import math
+import mmap
 import os
 import pickle
 import re
@@ -16,15 +17,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
+import cloudpickle  # type: ignore[import-untyped]
+
+from spectrove import plugins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.errors import InputError, SpectroveError, StorageError
+from spectrove.datasets.context import Context
+from spectrove.errors import InputError, PluginError, SpectroveError, StorageError
 from spectrove.io.files import MACHINE_ERRNOS
-from spectrove.io.roots import Root
 from spectrove.scoring.scorer import check_predictions
 
 T = TypeVar("T")
@@ -37,10 +41,11 @@ MEMORY_A_BYTE = 4
 
 _WATCH_SECONDS = 0.01
 _WAITING_FACTOR = 4
+_PLUGIN_GROUPS = ("metrics", "readers")
 _STARTED = b"\n"
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL}
 # How C libraries and threads report the machine's trouble, with no error number.
-_MACHINE_WORDS = re.compile(
+_MACHINE_MESSAGES = re.compile(
     r"bad_alloc|alloc\w* (memory|.*fail)|out of memory|MemoryError|new thread|launch worker thread"
     r"|temporarily unavailable|No space left",
     re.IGNORECASE,
@@ -68,18 +73,21 @@ class Limits:
         return f"needs over {self.memory / 1e6:,.0f} MB of memory"
 
 
-def screen(contract: BenchmarkContract, files: Mapping[str, Path], public: Root, size: int) -> None:
+def screen(
+    contract: BenchmarkContract, files: Mapping[str, Path], context: Context, size: int
+) -> None:
     """Raise `InputError` if the files can't be scored, and `StorageError` if we couldn't tell.
 
-    It reads no truth, so its messages can be passed on to a team.
+    It reads no truth, so its messages can be passed on to a team. Nor is it sent any: the copy of
+    `context` has no dataset open.
     """
-    in_child(partial(_check, contract, files, public), Limits.for_size(size))
+    in_child(partial(_check, contract, files, replace(context)), Limits.for_size(size))
 
 
-def _check(contract: BenchmarkContract, files: Mapping[str, Path], public: Root) -> None:
+def _check(contract: BenchmarkContract, files: Mapping[str, Path], context: Context) -> None:
     for split, path in files.items():
         try:
-            check_predictions(contract, path, split, public)
+            check_predictions(contract, path, split, context)
         except SpectroveError as error:
             if str(path) in str(error):  # Such as a lost chunk of the file.
                 raise InputError(str(error)) from error
@@ -90,7 +98,10 @@ def in_child(work: Callable[[], T], limits: Limits) -> T:
     """The result of `work`, or its error. The machine's trouble is always a `StorageError`."""
     import psutil
 
-    request, exceeded, done = pickle.dumps((work, limits)), list[str](), threading.Event()
+    # The child must find the same plug-ins. cloudpickle can send a class from a notebook too.
+    added = [(group, plugin) for group in _PLUGIN_GROUPS for plugin in plugins.added(group)]
+    request = pickle.dumps(sys.path) + cloudpickle.dumps((added, work, limits))
+    exceeded, done = list[str](), threading.Event()
     command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
     pipe = subprocess.PIPE
 
@@ -119,12 +130,12 @@ def in_child(work: Callable[[], T], limits: Limits) -> T:
         if error:
             raise error
         return cast(T, result)
-    last_words = printed.decode(errors="replace")
-    if reply and child.returncode in _CRASHES and not _MACHINE_WORDS.search(last_words):
+    error_output = printed.decode(errors="replace")
+    if reply and child.returncode in _CRASHES and not _MACHINE_MESSAGES.search(error_output):
         raise _over_limit("crashed the library")
     raise StorageError(
         f"The process that reads it ended with status {child.returncode}, through no known fault "
-        f"of the file. Check this machine's memory and disk. {last_words[-300:]}".strip()
+        f"of the file. Check this machine's memory and disk. {error_output[-300:]}".strip()
     )
 
 
@@ -133,7 +144,10 @@ def _over_limit(what: str) -> LimitError:
 
 
 def _serve() -> None:
-    work, limits = pickle.load(sys.stdin.buffer)
+    sys.path += [folder for folder in pickle.load(sys.stdin.buffer) if folder not in sys.path]
+    added, work, limits = pickle.load(sys.stdin.buffer)
+    for group, plugin in added:
+        plugins.add(group, plugin)
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print.
     replies.write(_STARTED)  # From here on, a crash may be the file's doing.
@@ -153,12 +167,14 @@ def _serve() -> None:
 def _blamed(error: Exception, limits: Limits) -> SpectroveError:
     """Readers turn nearly any failure into "damaged", so its causes tell whose fault it is."""
     for cause in _causes(error):
-        if isinstance(cause, MemoryError) and _requested_bytes(cause) > limits.memory:
+        if isinstance(cause, PluginError):
+            return StorageError(str(cause))
+        if isinstance(cause, MemoryError) and _can_allocate(limits.memory):
             return _over_limit(limits.over_memory)
         if (
             isinstance(cause, MemoryError | ImportError)
             or (isinstance(cause, OSError) and cause.errno in MACHINE_ERRNOS)
-            or (not isinstance(cause, SpectroveError) and _MACHINE_WORDS.search(str(cause)))
+            or (not isinstance(cause, SpectroveError) and _MACHINE_MESSAGES.search(str(cause)))
         ):
             return StorageError(f"This machine could not read it ({cause!r:.200}). Try again.")
     if isinstance(error, SpectroveError):
@@ -174,8 +190,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _requested_bytes(error: MemoryError) -> int:
-    """The size of the allocation that failed, where NumPy or Arrow tells it."""
-    if (dtype := getattr(error, "dtype", None)) is not None:
-        return int(math.prod(getattr(error, "shape", ())) * dtype.itemsize)
-    return int(size[1]) if (size := re.search(r"alloc of size (\d+)", str(error))) else 0
+def _can_allocate(size: int) -> bool:
+    """Whether the machine grants a whole limit, so that a request which failed was for more."""
+    try:
+        mmap.mmap(-1, size).close()
+    except (OSError, MemoryError):
+        return False
+    return True

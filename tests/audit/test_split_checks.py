@@ -10,8 +10,8 @@ from scored_samples import records, store
 
 import spectrove
 from spectrove import BenchmarkContract
-from spectrove.audit.soundness import check_datasets, declares_sharing
-from spectrove.baselines.registry import check_baselines
+from spectrove.audit.split_checks import check_datasets, declares_sharing
+from spectrove.baselines.selection import check_baselines
 from spectrove.contracts import derived
 from spectrove.contracts.keys import check_keys
 from spectrove.contracts.lookup import find_contract
@@ -245,10 +245,10 @@ def test_shipped_contracts_have_no_idle_keys():
 @pytest.mark.parametrize("name", ["ch4-t5-v0", "ch4-t7-v0", "ch4-ndir-v0"])
 def test_the_overlapping_splits_of_v0_pass_as_they_are(built, name):
     contract = find_contract(name)
-    root = Root.at(built(*contract.datasets()))
-    check_datasets(contract.replace(name="renamed"), root)
+    context = spectrove.Context.at(built(*contract.datasets()))
+    check_datasets(contract.replace(name="renamed"), context)
     with pytest.raises(spectrove.SpectroveError, match="share their"):
-        check_datasets(contract.replace(known_faults="It is small."), root)
+        check_datasets(contract.replace(known_faults="It is small."), context)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,17 @@
-"""Incidental properties of a record from which its target can be guessed."""
+"""Label proxies: incidental properties of a record from which its target can be guessed."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from spectrove.audit.findings import Finding
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
-from spectrove.scoring.predictions.interface import RECORD_ID, rows_per_block
-
-Values = NDArray[Any]
+from spectrove.datasets.schema import RECORD, RECORD_ID
+from spectrove.scoring.predictions.interface import rows_per_block
 
 _BINS, _MOST_CLASSES = 10, 32
 _SIGNIFICANCE = 1e-4
@@ -21,43 +19,49 @@ _LEAST_SHARE = 0.05
 _FEWEST_GAPS = 20
 
 
-def giveaways(contract: BenchmarkContract, dataset: StoredDataset) -> Iterator[Finding]:
+def label_proxies(contract: BenchmarkContract, dataset: StoredDataset) -> Iterator[Finding]:
     """Group records by each property, and test whether their targets differ (Kruskal-Wallis)."""
     labels = [*contract.targets, *(metric.label for metric in contract.metrics if metric.label)]
     targets = {
-        name: _by_record(dataset[name], lambda rows: rows.mean(axis=1))
+        name: _by_record(dataset[name])
         for name in dict.fromkeys(labels)
-        if name in dataset and dataset[name].variable.dims[0] == "record"
+        if name in dataset and dataset[name].variable.dims[0] == RECORD
     }
     # The records of one series are not independent, so one stands for them all.
-    units: Values | slice = slice(None)
+    units: NDArray[Any] | slice = slice(None)
     if contract.resampling.by:
         units = np.unique(dataset[contract.resampling.by].read(), return_index=True)[1]
     for what, values in _properties(contract, dataset):
         groups = _grouped(values[units])
         for name, target in targets.items():
-            if finding := _finding(groups, target[units], f"{what} gives {name} away"):
+            claim = f"In {dataset.name}, {what} gives {name} away"
+            if finding := _finding(groups, target[units], claim):
                 yield finding
 
 
 def _properties(
     contract: BenchmarkContract, dataset: StoredDataset
-) -> Iterator[tuple[str, Values]]:
-    yield f"In {dataset.name}, the row position", np.arange(dataset.description.records)
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    yield "the row position", np.arange(dataset.description.records)
     for name, array in dataset.public.arrays.items():
-        if array.variable.dims[0] != "record":
+        if array.variable.dims[0] != RECORD:
             continue
         if name == RECORD_ID:
-            yield f"In {dataset.name}, the order of the ids", np.argsort(np.argsort(array.read()))
-            yield f"In {dataset.name}, an id's length", np.array(list(map(len, array.read())))
+            yield "the order of the ids", np.argsort(np.argsort(array.read()))
+            yield "an id's length", np.array(list(map(len, array.read())))
         elif name not in contract.features:
-            means = _by_record(array, lambda rows: rows.mean(axis=1))
-            yield f"In {dataset.name}, the public variable {name}, which is no input,", means
+            yield f"the public variable {name}, which is no input,", _by_record(array)
         elif len(array.shape) > 1 and array.dtype.kind == "f":
-            yield f"In {dataset.name}, the quantisation step of {name}", _by_record(array, _step)
+            yield f"the quantisation step of {name}", _by_record(array, _quantisation_step)
 
 
-def _by_record(array: Array, reduce: Any) -> Values:
+def _mean(rows: NDArray[Any]) -> NDArray[Any]:
+    """Each row's mean; of text, its first item."""
+    return np.asarray(rows.mean(axis=1) if rows.dtype.kind in "fi" else rows[:, 0])
+
+
+def _by_record(array: Array, reduce: Any = _mean) -> NDArray[Any]:
+    """One value for each record."""
     if len(array.shape) == 1:
         return array.read()
     step = rows_per_block(8 * int(np.prod(array.shape[1:])), array.chunk_rows)
@@ -65,7 +69,7 @@ def _by_record(array: Array, reduce: Any) -> Values:
     return np.concatenate([reduce(block.reshape(len(block), -1)) for block in blocks])
 
 
-def _step(rows: Values) -> Values:
+def _quantisation_step(rows: NDArray[Any]) -> NDArray[Any]:
     """The base-2 logarithm of each row's quantisation step, or -inf if it has none."""
     gaps = np.diff(np.sort(rows, axis=1), axis=1).astype(float)
     gaps[~(gaps > 0)] = np.inf
@@ -80,7 +84,8 @@ def _step(rows: Values) -> Values:
     return np.where(quantised, np.round(np.log2(step) + 0.1), -np.inf)
 
 
-def _grouped(values: Values) -> NDArray[np.intp]:
+def _grouped(values: NDArray[Any]) -> NDArray[np.intp]:
+    """Each value's class or, where there are many distinct values, its bin."""
     distinct, groups = np.unique(values, return_inverse=True)
     if len(distinct) > min(_MOST_CLASSES, len(values) // 2):
         bins = min(_BINS, max(len(values) // 5, 1))
@@ -88,7 +93,9 @@ def _grouped(values: Values) -> NDArray[np.intp]:
     return np.asarray(groups)
 
 
-def _finding(groups: NDArray[np.intp], target: Values, claim: str) -> Finding | None:
+def _finding(groups: NDArray[np.intp], target: NDArray[Any], claim: str) -> Finding | None:
+    from scipy import stats
+
     classes, counts = np.unique(target), np.bincount(groups)
     if len(counts) < 2 or len(classes) < 2:
         return None

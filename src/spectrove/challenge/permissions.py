@@ -1,4 +1,6 @@
-"""The permissions of an inbox on a shared disk. On S3, `policies` does this work.
+"""Keeping teams out of each other's entries: by policies on S3, and by ACLs on a shared disk.
+
+On a disk, the inbox is a drop box:
 
 entries/        anyone may add a folder, but not list this one or move another's (mode 1733)
 entries/TEAM/   made by the team; a default ACL closes it to all but its owner and the organiser
@@ -15,8 +17,9 @@ import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from spectrove.challenge.venue import REPLIES, SENT, replies_key, sent_key
+from spectrove.challenge.storage import REPLIES, SENT, replies_key, sent_key
 from spectrove.errors import InputError
 from spectrove.io.roots import Root
 
@@ -25,9 +28,37 @@ _READ, _ALL = 0o5, 0o7
 # The tags and the version of Linux's binary form of an ACL, from <linux/posix_acl.h>.
 _OWNER, _USER, _GROUP, _MASK, _OTHER, _VERSION = 0x01, 0x02, 0x04, 0x10, 0x20, 2
 _NO_ID = 0xFFFFFFFF
+_S3_READ = ["s3:GetObject"]
+_S3_WRITE = ["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"]
 
 
-def set_up(inbox: Root) -> None:
+def team_policy(public: str, inbox: str, team: str) -> dict[str, Any]:
+    """For the team's own S3 user: read what is public, write its entries, read its verdicts."""
+    sent, replies = (f"{inbox.rstrip('/')}/{key}" for key in (sent_key(team), replies_key(team)))
+    return _policy((public, _S3_READ), (sent, _S3_WRITE), (replies, _S3_READ))
+
+
+def organiser_policy(*urls: str) -> dict[str, Any]:
+    return _policy(*((url, [*_S3_WRITE, "s3:DeleteObject"]) for url in urls))
+
+
+def _policy(*grants: tuple[str, list[str]]) -> dict[str, Any]:
+    """Allow some actions below each address that is on S3, and listing it."""
+    statements = []
+    for url, actions in grants:
+        if url.startswith("s3://"):
+            bucket, _, path = url.removeprefix("s3://").partition("/")
+            arn, keys = f"arn:aws:s3:::{bucket}", f"{path.strip('/')}/*".lstrip("/")
+            objects = {"Effect": "Allow", "Action": actions, "Resource": [f"{arn}/{keys}"]}
+            listing = {"Effect": "Allow", "Action": ["s3:ListBucket"], "Resource": [arn]}
+            below = {"Condition": {"StringLike": {"s3:prefix": [keys]}}} if keys != "*" else {}
+            statements += [objects, listing | below]
+    if not statements:
+        raise InputError("Policies are for s3:// addresses. Give folders their own permissions.")
+    return {"Version": "2012-10-17", "Statement": statements}
+
+
+def set_up_inbox(inbox: Root) -> None:
     """Open a local inbox as a drop box. On a disk with no ACLs it is closed to other accounts."""
     if not inbox.is_local:
         return
@@ -62,23 +93,23 @@ def set_up(inbox: Root) -> None:
         folder.chmod(mode)
 
 
-def mend(inbox: Root) -> None:
+def upgrade_inbox(inbox: Root) -> None:
     """Set up a local inbox that an earlier release left open for all to read, or not yet made."""
     if not inbox.is_local or not Path(inbox.url).is_dir():
         return
     sent = Path(inbox.url, SENT)
     if not sent.exists() or sent.stat().st_mode & stat.S_IROTH:
-        set_up(inbox)
+        set_up_inbox(inbox)
 
 
-def accounts(inbox: Root, users: Sequence[str]) -> list[int]:
+def account_ids(inbox: Root, users: Sequence[str]) -> list[int]:
     """The numeric ids of accounts that are given by name or number."""
     if not users:
         return []
-    mend(inbox)
+    upgrade_inbox(inbox)
     if not inbox.is_local or not Path(inbox.url, SENT).stat().st_mode & stat.S_ISVTX:
         raise InputError(f"--user needs an inbox on a disk with ACLs, not {inbox}. Leave it out.")
-    import pwd
+    import pwd  # Windows has none.
 
     try:
         return [int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid for user in users]
@@ -86,7 +117,7 @@ def accounts(inbox: Root, users: Sequence[str]) -> list[int]:
         raise InputError(f"--user: {error.args[0]}. Give an account of this machine.") from None
 
 
-def assign(inbox: Root, team: str, users: Collection[int]) -> None:
+def assign_accounts(inbox: Root, team: str, users: Collection[int]) -> None:
     """Give a team's folders to these accounts. What another account made there is set aside."""
     sent = Path(inbox.url, sent_key(team))
     with suppress(FileNotFoundError):
@@ -140,7 +171,7 @@ def _open_replies(inbox: Root, team: str, users: Collection[int]) -> None:
 def _set_acl(folder: Path, kind: str, users: Collection[int], rights: int, others: int = 0) -> None:
     """All rights for the owner, `rights` for `users`, and `others` for everyone else."""
     entries = [(_OWNER, _ALL, _NO_ID), *((_USER, rights, user) for user in sorted(set(users)))]
-    entries += [(_GROUP, others, _NO_ID), *[(_MASK, rights, _NO_ID)] * bool(users)]
+    entries += [(_GROUP, others, _NO_ID), *([(_MASK, rights, _NO_ID)] if users else [])]
     entries += [(_OTHER, others, _NO_ID)]
     packed = b"".join(struct.pack("<HHI", *entry) for entry in entries)
     os.setxattr(folder, kind, struct.pack("<I", _VERSION) + packed)

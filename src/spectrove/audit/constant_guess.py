@@ -1,4 +1,4 @@
-"""A contract's baselines and metrics, beside a guess that reads no input."""
+"""Comparing a contract's baselines and metrics with a constant guess, which reads no input."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -54,7 +54,7 @@ def _records(
 
     def read(part: Mapping[str, slice]) -> Block:
         rows = part.get(expected.dim, slice(None))
-        return {n: np.broadcast_to(each, expected.shape(n))[rows] for n, each in medians.items()}
+        return {n: np.broadcast_to(medians[n], expected.shape(n))[rows] for n in medians}
 
     step = rows_per_block(expected.row_bytes)
     return Predictions("A constant", expected.variables, expected.sizes, read, step)
@@ -68,31 +68,32 @@ def _fields(
     members = 2 if contract.variant == "probabilistic" else None
     expected = examples.expected(contract, test, members)
     variables = {
-        name: (each.dims, np.broadcast_to(medians[name], expected.shape(name)))
-        for name, each in expected.variables.items()
+        name: (quantity.dims, np.broadcast_to(medians[name], expected.shape(name)))
+        for name, quantity in expected.variables.items()
     }
     axes = {name: (c.dims, c.values, dict(c.attrs)) for name, c in expected.coordinates.items()}
     return xr.decode_cf(xr.Dataset(variables, axes), decode_timedelta=False)
 
 
-def findings(
+def compare_with_constant(
     contract: BenchmarkContract, constant: Report, baselines: Sequence[Report]
 ) -> Iterator[Finding]:
+    """Find metrics that the constant wins, and baselines that barely beat it."""
     for metric in contract.metrics:
         if metric.kind in _DIAGNOSTICS or metric.against:
             continue
-        guess = _loss(metric, constant)
+        constant_loss = _loss(metric, constant)
         best = min(baselines, key=lambda report: _loss(metric, report), default=None)
-        theirs = _loss(metric, best) if best else np.inf
-        if guess == -np.inf or abs(guess) <= 1e-9 * (abs(theirs) if best else 1):
+        best_loss = _loss(metric, best) if best else np.inf
+        if constant_loss == -np.inf or abs(constant_loss) <= 1e-9 * (abs(best_loss) if best else 1):
             message = f"A constant guess gets the best possible {metric.key}."
-            yield Finding("constant-wins", _shown(metric, constant), metric.key, message)
+            yield Finding("constant-wins", _score(metric, constant), metric.key, message)
         elif best and metric.kind == contract.primary.kind:
-            skill = (guess - theirs) / abs(guess)
+            skill = (constant_loss - best_loss) / abs(constant_loss)
             if skill < _LEAST_SKILL:
                 message = (
-                    f"The best baseline, {best.model}, has {metric.key} {_shown(metric, best):.4g} "
-                    f"where a constant guess has {_shown(metric, constant):.4g}: a gain of "
+                    f"The best baseline, {best.model}, has {metric.key} {_score(metric, best):.4g} "
+                    f"where a constant guess has {_score(metric, constant):.4g}: a gain of "
                     f"{skill:.1%}."
                 )
                 yield Finding("weak-baseline", skill, "gain over a constant", message)
@@ -106,6 +107,6 @@ def _loss(metric: MetricSpec, report: Report) -> float:
     return float(formula.loss(np.array(score)))
 
 
-def _shown(metric: MetricSpec, report: Report) -> float:
+def _score(metric: MetricSpec, report: Report) -> float:
     score = report.scores.get(metric.key)
     return score if isinstance(score, float | int) else np.inf

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.audit.shared_data import STREAM
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.reader import Store
-from spectrove.scoring.predictions.interface import RECORD, RECORD_ID
+from spectrove.datasets.schema import RECORD, RECORD_ID
 
-_STREAM = "stream"
 _AXES = ("time", "lat", "lon")
 _COMPARED_RECORDS = 64
 _COMPARED_TIMES = 8
@@ -37,7 +37,7 @@ def source_hash(store: Store) -> str | None:
 
 
 def _shows_records(store: Store, truth: Store, contract: BenchmarkContract) -> bool:
-    streams = [side.arrays[_STREAM] for side in (store, truth) if _STREAM in side.arrays]
+    streams = [side.arrays[STREAM] for side in (store, truth) if STREAM in side.arrays]
     if len(streams) == 2 and np.intersect1d(streams[0].read(), streams[1].read()).size:
         return True
     needed = {*contract.targets, *(metric.label for metric in contract.metrics)}
@@ -109,13 +109,13 @@ def _has_same_values(store: Store, truth: Store, target: str) -> bool:
     has_observations = "observed" in truth.manifest.description.recipe.get("files", {})
     inputs = ("state",) if has_observations else ("state", "observed")
     return any(
-        _correlation(_Series(truth, target), _Series(store, name)) > _COPY_CORRELATION
+        _correlation(_FieldSeries(truth, target), _FieldSeries(store, name)) > _COPY_CORRELATION
         for name, array in store.arrays.items()
         if name in inputs or (array.variable.kind == "label" and not name.endswith("_climatology"))
     )
 
 
-class _Series:
+class _FieldSeries:
     """A variable of a store, on a grid or at points."""
 
     def __init__(self, store: Store, name: str) -> None:
@@ -140,7 +140,7 @@ class _Series:
         return places[is_known], values[is_known]
 
 
-def _correlation(hidden: _Series, shown: _Series) -> float:
+def _correlation(hidden: _FieldSeries, shown: _FieldSeries) -> float:
     """Over the places that both have, at a few of their common times."""
     common, pairs = np.intersect1d(hidden.times, shown.times), [np.empty((2, 0))]
     for time in common[:: max(1, len(common) // _COMPARED_TIMES)]:

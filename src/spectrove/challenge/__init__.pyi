@@ -1,0 +1,2 @@
+from .challenge import Challenge as Challenge
+from .rerunning import rerun as rerun

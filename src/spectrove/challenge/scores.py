@@ -1,0 +1,153 @@
+"""Scoring an entry, and what may be told of its scores while the labels are hidden."""
+
+import math
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from spectrove.challenge import screening
+from spectrove.challenge.entries import EntryManifest
+from spectrove.challenge.ledger import EntryScores, EntryVerdict
+from spectrove.challenge.rules import SecretSeed
+from spectrove.challenge.storage import ChallengeStorage
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.terms import MetricSpec
+from spectrove.datasets.context import Context
+from spectrove.errors import InputError, suggest
+from spectrove.scoring import examples
+from spectrove.scoring.predictions.interface import Expected
+from spectrove.scoring.predictions.writing import extensions
+from spectrove.scoring.resampling import Subset
+from spectrove.scoring.scorer import Evaluation, evaluate
+
+OPEN_DIGITS = 4
+"""All 16 digits of one score could spell out which of some 50 records are in the subset."""
+
+_ALL_DIGITS = 17
+_LARGEST = 1e300
+_SCORING_BYTES = 64 << 20
+_SIGNED = {"bias"}
+"""A prediction less its bias is the mean of the hidden labels."""
+
+
+class RankedScores(NamedTuple):
+    """What a leaderboard needs of an entry."""
+
+    scores: EntryScores
+    draws: list[float | None]
+    """The primary score's bootstrap values, from which ties follow."""
+
+
+class ScoredEntry(NamedTuple):
+    whole: Evaluation
+    on_subset: RankedScores
+    """With its signed scores."""
+    subset_is_whole: bool
+    """Whether the subset is the whole test set, as when that is a single series or block."""
+
+    def before_close(self, contract: BenchmarkContract) -> RankedScores:
+        """What may be told while the labels are hidden."""
+        scores, draws = self.on_subset
+        if self.subset_is_whole:
+            blank = dict.fromkeys(scores.scores)
+            scores, draws = replace(scores, scores=blank, intervals={}), [None] * len(draws)
+        return RankedScores(_unsigned(scores, contract), draws)
+
+
+def size_limits(
+    contract: BenchmarkContract, splits: Collection[str], context: Context
+) -> dict[str, int]:
+    """The most bytes that the predictions of each of these splits may take."""
+    known = contract.test_splits
+    if unknown := [split for split in splits if split not in known]:
+        raise InputError(f"{contract.name} has no track {unknown[0]!r}. {suggest('', known)}")
+    if "test" not in splits:
+        raise InputError("It has no predictions for the test split. Add them.")
+    return {split: _expected(contract, split, context).max_bytes for split in splits}
+
+
+def default_extension(contract: BenchmarkContract, context: Context) -> str:
+    """That of the simplest format which can hold the contract's predictions."""
+    return extensions(_expected(contract, "test", context))[0]
+
+
+def _expected(contract: BenchmarkContract, split: str, context: Context) -> Expected:
+    return examples.expected(contract, context.dataset(contract.part(split).dataset))
+
+
+def score(
+    storage: ChallengeStorage, seed: SecretSeed, entry: EntryManifest, folder: Path, **options: Any
+) -> ScoredEntry:
+    """Score trusted files in this process. `options` are `evaluate`'s, for the whole test set."""
+    tracks = {split: folder / name for split, name in entry.predictions.items()}
+    contract, main = storage.contracts[entry.contract], tracks.pop("test")
+    scoring = partial(evaluate, contract, main, "test", storage.context, tracks=tracks)
+    whole = scoring(**options)  # On all of the data first, so no refusal depends on the subset.
+    part = scoring(subset=Subset(storage.rules.terms.subset, seed.key("subset")))
+    counts = {found.report.tracks[found.report.track].count for found in (whole, part)}
+    return ScoredEntry(whole, ranked_scores(part, OPEN_DIGITS), len(counts) == 1)
+
+
+def score_in_child(
+    storage: ChallengeStorage, seed: SecretSeed, entry: EntryManifest, folder: Path, **options: Any
+) -> ScoredEntry:
+    """Score a stranger's files. The limits leave room for all that passed `screen`, and truth."""
+    contract, context = storage.contracts[entry.contract], storage.context
+    size = _SCORING_BYTES + 2 * sum(size_limits(contract, entry.predictions, context).values())
+    for name in contract.datasets(*entry.predictions):
+        dataset = context.dataset(name).description
+        labels = dataset.held(truth=True)
+        size += sum(dataset.row_bytes(label) * dataset.shape(label)[0] for label in labels)
+    work = partial(score, storage, seed, entry, folder, **options)
+    context.forget()  # Open datasets are not sent along.
+    return screening.in_child(work, screening.Limits.for_size(size))
+
+
+def open_key(metric: MetricSpec) -> str:
+    """The name under which a score is shown before the close."""
+    return f"abs_{metric.key}" if metric.kind in _SIGNED else metric.key
+
+
+def without_signs(storage: ChallengeStorage, verdict: EntryVerdict) -> EntryVerdict:
+    """A verdict as it may be shown. One that an earlier release gave can hold signed scores."""
+    if not (verdict.mark and verdict.claim):
+        return verdict
+    contract = storage.contracts[verdict.claim.contract]
+    return replace(verdict, mark=_unsigned(verdict.mark, contract))
+
+
+def _unsigned(full: EntryScores, contract: BenchmarkContract) -> EntryScores:
+    """`full` without its signed scores. One that ranks the entries keeps its magnitude."""
+    scores, intervals, primary = dict(full.scores), dict(full.intervals), contract.primary
+    if primary.kind in _SIGNED and primary.key in scores:
+        value = scores[primary.key]
+        scores = {open_key(primary): value and abs(value), **scores}
+        if span := intervals.get(primary.key):
+            nearest, farthest = sorted(map(abs, span))
+            intervals[open_key(primary)] = (0 if span[0] < 0 < span[1] else nearest, farthest)
+    for metric in contract.metrics:
+        if metric.kind in _SIGNED:
+            scores.pop(metric.key, None)
+            intervals.pop(metric.key, None)
+    return replace(full, scores=scores, intervals=intervals)
+
+
+def ranked_scores(evaluation: Evaluation, digits: int = _ALL_DIGITS) -> RankedScores:
+    def rounded(value: float) -> float:
+        # Rounding up to infinity would give a record that JSON can't hold.
+        return float(f"{max(-_LARGEST, min(value, _LARGEST)):.{digits}g}")
+
+    report = evaluation.report
+    figures = report.tracks[report.track]
+    scores = EntryScores(
+        scores={key: value and rounded(value) for key, value in figures.scores.items()},
+        intervals={
+            key: (rounded(low), rounded(high)) for key, (low, high) in figures.intervals.items()
+        },
+        runtime_s=report.runtime_s,
+    )
+    draws = evaluation.draws[report.primary].tolist()
+    return RankedScores(scores, [draw if math.isfinite(draw) else None for draw in draws])
