@@ -7,13 +7,13 @@ PYTEST_OPTIONS ?= -n auto --maxprocesses 4 --dist loadfile
 unexport PYTHONDONTWRITEBYTECODE
 
 # The store, building, shipped digests, scoring, fields, S3, HTTP, the Hub and stored formats.
-CORE := tests/store/test_format.py tests/building tests/test_shipped.py tests/test_stored_formats.py \
-	tests/test_catalog.py tests/test_documents.py tests/formats/test_predictions.py \
-	tests/formats/test_tables.py tests/scoring/test_records.py tests/scoring/test_fields.py \
-	tests/geo/test_files.py tests/geo/test_tasks.py::test_each_template_runs_as_written \
-	tests/geo/test_splits.py tests/remote/test_roots.py tests/remote/test_hub.py \
-	tests/remote/test_downloads.py tests/remote/test_public_buckets.py \
-	tests/remote/test_batches.py::test_it_survives_a_fork_in_mid_epoch
+CORE := tests/datasets/test_format.py tests/building/test_builder.py tests/test_shipped.py \
+	tests/test_stored_formats.py tests/catalogs/test_catalog.py tests/test_documents.py \
+	tests/scoring/predictions/test_formats.py tests/io/test_tables.py \
+	tests/scoring/test_records.py tests/scoring/test_fields.py tests/geo/test_files.py \
+	tests/tasks/test_tasks.py::test_each_template_runs_as_written tests/splits/test_splitters.py \
+	tests/io/test_roots.py tests/io/test_hub.py tests/io/test_downloads.py \
+	tests/io/test_public_buckets.py tests/datasets/test_batches.py::test_it_survives_a_fork_in_mid_epoch
 
 .PHONY: demo test test-lowest lint digests docs benchmarks
 

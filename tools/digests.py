@@ -10,13 +10,11 @@ import numpy as np
 
 from spectrove import shipped
 from spectrove.building import execution, recipes
-from spectrove.building.job import Job
-from spectrove.building.plan import BuildPlan
-from spectrove.catalogs.entries import Entry, described_entries
-from spectrove.catalogs.files import shipped_catalog
+from spectrove.building.job import BuildPlan, Job
+from spectrove.catalogs.entries import CatalogEntry, described_entries, shipped_catalog
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.pins import pinned
-from spectrove.datasets import hashing
+from spectrove.datasets import manifest
 from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import recipe_hash
 from spectrove.datasets.schema import Description, Source
@@ -41,9 +39,9 @@ class _Recorded:
     digests: Digests
 
     def pin(self, variables: Iterable[str]) -> str:
-        return hashing.joint_digest({name: self.digests.variables[name] for name in variables})
+        return manifest.joint_digest({name: self.digests.variables[name] for name in variables})
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CatalogEntry]:
         public, truth = (self.description.held(truth=each) for each in (False, True))
         truth_digest = self.pin(truth) if truth else None
         return described_entries(self.description, self.pin(public), truth_digest, {})
@@ -65,7 +63,7 @@ def probe(source: Source) -> str:
     leaves = {}
     for name, values in columns.items():
         codec = ShardCodec(description, name, layouts[name])
-        leaves[name] = hashing.tree(
+        leaves[name] = manifest.tree_hash(
             codec.leaves(codec.checked(np.asarray(values), len(values)))
         ).hex()
     meaning = {
@@ -79,7 +77,7 @@ def _computed(source: Source) -> Digests:
     arrays = execution.run(Job(source, BuildPlan.of(description, source.constants().keys())))
     return Digests(
         probe(source),
-        {n: hashing.variable_digest(description, n, a.shards) for n, a in arrays.items()},
+        {n: manifest.variable_digest(description, n, a.shards) for n, a in arrays.items()},
     )
 
 

@@ -97,7 +97,7 @@ def test_an_object_is_not_run_again_unasked(bench):
 def test_predictions_are_scored_without_the_contracts_baseline(bench, tmp_path):
     contract = bench.contract.replace(baselines=(BaselineSpec(name="peak-area"),))
     lacking = spectrove.Benchmark(contract, bench.context)
-    with pytest.raises(PluginError, match="provides 'peak-area' under spectrove.baselines"):
+    with pytest.raises(PluginError, match=r"provides 'peak-area' under spectrove\.baselines"):
         lacking.run()
     bench.write_baseline("ridge", tmp_path / "ridge.csv")
     assert lacking.score(tmp_path / "ridge.csv").scores == bench.run("ridge")["ridge"].scores

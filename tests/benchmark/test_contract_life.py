@@ -14,7 +14,7 @@ import yaml
 import spectrove
 from spectrove import BenchmarkContract
 from spectrove.scoring.report import Report
-from spectrove.tasks.source import Cut
+from spectrove.tasks.cut_dataset import CutDataset
 
 STORED = Path(__file__).parents[1] / "format_1"
 DRAFT = """
@@ -160,8 +160,10 @@ def test_a_registered_version_is_never_pinned_again(pinned, ok, cli, change, mes
 def test_a_reader_that_gives_other_values_leaves_none_under_the_pinned_names(
     pinned, ok, cli, monkeypatch
 ):
-    rows = Cut.rows
-    monkeypatch.setattr(Cut, "rows", lambda *part: {k: v + 1 for k, v in rows(*part).items()})
+    rows = CutDataset.rows
+    monkeypatch.setattr(
+        CutDataset, "rows", lambda *part: {k: v + 1 for k, v in rows(*part).items()}
+    )
     assert "as other values" in cli("run", "air.yaml", "--root", "empty").err
     assert not list(Path("empty").rglob("*.zarr"))
     assert "as other values" in ok("contract", "check", "air.yaml", "--root", "empty").err

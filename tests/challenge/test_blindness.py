@@ -15,7 +15,7 @@ import spectrove
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError
 from spectrove.io.roots import Root
-from spectrove.scoring.resampling import Subset
+from spectrove.metrics.bootstrap import Subset
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")

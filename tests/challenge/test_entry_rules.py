@@ -13,7 +13,8 @@ from spectrove.challenge import evaluating, rules
 from spectrove.challenge.inbox import team_id
 from spectrove.challenge.ledger import Ledger
 from spectrove.errors import StorageError
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")

@@ -55,7 +55,9 @@ def gated(host):
     recipe = full_description("small-test", origin).recipe
 
     def build(access, root):
-        build_source(reseeded(recipe, SecretSeed("0" * 32), "secret", access, origin), Root.at(root))
+        build_source(
+            reseeded(recipe, SecretSeed("0" * 32), "secret", access, origin), Root.at(root)
+        )
 
     build("gated", host.workshop)
     return build

@@ -71,7 +71,9 @@ def test_failures_are_named(rerun):
     assert "refused" in rerun(1, "touch", "{out}").json["reason"]
     assert "Can't run" in rerun(1, "no-such-program").json["error"]
     assert "gives no mae_ppm" in rerun("nan", "true").json["error"]
-    assert "no generator that can draw it again" in rerun(1, "true", contract="rtm-a1").json["error"]
+    assert (
+        "no generator that can draw it again" in rerun(1, "true", contract="rtm-a1").json["error"]
+    )
 
 
 def test_a_challenges_own_contract_can_be_rerun(host):

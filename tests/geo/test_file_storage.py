@@ -14,12 +14,12 @@ import pytest
 import xarray as xr
 from servers import bucket, s3, web  # noqa: F401
 
-from spectrove.contracts.plan import Reading
+from spectrove.contracts.plan import FileSettings
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, SpectroveError
 from spectrove.geo.calendars import GREGORIAN
 from spectrove.io.file_hash import file_hash
-from spectrove.tasks.reading import File
+from spectrove.tasks.variables import FileVariable
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
@@ -32,7 +32,7 @@ CHUNKS = {"chunks": (4, 20, 30)}
 
 
 def read(url, **keys):
-    field = File(str(url), "target", Reading(**keys), "x").field("", GREGORIAN, None)
+    field = FileVariable(str(url), "target", FileSettings(**keys), "x").field("", GREGORIAN, None)
     return field.values if hasattr(field, "values") else field.at(field.times)
 
 

@@ -6,14 +6,14 @@ import pytest
 import xarray as xr
 from geo_contracts import benchmark, causal
 
-from spectrove.contracts.plan import Reading
+from spectrove.contracts.plan import FileSettings
 from spectrove.errors import InputError
 from spectrove.geo import cf
 from spectrove.geo.units import conversion
 from spectrove.tasks.drafting import Draft
-from spectrove.tasks.reading import File
 from spectrove.tasks.samples import sample_files
-from spectrove.tasks.steps import Step
+from spectrove.tasks.time_steps import TimeStep
+from spectrove.tasks.variables import FileVariable
 
 GREGORIAN = "proleptic_gregorian"
 SEA, MOORINGS = (
@@ -98,8 +98,8 @@ def test_sites_are_averaged_and_ships_are_not(tmp_path):
     site = pd.DataFrame({"platform_id": "site", "lon": [179.9, -179.9] * 2, "time": days})
     ship = pd.DataFrame({"platform_id": "ship", "lon": [0, 5, 10, 15], "time": days})
     pd.concat([site, ship]).assign(lat=0, sst=range(8)).to_csv(tmp_path / "a.csv", index=False)
-    file = File(str(tmp_path / "a.csv"), "observations", Reading(), "sst")
-    points = file.field("", GREGORIAN, Step.named("month", GREGORIAN))
+    file = FileVariable(str(tmp_path / "a.csv"), "observations", FileSettings(), "sst")
+    points = file.field("", GREGORIAN, TimeStep.named("month", GREGORIAN))
     assert points.values.tolist() == [4, 5, 6, 7, 1.5]
     assert points.lon[-1] % 360 == pytest.approx(180)
 
@@ -141,7 +141,7 @@ def test_absolute_salinity_is_not_practical_salinity():
 
 def read(folder, data, step=None, calendar=GREGORIAN, **reading):
     data.to_netcdf(folder / "a.nc", engine="h5netcdf")
-    file = File(str(folder / "a.nc"), "observations", Reading(**reading), "sst")
+    file = FileVariable(str(folder / "a.nc"), "observations", FileSettings(**reading), "sst")
     return file.field("degC", calendar, step)
 
 
@@ -150,13 +150,15 @@ def stamped(data, start, frequency):
 
 
 def test_a_month_stamped_on_its_last_day_is_in_every_calendar(tmp_path):
-    field = read(tmp_path, stamped(SEA, "2001", "ME"), Step.named("month", "360_day"), "360_day")
+    field = read(
+        tmp_path, stamped(SEA, "2001", "ME"), TimeStep.named("month", "360_day"), "360_day"
+    )
     assert (np.diff(field.times) == 30 * 86400).all()
     np.testing.assert_array_equal(field.at(field.times), SEA.sst)
 
 
 def test_an_instant_takes_the_nearest_reading_and_no_mean(tmp_path):
-    step = Step(GREGORIAN, 6 * 3600, instants=True)
+    step = TimeStep(GREGORIAN, 6 * 3600, instants=True)
     points = read(tmp_path, stamped(MOORINGS.isel(station=[0]), "2001", "h"), step)
     np.testing.assert_array_equal(points.values[:8], MOORINGS.sst[::6, 0])
 
@@ -173,7 +175,7 @@ def test_an_instant_takes_the_nearest_reading_and_no_mean(tmp_path):
 def test_means_over_longer_periods_are_not_matched_with_a_step(
     data, start, frequency, step, tmp_path
 ):
-    data, step = stamped(data, start, frequency), Step.named(step, GREGORIAN)
+    data, step = stamped(data, start, frequency), TimeStep.named(step, GREGORIAN)
     with pytest.raises(InputError, match="means over longer periods"):
         read(tmp_path, data, step)
     assert len(np.unique(read(tmp_path, data, step, statistic="instant").times)) == 48

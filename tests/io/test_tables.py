@@ -173,7 +173,8 @@ def test_a_csv_file_is_read_without_slow_imports(tmp_path):
         "import pathlib, sys\n"
         "from spectrove.io.tables import LocalFile, file_table\n"
         "table = file_table(LocalFile(pathlib.Path('a.csv'), ''), ['record_id'])\n"
-        "print(table.numbers('concentration_ppm')[0], {'pandas', 'pyarrow.compute'} & {*sys.modules})"
+        "first = table.numbers('concentration_ppm')[0]\n"
+        "print(first, {'pandas', 'pyarrow.compute'} & {*sys.modules})"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed == "1234.5 set()\n"

@@ -69,7 +69,7 @@ def test_intervals_cover_when_blocks_of_space_are_held_out(in_blocks):
     from spectrove.splits import SpatioTemporalBlockSplit
 
     splitter = SpatioTemporalBlockSplit(300, **SCALES)
-    block = splitter._areas(splitter.layout(sea())).reshape(30, 40)
+    block = splitter._areas(sea()).reshape(30, 40)
     assert 0.87 <= coverage(in_blocks, sea().sst, block) <= 0.99
 
 

@@ -8,7 +8,7 @@ from scipy.stats import circmean
 from scored_samples import pin, record_contract, records, store
 
 import spectrove
-from spectrove.contracts.plan import DataPlan, Reading
+from spectrove.contracts.plan import DataPlan, FileSettings
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
 from spectrove.scoring.matching import bits_hash, joint_hash
@@ -205,7 +205,7 @@ def test_what_cf_calls_missing_in_a_file_is_no_prediction(tmp_path, kind, mark, 
 def test_a_contract_of_format_1_says_under_data_that_it_holds_anomalies(tmp_path):
     contract = contract_for(tmp_path, grid(0))
     contract = contract.replace(
-        data=DataPlan(variable="t", read={"target": Reading(anomalies=True)})
+        data=DataPlan(variable="t", read={"target": FileSettings(anomalies=True)})
     )
     contract = contract.replace(draft_hash=contract.plan_hash())
     guess = grid(0).assign_attrs(units="degC")

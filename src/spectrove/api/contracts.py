@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spectrove import plugins
-from spectrove.audit.sharing import shared
-from spectrove.audit.soundness import OverlapError
+from spectrove.audit.shared_data import shared_values
+from spectrove.audit.split_checks import OverlapError
 from spectrove.baselines.selection import suited_baselines
 from spectrove.benchmark import Benchmark
 from spectrove.benchmark.checking import checked
@@ -25,8 +25,9 @@ from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
 from spectrove.errors import GatedError, InputError, MissingError, as_address, suggest, wrong_type
+from spectrove.io.addresses import Location, public_url
 from spectrove.io.files import check_free
-from spectrove.io.roots import Location, open_file, public_url
+from spectrove.io.roots import open_file
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import Submitted
 from spectrove.scoring.verification import differences
@@ -106,7 +107,7 @@ def _like(
     for earlier, later in itertools.combinations(splits, 2):
         # An instrument whose figures are plain numbers is the same in every record, by design.
         with suppress(GatedError):
-            for finding in shared(earlier, later, ["shared-instruments"]):
+            for finding in shared_values(earlier, later, ["shared-instruments"]):
                 warnings.warn(f"{finding.message} Run `spectrove audit`.", stacklevel=1)
     return contract
 

@@ -13,7 +13,7 @@ from spectrove.catalogs import verification
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
 from spectrove.errors import MissingError, as_address, as_names, whole_number
-from spectrove.io.roots import Location, StorageOptions, is_file_name
+from spectrove.io.addresses import Location, StorageOptions, is_file_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -118,7 +118,7 @@ def verify(
     root: RootLike = None,
     storage_options: StorageOptions = None,
     **places: Any,
-) -> list[verification.Verdict]:
+) -> list[verification.DatasetCheck]:
     """Check every byte of some of a root's datasets, or of all, against their digests.
 
     Returns:

@@ -18,8 +18,9 @@ from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import Description, Role, Source, check_name
 from spectrove.errors import InputError, as_names, suggest, wrong_type
+from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_free, suffix
-from spectrove.io.roots import Location, Root, StorageOptions, file_at, open_file, public_url
+from spectrove.io.roots import Root, file_at, open_file
 from spectrove.scoring import examples
 from spectrove.scoring.conversion import in_expected_units
 from spectrove.scoring.predictions.reader import (
@@ -303,6 +304,3 @@ def export_predictions(
                 replace=replace,
             )
     return Exported([public_url(out)], [])
-
-
-import_source = import_datasets  # forward # noqa

@@ -9,12 +9,12 @@ import msgspec
 
 from spectrove import shipped
 from spectrove.building import recipes
-from spectrove.catalogs.entries import Entry, described_entries
-from spectrove.catalogs.files import shipped_entries
+from spectrove.catalogs.entries import CatalogEntry, described_entries, shipped_entries
 from spectrove.catalogs.index import kept_contracts, listed
 from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import InputError, MissingError, suggest, wrong_type
-from spectrove.io.roots import Root, StorageOptions
+from spectrove.io.addresses import StorageOptions
+from spectrove.io.roots import Root
 from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from spectrove.contracts.terms import Field
 
 
-def available(root: Root) -> dict[str, Entry]:
+def available(root: Root) -> dict[str, CatalogEntry]:
     """What can be opened under `root`: under the default one, all that can be built by name too."""
     return (_buildable() if root.is_default else {}) | listed(root)
 
 
-def _buildable() -> dict[str, Entry]:
-    entries: list[Entry] = []
+def _buildable() -> dict[str, CatalogEntry]:
+    entries: list[CatalogEntry] = []
     for name in shipped.plugin_files("recipes"):
         try:  # A plug-in's datasets have no digest until they are built.
             entries += described_entries(recipes.source(name).description, "", "", {})
@@ -41,7 +41,7 @@ def _buildable() -> dict[str, Entry]:
 class DatasetInfo:
     """What the catalog says of a dataset or of its truth. It prints as text."""
 
-    entry: Entry
+    entry: CatalogEntry
     is_built: bool
 
     @property
@@ -150,7 +150,7 @@ def info(name: str, root: RootLike = None, storage_options: StorageOptions = Non
     return _contract_info(contract, known)
 
 
-def _contract_info(contract: "BenchmarkContract", known: Mapping[str, Entry]) -> Info:
+def _contract_info(contract: "BenchmarkContract", known: Mapping[str, CatalogEntry]) -> Info:
     def variables(fields: Mapping[str, "Field"]) -> str:
         units = {name: f" in {f.units}" for name, f in fields.items() if f.units not in ("", "1")}
         return "\n".join(f"{n}({', '.join(f.dims)}){units.get(n, '')}" for n, f in fields.items())
@@ -203,7 +203,7 @@ def _prediction_format(contract: "BenchmarkContract") -> str:
     return f"HDF5, Zarr, netCDF or Parquet{members}; --template FILE writes an example"
 
 
-def _with_states(entries: list[Entry], context: Context) -> list[DatasetInfo]:
+def _with_states(entries: list[CatalogEntry], context: Context) -> list[DatasetInfo]:
     """Built is what the catalog lists, less any store that was deleted from a disk since."""
     built, is_remote = listed(context.root, required=False), not context.root.is_local
     return [

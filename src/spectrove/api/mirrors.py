@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from spectrove.audit.open_cuts import open_cuts, refuse_open_cuts
-from spectrove.audit.soundness import hidden_figures
+from spectrove.audit.exposure import exposing_datasets, refuse_exposure, why_unpublishable
 from spectrove.catalogs import mirroring
 from spectrove.catalogs.index import CATALOG, kept_contracts, listed, store_names
 from spectrove.contracts.contract import BenchmarkContract
@@ -103,12 +102,12 @@ def mirror(
     present = _existing_or_empty(target)
     for digest, contract in {contract.content_hash(): contract for contract in due}.items():
         if contract.is_pinned:
-            if copied.intersection(open_cuts(contract, context, origin)):
-                refuse_open_cuts(contract, context, origin)
-            refuse_open_cuts(contract, context, present)
+            if copied.intersection(exposing_datasets(contract, context, origin)):
+                refuse_exposure(contract, context, origin)
+            refuse_exposure(contract, context, present)
         # Addresses are no part of a contract's hash, and may be signed.
         content = contract.replace(files={}).to_yaml().encode()
-        if danger := hidden_figures(contract, context):
+        if danger := why_unpublishable(contract, context):
             if digest in {given.content_hash() for given in named}:
                 raise InputError(danger)
             notes.append(f"{contract.name} {contract.version} is left out. {danger}")
@@ -123,7 +122,7 @@ def mirror(
     done = mirroring.mirror(context, target, wanted, options, contracts, entries)
     Registry.within(target).write_index()
     if not names and origin.exists(CHALLENGE):
-        from spectrove.challenge.archiving import copy_challenge
+        from spectrove.challenge.closing import copy_challenge
 
         notes += copy_challenge(origin, target)
     done.notes.extend(notes)

@@ -15,7 +15,8 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike
 from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import InputError, as_address, require, suggest, wrong_type
-from spectrove.io.roots import Location, StorageOptions, is_file_name, open_file, public_url
+from spectrove.io.addresses import Location, StorageOptions, is_file_name, public_url
+from spectrove.io.roots import open_file
 from spectrove.scoring.report import Report
 
 if TYPE_CHECKING:

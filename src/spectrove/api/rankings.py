@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import InputError, MissingError, wrong_type
-from spectrove.io.roots import Location, StorageOptions, file_at, public_url
+from spectrove.io.addresses import Location, StorageOptions, public_url
+from spectrove.io.roots import file_at
 from spectrove.scoring import ranking
 from spectrove.scoring.report import Report
 

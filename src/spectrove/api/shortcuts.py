@@ -12,7 +12,7 @@ from spectrove.contracts.lookup import ContractLike
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import InputError
-from spectrove.io.roots import Location, StorageOptions, is_file_name
+from spectrove.io.addresses import Location, StorageOptions, is_file_name
 from spectrove.scoring.examples import Examples
 from spectrove.scoring.report import Against, Comparison, Report
 from spectrove.scoring.scorer import Submitted

@@ -11,7 +11,7 @@ from spectrove.atmosphere.variable_names import FUNCTIONS, SOLAR_ZENITH
 from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
-from spectrove.scoring.predictions.interface import Block, rows_per_block
+from spectrove.scoring.predictions import Block, rows_per_block
 
 Floats = NDArray[np.float64]
 Spectra = NDArray[np.float32]

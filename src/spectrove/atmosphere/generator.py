@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.atmosphere import variable_names as names
-from spectrove.atmosphere.amlec.layout import OUR_MODEL
+from spectrove.atmosphere.amlec import OUR_MODEL
 from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists, read_line_lists
 from spectrove.atmosphere.sampling import TableDefinition, TableRecipe, latin_hypercube, reflectance
 from spectrove.building.generator import Generator, Recipe, Writer
 from spectrove.datasets.context import Context
-from spectrove.datasets.roles import role_in_name
-from spectrove.datasets.schema import Columns, Description, check_name
+from spectrove.datasets.schema import Columns, Description, check_name, role_in_name
 from spectrove.documents import convert
 from spectrove.errors import InputError
 

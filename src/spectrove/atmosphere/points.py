@@ -15,7 +15,7 @@ from spectrove.atmosphere.model.transfer import model
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Variable
 from spectrove.errors import InputError, suggest, wrong_type
-from spectrove.io.roots import Location
+from spectrove.io.addresses import Location
 from spectrove.io.tables import Table, frame_table, name_key
 from spectrove.progress import progress
 

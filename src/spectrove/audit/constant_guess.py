@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from spectrove.audit.findings import Finding
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import metric_class
 from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
-from spectrove.metrics.index import FORMULAE
 from spectrove.scoring import examples
-from spectrove.scoring.predictions.interface import Block, Predictions, rows_per_block
+from spectrove.scoring.predictions import Block, Predictions, rows_per_block
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
 
@@ -101,7 +101,7 @@ def compare_with_constant(
 
 def _loss(metric: MetricSpec, report: Report) -> float:
     """Less is better. A score with no upper bound has no value when it is perfect."""
-    formula, score = FORMULAE[metric.kind], report.scores.get(metric.key)
+    formula, score = metric_class(metric), report.scores.get(metric.key)
     if not isinstance(score, float | int):
         return -np.inf if np.isinf(formula.ideal) else np.inf
     return float(formula.loss(np.array(score)))

@@ -10,8 +10,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from spectrove.audit.label_copies import shows_labels, source_hash
-from spectrove.catalogs.delivery import list_contents
-from spectrove.catalogs.index import complete_stores, contract_key, kept_contracts
+from spectrove.catalogs.index import complete_stores, contract_key, kept_contracts, list_contents
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import kept_contract
 from spectrove.contracts.pins import hidden_datasets

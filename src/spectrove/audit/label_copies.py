@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from spectrove.audit.shared_data import STREAM
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import label_variables
 from spectrove.datasets.reader import Store
 from spectrove.datasets.schema import RECORD, RECORD_ID
 
@@ -40,7 +41,7 @@ def _shows_records(store: Store, truth: Store, contract: BenchmarkContract) -> b
     streams = [side.arrays[STREAM] for side in (store, truth) if STREAM in side.arrays]
     if len(streams) == 2 and np.intersect1d(streams[0].read(), streams[1].read()).size:
         return True
-    needed = {*contract.targets, *(metric.label for metric in contract.metrics)}
+    needed = set(label_variables(contract))
     return any(
         _has_same_labels(store, truth, name)
         for name, array in truth.arrays.items()

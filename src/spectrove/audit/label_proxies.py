@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from spectrove.audit.findings import Finding
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import label_variables
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD, RECORD_ID
-from spectrove.scoring.predictions.interface import rows_per_block
+from spectrove.scoring.predictions import rows_per_block
 
 _BINS, _MOST_CLASSES = 10, 32
 _SIGNIFICANCE = 1e-4
@@ -21,7 +22,7 @@ _FEWEST_GAPS = 20
 
 def label_proxies(contract: BenchmarkContract, dataset: StoredDataset) -> Iterator[Finding]:
     """Group records by each property, and test whether their targets differ (Kruskal-Wallis)."""
-    labels = [*contract.targets, *(metric.label for metric in contract.metrics if metric.label)]
+    labels = label_variables(contract)
     targets = {
         name: _by_record(dataset[name])
         for name in dict.fromkeys(labels)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spectrove.array_types import Floats
 from spectrove.audit.findings import Check, Finding
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
-from spectrove.scoring.predictions.interface import rows_per_block
-from spectrove.scoring.resampling import Floats
+from spectrove.scoring.predictions import rows_per_block
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -15,13 +15,13 @@ from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, wrong_type
-from spectrove.io.roots import Location
+from spectrove.io.addresses import Location
 from spectrove.io.spool import spool_blocks
 from spectrove.scoring import examples
 from spectrove.scoring.predictions import Block, Expected, Predictions, as_floats, rows_per_block
 from spectrove.scoring.predictions.writing import write_predictions
-from spectrove.scoring.report import Report
-from spectrove.scoring.scorer import evaluate
+from spectrove.scoring.report import BaselineScores, Report
+from spectrove.scoring.scorer import ModelEntry, evaluate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -69,22 +69,24 @@ class Fitted:
         step, runtime = rows_per_block(expected.row_bytes), round(time.perf_counter() - started, 3)
         return Predictions(origin, expected.variables, expected.sizes, read, step, runtime=runtime)
 
-    def predictions(self, split: str = "test"):  # type: ignore[no-untyped-def]
-        return __import__("contextlib").nullcontext(self.predict(split))
+    def score(self, split: str = "test", marks: BaselineScores | None = None) -> Report:
+        """With the held-out tracks, and the score on the contract that a degradation names.
 
-    def score(self, split: str = "test") -> Report:
-        """With the held-out tracks, and the score on the contract that a degradation names."""
+        `marks` are the scores to give skill against, where the contract itself leaves them out.
+        """
         against = None
         if other := next((spec.against for spec in self.contract.metrics if spec.against), None):
             there = Fitted(self.name, find_contract(other, self.context), self.context, self.model)
-            against = there._report(split, None)
-        return self._report(split, against)
+            against = there._report(split)
+        return self._report(split, against, marks)
 
-    def _report(self, split: str, against: Report | None) -> Report:
+    def _report(
+        self, split: str, against: Report | None = None, marks: BaselineScores | None = None
+    ) -> Report:
         contract, main = self.contract, self.predict(split)
         tracks = {name: self.predict(name) for name in contract.held_out if split == "test"}
-        evaluation = evaluate(contract, main, split, self.context, tracks=tracks, against=against)
-        return evaluation.report.replace(model=self.name)
+        entry = ModelEntry(main, tracks, against, self.name)
+        return evaluate(contract, entry, split, self.context, baseline_scores=marks).report
 
     def write(self, url: Location, split: str = "test", *, replace: bool = False) -> None:
         """Write a split's predictions, in the format that the address's extension names."""

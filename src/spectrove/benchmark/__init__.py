@@ -9,15 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from spectrove import plugins
-from spectrove.audit import open_cuts
+from spectrove.audit.exposure import remove_exposure, why_unpublishable
 from spectrove.audit.findings import Audit
-from spectrove.audit.soundness import hidden_figures
 from spectrove.baselines import selection
 from spectrove.baselines.interface import Baseline, UnsuitedError
 from spectrove.baselines.running import fit
 from spectrove.benchmark import checking, preparing
 from spectrove.benchmark.baseline_reports import BaselineReports
-from spectrove.benchmark.skill import with_gated_scores
+from spectrove.benchmark.skill import gated_scores
 from spectrove.benchmark.tasks import StaleError, field_task
 from spectrove.benchmark.training import batches_of
 from spectrove.contracts import lookup
@@ -36,15 +35,14 @@ from spectrove.errors import (
     whole_number,
     wrong_type,
 )
+from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_free, suffix
-from spectrove.io.roots import Location, StorageOptions, public_url
 from spectrove.progress import tell
-from spectrove.scoring import comparison, examples, ranking
-from spectrove.scoring.predictions import writing
-from spectrove.scoring.predictions.interface import declared_runtime
+from spectrove.scoring import examples, ranking
+from spectrove.scoring.predictions import declared_runtime, writing
 from spectrove.scoring.report import Against, Comparison, Report
-from spectrove.scoring.scorer import Submitted, compared_with, evaluate
+from spectrove.scoring.scorer import ModelEntry, Submitted, compare, compared_with, evaluate
 from spectrove.scoring.verification import discrepancies
 
 P = ParamSpec("P")
@@ -235,36 +233,22 @@ class Benchmark:
         standing = self._ready_to_score([split, *(tracks or ())], predictions)
         if not isinstance(against, Report | Against | None):
             against = self._report_on_other_contract(against, split)
-        report = evaluate(
-            with_gated_scores(self.contract, split, context),
-            predictions,
-            split,
-            context,
-            tracks=tracks,
-            against=against,
-            strict=standing.status == "exploratory",
-        ).report
         own_hash = file_hash(model, context.options_for(model)) if model else ""
-        if isinstance(against, Report) and len({own_hash, against.model_hash} - {""}) > 1:
-            raise InputError(
-                f"The {against.contract} report is of another model than this one. Enter both "
-                "contracts with the same."
-            )
-        return self._signed(report, standing).replace(
-            model=name,
-            model_hash=own_hash,
-            runtime_s=report.runtime_s if runtime is None else runtime,
-            command="spectrove.score",
-        )
+        entry = ModelEntry(predictions, tracks, against, name, own_hash, runtime, "spectrove.score")
+        marks = gated_scores(self.contract, split, context)
+        return evaluate(
+            self.contract, entry, split, context, standing=standing, baseline_scores=marks
+        ).report
 
     @_following_replacements
     def compare(self, a: Submitted, b: Submitted, split: str = "test") -> Comparison:
         """Each score of `a` less that of `b`, with an interval from the same resamples of both."""
-        strict = self._ready_to_score([split], a, b).status == "exploratory"
+        standing = self._ready_to_score([split], a, b)
         first, second = (
-            evaluate(self.contract, entry, split, self.context, strict=strict) for entry in (a, b)
+            evaluate(self.contract, entry, split, self.context, standing=standing)
+            for entry in (a, b)
         )
-        return comparison.compare(self.contract, first, second)
+        return compare(self.contract, first, second)
 
     def _ready_to_score(self, splits: Sequence[str], *entries: Submitted) -> Standing:
         contract, standing = self.prepared(*splits), self.standing
@@ -280,9 +264,6 @@ class Benchmark:
             return Report.from_json(source, self.context.options_for(source))
         return Benchmark(compared_with(self.contract), self.context).score(source, split)
 
-    def _signed(self, report: Report, standing: Standing) -> Report:
-        return report.replace(contract_hash=self.contract.content_hash(), **standing._asdict())
-
     @_following_replacements
     def verify(
         self,
@@ -295,16 +276,12 @@ class Benchmark:
         """Compute a report again from its predictions, and list where the two differ."""
         # Unlike `score`, this takes any contract under which a report may once have been made.
         contract, context = self.prepared(report.split, *(tracks or ())), self.context
+        entry = ModelEntry(predictions, tracks, report.against, stored_hash=report.predictions_hash)
+        marks = gated_scores(contract, report.split, context) if report.skill else None
         recomputed = evaluate(
-            with_gated_scores(contract, report.split, context) if report.skill else contract,
-            predictions,
-            report.split,
-            context,
-            tracks=tracks,
-            against=report.against,
-            stored_hash=report.predictions_hash,
-        ).report
-        faults = discrepancies(report, self._signed(recomputed, self.standing))
+            contract, entry, report.split, context, standing=self.standing, baseline_scores=marks
+        )
+        faults = discrepancies(report, recomputed.report)
         if model and (found := file_hash(model, context.options_for(model))) != report.model_hash:
             faults.insert(0, f"model_hash is reported as {report.model_hash!r}, and is {found!r}")
         return faults
@@ -334,12 +311,12 @@ class Benchmark:
         if standing.status == "exploratory" and not lookup.is_shipped(contract):
             checking.check_before_scoring(contract, context, [split])
             checking.check_splits(contract, context)
-        with_skill, reports = with_gated_scores(contract, split, context), BaselineReports()
+        marks, reports = gated_scores(contract, split, context), BaselineReports()
         required = chosen or [baseline.name for baseline in contract.baselines]
         for baseline in chosen or selection.default_baselines(contract):
             started = time.perf_counter()
             try:
-                report = fit(baseline, with_skill, context).score(split)
+                report = fit(baseline, contract, context).score(split, marks)
             except Exception as error:
                 # A plug-in's baseline that nobody asked for must not stop the others.
                 if baseline in required or (
@@ -350,7 +327,7 @@ class Benchmark:
                 reports.declined[str(baseline)] = str(error)
             else:
                 name = repr(baseline) if report.model in reports else report.model
-                reports[name] = self._signed(report, standing).replace(model=name)
+                reports[name] = report.replace(model=name, **standing._asdict())
                 reports.seconds[name] = round(time.perf_counter() - started, 2)
         if not reports:
             reasons = "".join(f" {name}: {reason}" for name, reason in reports.declined.items())
@@ -417,7 +394,7 @@ class Benchmark:
         if remove_open_cuts and root.exists(lookup.CHALLENGE):
             raise InputError(f"The challenge in {root} needs its datasets. Use another root.")
         contract = self._as_now_written(may_cut_again=True)
-        if remove_open_cuts and (removed := open_cuts.remove_open_cuts(contract, context)):
+        if remove_open_cuts and (removed := remove_exposure(contract, context)):
             tell(f"Removed {', '.join(removed)}.")
         self.contract = contract = checking.checked(contract, context)
         is_gated = contract.data and contract.data.gated and root.has_private
@@ -433,7 +410,7 @@ class Benchmark:
                 f"{contract.name} {contract.version} is registered with other rules, so reports "
                 "under these are exploratory. Raise the version."
             )
-        if danger := hidden_figures(contract, context):
+        if danger := why_unpublishable(contract, context):
             tell(f"Keep this contract private. {danger}")
         else:
             self._keep_copy()
@@ -451,7 +428,7 @@ class Benchmark:
             lookup.is_shipped(written) or (written.is_pinned and registry.refuse_rival(written))
         ):
             self.contract = checking.checked(self._as_now_written(), self.context)
-            if danger := hidden_figures(self.contract, self.context):
+            if danger := why_unpublishable(self.contract, self.context):
                 raise InputError(danger)
             registry.refuse_rival(self.contract)
             self._keep_copy()

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from spectrove import shipped
-from spectrove.audit import open_cuts
-from spectrove.audit.soundness import check_datasets
+from spectrove.audit import exposure
+from spectrove.audit.split_checks import check_datasets
 from spectrove.baselines.selection import baseline_for, check_baselines
 from spectrove.catalogs.index import kept_contracts
-from spectrove.contracts import lookup, pins
+from spectrove.contracts import groups, lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.keys import check_inputs, check_keys
 from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
-from spectrove.io.roots import Location, Root
+from spectrove.io.addresses import Location
+from spectrove.io.roots import Root
 from spectrove.progress import tell
-from spectrove.scoring import groups
 
 
 def check_before_scoring(
@@ -42,8 +42,8 @@ def check_splits(contract: BenchmarkContract, context: Context) -> None:
     """Refuse splits that overlap, groups that don't exist, and gated labels that are shown."""
     check_datasets(contract, context)
     with suppress(GatedError):
-        groups.check_keys(contract, context)
-    open_cuts.refuse_open_cuts(contract, context, context.root)
+        groups.check_groups(contract, context)
+    exposure.refuse_exposure(contract, context, context.root)
 
 
 def checked(contract: BenchmarkContract, context: Context) -> BenchmarkContract:
@@ -87,7 +87,7 @@ def warn_of_shown_labels(contract: BenchmarkContract, context: Context) -> None:
     root = context.root
     for name in kept_contracts(root) if contract.data and not contract.data.gated else ():
         other = _kept(name, root)
-        cuts = open_cuts.open_cuts(other, context, root) if other and other.is_pinned else []
+        cuts = exposure.exposing_datasets(other, context, root) if other and other.is_pinned else []
         if set(cuts) & set(contract.datasets()):
             tell(f"{contract.name} shows labels that {name} gates. Don't publish them together.")
 

@@ -7,9 +7,7 @@ from spectrove.baselines.running import fit
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.pins import gated_datasets, open_truth
 from spectrove.datasets.context import Context
-
-BaselineScores = dict[str, dict[str, float]]
-"""By baseline, its `Report.figures()`."""
+from spectrove.scoring.report import BaselineScores
 
 
 def with_baseline_scores(contract: BenchmarkContract, context: Context) -> BenchmarkContract:
@@ -28,26 +26,21 @@ def with_baseline_scores(contract: BenchmarkContract, context: Context) -> Bench
     return contract
 
 
-def with_gated_scores(
+def gated_scores(
     contract: BenchmarkContract, split: str, context: Context
-) -> BenchmarkContract:
-    """A contract to score with, which has the baseline scores that a gated one leaves out.
-
-    Its hash is not the contract's, so a report must be given that afterwards.
-    """
+) -> BaselineScores | None:
+    """The baselines' scores on a split, if the contract leaves them out because it is gated."""
     is_cut = contract.data or contract.chain
     if not is_cut or split != "test" or split in contract.baseline_scores:
-        return contract
+        return None
     if not (contract.baselines and gated_datasets(contract, split, context)):
-        return contract
+        return None
     root, key = context.root, _private_key(contract)
     if root.has_private and (content := root.private.read_if_present(key)):
         origin = f"{root.private}/{key}"
-        scores = documents.convert(documents.parse(content, origin), BaselineScores, origin)
-    else:
-        open_truth(contract, split, context)  # Refuses whoever has no labels before any fitting.
-        scores = _run(contract, context, [split]).get(split, {})
-    return contract.replace(baseline_scores=contract.baseline_scores | {split: scores})
+        return documents.convert(documents.parse(content, origin), BaselineScores, origin)
+    open_truth(contract, split, context)  # Refuses whoever has no labels before any fitting.
+    return _run(contract, context, [split]).get(split)
 
 
 def _run(

@@ -8,7 +8,7 @@ from spectrove import plugins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.io.roots import Location
+from spectrove.io.addresses import Location
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from spectrove.datasets.array import Array
 from spectrove.datasets.batching import Batches, loader_worker
-from spectrove.datasets.hashing import power_of_two_below
-from spectrove.datasets.ordering import Order, Share
+from spectrove.datasets.manifest import power_of_two_below
+from spectrove.datasets.ordering import EpochOrder, Share
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, as_names, first_few, suggest, whole_number
 
@@ -60,8 +60,14 @@ def batches_of(
     largest = max(sized, key=lambda array: array.row_bytes)
     fitting = power_of_two_below(whole_number("buffer_rows", buffer_rows, 1) // 2)
     shard_rows = max(min(largest.shard_rows, fitting), largest.chunk_rows)
-    order = Order(
-        len(largest), shard_rows, buffer_rows, batch_size, shuffle, seed, drop_last, ranks
+    order = EpochOrder(
+        len(largest),
+        shard_rows,
+        buffer_rows,
+        batch_size,
+        seed if shuffle else None,
+        drop_last,
+        ranks,
     )
     made = Batches(arrays, order, None if num_workers is None else workers, root.threads)
     made.set_epoch(whole_number("epoch", epoch, 0), whole_number("start", start, 0))

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 from spectrove import plugins
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Access, Description, Source
-from spectrove.io.roots import Location, public_url
+from spectrove.io.addresses import Location, public_url
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -11,7 +11,8 @@ from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Source
 from spectrove.documents import parse
 from spectrove.errors import InputError, MissingError, PluginError, first_few, suggest, wrong_type
-from spectrove.io.roots import Location, is_file_name, public_url, read_document
+from spectrove.io.addresses import Location, is_file_name, public_url
+from spectrove.io.roots import read_document
 from spectrove.shipped import recipe_files
 
 RecipeLike = Location | Mapping[str, Any]

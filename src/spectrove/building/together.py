@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from spectrove.building.builder import build_source
-from spectrove.catalogs.delivery import list_contents
-from spectrove.catalogs.index import CATALOG, listed
-from spectrove.datasets.claims import OvertakenError
+from spectrove.catalogs.index import CATALOG, list_contents, listed
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.metadata import UNFINISHED
 from spectrove.datasets.schema import RECORD, RECORD_ID, Columns, Description, Source
-from spectrove.datasets.staging import Place, Staging
+from spectrove.datasets.staging import DatasetPlace, OvertakenError, Staging
 from spectrove.errors import InputError, SpectroveError
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 from spectrove.progress import progress
 
 # In this order, so that no contract outlasts its datasets, and no dataset its truth.
@@ -111,7 +110,7 @@ def _remove_added(before: Mapping[Root, set[str]], names: Collection[str]) -> No
     # A staging folder may already be what readers see, and `discard` then puts it in place.
     for root, key in added():
         if key.startswith(f"{UNFINISHED}/") and not root.exists(key):
-            Staging(Place(Path(key).stem, roots[0], roots[-1]), f"{key}/").discard()
+            Staging(DatasetPlace(Path(key).stem, roots[0], roots[-1]), f"{key}/").discard()
     for root, key in added():
         root.remove(key)
 

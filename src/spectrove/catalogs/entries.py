@@ -219,6 +219,3 @@ def _file(readers: dict[str, Any], data: dict[str, Any], contracts: tuple[str, .
 
 def _json(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
-
-
-Entry = CatalogEntry  # forward # noqa

@@ -65,7 +65,7 @@ def mirror(
     source: Context | Root,
     destination: Root,
     names: Sequence[str],
-    options: MirrorOptions = MirrorOptions(),  # noqa: B008, as it is frozen
+    options: MirrorOptions = MirrorOptions(),
     contracts: Mapping[str, bytes] | None = None,
     files: Mapping[str, bytes] | None = None,
 ) -> Mirrored:

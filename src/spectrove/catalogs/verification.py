@@ -81,6 +81,3 @@ def _faults(store: Store, catalog: dict[str, CatalogEntry]) -> Iterator[str]:
             return found
 
         yield from filter(None, in_parallel(fault, shards, store.root))
-
-
-Verdict = DatasetCheck  # forward # noqa

@@ -24,9 +24,10 @@ from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
 from spectrove.documents import convert
 from spectrove.errors import InputError, as_address, as_names, check_types, whole_number
+from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_free, suffix
-from spectrove.io.roots import Location, Root, StorageOptions, open_file, public_url
+from spectrove.io.roots import Root, open_file
 
 
 class Invitation(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -10,8 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from spectrove.building.builder import build_source
-from spectrove.catalogs.delivery import list_contents
-from spectrove.catalogs.index import contract_key
+from spectrove.catalogs.index import contract_key, list_contents
 from spectrove.catalogs.mirroring import copy_stores
 from spectrove.challenge.blinding import reseeded
 from spectrove.challenge.entries import (

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from spectrove.audit.exposure import refuse_exposure_in_any_file
 from spectrove.audit.split_checks import check_datasets
 from spectrove.baselines.running import fit
-from spectrove.catalogs.delivery import list_contents
-from spectrove.catalogs.index import contract_key
+from spectrove.catalogs.index import contract_key, list_contents
 from spectrove.challenge import blinding, permissions
 from spectrove.challenge.entries import describe_entry, receipt_of, scratch_folder, store_entry
 from spectrove.challenge.ledger import LEDGER, Ledger, LedgerRecord, new_verdict

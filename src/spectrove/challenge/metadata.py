@@ -10,8 +10,9 @@ import msgspec
 from spectrove import documents
 from spectrove.datasets.manifest import Hash
 from spectrove.errors import InputError
+from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_size
-from spectrove.io.roots import Location, StorageOptions, file_at, public_url
+from spectrove.io.roots import file_at
 from spectrove.io.text import read_text
 
 MAX_METADATA_BYTES = 64 << 10

@@ -29,7 +29,8 @@ from spectrove.contracts.pins import pinned
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import Access
 from spectrove.errors import InputError, MissingError, as_address, check_types
-from spectrove.io.roots import Location, Root, StorageOptions
+from spectrove.io.addresses import Location, StorageOptions
+from spectrove.io.roots import Root
 from spectrove.scoring.display import number, span
 from spectrove.scoring.report import Interval, Report
 from spectrove.scoring.scorer import Evaluation, evaluate

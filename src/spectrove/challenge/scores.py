@@ -17,11 +17,11 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
+from spectrove.metrics.bootstrap import Subset
 from spectrove.scoring import examples
-from spectrove.scoring.predictions.interface import Expected
+from spectrove.scoring.predictions import Expected
 from spectrove.scoring.predictions.writing import extensions
-from spectrove.scoring.resampling import Subset
-from spectrove.scoring.scorer import Evaluation, evaluate
+from spectrove.scoring.scorer import Evaluation, ModelEntry, evaluate
 
 OPEN_DIGITS = 4
 """All 16 digits of one score could spell out which of some 50 records are in the subset."""
@@ -81,12 +81,14 @@ def _expected(contract: BenchmarkContract, split: str, context: Context) -> Expe
 def score(
     storage: ChallengeStorage, seed: SecretSeed, entry: EntryManifest, folder: Path, **options: Any
 ) -> ScoredEntry:
-    """Score trusted files in this process. `options` are `evaluate`'s, for the whole test set."""
+    """Score trusted files in this process. `options` are `ModelEntry`'s, for the whole test set."""
     tracks = {split: folder / name for split, name in entry.predictions.items()}
     contract, main = storage.contracts[entry.contract], tracks.pop("test")
-    scoring = partial(evaluate, contract, main, "test", storage.context, tracks=tracks)
-    whole = scoring(**options)  # On all of the data first, so no refusal depends on the subset.
-    part = scoring(subset=Subset(storage.rules.terms.subset, seed.key("subset")))
+    scoring = partial(evaluate, contract, split="test", context=storage.context)
+    # On all of the data first, so no refusal depends on the subset.
+    whole = scoring(ModelEntry(main, tracks, **options))
+    subset = Subset(storage.rules.terms.subset, seed.key("subset"))
+    part = scoring(ModelEntry(main, tracks), subset=subset)
     counts = {found.report.tracks[found.report.track].count for found in (whole, part)}
     return ScoredEntry(whole, ranked_scores(part, OPEN_DIGITS), len(counts) == 1)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from spectrove.array_types import Floats
 from spectrove.challenge.entries import EntryManifest
 from spectrove.challenge.inbox import invited
 from spectrove.challenge.leaderboard import Leaderboard, LeaderboardRow, LeaderboardTable
@@ -16,10 +17,10 @@ from spectrove.challenge.ledger import EntryVerdict, Ledger, counted_entries
 from spectrove.challenge.scores import RankedScores, open_key, without_signs
 from spectrove.challenge.storage import FINAL, ChallengeStorage, from_json
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.metrics.index import FORMULAE
-from spectrove.scoring.comparison import difference
+from spectrove.contracts.metric_uses import metric_class
+from spectrove.metrics.bootstrap import interval
 from spectrove.scoring.ranking import places, weighted_ranks
-from spectrove.scoring.resampling import Floats, interval
+from spectrove.scoring.scorer import difference
 from spectrove.version import __version__
 
 
@@ -104,7 +105,7 @@ def _table(
     contract: BenchmarkContract, metric: str, weight: float, models: list[dict[str, _ModelResult]]
 ) -> LeaderboardTable:
     results = [model[contract.name] for model in models if contract.name in model]
-    formula = FORMULAE[contract.primary.kind]
+    formula = metric_class(contract.primary)
 
     def is_tie(first: int, second: int) -> bool:
         a, b = results[first].values, results[second].values
@@ -128,7 +129,7 @@ def _overall(storage: ChallengeStorage, models: list[dict[str, _ModelResult]]) -
     count = max((len(result.values) for model in models for result in model.values()), default=1)
     losses = np.full((count, len(models), len(contests)), np.nan)
     for column, contest in enumerate(contests):
-        loss = FORMULAE[storage.contracts[contest.contract].primary.kind].loss
+        loss = metric_class(storage.contracts[contest.contract].primary).loss
         for index, model in enumerate(models):
             if result := model.get(contest.contract):
                 own = loss(result.values)

@@ -16,7 +16,8 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import CHALLENGE
 from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 
 T = TypeVar("T")
 

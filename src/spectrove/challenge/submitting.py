@@ -18,6 +18,7 @@ from spectrove.challenge.rules import now
 from spectrove.challenge.scores import size_limits
 from spectrove.challenge.storage import INBOX_MARK, RESULTS, ChallengeStorage
 from spectrove.errors import InputError
+from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.io.files import (
     COMPRESSIONS,
     LocalFile,
@@ -27,7 +28,7 @@ from spectrove.io.files import (
     readable,
     suffix,
 )
-from spectrove.io.roots import Root, StorageOptions, public_url
+from spectrove.io.roots import Root
 from spectrove.io.text import decompressed
 from spectrove.scoring.scorer import check_predictions
 

@@ -24,7 +24,7 @@ _MODULES = {
     "baseline": "benchmarks",
     "score": "benchmarks",
     "compare": "benchmarks",
-    "rank": "ranking",
+    "rank": "exchange",
     "import": "exchange",
     "export": "exchange",
     "contract": "contracts",

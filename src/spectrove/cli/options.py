@@ -84,29 +84,3 @@ def command_line() -> str:
             for value in given if isinstance(given, tuple) else [given]:
                 words += flag if value is True else [*flag, without_credentials(str(value))]
     return f"{context.command_path} {shlex.join(words)}"
-
-
-# transition: all below goes once no command uses it.
-def with_root(function: Callback) -> Callback:
-    """Add `--root`, `--private-root` and `--cache`, and pass them on as one `root: Root`."""
-
-    @click.option("--root", metavar="URL", help="Where datasets are [$SPECTROVE_ROOT or ./data].")
-    @click.option("--private-root", metavar="URL", help="Where gated truth is.")
-    @click.option("--cache", metavar="DIR", help="Keep what is read from a remote root here.")
-    @functools.wraps(function)
-    def run(
-        *, root: str | None, private_root: str | None, cache: str | None, **arguments: object
-    ) -> object:
-        from spectrove.io.roots import Root
-
-        return function(root=Root.at(root, private=private_root, cache=cache), **arguments)
-
-    return run
-
-
-lines_option = click.option(
-    "--lines", multiple=True, metavar="URL", help="A HITRAN line file; may be repeated."
-)
-
-
-registry_option = click.option("--registry", metavar="URL", help=_PLACES["registry"])

@@ -34,7 +34,8 @@ from spectrove.contracts.terms import (
 from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest, wrong_type
-from spectrove.io.roots import StorageOptions, open_file, public_url, read_document
+from spectrove.io.addresses import StorageOptions, public_url
+from spectrove.io.roots import open_file, read_document
 
 FORMAT = 1
 SPLITS = ("train", "val", "test")

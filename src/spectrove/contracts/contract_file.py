@@ -9,7 +9,8 @@ import yaml
 from spectrove import documents
 from spectrove.contracts.contract import DERIVED, BenchmarkContract
 from spectrove.errors import InputError
-from spectrove.io.roots import Location, local_path, open_file, public_url
+from spectrove.io.addresses import Location, local_path, public_url
+from spectrove.io.roots import open_file
 from spectrove.io.text import read_text
 
 _MARK = "# From here on, written by `spectrove contract check`."

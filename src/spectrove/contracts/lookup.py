@@ -13,7 +13,8 @@ from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, MissingError, SpectroveError, suggest, wrong_type
-from spectrove.io.roots import Location, Root, is_file_name, local_path
+from spectrove.io.addresses import Location, is_file_name, local_path
+from spectrove.io.roots import Root
 
 ContractLike = BenchmarkContract | Location | Mapping[str, Any]
 """A contract's name, its file at any URL, its keys, or the contract itself."""
@@ -83,7 +84,7 @@ def kept_contract(name: str, root: Root) -> BenchmarkContract | None:
 
 def keep_contract(contract: BenchmarkContract, root: Root, *, replace: bool = False) -> None:
     """Put a contract in a root, where its name then finds it. Its addresses are left out."""
-    from spectrove.catalogs.delivery import list_contents
+    from spectrove.catalogs.index import list_contents
 
     if contract.name in shipped.contract_files():
         raise InputError(f"{contract.name} is a shipped contract. Choose another name.")

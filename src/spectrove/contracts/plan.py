@@ -4,11 +4,6 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from spectrove.contracts.splitters import BlockSettings as Blocks  # forward # noqa
-from spectrove.contracts.splitters import CausalSettings as Causal  # forward # noqa
-from spectrove.contracts.splitters import PlatformSettings as Platforms  # forward # noqa
-from spectrove.contracts.splitters import RegionSettings as Regions  # forward # noqa
-from spectrove.contracts.splitters import SplitterSettings as SplitterSpec  # forward # noqa
 from spectrove.contracts.terms import Positive, Quantity
 from spectrove.datasets.schema import VariableName
 from spectrove.documents import Document
@@ -91,6 +86,3 @@ class DataPlan(Document, frozen=True, kw_only=True):
     gated: bool = False
     """Keep the test labels in the private root."""
     read: dict[FileRole, FileSettings] = {}
-
-
-Reading = FileSettings  # forward # noqa

@@ -108,10 +108,6 @@ class MetricSpec(Document, frozen=True, kw_only=True):
     def key(self) -> str:
         return self.name or self.kind.replace("-", "_")
 
-    @property  # forward
-    def label(self) -> str | None:  # forward
-        return self.settings.get("label")  # forward
-
     @property
     def all_settings(self) -> dict[str, Any]:
         """With `against` and `frozen`, which are read even where the metric is not installed."""

@@ -9,7 +9,8 @@ from spectrove import plugins
 from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import METADATA
 from spectrove.errors import InputError, check_types, suggest, wrong_type
-from spectrove.io.roots import Location, Root, StorageOptions, local_path, options_for
+from spectrove.io.addresses import Location, StorageOptions, local_path
+from spectrove.io.roots import Root, options_for
 
 if TYPE_CHECKING:
     from spectrove.datasets.reader import StoredDataset

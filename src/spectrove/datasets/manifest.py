@@ -189,6 +189,3 @@ class Manifest(Document, frozen=True, kw_only=True):
             name: variable_digest(self.description, name, array.shards)
             for name, array in self.arrays.items()
         }
-
-
-Layout = ShardLayout  # forward # noqa

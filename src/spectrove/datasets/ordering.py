@@ -104,6 +104,3 @@ class EpochOrder:
         # NumPy keeps a bit generator's stream from one release to the next, but not `shuffle`'s.
         keys = np.random.PCG64([epoch, stream, self.seed or 0]).random_raw(count)
         return np.argsort(keys, kind="stable")
-
-
-def Order(a, b, c, d, shuffle, seed, *rest): return EpochOrder(a, b, c, d, seed if shuffle else None, *rest)  # type: ignore # forward # noqa # fmt: skip

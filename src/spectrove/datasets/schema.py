@@ -104,7 +104,7 @@ class Description(Document, frozen=True, kw_only=True):
     """The length of each dimension. The first one counts the dataset's records."""
     variables: dict[VariableName, Variable]
     recipe: dict[str, Any] = {}
-    """Everything that determines the values, as JSON, with no path or address. Its hash names the recipe."""
+    """All that determines the values, as JSON, with no address. Its hash names the recipe."""
     title: str = ""
     tasks: tuple[str, ...] = ()
     tier: str = "standard"

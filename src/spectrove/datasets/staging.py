@@ -331,6 +331,3 @@ def check_listing(root: Root, manifest: Manifest, folder: str = "") -> None:
             f"{root}/{key} lacks {len(lacking):,} of the files that were written, such as "
             f"{lacking[0]}. Run the command again."
         )
-
-
-Place = DatasetPlace  # forward # noqa

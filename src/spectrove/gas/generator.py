@@ -106,7 +106,7 @@ class GasGenerator(Generator):
                 )
 
     def export(self, description: Description, arrays: Mapping[str, "Array"]) -> dict[str, Writer]:
-        from spectrove.gas.spektran.exporting import write_dataset  # It imports h5py.
+        from spectrove.gas.spektran.dataset_files import write_dataset
 
         return {f"{description.name}.h5": lambda out: write_dataset(out, description, arrays)}
 

@@ -1,4 +1,4 @@
-"""Opening a user's NetCDF, Zarr or station table, and giving its coordinates our names and order."""
+"""Opening a user's NetCDF, Zarr or station table, with coordinates in our names and order."""
 
 import re
 import warnings
@@ -16,15 +16,15 @@ from spectrove.geo import calendars
 from spectrove.geo.calendars import CLOCK_TOLERANCE, DAY, Seconds, clock_errors, seconds
 from spectrove.geo.coordinate_names import NAMES, STANDARD_NAMES
 from spectrove.geo.decoding import decoded, open_netcdf
+from spectrove.io.addresses import Location, public_url
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable
-from spectrove.io.roots import Location, Root, public_url
+from spectrove.io.roots import Root
 
 if TYPE_CHECKING:
     from spectrove.io.tables import Table
 
 CoordinateNames = Mapping[str, Hashable]
 """A dataset's own name for each of our coordinates."""
-Found = CoordinateNames  # forward # noqa
 
 _UNITS = {"lat": re.compile(r"degrees?_?(north|N)"), "lon": re.compile(r"degrees?_?(east|E)")}
 _NOT_GEOGRAPHIC = re.compile(r"grid_(lat|long)itude|projection_[xy]_.*coordinate")

@@ -77,7 +77,8 @@ class CsvParser:
                 )
                 raise InputError(
                     f"{self.origin}, line {rows[index][0]}: the table has {width} columns, and "
-                    f"this row, which starts {kept.split(self.delimiter)[0].strip()[:40]!r}, has {found}. {cause}"
+                    f"this row, which starts {kept.split(self.delimiter)[0].strip()[:40]!r}, "
+                    f"has {found}. {cause}"
                 )
             texts[index] = kept + "\n"
         if misfits:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 
 from spectrove.documents import content_hash
 from spectrove.errors import ListingError, MissingError
+from spectrove.io.addresses import Location, StorageOptions
 from spectrove.io.files import is_zarr, readable
-from spectrove.io.roots import Location, Root, StorageOptions, file_at, in_parallel
+from spectrove.io.roots import Root, file_at, in_parallel
 from spectrove.progress import progress
 
 _PIECE_BYTES = 4 << 20

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from spectrove.errors import DeniedError, InputError, SpectroveError
-from spectrove.io.roots import Location, Root, StorageOptions, file_at, local_path, public_url
+from spectrove.io.addresses import Location, StorageOptions, local_path, public_url
+from spectrove.io.roots import Root, file_at
 from spectrove.progress import progress
 
 FileFormat = Literal["hdf5", "netcdf3", "parquet", "zip", "gzip", "bz2", "lzma", "text"]

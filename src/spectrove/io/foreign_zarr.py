@@ -23,9 +23,9 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from spectrove.errors import MissingError
 from spectrove.io.files import too_many_values
 from spectrove.io.fills import UnwrittenError
-from spectrove.io.roots import LocalRoot, Root
+from spectrove.io.local import LocalRoot
+from spectrove.io.roots import Root
 from spectrove.io.zarr_layout import ChunkLayout, ZarrLimits, refusal
-from spectrove.io.zarr_layout import ZarrLimits as Limits  # forward # noqa
 
 MAX_ARRAYS = 1000
 MAX_METADATA_BYTES = 16 << 20

@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
+from typing import IO, Any, Literal, TypeVar, cast
 
 from spectrove.documents import MAX_BYTES
 from spectrove.errors import (
@@ -78,15 +78,6 @@ class Root(ABC):
             root.cache = _folder(cache, None)
             root.cache.is_durable = False
         return root
-
-    if not TYPE_CHECKING:
-        # TRANSITION: lets callers that still pass a Root where a Context is due keep running.
-        def __getattr__(self, name: str):
-            if name not in ("root", "dataset", "has", "side_files", "options_for", "storage_options", "registry", "forget"):  # fmt: skip  # noqa: E501
-                raise AttributeError(name)
-            from spectrove.datasets.context import Context
-
-            return getattr(Context(self), name)
 
     def make(self, *, public: bool = False) -> bool:
         """Create the repository that a root on the Hub needs. True if it is new."""
@@ -277,14 +268,11 @@ def probe_key() -> str:
 
 
 def _folder(url: Location, storage_options: StorageOptions) -> Root:
-    root: Root
     if path := local_path(url):
-        root = pkgutil.resolve_name("spectrove.io.local:LocalRoot")(path)
-    else:
-        url = os.fspath(url)
-        name = next(name for starts, name in _REMOTE_CLASSES.items() if url.startswith(starts))
-        root = pkgutil.resolve_name(name)(url, storage_options)
-    return root
+        return cast(Root, pkgutil.resolve_name("spectrove.io.local:LocalRoot")(path))
+    url = os.fspath(url)
+    name = next(name for starts, name in _REMOTE_CLASSES.items() if url.startswith(starts))
+    return cast(Root, pkgutil.resolve_name(name)(url, storage_options))
 
 
 def options_for(url: Location, root: Root, storage_options: StorageOptions) -> StorageOptions:
@@ -338,15 +326,3 @@ def read_document(url: Location, storage_options: StorageOptions = None) -> byte
         return folder.read(key, 0, MAX_BYTES + 1)
     with folder.open(key) as file:  # It may be a pipe.
         return file.read(MAX_BYTES + 1)
-
-
-from spectrove.io.addresses import Location  # forward # noqa
-from spectrove.io.addresses import StorageOptions  # forward # noqa
-from spectrove.io.addresses import public_url  # forward # noqa
-from spectrove.io.addresses import is_file_name  # forward # noqa
-from spectrove.io.addresses import local_path  # forward # noqa
-from spectrove.io.addresses import checked_key  # forward # noqa
-from spectrove.io.addresses import service  # forward # noqa
-
-
-def __getattr__(name: str) -> Any: return pkgutil.resolve_name("spectrove.io.local:LocalRoot") if name == "LocalRoot" else object.__getattribute__(Root, name + " is missing")  # forward # noqa  # fmt: skip

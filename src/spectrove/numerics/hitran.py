@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, StorageError, require
 from spectrove.io import text
-from spectrove.io.roots import StorageOptions, open_file, public_url
+from spectrove.io.addresses import StorageOptions, public_url
+from spectrove.io.roots import open_file
 from spectrove.shipped import cache_folder
 
 Lines = NDArray[np.float64]

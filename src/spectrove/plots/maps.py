@@ -1,6 +1,5 @@
 """Maps of a field, and of where and when a contract's splits are."""
 
-
 import xarray as xr
 from matplotlib.figure import Figure
 

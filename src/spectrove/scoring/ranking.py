@@ -12,7 +12,7 @@ from spectrove import plugins
 from spectrove.array_types import Floats, Integers
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
-from spectrove.io.roots import Location, public_url
+from spectrove.io.addresses import Location, public_url
 from spectrove.scoring.display import number
 from spectrove.scoring.report import Report
 from spectrove.text_tables import text_table

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spectrove.contracts import groups
 from spectrove.contracts.metric_uses import needed_variables
 from spectrove.datasets.array import Array
-from spectrove.datasets.hashing import power_of_two_below
+from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.schema import RECORD, RECORD_ID
 from spectrove.errors import InputError
 from spectrove.io.cells import PIECE_ROWS, Texts

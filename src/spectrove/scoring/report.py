@@ -11,13 +11,15 @@ import msgspec
 from spectrove import documents
 from spectrove.contracts.registry import Standing, Status
 from spectrove.errors import InputError, MissingError
-from spectrove.io.roots import StorageOptions, open_file, public_url, read_document
+from spectrove.io.addresses import StorageOptions, public_url
+from spectrove.io.roots import open_file, read_document
 from spectrove.scoring.display import Page, Table, number, span
 
 FORMAT = 1
 Interval = tuple[float, float]
 Winner = Literal["a", "b", "tie"]
-Verdict = Winner  # forward # noqa
+BaselineScores = dict[str, dict[str, float]]
+"""By baseline, its `Report.figures()`."""
 _FROZEN_DIGITS = 7
 
 

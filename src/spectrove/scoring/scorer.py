@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,15 @@ from spectrove.scoring.matching import Hasher, Matcher, bits_hash, joint_hash, v
 from spectrove.scoring.predictions import Predictions
 from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
 from spectrove.scoring.record_matching import RecordMatcher
-from spectrove.scoring.report import Against, Comparison, Difference, Report, TrackFigures, Winner
+from spectrove.scoring.report import (
+    Against,
+    BaselineScores,
+    Comparison,
+    Difference,
+    Report,
+    TrackFigures,
+    Winner,
+)
 from spectrove.scoring.summary import TrackSummary, TrackSums
 from spectrove.version import __version__
 
@@ -79,9 +87,7 @@ def evaluate(
     *,
     subset: Subset | None = None,
     standing: Standing | None = None,
-    baseline_scores: dict[str, dict[str, float]] | None = None,
-    strict: bool = False,  # forward
-    **old: Any,  # forward
+    baseline_scores: BaselineScores | None = None,
 ) -> Evaluation:
     """Score an entry on every track of a split, against data that has the contract's pins.
 
@@ -92,7 +98,6 @@ def evaluate(
         baseline_scores: By baseline, the split's figures where a gated contract leaves them out.
     """
     entry = entry if isinstance(entry, ModelEntry) else ModelEntry(entry)
-    entry = replace(entry, **old)  # forward
     against, matcher_class = _against(contract, split, entry), _matcher_class(contract)
     sources = _by_split(contract, split, entry)
     matchers = [matcher_class(contract, name, context, with_truth=True) for name in sources]
@@ -103,7 +108,6 @@ def evaluate(
     listed = {name for sums in matched[0].tracks.values() for name in sums.groupings}
     idle_keys = list(groups.idle_keys(contract, [*main.references.values()], listed))
     can_be_corrected = standing and standing.status == "exploratory" and entry.stored_hash is None
-    can_be_corrected = can_be_corrected or strict  # forward
     if idle_keys and can_be_corrected and split == "test":
         raise InputError(f"{contract.name}: {idle_keys[0]}")
     digest = _entry_hash(matched)

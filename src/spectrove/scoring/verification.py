@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from spectrove.io.file_hash import file_hash as model_hash  # forward # noqa
 from spectrove.scoring.report import Report
 
 # Sums differ in their last bits between CPUs, and float32 arithmetic in its last but one.

@@ -127,8 +127,6 @@ class Splitter(documents.Document, frozen=True, kw_only=True):
         locations = self._locate(data)
         return next(self._buffered([self.roles(locations)], locations, val_buffer=val_buffer))
 
-    def layout(self, data: GeoData) -> GeoData: return data  # forward # noqa # fmt: skip
-
     def _locate(self, data: GeoData) -> Locations:
         return Locations(data, getattr(self, "platform_field", None))
 

@@ -23,7 +23,8 @@ from spectrove.documents import to_yaml
 from spectrove.errors import InputError, suggest
 from spectrove.geo import calendars
 from spectrove.geo.sphere import KM_PER_DEGREE
-from spectrove.io.roots import Location, Root
+from spectrove.io.addresses import Location
+from spectrove.io.roots import Root
 from spectrove.splits.scales import Scales
 from spectrove.tasks.fields import Grid, Points
 from spectrove.tasks.recipe import RESERVED_NAMES, RULES, checked_plan

@@ -16,7 +16,7 @@ from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
 from spectrove.geo.calendars import Seconds
 from spectrove.geo.regridding import to_grid
-from spectrove.scoring.overlap import labels_among_inputs
+from spectrove.scoring.examples import labels_among_inputs
 from spectrove.splits.overlap import find_twins
 from spectrove.splits.partition import TEST
 from spectrove.tasks.fields import Grid, Points

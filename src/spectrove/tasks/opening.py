@@ -17,9 +17,9 @@ from spectrove.contracts.plan import FileSettings
 from spectrove.errors import InputError, first_few, suggest
 from spectrove.geo import calendars, cf
 from spectrove.geo.coordinate_names import NAMES
+from spectrove.io.addresses import public_url
 from spectrove.io.files import readable
 from spectrove.io.fills import UnwrittenError
-from spectrove.io.roots import public_url
 from spectrove.tasks.fields import GRID_DIMS
 
 _GRID_JITTER, _POINT_JITTER = 440, 30
@@ -135,7 +135,7 @@ class OpenedFile:
         return choices[0] if len(choices := alike or known) == 1 else name
 
     @cached_property
-    def coordinates(self) -> cf.Found:
+    def coordinates(self) -> cf.CoordinateNames:
         """The file's names for the variable's coordinates."""
         found = self._matches(self.name if self.name in self.candidates else None)
         if unused := set(self.settings.coordinates) - {*found["lat"], *found["lon"]}:

@@ -18,7 +18,7 @@ from spectrove.contracts.terms import Carrier, SplitDatasets
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import check_name
 from spectrove.errors import InputError, MissingError
-from spectrove.io.roots import Location, public_url
+from spectrove.io.addresses import Location, public_url
 from spectrove.tasks.recipe import CutRecipe
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spectrove.errors import first_few, suggest
 from spectrove.geo import cf, decoding
-from spectrove.io.roots import public_url
+from spectrove.io.addresses import public_url
 from spectrove.splits.locations import as_text, flattened
 from spectrove.tasks.fields import GRID_DIMS, Grid, Points, Values
 from spectrove.tasks.opening import OpenedFile

@@ -13,9 +13,10 @@ from spectrove.atmosphere.amlec.lut_data import ScenarioGrid, TableFile, read_ta
 from spectrove.building.together import check_finite
 from spectrove.datasets.schema import Columns, Description
 from spectrove.errors import InputError, MissingError
+from spectrove.io.addresses import local_path
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import LocalFile
-from spectrove.io.roots import Root, local_path
+from spectrove.io.roots import Root
 from spectrove.io.tables import read_matrix
 from spectrove.scoring.predictions.reader import InputFile
 

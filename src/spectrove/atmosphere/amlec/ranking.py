@@ -6,7 +6,8 @@ from collections.abc import Callable
 from spectrove.catalogs.index import kept_contracts
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.io.roots import Location, Root, StorageOptions
+from spectrove.io.addresses import Location, StorageOptions
+from spectrove.io.roots import Root
 from spectrove.scoring.ranking import RankingRules
 from spectrove.scoring.report import Report
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
-from spectrove.io.roots import StorageOptions, public_url
+from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.numerics.hitran import Lines, lines_hash, read_lines
 from spectrove.numerics.molecules import molecules
 

@@ -22,7 +22,8 @@ from spectrove.gas.simulation.parameters import (
     bounding_values,
 )
 from spectrove.gas.variable_names import FILTER_SHAPES
-from spectrove.io.roots import Location, file_at, local_path, options_for, public_url, read_document
+from spectrove.io.addresses import Location, local_path, public_url
+from spectrove.io.roots import file_at, options_for, read_document
 
 MAX_LIST = 16
 _REMARKS = ("schema_version", "held_out", "description", "performance", "detector.type")

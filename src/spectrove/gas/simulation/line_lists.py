@@ -7,7 +7,7 @@ from spectrove.errors import InputError, first_few
 from spectrove.gas.simulation.definition import Gas, GasDefinition, Line
 from spectrove.gas.simulation.instrument import Instrument
 from spectrove.gas.simulation.parameters import Distribution
-from spectrove.io.roots import public_url
+from spectrove.io.addresses import public_url
 from spectrove.numerics import hitran
 from spectrove.numerics.hitran import Lines
 from spectrove.numerics.molecules import molecules

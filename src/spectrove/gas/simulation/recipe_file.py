@@ -7,8 +7,7 @@ from msgspec import Meta
 
 from spectrove.building.generator import Recipe
 from spectrove.datasets.context import Context
-from spectrove.datasets.roles import role_in_name
-from spectrove.datasets.schema import MAX_ROWS, Role, check_name
+from spectrove.datasets.schema import MAX_ROWS, Role, check_name, role_in_name
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest
 from spectrove.gas.simulation import definition as stored

@@ -19,8 +19,7 @@ from spectrove import documents
 from spectrove.building.recipes import shipped_name
 from spectrove.building.together import check_finite
 from spectrove.datasets.array import Array
-from spectrove.datasets.roles import role_in_name
-from spectrove.datasets.schema import Columns, Description, Role, Variable, check_name
+from spectrove.datasets.schema import Columns, Description, Role, Variable, check_name, role_in_name
 from spectrove.errors import InputError, first_few
 from spectrove.gas import variable_names
 from spectrove.gas.spektran import RECORDS

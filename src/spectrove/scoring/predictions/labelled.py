@@ -17,8 +17,9 @@ from spectrove.errors import InputError, first_few
 from spectrove.geo import cf
 from spectrove.geo.coordinate_names import NAMES
 from spectrove.geo.decoding import decoded, masked, open_netcdf
+from spectrove.io.addresses import public_url
 from spectrove.io.files import ZARR_MARKERS, readable
-from spectrove.io.roots import Root, file_at, public_url
+from spectrove.io.roots import Root, file_at
 from spectrove.io.tables import name_key
 from spectrove.scoring.predictions import (
     Block,
@@ -42,9 +43,12 @@ _ZARR_JSON = "zarr.json"
 
 
 def from_zarr(file: InputFile, expected: Expected) -> Predictions:
-    from spectrove.io.foreign_zarr import Limits, open_zarr
+    from spectrove.io.foreign_zarr import open_zarr
+    from spectrove.io.zarr_layout import ZarrLimits
 
-    limits = Limits(expected.max_values, expected.max_rows + expected.values // _VALUES_PER_CHUNK)
+    limits = ZarrLimits(
+        expected.max_values, expected.max_rows + expected.values // _VALUES_PER_CHUNK
+    )
     root = Root.at(file.url, file.storage_options)
     with readable(root.url, "Zarr that xarray wrote"):
         return from_xarray(decoded(open_zarr(root, limits)), expected, root.url, is_file=True)

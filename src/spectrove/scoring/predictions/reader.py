@@ -14,8 +14,8 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import RECORD, Description, Role, Source
 from spectrove.errors import InputError, wrong_type
+from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable, suffix
-from spectrove.io.roots import Location, StorageOptions, public_url
 from spectrove.scoring.predictions import Expected, Predictions, tabular
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import IO
 import numpy as np
 
 from spectrove.errors import InputError
+from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_free, is_taken, suffix
-from spectrove.io.roots import Location, StorageOptions, open_file, public_url
+from spectrove.io.roots import open_file
 from spectrove.progress import progress
 from spectrove.scoring.predictions import Block, Expected, rows_per_block
 from spectrove.scoring.predictions.reader import readers

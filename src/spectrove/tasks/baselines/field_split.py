@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from spectrove.baselines.interface import SplitView
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import turns
 from spectrove.contracts.terms import MEMBER
 from spectrove.geo import calendars
 from spectrove.io.spool import Spool
-from spectrove.metrics.formula import turns
 from spectrove.progress import progress
-from spectrove.scoring.predictions.interface import rows_per_block
+from spectrove.scoring.predictions import rows_per_block
 from spectrove.tasks.fields import Grid, Points, Values
 
 if TYPE_CHECKING:

@@ -1,1 +1,0 @@
-from spectrove.atmosphere.amlec import OUR_MODEL as OUR_MODEL  # forward # noqa

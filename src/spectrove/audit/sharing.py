@@ -1,1 +1,0 @@
-from spectrove.audit.shared_data import shared_values as shared  # forward # noqa

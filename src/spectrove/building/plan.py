@@ -1,1 +1,0 @@
-from spectrove.building.job import BuildPlan  # forward # noqa

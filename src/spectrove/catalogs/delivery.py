@@ -1,1 +1,0 @@
-from spectrove.catalogs.index import list_contents  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.cli.exchange import rank_command as rank_command  # forward # noqa

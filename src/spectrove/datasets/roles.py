@@ -1,1 +1,0 @@
-from spectrove.datasets.schema import role_in_name  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.gas.spektran.dataset_files import write_dataset as write_dataset  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.io.local import draft_beside  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.io.file_hash import file_hash as file_hash  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.contracts.metric_uses import turns  # forward # noqa

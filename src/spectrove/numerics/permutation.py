@@ -1,1 +1,0 @@
-from spectrove.numerics.streams import permuted as permuted  # forward # noqa

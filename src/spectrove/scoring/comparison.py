@@ -1,2 +1,0 @@
-from spectrove.scoring.scorer import compare  # forward # noqa
-from spectrove.scoring.scorer import difference  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.scoring.examples import labels_among_inputs  # forward # noqa

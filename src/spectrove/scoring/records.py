@@ -1,1 +1,0 @@
-from spectrove.scoring.record_order import in_order  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.tasks.variables import FileVariable as File  # forward # noqa

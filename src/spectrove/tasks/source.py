@@ -1,1 +1,0 @@
-from spectrove.tasks.cut_dataset import CutDataset as Cut  # forward # noqa

@@ -1,1 +1,0 @@
-from spectrove.tasks.time_steps import TimeStep as Step  # forward # noqa
