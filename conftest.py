@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["servers", "hub_stand_in"]
+pytest_plugins = ["servers", "hub_stand_in", "example_package"]
 
 NOWHERE = "http://127.0.0.1:9"
 os.environ.update(

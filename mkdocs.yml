@@ -16,6 +16,7 @@ nav:
       - splits.md
       - geo-tasks.md
       - geo-files.md
+      - extending.md
       - audit.md
       - challenges.md
       - mirrors-and-clusters.md

@@ -26,12 +26,13 @@ def script(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, request):
+    installed = request.getfixturevalue("with_example") if page.name == "extending.md" else {}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         [sys.executable, "-c", "\n".join(script(page))],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path} | installed,
         capture_output=True,
         text=True,
     )

@@ -1,12 +1,12 @@
 from . import challenge as challenge
 from . import metrics as metrics
 from . import splits as splits
+from .api.building import build as build
 from .api.catalogs import catalog as catalog
 from .api.contracts import chain_contracts as chain_contracts
 from .api.contracts import diff_contracts as diff_contracts
 from .api.contracts import new_contract as new_contract
 from .api.contracts import verify_report as verify_report
-from .api.datasets import build as build
 from .api.datasets import open as open
 from .api.datasets import verify as verify
 from .api.exchange import export as export
@@ -23,6 +23,8 @@ from .api.shortcuts import load as load
 from .api.shortcuts import score as score
 from .atmosphere.points import transfer_functions as transfer_functions
 from .baselines.interface import Baseline as Baseline
+from .baselines.interface import SplitView as SplitView
+from .baselines.interface import Training as Training
 from .benchmark import Benchmark as Benchmark
 from .building.generator import Generator as Generator
 from .building.records import RecordGenerator as RecordGenerator

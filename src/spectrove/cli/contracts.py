@@ -11,11 +11,7 @@ import click
 import spectrove
 from spectrove import plugins
 from spectrove.cli.command import Outcome, command
-from spectrove.cli.options import (
-    named_values,
-    tracks_option,
-    with_context,
-)
+from spectrove.cli.options import named_values, tracks_option, with_context
 from spectrove.errors import without_credentials
 from spectrove.text_tables import text_table
 

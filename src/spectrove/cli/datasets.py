@@ -8,9 +8,7 @@ import click
 
 import spectrove
 from spectrove.cli.command import Outcome, command
-from spectrove.cli.options import (
-    with_context,
-)
+from spectrove.cli.options import with_context
 from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:

@@ -9,9 +9,7 @@ import click
 
 import spectrove
 from spectrove.cli.command import Outcome, command
-from spectrove.cli.options import (
-    with_context,
-)
+from spectrove.cli.options import with_context
 from spectrove.errors import InputError, without_credentials
 from spectrove.text_tables import text_table
 

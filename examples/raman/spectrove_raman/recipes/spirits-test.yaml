@@ -1,0 +1,4 @@
+generator: raman
+dataset_id: spirits-test
+role: test
+n_records: 500

@@ -1,0 +1,4 @@
+generator: raman
+dataset_id: spirits-train
+role: train
+n_records: 2000
