@@ -36,8 +36,7 @@ class Benchmark:
             document = contract.to_dict() | {"baselines": [stated]}
             contract = spectrove.BenchmarkContract.parse(to_yaml(document))
             contract = contract.replace(draft_hash=contract.plan_hash())
-        with fit(baseline, contract, self.context).predictions(split) as made:
-            return made
+        return fit(baseline, contract, self.context).predict(split)
 
     def score(self, predictions):
         return spectrove.score(self.contract, predictions, root=self.root)
