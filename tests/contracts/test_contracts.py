@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scored_samples import record_contract, records, store
 
 from spectrove import BenchmarkContract, plugins
-from spectrove.contracts.keys import check_keys
+from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry
 from spectrove.errors import InputError, IntegrityError
 from spectrove.io.roots import Root

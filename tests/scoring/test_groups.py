@@ -95,7 +95,7 @@ def test_format_1_keeps_its_intervals_and_says_so_with_the_same_scores(in_blocks
     assert "too narrow" in old.notes[0]
     assert not new.notes
     few = scored(in_blocks, guess, resampling=Resampling(block_km=2500))
-    assert "The bootstrap has only 4" in few.notes[0]
+    assert "rest on only 4 independent" in few.notes[0]
 
 
 def test_points_are_broken_down_and_resampled_by_their_variables(at_stations):

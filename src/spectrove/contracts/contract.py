@@ -5,18 +5,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from html import escape
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
 from spectrove import documents, plugins
-from spectrove.contracts.plan import DataPlan
-from spectrove.contracts.splitters import (
-    SplitterSettings,
-    format_splitter,
-    parse_splitter,
-    plugin_schema,
-)
+from spectrove.contracts.plan import DataPlan, SplitterSettings
 from spectrove.contracts.terms import (
     TASKS,
     BaselineSpec,
@@ -28,7 +23,6 @@ from spectrove.contracts.terms import (
     SplitDatasets,
     Submission,
     Variant,
-    format_metric,
     parse_metric,
 )
 from spectrove.datasets.schema import Name, VariableName
@@ -39,8 +33,11 @@ from spectrove.io.roots import open_file, read_document
 
 FORMAT = 1
 SPLITS = ("train", "val", "test")
-SHORTHAND = {"metrics": "kind", "baselines": "name"}
+_NAMED_BY = {"metrics": "kind", "baselines": "name"}
 """In these lists, a bare word stands for a mapping with this one key."""
+_PLUGIN_METHODS = {"metrics": "statistics", "baselines": "fit", "splitters": "roles"}
+"""The method by which an object of each kind of plug-in is known."""
+_SCALES = {"correlation_km", "correlation_days"}
 
 _NUMBER = r"(0|[1-9]\d*)"
 _SEMANTIC_VERSION = rf"^{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
@@ -147,11 +144,12 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         """The contract with these keys, which are those of its YAML file.
 
         A `Metric`, `Baseline` or `Splitter` object may stand in place of its name and settings.
-        Metrics are not loaded yet: checking or scoring the contract refuses an unknown one.
+        No plug-in is loaded, so a contract parses and hashes where one is missing. Checking or
+        scoring it then names that plug-in. `origin` is what error messages call the keys.
         """
         if not isinstance(keys, Mapping):
             raise wrong_type("keys", keys, "a dict of a contract's keys")
-        document = parse_splitter(keys, origin)
+        document = dict(keys)
         if str(document.get("format", FORMAT)) not in (f"{FORMAT}", f"{FORMAT}.0"):
             raise InputError(
                 f"{origin} has format {document['format']}, and this release reads format "
@@ -161,26 +159,36 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             raise InputError(
                 f"{origin}: version is {version:.80}. Give three numbers, as in 1.0.0."
             )
-        for key in SHORTHAND:
+        for key in _NAMED_BY:
             if isinstance(listed := document.get(key), list | tuple):
-                document[key] = [_list_item(key, item, origin) for item in listed]
+                document[key] = [_spec_keys(key, item, origin) for item in listed]
         if isinstance(files := document.get("files"), Mapping):
             document["files"] = {
                 role: os.fspath(url) if isinstance(url, os.PathLike) else url
                 for role, url in files.items()
             }
-        return documents.convert(document, cls, origin)
+        contract = documents.convert(document | _splitter_keys(document, origin), cls, origin)
+        try:
+            documents.content_hash([contract.metrics, contract.baselines, contract.splitter])
+        except TypeError as error:
+            raise InputError(
+                f"{origin}: {error}. Settings may hold only numbers, text, lists and dicts."
+            ) from error
+        return contract
 
     def to_dict(self) -> dict[str, Any]:
         """The contract as JSON values, with defaults left out."""
-        keys = format_splitter(documents.stated(self))
-        keys["metrics"] = [format_metric(metric) for metric in keys["metrics"]]
+        keys = documents.stated(self)
+        keys["metrics"] = [_flattened(metric, "settings") for metric in keys["metrics"]]
+        if "plugin" in (splitter := keys.get("splitter", {})):
+            splitter["method"] = splitter.pop("plugin")
+            keys["splitter"] = _flattened(splitter, "plugin_settings")
         return {"format": FORMAT, **keys}
 
     def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
         """The contract as YAML, which is also written to `url` if that is given."""
         document = self.to_dict()
-        for key, field in SHORTHAND.items():
+        for key, field in _NAMED_BY.items():
             if listed := document.get(key):
                 document[key] = [item[field] if len(item) == 1 else item for item in listed]
         text = documents.to_yaml(document)
@@ -271,8 +279,8 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     @property
     def by_record(self) -> bool:
-        """Whether predictions are matched by `record_id`, and not by coordinates."""
-        return any(carrier.kind == "records" for carrier in self.outputs)
+        """Whether it scores records, matched by id. If not, it scores a field: a grid or points."""
+        return self.data is None and any(carrier.kind == "records" for carrier in self.outputs)
 
     @property
     def related(self) -> list[str]:
@@ -285,8 +293,6 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return self.metrics[0]
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         title = f"<b>{escape(self.name)}</b> <code>{self.content_hash()[:12]}</code>"
         body = f"<pre>{escape(self.without_credentials().to_yaml())}</pre>"
         return f"<details open><summary>{title}</summary>{body}</details>"
@@ -299,7 +305,9 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         """
         schema = msgspec.json.schema(cls)
         types = schema["$defs"]
-        types["PluginSettings"] = plugin_schema()
+        method = {"type": "string", "not": {"enum": list(plugins.built_in("splitters"))}}
+        types["PluginSettings"] = {"properties": {"method": method}, "required": ["method"]}
+        types["PluginSettings"]["type"] = "object"
         types["BenchmarkContract"]["properties"]["task"] = {"enum": _tasks()}
         shared = types["MetricSpec"]["properties"]
         own: dict[str, Any] = {}
@@ -311,7 +319,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
                 types |= option.pop("$defs", {})
                 own.setdefault(setting.name, {"anyOf": []})["anyOf"].append(option)
         types["MetricSpec"]["properties"] = own | shared
-        for key, field in SHORTHAND.items():
+        for key, field in _NAMED_BY.items():
             listed = types["BenchmarkContract"]["properties"][key]
             word = types[listed["items"]["$ref"].rpartition("/")[2]]["properties"][field]
             listed["items"] = {"anyOf": [word, listed["items"]]}
@@ -320,24 +328,39 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}
 
 
-def _list_item(key: str, item: object, origin: str) -> object:
-    """One of a file's `metrics` or `baselines`, as the keys of its spec."""
-    if isinstance(item, str):
-        item = {SHORTHAND[key]: item}
-    elif isinstance(item, Document) and hasattr(item, "statistics" if key == "metrics" else "fit"):
-        name, settings = plugins.add(key, type(item)), documents.stated(item)
-        item = (
-            settings | {"kind": name} if key == "metrics" else {"name": name, "settings": settings}
-        )
-    if key != "metrics" or not isinstance(item, Mapping):
-        return item
-    try:
-        json.dumps(documents.stated(dict(item)), sort_keys=True)
-    except TypeError as error:
-        raise InputError(
-            f"{origin}: {key}: {error}. A contract holds only numbers, text, lists and dicts."
-        ) from error
-    return parse_metric(item, origin)
+def _spec_keys(group: str, item: object, origin: str) -> Any:
+    """A plug-in's name, mapping or object, as the keys of its spec."""
+    if isinstance(item, str) and group in _NAMED_BY:
+        item = {_NAMED_BY[group]: item}
+    elif isinstance(item, Document) and hasattr(item, _PLUGIN_METHODS[group]):
+        name, own = plugins.add(group, type(item)), documents.stated(item)
+        item = {_NAMED_BY.get(group, "method"): name}
+        item |= {"settings": own} if group == "baselines" else own
+    return parse_metric(item, origin) if group == "metrics" and isinstance(item, Mapping) else item
+
+
+def _splitter_keys(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """The keys that a contract's `splitter` stands for. An object may bring correlation scales."""
+    given = _spec_keys("splitters", keys.get("splitter"), origin)
+    if not isinstance(given, Mapping) or not isinstance(method := given.get("method"), str):
+        return {}
+    own, scales = dict(given), {}
+    for name in _SCALES & own.keys():
+        if given is keys["splitter"]:
+            raise InputError(f"{origin}: splitter.{name}: move this key to the top level.")
+        scales[name] = own.pop(name)
+        if keys.get(name, scales[name]) != scales[name]:
+            raise InputError(f"{origin} and its splitter differ in {name}. Give it only once.")
+    if method not in plugins.built_in("splitters"):
+        shared = {key: own.pop(key) for key in own.keys() & {"method", "buffer", "buffer_km"}}
+        own = shared | {"method": "plug-in", "plugin": method, "plugin_settings": own}
+    return scales | {"splitter": own}
+
+
+def _flattened(keys: Mapping[str, Any], inner: str) -> dict[str, Any]:
+    """`keys`, with those under `inner` in its place."""
+    parts = (value if key == inner else {key: value} for key, value in keys.items())
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def _variables(carriers: Iterable[Carrier]) -> dict[str, Field]:

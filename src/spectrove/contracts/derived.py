@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.groups import groupings
-from spectrove.contracts.keys import inputs_given
+from spectrove.contracts.pins import inputs_given
 from spectrove.contracts.terms import SplitDatasets
 from spectrove.datasets.context import Context
 
 
 def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
-    """The same inputs, outputs and metrics, on the dataset given for metric split.
+    """The same inputs, outputs and metrics, on the dataset given for each split.
 
     What describes the other data, or was measured on it, is left out, with the metrics that
     need it.

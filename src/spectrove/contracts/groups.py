@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spectrove.array_types import Integers
 from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.splitters import BlockSettings, PlatformSettings, RegionSettings
+from spectrove.contracts.plan import BlockSettings, PlatformSettings, RegionSettings
 from spectrove.contracts.terms import LEAD, Breakdown
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context

@@ -1,10 +1,14 @@
-"""A contract's metrics as `Metric` objects, checked against the rest of the contract."""
+"""A contract's metrics as `Metric` objects, and the check that its keys suit one another.
+
+Parsing accepts a key with no effect, since a contract that was stored with one must still open.
+`groups` checks `breakdowns`, `resampling` and `weights`, which need the data.
+"""
 
 from collections.abc import Iterator
 
 from spectrove import documents, plugins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import MetricSpec, built_in_settings
+from spectrove.contracts.terms import MetricSpec
 from spectrove.errors import InputError, PluginError
 from spectrove.geo.units import full_turn
 from spectrove.metrics.metric import Metric, MetricUse
@@ -25,19 +29,27 @@ def metric_class(spec: MetricSpec) -> type[Metric]:
     return found
 
 
-def idle_settings(spec: MetricSpec) -> list[str]:
-    """The settings of a built-in metric that belong to another. A stored contract may hold some."""
-    foreign = [key for key in spec.all_settings if key not in metric_class(spec).__struct_fields__]
-    is_built_in = spec.kind in plugins.built_in("metrics")
-    return [key for key in foreign if is_built_in and key in built_in_settings()]
+def _misplaced_settings(spec: MetricSpec) -> dict[str, list[str]]:
+    """The settings of a built-in metric that belong to others, with the kinds of those."""
+    kinds = plugins.built_in("metrics") if spec.kind in plugins.built_in("metrics") else ()
+    return {
+        key: owners
+        for key in _settings(spec).keys() - metric_class(spec).__struct_fields__
+        if (owners := [k for k in kinds if key in plugins.load("metrics", k).__struct_fields__])
+    }
+
+
+def _settings(spec: MetricSpec) -> dict[str, object]:
+    shared = {"against": spec.against, "frozen": spec.frozen}
+    return spec.settings | {key: value for key, value in shared.items() if value}
 
 
 def metric_uses(contract: BenchmarkContract, split: str = "test") -> list[MetricUse]:
     """The contract's metrics, ready to score a split. Refuses those that don't suit it."""
     uses: list[MetricUse] = []
     for spec in contract.metrics:
-        idle = idle_settings(spec)
-        settings = {key: value for key, value in spec.all_settings.items() if key not in idle}
+        idle = _misplaced_settings(spec)
+        settings = {key: value for key, value in _settings(spec).items() if key not in idle}
         metric = documents.convert(settings, metric_class(spec), f"{contract.name}: {spec.kind}")
         variables = sorted(spec.variables or contract.targets)
         for fault in _faults(metric, contract, variables, is_primary=not uses):
@@ -58,7 +70,7 @@ def _faults(
     metric: Metric, contract: BenchmarkContract, variables: list[str], *, is_primary: bool
 ) -> Iterator[str]:
     """Why a metric can't score a contract's variables, with the remedy."""
-    scored = "records" if contract.by_record and not contract.data else "fields"
+    scored = "records" if contract.by_record else "fields"
     if (meant_for := "records" if metric.is_joint else metric.only_for or scored) != scored:
         yield f"scores {meant_for}, not {scored}. Remove it."
     for keyword, name in metric.needs().items():
@@ -80,6 +92,42 @@ def _faults(
         yield "can't weigh records. Remove it, or 'weights'."
     if not metric.suits_directions and any(map(turns(contract).get, variables)):
         yield "has no meaning for a direction, which the contract predicts. Remove it."
+
+
+def check_keys(contract: BenchmarkContract) -> None:
+    """Refuse metrics that don't suit the contract, and keys that can have no effect on any data."""
+    metric_uses(contract)
+    for key, reason in _unused_keys(contract):
+        raise InputError(f"{contract.name}: {key} has no effect, as {reason}. Remove it.")
+
+
+def _unused_keys(contract: BenchmarkContract) -> Iterator[tuple[str, str]]:
+    for metric in contract.metrics:
+        kind, place = metric_class(metric), f"in the metric {metric.key}"
+        for key, owners in _misplaced_settings(metric).items():
+            yield f"{key} {place}", f"it is a setting of {' and '.join(owners)}"
+        if kind.outputs and metric.variables:
+            yield f"variables {place}", f"{metric.kind} scores {', '.join(kind.outputs)} together"
+        if kind.is_joint and metric.mean == "geometric":
+            yield f"mean {place}", f"{metric.kind} gives one score for all of the variables"
+        if kind.is_joint and len(metric.variables) > 1:
+            yield f"all but one of the variables {place}", f"{metric.kind} scores only one"
+        if metric.against and metric.frozen:
+            yield f"against {place}", "'frozen' gives the denominator"
+        for split in metric.frozen.keys() - contract.parts.keys():
+            yield f"frozen.{split} {place}", "there is no such split"
+    if contract.data is None:
+        if contract.files:
+            yield "files", "there is no 'data' to say what is cut from them"
+        for split in contract.baseline_scores.keys() - contract.parts.keys():
+            yield f"baseline_scores.{split}", "there is no such split"
+    if contract.by_record:
+        for key in ("splitter", "correlation_km", "correlation_days", "track", "cut_format"):
+            if key in contract.to_dict():
+                yield key, "it is for fields, and this contract scores records"
+        for split, part in contract.parts.items():
+            if part.references:
+                yield f"{split}.references", "records are scored against their own labels alone"
 
 
 def needed_variables(uses: list[MetricUse]) -> set[str]:

@@ -13,7 +13,7 @@ from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import read_manifest
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID, Description
-from spectrove.errors import InputError, IntegrityError, first_few
+from spectrove.errors import InputError, IntegrityError, first_few, suggest
 
 _Labels = TypeVar("_Labels", SplitDatasets, Reference)
 
@@ -134,6 +134,24 @@ def check_role(contract: BenchmarkContract, split: str, description: Description
                 f"{target} is hidden in {name}, so no model could learn from it. List it under "
                 "'labels' in the recipe."
             )
+
+
+def check_inputs(contract: BenchmarkContract, context: Context) -> None:
+    """Refuse an input that no split gives a model."""
+    given = inputs_given(contract, context)
+    for name in contract.features.keys() - given:
+        remedy = suggest(name, given)
+        raise InputError(f"{contract.name}: inputs: no split has the input {name!r}. {remedy}")
+
+
+def inputs_given(contract: BenchmarkContract, context: Context) -> set[str]:
+    """The variables that a model could read in one split or another."""
+    return {
+        name
+        for part in contract.parts.values()
+        for name, variable in context.dataset(part.source).description.variables.items()
+        if variable.kind in ("input", "coordinate")
+    }
 
 
 def check_fit(contract: BenchmarkContract, split: str, description: Description) -> None:

@@ -1,6 +1,9 @@
-"""How a contract's datasets are cut from a user's own files. Scoring itself needs none of it."""
+"""How a contract's datasets are cut from a user's own files: its keys `data` and `splitter`.
 
-from typing import Annotated, Literal
+A splitter's settings are declared here so that they can be read and hashed without its code.
+"""
+
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -13,6 +16,7 @@ FileRole = Literal["target", "observed", "prior", "reanalysis", "analysis", "obs
 
 _Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 _GapMark = float | Annotated[str, msgspec.Meta(pattern=r"^\D+$")]
+_Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 _Choices = str | float | tuple[str | float, ...]
 
 
@@ -86,3 +90,59 @@ class DataPlan(Document, frozen=True, kw_only=True):
     gated: bool = False
     """Keep the test labels in the private root."""
     read: dict[FileRole, FileSettings] = {}
+
+
+class _Buffered(Document, frozen=True, kw_only=True, tag_field="method"):
+    buffer: bool = True
+    """Whether data is dropped until the splits are one correlation scale apart."""
+
+
+class _BufferedInSpace(_Buffered, frozen=True, kw_only=True):
+    buffer_km: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    """The buffer's width, if not `correlation_km`. The audit measures what a narrower one leaks."""
+
+
+class BlockSettings(_BufferedInSpace, frozen=True, kw_only=True, tag="blocks"):
+    """The settings of `splits.SpatioTemporalBlockSplit`."""
+
+    spatial_block_km: Positive | None = None
+    temporal_block_days: Positive | None = None
+    test_fraction: _Share = 0.2
+    val_fraction: _Share = 0.1
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] = 0
+
+
+class CausalSettings(_Buffered, frozen=True, kw_only=True, tag="causal"):
+    """The settings of `splits.CausalTemporalSplit`."""
+
+    train_end: str | int
+    val_end: str | int
+
+
+class PlatformSettings(_BufferedInSpace, frozen=True, kw_only=True, tag="platform"):
+    """The settings of `splits.LeaveOnePlatformOut`."""
+
+    platform_field: str = "platform_id"
+    test: tuple[str | int, ...] = ()
+    val: tuple[str | int, ...] | None = None
+
+
+class RegionSettings(_BufferedInSpace, frozen=True, kw_only=True, tag="region"):
+    """The settings of `splits.LeaveOneRegionOut`."""
+
+    regions: dict[str, Any]
+    """GeoJSON, or the [longitude, latitude] corners of each named polygon."""
+    test: tuple[str, ...] = ()
+    val: tuple[str, ...] | None = None
+
+
+class PluginSettings(_BufferedInSpace, frozen=True, kw_only=True, tag="plug-in"):
+    """Another package's splitter. A file has its name as `method`, and its settings beside that."""
+
+    plugin: str
+    plugin_settings: dict[str, Any] = {}
+
+
+SplitterSettings = (
+    BlockSettings | CausalSettings | PlatformSettings | RegionSettings | PluginSettings
+)

@@ -1,8 +1,7 @@
 """The parts of a contract: carriers, datasets, metrics, baselines and rules."""
 
-import functools
+import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -108,12 +107,6 @@ class MetricSpec(Document, frozen=True, kw_only=True):
     def key(self) -> str:
         return self.name or self.kind.replace("-", "_")
 
-    @property
-    def all_settings(self) -> dict[str, Any]:
-        """With `against` and `frozen`, which are read even where the metric is not installed."""
-        shared = {"against": self.against, "frozen": self.frozen}
-        return self.settings | {key: value for key, value in shared.items() if value}
-
 
 def parse_metric(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
     """A metric's keys as a file has them, with its class's settings moved under `settings`.
@@ -124,43 +117,15 @@ def parse_metric(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
     shared = {key: keys[key] for key in MetricSpec.__struct_fields__ if key in keys}
     shared.pop("settings", None)
     settings = documents.stated({key: keys[key] for key in keys if key not in shared})
-    is_built_in = str(keys.get("kind")) in plugins.built_in("metrics")
-    for key, value in list(settings.items()):
-        # Only such a value is worth importing the metrics for, and NumPy with them.
-        is_odd = value in (None, []) or _holds_quoted_number(value)
-        if is_built_in and is_odd and key in built_in_settings():
-            field = next(iter(built_in_settings()[key].values()))
-            typed = documents.convert(value, field.type | None, f"{origin}: metrics: {key}")
-            settings[key] = documents.stated(typed)
-            if typed in (None, ()):
-                del settings[key]
+    if (kind := str(keys.get("kind"))) in plugins.built_in("metrics"):
+        settings = {key: value for key, value in settings.items() if value not in (None, [])}
+        # Only a quoted number is worth importing the metric for, and NumPy with it.
+        if re.search(r"'[-+.\d]", repr(settings)):
+            for field in msgspec.structs.fields(plugins.load("metrics", kind)):
+                if (key := field.name) in settings:
+                    typed = documents.convert(settings[key], field.type, f"{origin}: {kind}: {key}")
+                    settings[key] = documents.stated(typed)
     return shared | {"settings": settings}
-
-
-def format_metric(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """The inverse of `parse_metric`."""
-    flat: dict[str, Any] = {}
-    for key, value in keys.items():
-        flat |= value if key == "settings" else {key: value}
-    return flat
-
-
-@functools.cache
-def built_in_settings() -> dict[str, dict[str, msgspec.structs.FieldInfo]]:
-    """The settings of the built-in metrics: by name, and then by the kinds that have one."""
-    settings: dict[str, dict[str, msgspec.structs.FieldInfo]] = {}
-    for kind in plugins.built_in("metrics"):
-        for field in msgspec.structs.fields(plugins.load("metrics", kind)):
-            settings.setdefault(field.name, {})[kind] = field
-    return settings
-
-
-def _holds_quoted_number(value: object) -> bool:
-    if isinstance(value, str):
-        with suppress(msgspec.ValidationError):
-            msgspec.convert(value, float | None, strict=False)
-            return True
-    return isinstance(value, list) and any(map(_holds_quoted_number, value))
 
 
 class Breakdown(Document, frozen=True, kw_only=True):

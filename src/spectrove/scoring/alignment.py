@@ -12,14 +12,12 @@ from spectrove.contracts.terms import LEAD, MEMBER
 from spectrove.errors import InputError, first_few
 from spectrove.geo import calendars
 from spectrove.geo.regridding import DEGREES
-from spectrove.scoring.matching import count_members
+from spectrove.scoring.examples import SECONDS
 from spectrove.scoring.predictions import Block, Coordinate, Expected, Predictions
 
 _SPACE = ("lat", "lon")
 _POINT_COORDINATES = ("platform_id", "lon", "lat", "time")
-_SECONDS = {"second": 1, "minute": 60, "hour": calendars.HOUR, "day": calendars.DAY}
-_SECONDS |= {"s": 1, "sec": 1, "min": 60, "h": calendars.HOUR, "hr": calendars.HOUR}
-_SECONDS |= {"d": calendars.DAY, "week": 7 * calendars.DAY}
+_TEMPLATE = "spectrove info CONTRACT --template FILE"
 _MAX_SKIPPED = 4
 
 
@@ -30,11 +28,14 @@ class AlignedPredictions:
     """
 
     def __init__(
-        self, predictions: Predictions, expected: Expected, contract: BenchmarkContract
+        self,
+        predictions: Predictions,
+        expected: Expected,
+        contract: BenchmarkContract,
+        members: int,
     ) -> None:
         self.predictions, self.expected, self._contract = predictions, expected, contract
-        self.origin = predictions.origin
-        self.members = count_members(predictions, contract)
+        self.origin, self.members = predictions.origin, members
         # The file's name for each dimension, and its index for each of the contract's values.
         self._file_dim = {dim: dim for dim in [*expected.sizes, MEMBER]}
         for name in expected.variables:
@@ -97,10 +98,8 @@ class AlignedPredictions:
 
     def _match(self, dim: str) -> Integers:
         """The file's place for each of the contract's along a dimension."""
-        size, wanted = (
-            self.predictions.sizes[self._file_dim[dim]],
-            self.expected.coordinates.get(dim),
-        )
+        size = self.predictions.sizes[self._file_dim[dim]]
+        wanted = self.expected.coordinates.get(dim)
         if size != self.expected.sizes[dim] and (wanted is None or dim in _SPACE):
             raise InputError(
                 f"{self.origin} has {size:,} along {dim}"
@@ -121,9 +120,11 @@ class AlignedPredictions:
         found = np.searchsorted(given[order], ours + tolerance, "right") - start
         if (found != 1).any():
             fault, wrong = ("lacks", found == 0) if (found == 0).any() else ("repeats", found > 1)
+            values, calendar = wanted.values[wrong].tolist(), wanted.attrs.get("calendar")
+            shown = [calendars.spelled(time, calendar) for time in values] if calendar else values
             raise InputError(
                 f"{self.origin} {fault} {wrong.sum():,} of the contract's {len(ours):,} values of "
-                f"{dim} ({first_few(_spelled(wanted, wrong), 3)}). Predict once at each"
+                f"{dim} ({first_few(shown, 3)}). Predict once at each"
                 f"{': it is on another grid' if dim in _SPACE else ''}."
             )
         return np.asarray(order[start])
@@ -159,8 +160,7 @@ class AlignedPredictions:
         if (wrong := differing()).any():
             raise InputError(
                 f"{self.origin} has other values of {', '.join(names)} than the contract at "
-                f"{wrong.sum():,} of its points. Predict at those of: spectrove info CONTRACT "
-                "--template FILE"
+                f"{wrong.sum():,} of its points. Predict at those of: {_TEMPLATE}"
             )
         rows = places[own_order]
         is_tied = np.ones(len(rows) - 1, bool)
@@ -189,13 +189,12 @@ class AlignedPredictions:
         if telling:
             raise InputError(
                 f"{self.origin} doesn't say which point each value is for, as it has no "
-                f"{', '.join(telling)}. Give the coordinates of: spectrove info CONTRACT "
-                "--template FILE"
+                f"{', '.join(telling)}. Give the coordinates of: {_TEMPLATE}"
             )
         if is_reordered and doubtful.any():
             raise InputError(
                 f"{self.origin} has different values at points of one time and place, which only "
-                "their order tells apart. Keep that of: spectrove info CONTRACT --template FILE"
+                f"their order tells apart. Keep that of: {_TEMPLATE}"
             )
 
     def _comparable(
@@ -221,14 +220,10 @@ class AlignedPredictions:
 
     def _steps(self, times: NDArray[Any], calendar: str) -> NDArray[Any]:
         """A mean over a month or a day may be stamped anywhere within it."""
-        match self._contract.data and self._contract.data.step:
-            case "year":
-                return calendars.months(times, calendar) // 12
-            case "month":
-                return calendars.months(times, calendar)
-            case "day":
-                return np.asarray(times // calendars.DAY)
-        return times
+        step = self._contract.data and self._contract.data.step
+        if step in ("year", "month"):
+            return calendars.months(times, calendar) // (12 if step == "year" else 1)
+        return times // calendars.DAY if step == "day" else times
 
     def _leads(self, given: Coordinate, wanted: str) -> NDArray[Any]:
         values, units = np.atleast_1d(given.values), str(given.attrs.get("units", wanted))
@@ -237,16 +232,11 @@ class AlignedPredictions:
         theirs, ours = (unit.lower().removesuffix("s") or "s" for unit in (units, wanted))
         if values.dtype.kind in "iuf" and theirs == ours:
             return np.asarray(values)
-        if values.dtype.kind not in "iuf" or not {theirs, ours} <= _SECONDS.keys():
+        if values.dtype.kind not in "iuf" or not {theirs, ours} <= SECONDS.keys():
             raise InputError(f"{self.origin} gives {LEAD} in {units}. Give whole {wanted}.")
-        return np.asarray(np.round(values.astype(float) * _SECONDS[theirs] / _SECONDS[ours], 6))
+        return np.asarray(np.round(values.astype(float) * SECONDS[theirs] / SECONDS[ours], 6))
 
 
 def _changes(values: NDArray[Any]) -> Mask:
     """Whether each row but the last differs from the next."""
     return np.asarray((values[1:] != values[:-1]).any(axis=tuple(range(1, values.ndim))))
-
-
-def _spelled(coordinate: Coordinate, chosen: Mask) -> list[object]:
-    values, calendar = coordinate.values[chosen].tolist(), coordinate.attrs.get("calendar")
-    return [calendars.spelled(time, calendar) for time in values] if calendar else values

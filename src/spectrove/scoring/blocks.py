@@ -1,6 +1,5 @@
-"""The blocks of time and space that the bootstrap keeps whole, as neighbours share their luck."""
+"""The blocks of time and space that the bootstrap keeps whole, as errors within one are alike."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.splitters import BlockSettings, PlatformSettings, RegionSettings
+from spectrove.contracts.plan import BlockSettings, PlatformSettings, RegionSettings
 from spectrove.geo.calendars import DAY, Seconds
 from spectrove.geo.sphere import block_numbers
 from spectrove.metrics.bootstrap import FEW_UNITS
@@ -22,7 +21,6 @@ _MAX_BOXES_ACROSS = 64
 # Gaussian does, and about 0.5 if they do so exponentially. The rest is shared across their edges.
 _TOUCHING_SHARE = 0.6
 _MIN_KM = 0.1
-_PLACE_BITS = 24
 
 
 @dataclass(frozen=True)
@@ -98,22 +96,6 @@ class BootstrapBlocks:
         middles = platform.argsort(kind="stable")[counts.cumsum() - 1 - counts // 2]
         boxes = self.of_places(lat[middles], lon[middles])
         return boxes[platform] if boxes.any() else platform
-
-    def boxes(self, lat: Floats, lon: Floats) -> list[tuple[range, slice | Integers]]:
-        """The rows and the columns of each box of a grid."""
-        if self.degrees is None:
-            return [(range(len(lat)), slice(None))]
-        places = self.of_places(lat[:, None], lon)
-        starts = [0, *np.flatnonzero(np.diff(places[:, 0])) + 1, len(lat)]
-        return [
-            (range(start, stop), np.flatnonzero(places[start] == box))
-            for start, stop in itertools.pairwise(starts)
-            for box in np.unique(places[start])
-        ]
-
-    def units(self, periods: Integers, places: Integers | int) -> Integers:
-        """One number for each pair of a block of time and a block of space."""
-        return np.asarray((periods << _PLACE_BITS) + places)
 
 
 def _extent(lat: Floats, lon: Floats) -> float:

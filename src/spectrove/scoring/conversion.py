@@ -1,58 +1,50 @@
 """Bringing predictions into the contract's units. A difference takes no offset."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrove.contracts.contract import BenchmarkContract
-from spectrove.datasets.context import Context
+from spectrove.array_types import Floats
+from spectrove.datasets.array import Array
 from spectrove.datasets.schema import RECORD
-from spectrove.errors import InputError, MissingError
+from spectrove.errors import InputError
 from spectrove.geo.units import conversion
 from spectrove.scoring.predictions import Block, Expected, Predictions
 
-T = TypeVar("T")
+_Labels = Callable[[str], Array | None]
 
 _SAMPLED_ROWS = 12
 _FAR_NEARER = 4
 
 
 def in_expected_units(
-    predictions: Predictions, expected: Expected, typical: Callable[[str], float] | None = None
+    predictions: Predictions, expected: Expected, labels: _Labels = lambda variable: None
 ) -> tuple[Predictions, list[str]]:
     """Predictions converted from any other units that they declare, with a note for each.
 
-    `typical` gives a variable's usual true value, by which a senseless offset is told.
+    `labels` gives a variable's true values, which show when an offset makes no sense.
     """
     changes, notes = {}, []
     for name, wanted in expected.variables.items():
-        if (change := _change(predictions, expected, name, typical)) != (1, 0):
+        if (change := _scale_and_offset(predictions, expected, name, labels)) != (1, 0):
             changes[name], units = change, predictions.variables[name].units
             notes.append(f"{name} was converted from {units} to {wanted.units}.")
 
-    def converting(read: Callable[[T], Block]) -> Callable[[T], Block]:
-        def converted(part: T) -> Block:
-            block = dict(read(part))
-            for name, (scale, offset) in changes.items():
-                block[name] = block[name].astype(float) * scale + offset
-            return block
+    def converted(block: Block) -> Block:
+        changed = dict(block)
+        for name, (scale, offset) in changes.items():
+            changed[name] = block[name].astype(float) * scale + offset
+        return changed
 
-        return converted
-
-    if not changes:
-        return predictions, notes
-    take = converting(predictions.take) if predictions.take else None
-    return replace(predictions, read=converting(predictions.read), take=take), notes
+    read, take = predictions.read, predictions.take
+    converted_take = (lambda rows: converted(take(rows))) if take else None
+    return replace(predictions, read=lambda part: converted(read(part)), take=converted_take), notes
 
 
-def _change(
-    predictions: Predictions, expected: Expected, name: str, typical: Callable[[str], float] | None
+def _scale_and_offset(
+    predictions: Predictions, expected: Expected, name: str, labels: _Labels
 ) -> tuple[float, float]:
-    """The scale and the offset for one variable."""
     given, wanted = predictions.variables[name], expected.variables[name]
     if not given.units or not wanted.units:
         return 1, 0
@@ -78,11 +70,11 @@ def _change(
         )
     if wanted.is_difference or given.is_difference:
         return scale, 0
-    if offset and given.is_difference is None and typical:
+    if offset and given.is_difference is None and (true := labels(name)) is not None:
         dim = given.dims[0]
         rows = _spread_over(predictions.sizes[dim])
         parts = [predictions.read({dim: slice(row, row + 1)})[name] for row in rows]
-        apart = _mean(np.concatenate(parts)) * scale - typical(name)
+        apart = _mean(np.concatenate(parts)) * scale - _mean(true.take(_spread_over(len(true))))
         if _FAR_NEARER * abs(apart) < abs(apart + offset):
             raise InputError(
                 f"{mismatch} Its values fit the labels only without the offset of {offset:g}. If "
@@ -93,24 +85,10 @@ def _change(
     return scale, offset
 
 
-def typical_label(contract: BenchmarkContract, split: str, context: Context, name: str) -> float:
-    """The rough mean of a split's labels, or else of the training labels; NaN with neither.
-
-    Gated labels are never used, as a refusal would tell something of them.
-    """
-    parts = [contract.parts[key] for key in (split, "train") if key in contract.parts]
-    for dataset_name in (name for part in parts for name in part.datasets):
-        with suppress(MissingError):
-            dataset = context.dataset(dataset_name)
-            if name in dataset and dataset.description.truth_access != "gated":
-                return _mean(dataset[name].take(_spread_over(len(dataset[name]))))
-    return np.nan
-
-
 def _spread_over(rows: int) -> list[int]:
     return sorted({row * rows // _SAMPLED_ROWS for row in range(_SAMPLED_ROWS)})
 
 
-def _mean(values: NDArray[Any]) -> float:
+def _mean(values: Floats) -> float:
     finite = values[np.isfinite(values)]
     return float(finite.mean(dtype=float)) if finite.size else np.nan

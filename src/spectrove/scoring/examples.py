@@ -1,7 +1,6 @@
 """What the rules let a model see of a split, and what it must hand back."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import label_variables
 from spectrove.contracts.terms import MEMBER
+from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
@@ -20,39 +20,33 @@ from spectrove.scoring.predictions import Coordinate, Expected, Quantity
 
 MAX_MEMBERS = 1000
 _SURPLUS = 4
-_SECONDS = {"days": calendars.DAY, "hours": calendars.HOUR, "minutes": 60}
+SECONDS = {"second": 1, "minute": 60, "hour": calendars.HOUR, "day": calendars.DAY}
+SECONDS |= {"s": 1, "sec": 1, "min": 60, "h": calendars.HOUR, "hr": calendars.HOUR}
+SECONDS |= {"d": calendars.DAY, "week": 7 * calendars.DAY}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Examples(Mapping[str, NDArray[Any]]):
-    """A split in memory. `examples[name]` gives any of its arrays."""
+class Examples(dict[str, NDArray[Any]]):
+    """A split in memory, as a dict of all its arrays by name.
 
-    inputs: dict[str, NDArray[Any]]
-    targets: dict[str, NDArray[Any]]
-    """Empty for a test split."""
-    coordinates: dict[str, NDArray[Any]]
-    """Times are seconds since 1970."""
+    Attributes:
+        inputs: The arrays that a model reads.
+        targets: Those that it predicts. A test split has none.
+        coordinates: Times among these are seconds since 1970.
+        ids: The `record_id` of each row, or None for a field.
+    """
 
-    @property
-    def ids(self) -> NDArray[Any] | None:
-        """The `record_id` of each row, where the data has records."""
-        return self.coordinates.get(RECORD_ID)
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return (self.coordinates | self.inputs | self.targets)[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.coordinates | self.inputs | self.targets)
-
-    def __len__(self) -> int:
-        return len(self.coordinates | self.inputs | self.targets)
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self.inputs, self.targets, self.coordinates = (
+            {name: array.read() for name, array in arrays.items() if array.variable.kind == kind}
+            for kind in ("input", "label", "coordinate")
+        )
+        self.ids = self.coordinates.get(RECORD_ID)
+        super().__init__(self.coordinates | self.inputs | self.targets)
 
     def __repr__(self) -> str:
-        shapes = {
-            part: {name: array.shape for name, array in arrays.items()}
-            for part, arrays in vars(self).items()
-        }
-        return f"Examples({', '.join(f'{part}={shapes[part]}' for part in shapes)})"
+        parts = ("inputs", "targets", "coordinates")
+        shapes = {part: {name: self[name].shape for name in vars(self)[part]} for part in parts}
+        return f"Examples({', '.join(f'{part}={shapes[part]}' for part in parts)})"
 
 
 def allowed(contract: BenchmarkContract, split: str, context: Context) -> dict[str, StoredDataset]:
@@ -68,12 +62,8 @@ def allowed(contract: BenchmarkContract, split: str, context: Context) -> dict[s
 
 
 def load(contract: BenchmarkContract, split: str, context: Context) -> Examples:
-    arrays = {name: dataset[name] for name, dataset in allowed(contract, split, context).items()}
-    inputs, targets, coordinates = (
-        {name: array.read() for name, array in arrays.items() if array.variable.kind == kind}
-        for kind in ("input", "label", "coordinate")
-    )
-    return Examples(inputs, targets, coordinates)
+    """Read all that is `allowed`."""
+    return Examples({name: held[name] for name, held in allowed(contract, split, context).items()})
 
 
 def expected(
@@ -108,22 +98,14 @@ def expected(
             f"{contract.name} predicts along {absent[0]!r}, and {dataset.name} has no such "
             "dimension. Correct the contract's outputs."
         )
-    arrays = (dataset[name] for name in pins.coordinates(dataset.description))
-    return Expected(
-        variables=variables,
-        sizes={dim: sizes[dim] for dim in dims},
-        coordinates={
-            array.name: Coordinate(
-                array.variable.dims,
-                array.read(),
-                array.variable.attrs
-                | ({"units": units} if (units := array.variable.units) else {}),
-            )
-            for array in arrays
-            if set(array.variable.dims) <= set(dims) and (with_ids or array.name != RECORD_ID)
-        },
-        surplus=MAX_MEMBERS if contract.variant == "probabilistic" and not members else _SURPLUS,
-    )
+    coordinates = {}
+    for name in pins.coordinates(dataset.description):
+        stored = dataset[name].variable
+        if set(stored.dims) <= set(dims) and (with_ids or name != RECORD_ID):
+            attrs = stored.attrs | ({"units": stored.units} if stored.units else {})
+            coordinates[name] = Coordinate(stored.dims, dataset[name].read(), attrs)
+    surplus = MAX_MEMBERS if contract.variant == "probabilistic" and not members else _SURPLUS
+    return Expected(variables, {dim: sizes[dim] for dim in dims}, coordinates, surplus)
 
 
 def history_times(dataset: StoredDataset | Any) -> calendars.Seconds:
@@ -133,7 +115,7 @@ def history_times(dataset: StoredDataset | Any) -> calendars.Seconds:
         return np.asarray(starts)
     history, units = dataset["history"].read(), dataset["history"].variable.units
     if units != "months":
-        return np.asarray(starts + history * _SECONDS.get(units, 1))
+        return np.asarray(starts + history * SECONDS.get(units.removesuffix("s"), 1))
     calendar = dataset["init_time"].variable.attrs["calendar"]
     return calendars.month_starts(calendars.months(starts, calendar) + history, calendar)
 

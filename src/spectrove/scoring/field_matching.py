@@ -1,48 +1,43 @@
 """Matching predicted fields to the reference of each track, by time and place."""
 
-import itertools
 import math
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from itertools import chain, product
 
 import numpy as np
 
 from spectrove.array_types import Mask
-from spectrove.contracts.groups import Grouping, holds_out_places
+from spectrove.contracts.groups import holds_out_places
 from spectrove.contracts.terms import LEAD, TRACKS
 from spectrove.errors import InputError
 from spectrove.geo.calendars import Seconds
 from spectrove.scoring.alignment import AlignedPredictions
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.examples import labels_among_inputs
-from spectrove.scoring.matching import MAX_BLOCK_BYTES, Hasher, Matcher, joint_hash, map_blocks
+from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, map_blocks
 from spectrove.scoring.predictions import BLOCK_BYTES, Predictions
-from spectrove.scoring.references import BlockSums, FieldSteps, GridReference, PointReference
+from spectrove.scoring.references import (
+    BlockSums,
+    FieldSteps,
+    GridReference,
+    PointReference,
+    merged,
+)
 from spectrove.scoring.summary import TrackSums
 
 _VALUE_BYTES = 4
 
 _References = Mapping[str, GridReference | PointReference]
-
-
-class _MatchedPart(NamedTuple):
-    by_track: dict[str, BlockSums]
-    hashes: list[bytes]
-    empty: int
-    """The missing values that can be told with no reference."""
+_Matched = tuple[dict[str, BlockSums], list[bytes], int]
+"""A part's sums by track, its hashes, and the missing values that are found with no reference."""
 
 
 class FieldMatcher(Matcher):
     """One prediction is scored on every track, each with a grid or points of its own."""
 
     count_key = "n_values"
-
-    def tracks(self) -> list[str]:
-        return [*super().tracks(), *self.contract.part(self.split).references]
-
-    def listed_tracks(self) -> list[str]:
-        return [*TRACKS, *self.contract.part(self.split).references]
+    listed_tracks = TRACKS
 
     @cached_property
     def _scored_times(self) -> Seconds:
@@ -63,7 +58,7 @@ class FieldMatcher(Matcher):
     def _is_sparse(self) -> bool:
         return any(carrier.kind == "sparse-grid" for carrier in self.contract.outputs)
 
-    def notes(self) -> Iterator[str]:
+    def caveats(self) -> Iterator[str]:
         contract, settings = self.contract, self.contract.resampling
         if share := labels_among_inputs(contract, self.dataset):
             yield (
@@ -91,25 +86,25 @@ class FieldMatcher(Matcher):
                 f"{remedy}"
             )
 
-    def match(self, predictions: Predictions, hasher: Hasher) -> tuple[dict[str, TrackSums], str]:
-        aligned = AlignedPredictions(predictions, self.expected, self.contract)
+    def sums(
+        self, predictions: Predictions, members: int
+    ) -> tuple[dict[str, TrackSums], Iterable[bytes]]:
+        aligned = AlignedPredictions(predictions, self.expected, self.contract, members)
         references = {
             track: (GridReference if "lat" in dataset.description.sizes else PointReference)(
                 self, dataset, self._blocks
             )
             for track, dataset in self.references.items()
         }
-        match_part = self._match_points if self.expected.is_flat else self._match_grids
-        matched = map_blocks(
-            lambda part: match_part(aligned, part, references, hasher), self._parts(aligned)
-        )
-        by_track = {
-            track: BlockSums.merged(sums)
-            for track in references
-            if (sums := [part.by_track[track] for part in matched if track in part.by_track])
-        }
-        empties = {"that are due": sum(part.empty for part in matched)}
-        empties |= {f"of the {track} track": sums.empty for track, sums in by_track.items()}
+        if self.expected.is_flat:
+            matched = map_blocks(partial(self._match_points, aligned), [references])
+        else:
+            parts = self._parts(predictions.block_rows, members)
+            matched = map_blocks(partial(self._match_grids, aligned, references), parts)
+        sums, hashes, missing = zip(*matched, strict=True)
+        totals = {track: merged(part[track] for part in sums) for track in sums[0]}
+        empties = {"that are due": sum(missing)}
+        empties |= {f"of the {track} track": total.empty for track, total in totals.items()}
         for which, count in empties.items():
             if count:
                 raise InputError(
@@ -117,37 +112,26 @@ class FieldMatcher(Matcher):
                     f"{which}. Predict all of the dataset's domain: a hard cell can't be left out. "
                     "Values outside a file's own valid_range count as empty."
                 )
-        tracks = {
-            track: self._track(sums, references[track].groupings)
-            for track, sums in by_track.items()
-            if len(sums.units)
-        }
-        return tracks, joint_hash(digest for part in matched for digest in part.hashes)
+        scored = [track for track in totals if len(totals[track].keys)]
+        return {name: references[name].track(totals[name]) for name in scored}, chain(*hashes)
 
-    def _parts(self, aligned: AlignedPredictions) -> list[dict[str, slice]]:
-        """All points; runs of times; or, where one time's leads are too much, runs of its leads."""
-        if self.expected.is_flat:
-            return [{self.expected.dim: slice(None)}]
+    def _parts(self, block_rows: int, members: int) -> list[dict[str, slice]]:
+        """Runs of times; or, where one time's leads are too much, runs of its leads."""
         rows, leads = self._valid_times.shape
-        step_bytes = _VALUE_BYTES * max(aligned.members, 1) * self.expected.values // (rows * leads)
-        rows_at_once = min(aligned.predictions.block_rows, MAX_BLOCK_BYTES // (step_bytes * leads))
+        step_bytes = _VALUE_BYTES * max(members, 1) * self.expected.values // (rows * leads)
+        rows_at_once = min(block_rows, MAX_BLOCK_BYTES // (step_bytes * leads))
         leads_at_once = leads if rows_at_once else math.ceil(BLOCK_BYTES / step_bytes)
         rows_at_once = max(rows_at_once, 1)
         return [
             {self.expected.dim: slice(row, row + rows_at_once), LEAD: slice(at, at + leads_at_once)}
-            for row, at in itertools.product(
-                range(0, rows, rows_at_once), range(0, leads, leads_at_once)
-            )
+            for row, at in product(range(0, rows, rows_at_once), range(0, leads, leads_at_once))
         ]
 
-    def _match_points(
-        self,
-        aligned: AlignedPredictions,
-        part: Mapping[str, slice],
-        references: _References,
-        hasher: Hasher,
-    ) -> _MatchedPart:
-        block, points = aligned.read(part), np.arange(self.expected.rows)
+    def _match_points(self, aligned: AlignedPredictions, references: _References) -> _Matched:
+        block, points = (
+            aligned.read({self.expected.dim: slice(None)}),
+            np.arange(self.expected.rows),
+        )
         members_first = {name: values.T for name, values in block.items()}
         leads, reached = np.zeros_like(points), np.ones(len(points), bool)
         by_track = {
@@ -156,23 +140,17 @@ class FieldMatcher(Matcher):
             if isinstance(reference, PointReference)
         }
         empty = 0 if by_track else sum(int((~np.isfinite(block[name])).sum()) for name in block)
-        return _MatchedPart(by_track, [hasher(block[name]) for name in sorted(block)], empty)
+        return by_track, [self.hasher(block[name]) for name in sorted(block)], empty
 
     def _match_grids(
-        self,
-        aligned: AlignedPredictions,
-        part: Mapping[str, slice],
-        references: _References,
-        hasher: Hasher,
-    ) -> _MatchedPart:
+        self, aligned: AlignedPredictions, references: _References, part: Mapping[str, slice]
+    ) -> _Matched:
         valid = self._valid_times[part[self.expected.dim], part[LEAD]]
         leads = np.tile(np.arange(self._valid_times.shape[1])[part[LEAD]], len(valid))
         block = dict(sorted(aligned.read(part).items()))
-        if LEAD in self.expected.sizes:
-            block = {
-                name: block[name].reshape(valid.size, *block[name].shape[2:]) for name in block
-            }
-        hashes = [hasher(values[step]) for step in range(valid.size) for values in block.values()]
+        for name, values in block.items() if LEAD in self.expected.sizes else ():
+            block[name] = values.reshape(valid.size, *values.shape[2:])
+        hashes = [self.hasher(block[name][step]) for step in range(valid.size) for name in block]
         fields = {name: block.pop(name) for name in self.contract.targets}
         empty = sum(int((~np.isfinite(latent)).sum()) for latent in block.values())
         due = self._due(valid.ravel(), next(iter(fields.values())).shape[-2:], references)
@@ -182,12 +160,8 @@ class FieldMatcher(Matcher):
             for values in fields.values():
                 members = values[scored].reshape(-1, values[0].size // due.size, *due.shape[1:])
                 empty += int((due & ~np.isfinite(members).all(axis=1)).sum())
-        by_track = {
-            track: BlockSums.merged(sums)
-            for track, reference in references.items()
-            if (sums := list(reference.sums_of(steps)))
-        }
-        return _MatchedPart(by_track, hashes, empty)
+        by_track = {track: merged(references[track].sums_of(steps)) for track in references}
+        return by_track, hashes, empty
 
     def _due(self, times: Seconds, shape: tuple[int, ...], references: _References) -> Mask:
         """The domain; of a sparse grid, the cells that the main reference has."""
@@ -195,11 +169,3 @@ class FieldMatcher(Matcher):
         if self._is_sparse and isinstance(main, GridReference):
             return np.isfinite(main.states(times)[0][main.targets[0]])
         return np.ones((1, *shape), bool) if domain is None else domain.values[None] != 0
-
-    def _track(self, sums: BlockSums, by_class: Mapping[str, Grouping]) -> TrackSums:
-        lead = self.expected.coordinates.get(LEAD)
-        groupings = {LEAD: Grouping(list(map(str, lead.values)), sums.leads)} if lead else {}
-        for name, (labels, codes) in by_class.items():
-            groupings[name] = Grouping(labels, codes[sums.classes])
-        independence = self._blocks.independence
-        return TrackSums(sums.sums, sums.units, sums.counts, groupings, sums.left_out, independence)

@@ -4,8 +4,8 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import ClassVar, TypeVar
+from contextlib import ExitStack, suppress
+from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 from blake3 import blake3
@@ -15,24 +15,27 @@ from spectrove.contracts import groups, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_uses, turns
 from spectrove.contracts.terms import MEMBER
+from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
-from spectrove.errors import InputError
+from spectrove.errors import InputError, MissingError
 from spectrove.metrics.metric import NamedArrays
 from spectrove.metrics.pair import Pair
 from spectrove.progress import progress
 from spectrove.scoring import examples
+from spectrove.scoring.conversion import in_expected_units
 from spectrove.scoring.predictions import Predictions
+from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
 from spectrove.scoring.summary import MetricSums, TrackSums
 
 T = TypeVar("T")
 R = TypeVar("R")
-Hasher = Callable[[Floats], bytes]
+Submitted: TypeAlias = "PredictionsLike | Predictions"
 
 TILE_VALUES = 1 << 17
 """How many values are computed on at a time, so that the temporaries stay in the CPU's cache."""
 MAX_BLOCK_BYTES = 64 << 20
 
-# Each holds a block of predictions, so more threads would trade memory for little time.
+# Each thread holds a block of predictions, so more would cost memory and save little time.
 _MAX_THREADS = 4
 _KEPT_BYTES = 24 << 20
 
@@ -46,86 +49,100 @@ class Matcher(ABC):
 
     count_key: ClassVar[str]
     """What a report calls the number of things that were scored."""
+    listed_tracks: ClassVar[tuple[str, ...]] = ()
+    """The tracks that a report lists even if the contract has no reference for them."""
 
     def __init__(
         self, contract: BenchmarkContract, split: str, context: Context, *, with_truth: bool
     ) -> None:
         self.contract, self.split, self.context = contract, split, context
         self.uses, self.turns = metric_uses(contract, split), turns(contract)
+        part = contract.part(split)
         pins.open_inputs(contract, split, context)
-        self.dataset = context.dataset(contract.part(split).dataset)
+        self.dataset = context.dataset(part.dataset)
         pins.check_fit(contract, split, self.dataset.description)
         self.expected = examples.expected(contract, self.dataset, with_ids=False)
+        tracks = [contract.main_track(split), *(() if contract.by_record else part.references)]
         self.references = {
             track: pins.open_truth(contract, split, context, track)
-            for track in (self.tracks() if with_truth else ())
+            for track in (tracks if with_truth else ())
         }
         for reference in self.references.values():
             groups.check_weights(contract, reference)
 
-    def tracks(self) -> list[str]:
-        """The tracks that have a reference, the main one first."""
-        return [self.contract.main_track(self.split)]
+    def match(self, source: Submitted, *, keep_nan_bits: bool = False) -> Self:
+        """Read predictions. This sets `tracks`, `hash`, `runtime` and `notes`, and returns self."""
+        self.hasher = bits_hash if keep_nan_bits else values_hash
+        urls = [source] if isinstance(source, str | os.PathLike) else []
+        options = self.context.options_for(*urls)
+        with open_predictions(source, self.expected, options) as opened:  # type: ignore[arg-type, unused-ignore]
+            predictions, self.notes = in_expected_units(opened, self.expected, self._open_labels)
+            self.tracks, hashes = self.sums(predictions, self._count_members(predictions))
+        self.hash, self.runtime = joint_hash(hashes), predictions.runtime
+        return self
 
-    def listed_tracks(self) -> list[str]:
-        """The tracks that a report lists, even if they are unavailable."""
-        return []
+    @abstractmethod
+    def sums(
+        self, predictions: Predictions, members: int
+    ) -> tuple[dict[str, TrackSums], Iterable[bytes]]:
+        """The sums of each track that has values, and the `hasher` of each part of the values."""
 
-    def notes(self) -> Iterable[str]:
+    def caveats(self) -> Iterable[str]:
         """What a reader of the scores must know about the contract."""
         return ()
 
-    @abstractmethod
-    def match(self, predictions: Predictions, hasher: Hasher) -> tuple[dict[str, TrackSums], str]:
-        """The sums of each track that has values, and the predictions' hash."""
+    def _count_members(self, predictions: Predictions) -> int:
+        """The size of the ensemble, or 0. Refuses predictions of the other variant."""
+        contract = self.contract
+        has_members = any(MEMBER in predictions.variables[name].dims for name in contract.targets)
+        members = predictions.sizes[MEMBER] if has_members else 0
+        if contract.variant == "deterministic" and has_members:
+            raise InputError(
+                f"{predictions.origin} is an ensemble of {members}, and {contract.name} is "
+                "deterministic. Give one prediction, such as the ensemble's mean."
+            )
+        if contract.variant == "probabilistic" and members < 2:
+            raise InputError(
+                f"{predictions.origin} is a single prediction, and {contract.name} is "
+                f"probabilistic. Give an ensemble of 2 or more, along the dimension {MEMBER!r}."
+            )
+        return members
 
-    def pair(
+    def _open_labels(self, variable: str) -> Array | None:
+        """The split's labels, else the training labels. No refusal may rest on gated ones."""
+        splits = [split for split in (self.split, "train") if split in self.contract.parts]
+        for name in self.contract.datasets(*splits):
+            with suppress(MissingError):
+                dataset = self.context.dataset(name)
+                if variable in dataset and dataset.description.truth_access != "gated":
+                    return dataset[variable]
+        return None
+
+    def row_sums(
         self,
-        variable: str,
-        prediction: Floats,
+        predicted: NamedArrays,
         stored: NamedArrays,
+        unscored: Mapping[str, Mask],
         areas: Floats | None = None,
-        unscored: Mask | None = None,
-    ) -> Pair:
-        """Rows of a prediction with their truth and weights, from the same rows of `stored`."""
-        truth, weights = stored.get(variable, prediction), areas
-        if self.contract.weights:
-            given = np.nan_to_num(stored[self.contract.weights])  # A row's padding is NaN.
-            weights = np.broadcast_to(given if areas is None else given * areas, truth.shape)
-        return Pair(prediction, truth, weights, unscored, self.turns[variable])
-
-    def row_sums(self, pairs: Mapping[str, Pair], stored: NamedArrays) -> MetricSums:
-        """Every metric's sums for some rows."""
-        sums = {}
+    ) -> MetricSums:
+        """Every metric's sums for rows of predictions, against the same rows of `stored`."""
+        pairs, sums = {}, {}
+        for name, values in predicted.items():
+            truth, weights = stored.get(name, values), areas
+            if self.contract.weights:
+                given = stored[self.contract.weights]
+                weights = np.broadcast_to(given if areas is None else given * areas, truth.shape)
+            pairs[name] = Pair(values, truth, weights, unscored.get(name), self.turns[name])
         for use in self.uses:
-            outputs = {name: pairs[name].prediction for name in use.metric.outputs}
+            outputs = {name: predicted[name] for name in use.metric.outputs}
             for variable, needs in use.needs.items():
-                needed = {
-                    keyword: stored[name] for keyword, name in needs.items() if name in stored
-                }
+                needed = {key: stored[name] for key, name in needs.items() if name in stored}
                 sums[use.key, variable] = use.metric.row_sums(pairs[variable], needed | outputs)
         return sums
 
 
-def count_members(predictions: Predictions, contract: BenchmarkContract) -> int:
-    """The size of the ensemble, or 0. Refuses predictions of the other variant."""
-    has_members = any(MEMBER in predictions.variables[name].dims for name in contract.targets)
-    members = predictions.sizes[MEMBER] if has_members else 0
-    if contract.variant == "deterministic" and has_members:
-        raise InputError(
-            f"{predictions.origin} is an ensemble of {members}, and {contract.name} is "
-            "deterministic. Give one prediction, such as the ensemble's mean."
-        )
-    if contract.variant == "probabilistic" and members < 2:
-        raise InputError(
-            f"{predictions.origin} is a single prediction, and {contract.name} is probabilistic. "
-            f"Give an ensemble of 2 or more, along the dimension {MEMBER!r}."
-        )
-    return members
-
-
 def map_blocks(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
-    """`work` of each block, in order, on threads. Non-finite values are the caller's to find."""
+    """Apply `work` to each block on threads, with a progress bar and NumPy's warnings off."""
     quietly = np.errstate(all="ignore")(work)
     if len(blocks) == 1:
         return [quietly(blocks[0])]
@@ -143,7 +160,7 @@ def map_blocks(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
 
 
 def values_hash(values: Floats) -> bytes:
-    """The same for the same numbers, in float32 or float64, and whatever bits a NaN has."""
+    """A hash that is the same for equal numbers in float32 or float64, and for any NaN."""
     if values.size and np.isnan(values.min()):  # CPUs disagree on the sign of a NaN.
         values = np.where(np.isnan(values), values.dtype.type("nan"), values)
     return bits_hash(values)

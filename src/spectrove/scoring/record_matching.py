@@ -1,32 +1,33 @@
 """Matching predictions to their truth by record id."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrove.array_types import Integers
 from spectrove.contracts import groups
 from spectrove.contracts.metric_uses import needed_variables
 from spectrove.datasets.array import Array
 from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.schema import RECORD, RECORD_ID
-from spectrove.errors import InputError
+from spectrove.errors import InputError, first_few
 from spectrove.io.cells import PIECE_ROWS, Texts
+from spectrove.io.spool import Spool
 from spectrove.metrics.metric import NamedArrays
-from spectrove.scoring.matching import (
-    MAX_BLOCK_BYTES,
-    TILE_VALUES,
-    Hasher,
-    Matcher,
-    count_members,
-    joint_hash,
-    map_blocks,
-)
-from spectrove.scoring.predictions import BLOCK_BYTES, Predictions
-from spectrove.scoring.record_order import in_order, some_ids
+from spectrove.scoring.matching import MAX_BLOCK_BYTES, TILE_VALUES, Matcher, map_blocks
+from spectrove.scoring.predictions import BLOCK_BYTES, Block, Expected, Predictions
 from spectrove.scoring.summary import MetricSums, TrackSums, concatenated
 
+_ReadRows = Callable[[int, int], Block]
+"""The predictions for the dataset's records from `start` to `stop`."""
+
+_GRID_TOLERANCE = 1e-6
+_IDS_SHOWN = 3
 # With shorter runs of spectra, threads spend their time waiting for the GIL.
 _RUN_VALUES = 2 * TILE_VALUES
 
@@ -36,9 +37,10 @@ class RecordMatcher(Matcher):
 
     count_key = "n_records"
 
-    def match(self, predictions: Predictions, hasher: Hasher) -> tuple[dict[str, TrackSums], str]:
-        expected, members = self.expected, count_members(predictions, self.contract)
-        stored_ids = self.dataset[RECORD_ID]
+    def sums(
+        self, predictions: Predictions, members: int
+    ) -> tuple[dict[str, TrackSums], Iterable[bytes]]:
+        expected, stored_ids = self.expected, self.dataset[RECORD_ID]
         ids = Texts(len(stored_ids), lambda row: stored_ids.read(row, row + PIECE_ROWS).tolist())
         constants, columns, spectra = self._truth()
         masks = [mask for use in self.uses if (mask := use.metric.due(constants)) is not None]
@@ -55,7 +57,7 @@ class RecordMatcher(Matcher):
             for first in range(0, stop - start, run):
                 rows = slice(first, first + run)
                 tile = {name: _flat(predicted[name][rows]) for name in sorted(expected.variables)}
-                hashes += [hasher(values) for values in tile.values()]
+                hashes += [self.hasher(values) for values in tile.values()]
                 if members:  # From the last axis to the first.
                     tile = {
                         name: values.reshape(len(values), -1, members).transpose(2, 0, 1)
@@ -67,21 +69,21 @@ class RecordMatcher(Matcher):
                     unfit += (start + first + np.unique(np.concatenate(wrong))).tolist()
                 if self.references:
                     true = {name: _flat(values[rows]) for name, values in stored.items()}
-                    sums.append(self._tile_sums(tile, constants | true))
-            return concatenated(sums or [{}]), hashes, unfit
+                    true |= {n: true[n].astype(float, copy=False) for n in tile if n in true}
+                    sums.append(self.row_sums(tile, constants | true, {}))
+            return concatenated(sums), hashes, unfit
 
         with in_order(predictions, expected, self.dataset.name, ids) as read:
-            sums, hashes, unfit = zip(
-                *map_blocks(match_block, range(0, expected.rows, block)), strict=True
-            )
-        if wrong := [row for rows in unfit for row in rows]:
+            matched = map_blocks(match_block, range(0, expected.rows, block))
+        sums, hashes, unfit = zip(*matched, strict=True)
+        if wrong := list(chain(*unfit)):
             raise InputError(
                 f"{predictions.origin} has empty, NaN or infinite values in {len(wrong):,} of "
-                f"{expected.rows:,} records ({some_ids(ids, np.array(wrong), str)}). Predict a "
+                f"{expected.rows:,} records ({_some_ids(ids, wrong, str)}). Predict a "
                 "finite number for each: a hard one can't be left out."
             )
         tracks = {track: self._track(concatenated(sums), constants) for track in self.references}
-        return tracks, joint_hash(digest for digests in hashes for digest in digests)
+        return tracks, chain(*hashes)
 
     def _truth(self) -> tuple[dict[str, NDArray[Any]], NamedArrays, dict[str, Array]]:
         """What the metrics read: constants and columns in memory, and spectra still on disk."""
@@ -114,12 +116,6 @@ class RecordMatcher(Matcher):
         rows = max(predictions.block_rows, BLOCK_BYTES // row_bytes)
         return run, unit * max(1, min(rows, MAX_BLOCK_BYTES // row_bytes) // unit)
 
-    def _tile_sums(self, predicted: NamedArrays, stored: dict[str, NDArray[Any]]) -> MetricSums:
-        for name in predicted.keys() & stored.keys():
-            stored[name] = stored[name].astype(float, copy=False)
-        pairs = {name: self.pair(name, values, stored) for name, values in predicted.items()}
-        return self.row_sums(pairs, stored)
-
     def _track(self, sums: MetricSums, constants: NamedArrays) -> TrackSums:
         if (units := groups.units_by(self.contract, self.dataset)) is None:
             units = np.arange(self.expected.rows)
@@ -129,3 +125,128 @@ class RecordMatcher(Matcher):
 
 def _flat(values: NDArray[Any]) -> NDArray[Any]:
     return np.ascontiguousarray(values).reshape(len(values), -1)
+
+
+@contextmanager
+def in_order(
+    predictions: Predictions, expected: Expected, dataset: str, ids: Sequence[str] | None = None
+) -> Iterator[_ReadRows]:
+    """Match rows by id, or refuse them. Give the dataset's `ids` if `expected` is without them."""
+    _check_axes(predictions, expected)
+    wanted = expected.coordinates[RECORD_ID].values.tolist() if ids is None else ids
+    order = _order(predictions, expected, dataset, wanted)
+    if order is None:
+        yield lambda start, stop: predictions.read({RECORD: slice(start, stop)})
+    elif take := predictions.take:
+        yield lambda start, stop: take(order[start:stop])
+    elif expected.rows <= predictions.block_rows or expected.is_flat:
+        whole = predictions.read({RECORD: slice(0, expected.rows)})
+        yield lambda start, stop: {name: whole[name][order[start:stop]] for name in whole}
+    else:
+        yield _sorted_on_disk(predictions, order)
+
+
+def _check_axes(predictions: Predictions, expected: Expected) -> None:
+    for name, wanted in expected.coordinates.items():
+        given = predictions.coordinates.get(name)
+        if given is None or wanted.dims != (name,) or name == RECORD:
+            continue
+        theirs, ours = given.values, wanted.values
+        if theirs.shape == ours.shape and {theirs.dtype.kind, ours.dtype.kind} <= set("fiu"):
+            is_same = np.allclose(theirs, ours, rtol=_GRID_TOLERANCE, atol=0)
+        else:
+            is_text = ours.dtype.kind not in "fiu"
+            is_same = is_text and np.array_equal(theirs.astype(str), ours.astype(str))
+        if not is_same:
+            raise InputError(
+                f"{predictions.origin} is on another {name} grid ({first_few(theirs, 3)}) "
+                f"than the contract's ({first_few(ours, 3)}). Predict on that one."
+            )
+
+
+def _order(
+    predictions: Predictions, expected: Expected, dataset: str, wanted: Sequence[str]
+) -> Integers | None:
+    """The file's row for each of the dataset's, unless they are the same."""
+    if predictions.ids is None:
+        if predictions.sizes[RECORD] != expected.rows:
+            raise InputError(
+                f"{predictions.origin} has {predictions.sizes[RECORD]:,} rows, and {dataset} has "
+                f"{expected.rows:,} records. Is it for another track or split?"
+            )
+        return None
+    given = predictions.ids
+    theirs, ours = _hashes(given), _hashes(wanted)
+    if np.array_equal(theirs, ours):
+        return None
+    rows = _permutation(theirs, ours)
+    if rows is None and np.diff(np.sort(lowered := _hashes(map(str.lower, wanted)))).all():
+        theirs, ours = _hashes(map(str.lower, given)), lowered
+        rows = _permutation(theirs, ours)
+    if rows is None:
+        mismatch = _mismatch(given, wanted, theirs, ours)
+        raise InputError(f"{predictions.origin} doesn't match {dataset}: {mismatch}")
+    return rows
+
+
+def _hashes(ids: Iterable[str]) -> Integers:
+    """Ids are matched by their 64-bit hashes, which take a tenth of the memory.
+
+    Among five million, two ids share one in a million runs, and then the file is refused.
+    """
+    return np.fromiter(map(hash, ids), np.intp)
+
+
+def _permutation(given: Integers, wanted: Integers) -> Integers | None:
+    theirs, ours = given.argsort(), wanted.argsort()
+    in_order = given[theirs]
+    if not np.array_equal(in_order, wanted[ours]) or (in_order[1:] == in_order[:-1]).any():
+        return None
+    rows = np.empty_like(theirs)
+    rows[ours] = theirs
+    return rows
+
+
+def _mismatch(given: Sequence[str], wanted: Sequence[str], theirs: Integers, ours: Integers) -> str:
+    """What is wrong with the `given` ids, and the remedy. `theirs` and `ours` are the hashes."""
+    _, firsts, counts = np.unique(theirs, return_index=True, return_counts=True)
+    faults = {
+        "missing": (wanted, np.flatnonzero(~np.isin(ours, theirs)).tolist()),
+        "unknown": (given, np.sort(firsts[~np.isin(theirs[firsts], ours)]).tolist()),
+        "repeated": (given, np.sort(firsts[counts > 1]).tolist()),
+    }
+    found = "; ".join(
+        f"{len(rows):,} {fault} {'id' if len(rows) == 1 else 'ids'} ({_some_ids(ids, rows)})"
+        for fault, (ids, rows) in faults.items()
+        if rows
+    )
+    if len(faults["missing"][1]) > len(wanted) / 2 and faults["unknown"][1]:
+        return f"{found}. Is it for another contract, or another --split?"
+    return f"{found}. Give one row for each record_id."
+
+
+def _some_ids(ids: Sequence[str], rows: list[int], spelled: Callable[[str], str] = repr) -> str:
+    """The first few of these rows' ids, for a message. Only those are read."""
+    shown = [spelled(ids[row])[:60] for row in rows[:_IDS_SHOWN]]
+    return first_few(shown + rows[_IDS_SHOWN:], _IDS_SHOWN)
+
+
+def _sorted_on_disk(predictions: Predictions, order: Integers) -> _ReadRows:
+    """Compressed chunks would be decoded again for every row, so copy each row to its place."""
+    first = predictions.read({RECORD: slice(0, 1)})
+    spool = Spool([(name, values.dtype, values.shape[1:]) for name, values in first.items()])
+    places, step = order.argsort(), predictions.block_rows
+
+    def scatter(start: int) -> None:
+        targets = places[start : start + step].tolist()
+        rows = np.empty(len(targets), spool.dtype)
+        for name, values in predictions.read({RECORD: slice(start, start + len(rows))}).items():
+            rows[name] = values
+        spool.put(targets, rows)
+
+    def read(start: int, stop: int) -> Block:
+        rows = spool[start:stop]
+        return {name: rows[name] for name in first}
+
+    map_blocks(scatter, range(0, len(order), step))
+    return read

@@ -1,11 +1,12 @@
 """A track's reference, a grid or points, against which predicted fields are measured."""
 
 import functools
+import itertools
 import math
+import operator
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from spectrove.array_types import Floats, Integers, Mask
 from spectrove.contracts import groups
 from spectrove.contracts.groups import Grouping
 from spectrove.contracts.metric_uses import needed_variables
+from spectrove.contracts.terms import LEAD
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.geo.calendars import Seconds
@@ -22,16 +24,16 @@ from spectrove.metrics.pair import circular
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.matching import TILE_VALUES, Matcher
 from spectrove.scoring.predictions import Block
-from spectrove.scoring.summary import MetricSums, concatenated
+from spectrove.scoring.summary import MetricSums, TrackSums, concatenated
 
-# A forecast's leads come back to the same states, which are dear to decode and check.
+# A forecast's leads come back to the same states, which are slow to decode and check.
 _CACHE_BYTES = 160 << 20
 _LOCKS = 64
+_MAX_PLACES = 1 << 24
 _MAX_RUN_CELLS = 256
 
 
-@dataclass(frozen=True)
-class FieldSteps:
+class FieldSteps(NamedTuple):
     """Predicted fields of shape (step, lat, lon) or (step, member, lat, lon)."""
 
     fields: Block
@@ -41,130 +43,134 @@ class FieldSteps:
     due: Mask
     """Where a prediction counts: (1, lat, lon), or (step, lat, lon)."""
 
-    def __getitem__(self, chosen: slice | Integers) -> "FieldSteps":
+    def take(self, chosen: slice | Integers) -> "FieldSteps":
         fields = {name: values[chosen] for name, values in self.fields.items()}
         due = self.due if len(self.due) == 1 else self.due[chosen]
         return FieldSteps(fields, self.times[chosen], self.leads[chosen], due)
 
-    def masked(self, name: str) -> Floats:
+    def masked(self, values: Floats) -> Floats:
         """NaN outside `due`, so that every entry is interpolated from the same cells."""
-        values = self.fields[name]
         return np.where(self.due[:, None] if values.ndim == 4 else self.due, values, np.nan)
 
-    @property
-    def outline(self) -> Floats:
-        """A field that is NaN outside `due`, to find what interpolation can reach."""
-        return np.where(self.due, 0, np.nan)
 
-
-@dataclass(frozen=True)
-class BlockSums:
-    """Rows of sums, each within one bootstrap block, lead and class."""
+class BlockSums(NamedTuple):
+    """Rows of sums, each within one bootstrap block, one lead and one group of each breakdown."""
 
     sums: MetricSums
-    units: Integers
-    leads: Integers
-    classes: Integers
-    """Which combination of the groups of the contract's breakdowns each row is in."""
+    keys: Integers
+    """One number for a row's block, lead and groups."""
     counts: Integers
     left_out: int = 0
     """Values of the reference that no entry reaches."""
     empty: int = 0
     """Values of the reference that this entry has no number for."""
 
-    @classmethod
-    def merged(cls, parts: Sequence["BlockSums"]) -> "BlockSums":
-        """One row for each block, lead and class that has values."""
-        *labels, counts = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("units", "leads", "classes", "counts")
-        )
-        used, shape = counts > 0, [int(label.max(initial=0)) + 1 for label in labels]
-        flat = np.ravel_multi_index([label[used] for label in labels], shape)
-        keys, rows = np.unique(flat, return_inverse=True)
-        units, leads, classes = np.unravel_index(keys, shape)
 
-        def summed(values: NDArray[Any]) -> NDArray[Any]:
-            return np.bincount(rows, values[used], len(keys))
-
-        return cls(
-            {
-                key: {name: summed(values) for name, values in sums.items()}
-                for key, sums in concatenated([part.sums for part in parts]).items()
-            },
-            units,
-            leads,
-            classes,
-            summed(counts).astype(np.intp),
-            sum(part.left_out for part in parts),
-            sum(part.empty for part in parts),
-        )
+def merged(parts: Iterable[BlockSums]) -> BlockSums:
+    """One row for each key that has values."""
+    no_rows = BlockSums({}, np.zeros(0, np.intp), np.zeros(0, np.intp))
+    sums, keys, counts, left_out, empty = zip(no_rows, *parts, strict=True)
+    used = np.concatenate(counts) > 0
+    distinct, rows = np.unique(np.concatenate(keys)[used], return_inverse=True)
+    totals = {
+        key: {name: np.bincount(rows, values[used]) for name, values in statistics.items()}
+        for key, statistics in concatenated(list(filter(None, sums))).items()
+    }
+    count = np.bincount(rows, np.concatenate(counts)[used]).astype(np.intp)
+    return BlockSums(totals, distinct, count, sum(left_out), sum(empty))
 
 
 class _Reference:
+    """Its rows are the times of a grid, or points."""
+
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         self.matcher, self.blocks, contract = matcher, blocks, matcher.contract
         self.times, self.lat, self.lon = (dataset[name].read() for name in ("time", "lat", "lon"))
         self.targets, self.turns = list(contract.targets), matcher.turns
         axes = matcher.expected.coordinates
         self.predicted_grid = axes["lat"].values, axes["lon"].values
+        self._leads = [str(lead) for lead in axes[LEAD].values] if LEAD in axes else []
+        self._independence = blocks.independence
         if (periods := groups.units_by(contract, dataset)) is None:
             periods = np.unique(blocks.of_times(self.times), return_inverse=True)[1]
         else:  # The variable's values take the place of blocks.
             self.blocks = BootstrapBlocks(blocks.start, blocks.seconds)
-        self.periods: Integers = periods
-        self.classes, self.groupings = _classes(
-            groups.groupings(contract, dataset), len(self.times)
-        )
+        self._periods: Integers = periods
+        self._groupings = groups.groupings(contract, dataset)
+        # Rows are of one class if they are in the same group of every breakdown.
+        self._classes = np.zeros(len(self.times), np.intp)
+        for labels, codes in self._groupings.values():
+            self._classes = np.unique(self._classes * len(labels) + codes, return_inverse=True)[1]
+        units = int(self._periods.max(initial=0) + 1) * _MAX_PLACES
+        self._key_shape = units, len(self._leads) or 1, int(self._classes.max(initial=0) + 1)
         needed = needed_variables(matcher.uses).union(filter(None, [contract.weights]))
         self.arrays = {name: dataset[name] for name in self.targets}
         self.arrays |= {name: groups.beside_targets(contract, dataset, name) for name in needed}
+
+    def _keys(self, rows: Integers, places: Integers, leads: Integers) -> Integers:
+        """The key of each of some rows of the reference, at a block of space and a lead."""
+        parts = self._periods[rows] * _MAX_PLACES + places, leads, self._classes[rows]
+        return np.ravel(np.ravel_multi_index(parts, self._key_shape))
+
+    def track(self, total: BlockSums) -> TrackSums:
+        """All of the sums, with the bootstrap block and the groups that their keys stand for."""
+        units, leads, classes = np.unravel_index(total.keys, self._key_shape)
+        groupings = {LEAD: Grouping(self._leads, leads)} if self._leads else {}
+        for name, (labels, codes) in self._groupings.items():
+            rows = np.unique(self._classes, return_index=True)[1]
+            groupings[name] = Grouping(labels, codes[rows[classes]])
+        return TrackSums(
+            total.sums, units, total.counts, groupings, total.left_out, self._independence
+        )
 
     def _sums(
         self,
         predicted: Block,
         true: Block,
         reached: Mask | None,
-        where: tuple[Integers, Integers | int],
-        leads: Integers,
+        keys: Integers,
         areas: Floats | None = None,
     ) -> BlockSums:
         """From rows of points, with any members first.
 
-        `where` has each row's time or point in the reference, and its block of space.
-        `reached` is where a prediction can be made; None, if also the truth has no gaps.
+        `reached` is where a prediction can be made. None means everywhere, and no gaps in `true`.
         """
-        units, classes = self.blocks.units(self.periods[where[0]], where[1]), self.classes[where[0]]
-        pairs, counts, left_out, empty = {}, np.zeros(len(units), np.intp), 0, 0
-        for name, values in predicted.items():
-            unscored = None
-            counts += values.shape[-1]
-            if reached is not None:
+        unscored, left_out, empty = {}, 0, 0
+        counts = np.full(len(keys), sum(values.shape[-1] for values in predicted.values()))
+        if reached is not None:
+            for name in predicted:
                 gaps = np.isnan(true[name])
-                unscored = gaps | ~reached
-                left_out += int(np.count_nonzero(unscored) - np.count_nonzero(gaps))
-                counts -= unscored.sum(axis=1, dtype=np.int32)
-            pairs[name] = self.matcher.pair(name, values, true, areas, unscored)
-        sums = self.matcher.row_sums(pairs, true)
+                unscored[name] = gaps | ~reached
+                left_out += int(np.count_nonzero(unscored[name]) - np.count_nonzero(gaps))
+                counts -= unscored[name].sum(axis=1, dtype=np.int32)
+        sums = self.matcher.row_sums(predicted, true, unscored, areas)
         if not np.isfinite([values for rows in sums.values() for values in rows.values()]).all():
-            empty = sum(int((~np.isfinite(pair.error)).sum()) for pair in pairs.values())
-        return BlockSums(sums, units, leads, classes, counts, left_out, empty)
+            for name, values in predicted.items():
+                is_finite = np.isfinite(values - true[name]).reshape(-1, *true[name].shape)
+                empty += int(np.count_nonzero(~(is_finite.all(axis=0) | unscored.get(name, False))))
+        return BlockSums(sums, keys, counts, left_out, empty)
 
 
-def _classes(groupings: dict[str, Grouping], rows: int) -> tuple[Integers, dict[str, Grouping]]:
-    """The class of each row, and the groupings as those of the classes."""
-    if not groupings:
-        return np.zeros(rows, np.intp), {}
-    codes = np.column_stack([grouping.codes for grouping in groupings.values()])
-    distinct, classes = np.unique(codes, axis=0, return_inverse=True)
-    return classes.ravel(), {
-        name: Grouping(grouping.labels, distinct[:, column])
-        for column, (name, grouping) in enumerate(groupings.items())
-    }
+class _Tile(NamedTuple):
+    """Some cells of a grid, in rows that each lie within one block of space."""
+
+    cut: Callable[[NDArray[Any]], NDArray[Any]]
+    """From (..., lat, lon) to (..., row, cell)."""
+    places: Integers
+    """The block of each row."""
+    row_weights: Floats
+    cell_weights: Floats | None
+    """(cell,) or (row, cell). A cell's area is its weight times its row's."""
+    padding: Mask | None = None
+
+    def rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From (..., step, lat, lon) to the rows of all steps."""
+        part = self.cut(values)
+        return part.reshape(*part.shape[:-3], -1, part.shape[-1])
 
 
 class GridReference(_Reference):
-    """Each latitude of each field is a row; or, in blocks of space, each run of a block's cells."""
+    """Each latitude of each box is a row of sums; or, in small blocks, each run of their cells."""
 
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         super().__init__(matcher, dataset, blocks)
@@ -172,133 +178,142 @@ class GridReference(_Reference):
         self._by_lat, self._by_lon = area_weights(self.lat, self.lon)
         self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
         grid, share = self.arrays[self.targets[0]], _CACHE_BYTES // len(self.arrays)
-        self._states = {
-            name: _CachedStates(array, share).at
-            if len(array.shape) == 3
-            else _repeated(array, grid)
-            for name, array in self.arrays.items()
-        }
-        self._boxes = self.blocks.boxes(self.lat, self.lon)
-        self._runs = None
+        self._readers = {name: _reader(array, grid, share) for name, array in self.arrays.items()}
+        places = self.blocks.of_places(self.lat[:, None], self.lon)
+        self._runs, self._boxes = None, []
         if self.blocks.km is not None:
-            places = self.blocks.of_places(self.lat[:, None], self.lon)
-            self._runs = _Runs.of(places, np.outer(self._by_lat, self._by_lon))
+            self._runs = _Runs(places, np.outer(self._by_lat, self._by_lon))
+            return
+        starts = [0, *np.flatnonzero(np.diff(places[:, 0])) + 1, len(self.lat)]
+        for start, stop in itertools.pairwise(starts):
+            for box in np.unique(places[start]):
+                columns = np.flatnonzero(places[start] == box) if self.blocks.degrees else np.s_[:]
+                self._boxes.append((range(start, stop), columns))
 
     def states(self, times: Seconds) -> tuple[Block, bool]:
         """The reference's variables at some of its times, and whether they may have gaps."""
         rows = [self._row_of[time] for time in times.tolist()]
-        states, gaps = zip(*(read(rows) for read in self._states.values()), strict=True)
-        return dict(zip(self._states, states, strict=True)), any(gaps)
+        states, gaps = zip(*(read(rows) for read in self._readers.values()), strict=True)
+        return dict(zip(self._readers, states, strict=True)), any(gaps)
 
     def sums_of(self, steps: FieldSteps) -> Iterator[BlockSums]:
         present = np.flatnonzero([time in self._row_of for time in steps.times.tolist()])
         *members, lats, lons = steps.fields[self.targets[0]].shape[1:]
-        tile = max(1, TILE_VALUES // math.prod(members))
-        at_once = max(1, tile * len(self._boxes) // max(self.lat.size * self.lon.size, lats * lons))
+        size = max(1, TILE_VALUES // math.prod(members))
+        cells = max(self.lat.size * self.lon.size, lats * lons)
+        at_once = max(1, size * max(len(self._boxes), 1) // cells)
         for start in range(0, len(present), at_once):
             chosen = present[start : start + at_once]
             is_run = chosen[-1] - chosen[0] < len(chosen)
-            yield from self._tiles(
-                steps[slice(chosen[0], chosen[-1] + 1) if is_run else chosen], tile
-            )
+            some = steps.take(slice(chosen[0], chosen[-1] + 1) if is_run else chosen)
+            yield from self._sums_by_tile(some, size)
 
-    def _tiles(self, steps: FieldSteps, tile: int) -> Iterator[BlockSums]:
-        fields, reached = {name: steps.fields[name] for name in self.targets}, steps.due
+    def _sums_by_tile(self, steps: FieldSteps, size: int) -> Iterator[BlockSums]:
+        fields, reached, count = dict(steps.fields), steps.due, len(steps.times)
         if self._regrid.stencils:
-            fields = {
-                name: circular(self._regrid, steps.masked(name), self.turns[name])
-                for name in self.targets
-            }
-            reached = np.isfinite(self._regrid(steps.outline))
+            for name, values in steps.fields.items():
+                fields[name] = circular(self._regrid, steps.masked(values), self.turns[name])
+            reached = np.isfinite(self._regrid(steps.masked(np.zeros(1))))
         fields = {name: values.swapaxes(0, -3) for name, values in fields.items()}
         true, has_gaps = self.states(steps.times)
-        reaches_all = reached.all()
-        reached = np.broadcast_to(reached, (len(steps.times), *reached.shape[1:]))
+        is_complete = reached.all() and not has_gaps
+        reached = np.broadcast_to(reached, (count, *reached.shape[1:]))
         states = np.array([self._row_of[time] for time in steps.times.tolist()])
-        if self._runs:
-            # Most places are not held out, so only the runs that hold a label are measured.
-            labelled = self._runs.with_values([true[name] for name in self.targets])
-            dtype = np.result_type(*fields.values(), *true.values())
-            at_once = max(1, tile // (len(states) * self._runs.cells.shape[1]))
-            for start in range(0, len(labelled), at_once):
-                runs = labelled[start : start + at_once]
-                cells = self._runs.cells[runs]
-                rows = functools.partial(_in_runs, cells)
-                padding = np.tile(cells < 0, (len(states), 1))
-                yield self._sums(
-                    {name: rows(values) for name, values in fields.items()},
-                    {name: np.where(padding, np.nan, rows(true[name])) for name in true},
-                    ~padding if reaches_all else rows(reached),
-                    (states.repeat(len(runs)), np.tile(self._runs.places[runs], len(states))),
-                    steps.leads.repeat(len(runs)),
-                    np.tile(self._runs.weights[runs].astype(dtype), (len(states), 1)),
-                )
-            return
+        labels, dtype = [true[n] for n in fields], np.result_type(*fields.values(), *true.values())
+        tiles = self._runs.tiles(labels, size // count, dtype) if self._runs else self._tiles(size)
+        for tile in tiles:
+            truth, areas = {name: tile.rows(true[name]) for name in true}, tile.cell_weights
+            if tile.padding is not None and areas is not None:
+                padding, areas = np.tile(tile.padding, (count, 1)), np.tile(areas, (count, 1))
+                truth |= {name: np.where(padding, np.nan, truth[name]) for name in fields}
+            found = self._sums(
+                {name: tile.rows(values) for name, values in fields.items()},
+                truth,
+                None if is_complete and tile.padding is None else tile.rows(reached),
+                self._keys(states[:, None], tile.places, steps.leads[:, None]),
+                areas,
+            )
+            by_row = np.concatenate([tile.row_weights] * count)
+            for sums in found.sums.values():
+                sums |= {name: values * by_row for name, values in sums.items()}
+            yield found
+
+    def _tiles(self, size: int) -> Iterator[_Tile]:
+        """Each box, in strips of latitudes with about `size` cells."""
         for box, (band, columns) in enumerate(self._boxes):
             by_lon = self._by_lon[columns]
             areas = None if (by_lon == 1).all() else by_lon
-            height = math.ceil(len(band) / math.ceil(len(band) * len(by_lon) / tile))
+            height = math.ceil(len(band) / math.ceil(len(band) * len(by_lon) / size))
             for start in band[::height]:
                 lats = slice(start, min(start + height, band.stop))
-                rows, by_lat = functools.partial(_in_box, lats, columns), self._by_lat[lats]
-                found = self._sums(
-                    {name: rows(values) for name, values in fields.items()},
-                    {name: rows(values) for name, values in true.items()},
-                    None if reaches_all and not has_gaps else rows(reached),
-                    (states.repeat(len(by_lat)), box),
-                    steps.leads.repeat(len(by_lat)),
-                    areas,
-                )
-                by_row = np.concatenate([by_lat] * len(states))
-                for sums in found.sums.values():
-                    sums |= {name: values * by_row for name, values in sums.items()}
-                yield found
+                cut, by_lat = operator.itemgetter((..., lats, columns)), self._by_lat[lats]
+                yield _Tile(cut, np.full(len(by_lat), box), by_lat, areas)
 
 
-@dataclass(frozen=True)
 class _Runs:
-    """A grid's cells in runs of one length, each within one block of space."""
+    """A grid's cells in runs of one length, each within one of the blocks `places`."""
 
-    cells: Integers
-    """The flat numbers of each run's cells. A block's last run is padded with -1."""
-    weights: Floats
-    places: Integers
-    """Each run's block."""
-    starts: Integers
-    """The cells at which the flattened grid enters another run."""
-    entered: Integers
-    """The run that it enters there."""
-
-    @classmethod
-    def of(cls, places: Integers, weights: Floats) -> "_Runs":
+    def __init__(self, places: Integers, areas: Floats) -> None:
         order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
         length = min(int(np.median(sizes)), _MAX_RUN_CELLS)
-        padding = -sizes % length
-        cells = np.insert(order, sizes.cumsum().repeat(padding), -1).reshape(-1, length)
+        # The flat numbers of each run's cells. A block's last run is padded with -1.
+        self._cells = np.insert(order, sizes.cumsum().repeat(-sizes % length), -1).reshape(
+            -1, length
+        )
+        self._areas, self._places = areas.take(self._cells), places.take(self._cells[:, 0])
         run_of = np.empty(places.size + 1, np.intp)  # With a last place for the padding.
-        run_of[cells] = np.arange(len(cells))[:, None]
-        starts = np.flatnonzero(np.diff(run_of[:-1], prepend=-1))
-        return cls(cells, weights.take(cells), places.take(cells[:, 0]), starts, run_of[starts])
+        run_of[self._cells] = np.arange(len(self._cells))[:, None]
+        # The cells at which the flattened grid enters another run, and the runs that it enters.
+        self._starts = np.flatnonzero(np.diff(run_of[:-1], prepend=-1))
+        self._entered = run_of[self._starts]
 
-    def with_values(self, fields: Sequence[Floats]) -> Integers:
-        """The runs in which any of these fields, of shape (step, lat, lon), is not all NaN."""
-        gaps = np.concatenate([np.isnan(field).reshape(len(field), -1) for field in fields])
-        is_empty = np.logical_and.reduceat(gaps, self.starts, axis=1).all(axis=0)
-        return np.flatnonzero(np.bincount(self.entered[~is_empty]))
+    def tiles(self, labels: list[Floats], size: int, dtype: np.dtype[Any]) -> Iterator[_Tile]:
+        """Just the runs that hold a label, since most places are not held out."""
+        gaps = np.concatenate([np.isnan(field).reshape(len(field), -1) for field in labels])
+        is_empty = np.logical_and.reduceat(gaps, self._starts, axis=1).all(axis=0)
+        labelled = np.flatnonzero(np.bincount(self._entered[~is_empty]))
+        at_once = max(1, size // self._cells.shape[1])
+        for start in range(0, len(labelled), at_once):
+            runs = labelled[start : start + at_once]
+            cells, areas = self._cells[runs], self._areas[runs].astype(dtype)
+            cut = functools.partial(_at_cells, cells)
+            yield _Tile(cut, self._places[runs], np.ones(len(runs)), areas, cells < 0)
 
 
-def _in_runs(cells: Integers, values: NDArray[Any]) -> NDArray[Any]:
-    part = values.reshape(*values.shape[:-2], -1).take(cells, axis=-1)
-    return part.reshape(*part.shape[:-3], -1, part.shape[-1])
+def _at_cells(cells: Integers, values: NDArray[Any]) -> NDArray[Any]:
+    return values.reshape(*values.shape[:-2], -1).take(cells, axis=-1)
 
 
-def _in_box(lats: slice, columns: slice | Integers, values: NDArray[Any]) -> NDArray[Any]:
-    part = values[..., lats, columns]
-    return part.reshape(*part.shape[:-3], -1, part.shape[-1])
+def _reader(
+    array: Array, grid: Array, max_bytes: int
+) -> Callable[[list[int]], tuple[Floats, bool]]:
+    """A function that gives a variable at some rows of a grid, and whether it may have gaps."""
+    lacking = [at for at, dim in enumerate(grid.variable.dims) if dim not in array.variable.dims]
+    if lacking:
+        repeated = np.broadcast_to(np.expand_dims(array.read(), lacking), grid.shape)
+        return lambda rows: (repeated[rows], False)
+    # Threads on neighbouring times want the same chunk at once, and only one should decode it.
+    locks = [threading.Lock() for _ in range(_LOCKS)]
+
+    @functools.lru_cache(max(1, max_bytes // (array.chunk_rows * array.row_bytes)))
+    def chunk(number: int) -> tuple[Floats, bool]:
+        values = array.read(number * array.chunk_rows, (number + 1) * array.chunk_rows)
+        return values, bool(np.isnan(values.min()))
+
+    def read(rows: list[int]) -> tuple[Floats, bool]:
+        states, has_gaps = [], False
+        for number, offset in (divmod(row, array.chunk_rows) for row in rows):
+            with locks[number % _LOCKS]:
+                values, gaps = chunk(number)
+            states.append(values[offset, None])
+            has_gaps |= gaps
+        return np.concatenate(states) if len(states) > 1 else states[0], has_gaps
+
+    return read
 
 
 class PointReference(_Reference):
-    """Each point is a row."""
+    """Each point is a row of sums."""
 
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         super().__init__(matcher, dataset, blocks)
@@ -316,8 +331,8 @@ class PointReference(_Reference):
         counts = np.searchsorted(self._sorted_times, steps.times, "right") - starts
         fields = np.repeat(np.arange(len(counts)), counts)
         points = self._by_time[np.arange(len(fields)) + (starts - counts.cumsum() + counts)[fields]]
-        masked = {name: steps.masked(name) for name in self.targets if len(points)}
-        outline = np.broadcast_to(steps.outline, (len(counts), *steps.due.shape[1:]))
+        masked = {name: steps.masked(steps.fields[name]) for name in self.targets if len(points)}
+        outline = np.broadcast_to(steps.masked(np.zeros(1)), (len(counts), *steps.due.shape[1:]))
         for start in range(0, len(points), TILE_VALUES):
             field, point = fields[start : start + TILE_VALUES], points[start : start + TILE_VALUES]
             paired = to_points(*self.predicted_grid, self.lat[point], self.lon[point]).paired
@@ -333,43 +348,5 @@ class PointReference(_Reference):
             {name: values[..., None] for name, values in predicted.items()},
             {name: values[points, None] for name, values in self._values.items()},
             reached[:, None],
-            (points, self._places[points]),
-            leads,
+            self._keys(points, self._places[points], leads),
         )
-
-
-def _repeated(array: Array, grid: Array) -> Callable[[Sequence[int]], tuple[Floats, bool]]:
-    """As `_CachedStates.at`, for a variable that lacks some of a grid's dimensions."""
-    lacking = [
-        axis for axis, dim in enumerate(grid.variable.dims) if dim not in array.variable.dims
-    ]
-    values = np.broadcast_to(np.expand_dims(array.read(), lacking), grid.shape)
-    return lambda rows: (values[rows], False)
-
-
-def _chunk(array: Array, number: int) -> tuple[Floats, bool]:
-    values = array.read(number * array.chunk_rows, (number + 1) * array.chunk_rows)
-    return values, bool(np.isnan(values.min()))
-
-
-class _CachedStates:
-    """Reads a reference's states by row, and keeps the latest chunks."""
-
-    def __init__(self, array: Array, max_bytes: int) -> None:
-        self._rows = array.chunk_rows
-        chunk_bytes = self._rows * array.dtype.itemsize * math.prod(array.shape[1:])
-        cache = functools.lru_cache(max(1, max_bytes // chunk_bytes))
-        # A cached method would make a cycle, and keep the chunks until the next collection.
-        self._chunk = cache(functools.partial(_chunk, array))
-        # Threads on neighbouring times want the same chunk at once, and only one should decode it.
-        self._locks = [threading.Lock() for _ in range(_LOCKS)]
-
-    def at(self, rows: Sequence[int]) -> tuple[Floats, bool]:
-        """The states, and whether they may have gaps."""
-        states, has_gaps = [], False
-        for number, offset in (divmod(row, self._rows) for row in rows):
-            with self._locks[number % _LOCKS]:
-                values, gaps = self._chunk(number)
-            states.append(values[offset, None])
-            has_gaps |= gaps
-        return np.concatenate(states) if len(states) > 1 else states[0], has_gaps

@@ -1,10 +1,11 @@
-"""What scoring gives: documents that are stored, ranked and verified later."""
+"""Reports and comparisons: what they hold, how they print, and where two of them differ."""
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Literal, Self
+from html import escape
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -13,14 +14,49 @@ from spectrove.contracts.registry import Standing, Status
 from spectrove.errors import InputError, MissingError
 from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.io.roots import open_file, read_document
-from spectrove.scoring.display import Page, Table, number, span
+from spectrove.text_tables import text_table
 
 FORMAT = 1
 Interval = tuple[float, float]
-Winner = Literal["a", "b", "tie"]
 BaselineScores = dict[str, dict[str, float]]
 """By baseline, its `Report.figures()`."""
+Rows = list[list[str]]
+"""A printed table. Its first row is the header."""
+
 _FROZEN_DIGITS = 7
+# Sums differ in their last bits between CPUs, so verifying a report allows for float32's precision.
+_TOLERANCE = 1e-6
+_DECLARED = {"model", "model_hash", "runtime_s", "command", "spectrove_version", "notes"}
+
+
+def number(value: float | None) -> str:
+    """A score, to five digits.
+
+    >>> number(2.84438788), number(0.0063124), number(None)
+    ('2.8444', '0.0063124', '-')
+    """
+    return "-" if value is None else f"{value:.5g}"
+
+
+def span(interval: Interval | None) -> str:
+    return " to ".join(map(number, interval)) if interval else ""
+
+
+class Page(NamedTuple):
+    """A title, some tables, and remarks below them."""
+
+    title: str
+    tables: Sequence[Rows]
+    remarks: Sequence[str]
+
+    def text(self) -> str:
+        tables = (text_table(rows, headers) for headers, *rows in self.tables)
+        return "\n\n".join(filter(None, [self.title, *tables, "\n".join(self.remarks)]))
+
+    def html(self) -> str:
+        tables = "".join(text_table(rows, headers, "html") for headers, *rows in self.tables)
+        remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self.remarks)
+        return f"<b>{escape(self.title)}</b>{tables}{remarks}"
 
 
 class Figures(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,7 +70,7 @@ class Figures(msgspec.Struct, frozen=True, kw_only=True):
     skill: dict[str, dict[str, float]] = {}
     """By baseline and score: 1 is perfect, 0 is as good as the baseline."""
 
-    def tables(self, title: str) -> Iterator[Table]:
+    def tables(self, title: str) -> Iterator[Rows]:
         """Its scores with their intervals, and then any skill."""
         yield [[title, f"n = {self.count:,}", "95% interval"]] + [
             [name, number(value), span(self.intervals.get(name))]
@@ -136,19 +172,17 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def figures(self) -> dict[str, float]:
         """Each track's and lead's scores, rounded, as a contract's `baseline_scores` holds them."""
+        places: dict[str, Figures] = {}
+        for name, track in self.tracks.items():
+            places[name] = track
+            for variable, groups in track.breakdowns.items():
+                places |= {place(name, variable, label): groups[label] for label in groups}
         return {
-            f"{place}/{name}": float(f"{value:.{_FROZEN_DIGITS}g}")
-            for place, figures in self._places()
+            f"{where}/{name}": float(f"{value:.{_FROZEN_DIGITS}g}")
+            for where, figures in places.items()
             for name, value in figures.scores.items()
             if value is not None
         }
-
-    def _places(self) -> Iterator[tuple[str, Figures]]:
-        for name, track in self.tracks.items():
-            yield name, track
-            for variable, groups in track.breakdowns.items():
-                for label, figures in groups.items():
-                    yield place(name, variable, label), figures
 
     def replace(self, **changes: object) -> Self:
         return msgspec.structs.replace(self, **changes)
@@ -202,7 +236,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             title += ", single track"
         return Page(title, list(self._tables()), list(self._remarks()))
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[Rows]:
         main = self.tracks[self.track]
         yield from main.tables(self.track)
         names = [name for name, value in main.scores.items() if value is not None]
@@ -241,7 +275,7 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     b: float | None
     difference: float | None
     interval: Interval | None
-    better: Winner
+    better: Literal["a", "b", "tie"]
     """A tie, unless the interval leaves out zero."""
 
 
@@ -266,3 +300,33 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
             if d.difference is not None
         ]
         return Page(f"{self.contract}: {self.split}", [table], self.notes).text()
+
+
+def discrepancies(claimed: Report, recomputed: Report) -> list[str]:
+    """A sentence for each figure in which a report differs from what its predictions give."""
+    first, second = claimed.to_dict(), recomputed.to_dict()
+    keys = [key for key in first if key not in {*_DECLARED, "status", "registered"}]
+    if claimed.status == "pre-registered" != recomputed.status:
+        keys.insert(0, "status")
+    # Two registries that each entered the contract can agree on the day, and not on the second.
+    elif claimed.registered and claimed.registered[:10] != (recomputed.registered or "")[:10]:
+        keys.insert(0, "registered")
+    found = (leaf for key in keys for leaf in differences(first[key], second[key], key, _TOLERANCE))
+    return [f"{key} is reported as {a!s:.80}, and is {b!s:.80}" for key, a, b in found]
+
+
+def differences(
+    a: object, b: object, path: str = "", tolerance: float = 0
+) -> Iterator[tuple[str, object, object]]:
+    """The key, and both values, of each leaf at which two JSON documents differ."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        for key in {**a, **b}:
+            yield from differences(a.get(key), b.get(key), f"{path}.{key}".lstrip("."), tolerance)
+    elif isinstance(a, list | tuple) and isinstance(b, list | tuple) and len(a) == len(b):
+        for index, pair in enumerate(zip(a, b, strict=True)):
+            yield from differences(*pair, f"{path}[{index}]", tolerance)
+    elif isinstance(a, int | float) and isinstance(b, int | float):
+        if not math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance**2):
+            yield path, a, b
+    elif a != b:
+        yield path, a, b

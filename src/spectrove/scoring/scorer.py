@@ -1,17 +1,15 @@
 """The one scorer: predictions and a contract in, a report out.
 
-`open_predictions` reads any format, and `in_expected_units` converts it. A `Matcher` pairs the
-predictions with their truth and sums each metric's statistics. A `TrackSummary` turns the sums
-into scores and intervals, and `evaluate` assembles the report.
+1. A `Matcher` opens the predictions in any format, converts their units, pairs them with their
+   truth, and sums each metric's statistics. Records and fields each have one.
+2. A `TrackSummary` turns a track's sums into scores, intervals, skill and breakdowns.
+3. `evaluate` assembles the report.
 """
 
-import functools
 import math
-import os
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,10 +23,8 @@ from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
 from spectrove.metrics.bootstrap import FEW_UNITS, Subset, interval
-from spectrove.scoring.conversion import in_expected_units, typical_label
-from spectrove.scoring.matching import Hasher, Matcher, bits_hash, joint_hash, values_hash
-from spectrove.scoring.predictions import Predictions
-from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
+from spectrove.scoring.matching import Matcher, joint_hash
+from spectrove.scoring.matching import Submitted as Submitted
 from spectrove.scoring.record_matching import RecordMatcher
 from spectrove.scoring.report import (
     Against,
@@ -37,12 +33,9 @@ from spectrove.scoring.report import (
     Difference,
     Report,
     TrackFigures,
-    Winner,
 )
-from spectrove.scoring.summary import TrackSummary, TrackSums
+from spectrove.scoring.summary import TrackSummary
 from spectrove.version import __version__
-
-Submitted: TypeAlias = "PredictionsLike | Predictions"
 
 
 @dataclass(frozen=True)
@@ -70,15 +63,6 @@ class Evaluation(NamedTuple):
     """Each score in each resample. Entries to one contract share their resamples."""
 
 
-class _Matched(NamedTuple):
-    """What one split's predictions gave."""
-
-    tracks: dict[str, TrackSums]
-    hash: str
-    runtime: float | None
-    notes: list[str]
-
-
 def evaluate(
     contract: BenchmarkContract,
     entry: "ModelEntry | Submitted",
@@ -98,32 +82,29 @@ def evaluate(
         baseline_scores: By baseline, the split's figures where a gated contract leaves them out.
     """
     entry = entry if isinstance(entry, ModelEntry) else ModelEntry(entry)
-    against, matcher_class = _against(contract, split, entry), _matcher_class(contract)
-    sources = _by_split(contract, split, entry)
-    matchers = [matcher_class(contract, name, context, with_truth=True) for name in sources]
+    against, sources = _against(contract, split, entry), _by_split(contract, split, entry)
+    matchers = [_matcher(contract, name, context, with_truth=True) for name in sources]
     main, track = matchers[0], contract.main_track(split)
     if against:
         main.uses = [replace(use, against=(against.value, against.interval)) for use in main.uses]
-    matched = [_match(matcher, sources[matcher.split]) for matcher in matchers]
-    listed = {name for sums in matched[0].tracks.values() for name in sums.groupings}
+    digest = _entry_hash([matcher.match(sources[matcher.split]) for matcher in matchers])
+    if entry.stored_hash and entry.stored_hash != digest:
+        again = [_matcher(contract, name, context, with_truth=False) for name in sources]
+        by_bits = _entry_hash([one.match(sources[one.split], keep_nan_bits=True) for one in again])
+        digest = by_bits if by_bits == entry.stored_hash else digest
+
+    listed = {name for sums in main.tracks.values() for name in sums.groupings}
     idle_keys = list(groups.idle_keys(contract, [*main.references.values()], listed))
     can_be_corrected = standing and standing.status == "exploratory" and entry.stored_hash is None
     if idle_keys and can_be_corrected and split == "test":
         raise InputError(f"{contract.name}: {idle_keys[0]}")
-    digest = _entry_hash(matched)
-    if entry.stored_hash and entry.stored_hash != digest:
-        checkers = (matcher_class(contract, name, context, with_truth=False) for name in sources)
-        by_bits = [_match(checker, sources[checker.split], bits_hash) for checker in checkers]
-        digest = entry.stored_hash if entry.stored_hash == _entry_hash(by_bits) else digest
-    with_skill = contract
-    if baseline_scores:
-        with_skill = contract.replace(
-            baseline_scores=contract.baseline_scores | {split: baseline_scores}
-        )
+
+    frozen = contract.baseline_scores | ({split: baseline_scores} if baseline_scores else {})
+    with_skill = contract.replace(baseline_scores=frozen)
     summaries = {
         name: TrackSummary(with_skill, matcher.uses, name, sums, subset)
-        for matcher, found in zip(matchers, matched, strict=True)
-        for name, sums in found.tracks.items()
+        for matcher in matchers
+        for name, sums in matcher.tracks.items()
     }
     if track not in summaries:
         raise InputError(
@@ -131,7 +112,13 @@ def evaluate(
             f"{split}. Correct the contract's extent or its split."
         )
     summary, ideal = summaries[track], main.uses[0].metric.ideal
-    figures, tracks = summary.figures, _listed_tracks(main, summaries)
+    tracks = dict.fromkeys(
+        [*main.listed_tracks, *main.references], TrackFigures(status="unavailable")
+    )
+    tracks |= {name: summaries[name].figures for name in summaries}
+    for name in contract.held_out if split == "test" else ():
+        tracks.setdefault(name, TrackFigures(status="not submitted"))
+    figures = summary.figures
     report = Report(
         contract=contract.name,
         contract_version=contract.version,
@@ -149,9 +136,9 @@ def evaluate(
         track=track,
         tracks=tracks,
         single_track=sum(listed.status != "unavailable" for listed in tracks.values()) == 1,
-        notes=[*_notes(main, summary), *(n for found in matched for n in found.notes), *idle_keys],
+        notes=[*_notes(matchers, summary), *idle_keys],
         against=against,
-        runtime_s=matched[0].runtime if entry.runtime is None else entry.runtime,
+        runtime_s=main.runtime if entry.runtime is None else entry.runtime,
         model=entry.name,
         model_hash=entry.model_hash,
         predictions_hash=digest,
@@ -165,16 +152,17 @@ def check_predictions(
     contract: BenchmarkContract, predictions: Submitted, split: str, context: Context
 ) -> str:
     """Refuse what `evaluate` would, with no truth at hand, and return the predictions' hash."""
-    matcher = _matcher_class(contract)(contract, split, context, with_truth=False)
-    return _match(matcher, predictions).hash
+    return _matcher(contract, split, context, with_truth=False).match(predictions).hash
 
 
-def _matcher_class(contract: BenchmarkContract) -> type[Matcher]:
+def _matcher(
+    contract: BenchmarkContract, split: str, context: Context, with_truth: bool
+) -> Matcher:
     if contract.by_record:
-        return RecordMatcher
-    from spectrove.scoring.field_matching import FieldMatcher  # A table need not wait for it.
+        return RecordMatcher(contract, split, context, with_truth=with_truth)
+    from spectrove.scoring.field_matching import FieldMatcher  # Records need not wait for it.
 
-    return FieldMatcher
+    return FieldMatcher(contract, split, context, with_truth=with_truth)
 
 
 def _by_split(contract: BenchmarkContract, split: str, entry: ModelEntry) -> dict[str, Submitted]:
@@ -187,23 +175,8 @@ def _by_split(contract: BenchmarkContract, split: str, entry: ModelEntry) -> dic
     return {split: entry.predictions} | tracks
 
 
-def _match(matcher: Matcher, source: Submitted, hasher: Hasher = values_hash) -> _Matched:
-    context, expected = matcher.context, matcher.expected
-    storage_options = context.options_for(source) if isinstance(source, str | os.PathLike) else None
-    with (
-        nullcontext(source)
-        if isinstance(source, Predictions)
-        else open_predictions(source, expected, storage_options)
-    ) as opened:
-        typical = functools.partial(typical_label, matcher.contract, matcher.split, context)
-        predictions, notes = in_expected_units(opened, expected, typical)
-        tracks, digest = matcher.match(predictions, hasher)
-    notes += matcher.notes() if matcher.references else ()
-    return _Matched(tracks, digest, predictions.runtime, notes)
-
-
-def _entry_hash(matched: list[_Matched]) -> str:
-    hashes = [found.hash for found in matched]
+def _entry_hash(matchers: list[Matcher]) -> str:
+    hashes = [matcher.hash for matcher in matchers]
     return joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0]
 
 
@@ -238,17 +211,8 @@ def _against(contract: BenchmarkContract, split: str, entry: ModelEntry) -> Agai
     )
 
 
-def _listed_tracks(main: Matcher, summaries: Mapping[str, TrackSummary]) -> dict[str, TrackFigures]:
-    """Every track that a reader would look for, scored or not."""
-    tracks = dict.fromkeys(main.listed_tracks(), TrackFigures(status="unavailable"))
-    tracks |= {name: summary.figures for name, summary in summaries.items()}
-    for name in main.contract.held_out if main.split == "test" else ():
-        tracks.setdefault(name, TrackFigures(status="not submitted"))
-    return tracks
-
-
-def _notes(main: Matcher, summary: TrackSummary) -> Iterator[str]:
-    contract = main.contract
+def _notes(matchers: list[Matcher], summary: TrackSummary) -> Iterator[str]:
+    main, contract = matchers[0], matchers[0].contract
     if contract.known_faults:
         yield f"Known faults: {contract.known_faults}"
     if other := contract.submission.same_model_as:
@@ -263,24 +227,26 @@ def _notes(main: Matcher, summary: TrackSummary) -> Iterator[str]:
     for use in main.uses:
         if summary.figures.scores[use.key] is None:
             yield f"{use.key} has no value: {use.metric.why_undefined(use)}."
+    for matcher in matchers:
+        yield from [*matcher.notes, *matcher.caveats()]
 
 
 def difference(
     a: float | None, b: float | None, a_draws: ArrayLike, b_draws: ArrayLike, spec: MetricSpec
 ) -> Difference:
-    """A's score minus B's. Both were resampled alike, so the luck that they share cancels."""
+    """A's score minus B's. Both were resampled alike, so the sampling error they share cancels."""
     if a is None or b is None:
         return Difference(a=a, b=b, difference=None, interval=None, better="tie")
     metric, first, second = metric_class(spec), np.array(a_draws, float), np.array(b_draws, float)
     with np.errstate(invalid="ignore"):
         span, behind = interval(first - second), interval(metric.loss(first) - metric.loss(second))
     low, high = behind if behind and metric.can_rank else (0, 0)
-    better: Winner = "a" if high < 0 else "b" if low > 0 else "tie"
+    better: Literal["a", "b", "tie"] = "a" if high < 0 else "b" if low > 0 else "tie"
     return Difference(a=a, b=b, difference=a - b, interval=span, better=better)
 
 
 def compare(contract: BenchmarkContract, a: Evaluation, b: Evaluation) -> Comparison:
-    """Whether one entry is better than another, or only luckier."""
+    """The difference of each score of two entries, and whether it is significant."""
     first, second = (report.tracks[report.track].scores for report in (a.report, b.report))
     return Comparison(
         contract=contract.name,

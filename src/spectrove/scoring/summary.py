@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers
@@ -67,25 +68,16 @@ class TrackSummary:
             self.curves |= {name: Curve(**keys) for name, keys in details.curves.items()}
             left_out = max(left_out, details.left_out)
         overall, self.draws = self._figures(resamples, track)
-        self.figures = TrackFigures(
-            scores=overall.scores,
-            intervals=overall.intervals,
-            count=overall.count,
-            skill=overall.skill,
-            left_out=left_out,
-            breakdowns={
-                variable: self._breakdown(variable, resamples)
-                for variable in (() if subset else rows.groupings)
-            },
-        )
+        groupings = {} if subset else rows.groupings
+        breakdowns = {variable: self._breakdown(variable, resamples) for variable in groupings}
+        self.figures = TrackFigures(**asdict(overall), left_out=left_out, breakdowns=breakdowns)
 
     def _breakdown(self, variable: str, resamples: Resamples) -> dict[str, Figures]:
         labels, codes = self._rows.groupings[variable]
-        groups = {label: resamples.within(codes == code) for code, label in enumerate(labels)}
         return {
             label: self._figures(group, place(self._track, variable, label))[0]
-            for label, group in groups.items()
-            if group.rows.any()
+            for code, label in enumerate(labels)
+            if (group := resamples.within(codes == code)).rows.any()
         }
 
     def _figures(self, resamples: Resamples, where: str) -> tuple[Figures, dict[str, Floats]]:
@@ -126,8 +118,8 @@ def concatenated(parts: Sequence[MetricSums]) -> MetricSums:
     def joined(arrays: list[Floats]) -> Floats:
         return np.concatenate(arrays) if arrays[0].ndim == 1 else sum(arrays[1:], arrays[0])
 
-    if len(parts) == 1:
-        return parts[0]
+    if len(parts) < 2:
+        return parts[0] if parts else {}
     return {
         key: {name: joined([part[key][name] for part in parts]) for name in sums}
         for key, sums in parts[0].items()
