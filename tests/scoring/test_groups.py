@@ -12,6 +12,7 @@ from spectrove.contracts.registry import Standing
 from spectrove.contracts.terms import Breakdown, Resampling
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
+from spectrove.geo.sphere import block_numbers
 from spectrove.scoring.scorer import evaluate
 
 TIME = pd.date_range("2001-01-01", periods=40)
@@ -66,10 +67,8 @@ def coverage(bench, truth, unit):
 
 
 def test_intervals_cover_when_blocks_of_space_are_held_out(in_blocks):
-    from spectrove.splits import SpatioTemporalBlockSplit
-
-    splitter = SpatioTemporalBlockSplit(300, **SCALES)
-    block = splitter._areas(sea()).reshape(30, 40)
+    block = block_numbers(sea().lat.values[:, None], sea().lon.values, 300)
+    block = np.unique(block, return_inverse=True)[1].reshape(30, 40)
     assert 0.87 <= coverage(in_blocks, sea().sst, block) <= 0.99
 
 
