@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import spectrove
-from spectrove.challenge import entries, inbox
+from spectrove.challenge import entries
 from spectrove.challenge.entries import EntryFile, EntryManifest
-from spectrove.challenge.inbox import Seal, TeamToken
+from spectrove.challenge.inbox import Team
 from spectrove.challenge.metadata import ModelCard
 from spectrove.challenge.rules import sha256
-from spectrove.challenge.storage import ChallengeStorage, to_json
+from spectrove.challenge.storage import ChallengeStorage
 from spectrove.contracts import derived, pins
 from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.contracts.terms import MetricSpec, Submission
@@ -119,11 +119,10 @@ class Host:
     def send(self, team, files, /, *, signer=None, contract="small", **changes):
         """Put files in the inbox as a client that checks nothing would, and return the receipt."""
         storage = self.storage
-        token = TeamToken.checked(self.tokens[team], storage)
+        own = Team.of_token(storage, self.tokens[team])
         claim = EntryManifest(
-            format=1,
             challenge=storage.hash,
-            team=token.team,
+            team=own.id,
             contract=f"cup-{contract}",
             model=ModelCard(name="raw"),
             predictions={"test": "x"},
@@ -133,14 +132,13 @@ class Host:
             "predictions": {"test": next(iter(files)).split("/")[0]},
             "files": {k: {"size": len(v), "sha256": sha256(v)} for k, v in files.items()},
         }
-        content = to_json(stated | changes)
+        content = json.dumps(stated | changes).encode()
         receipt = entries.receipt_of(content)
         for name, data in (files | {entries.MANIFEST: content}).items():
             if ".." not in name:
-                storage.inbox.write(f"{inbox.upload_key(token.team, receipt)}/{name}", data)
-        key = TeamToken.checked(self.tokens[signer], storage).key if signer else token.key
-        seal = Seal(format=1, email=EMAIL, signature=inbox.signature(key, receipt, EMAIL))
-        storage.inbox.write(f"{inbox.upload_key(token.team, receipt)}.seal", to_json(seal))
+                storage.inbox.write(f"{own.folder}/{receipt}/{name}", data)
+        seal = (Team.of_token(storage, self.tokens[signer]) if signer else own).seal(receipt, EMAIL)
+        storage.inbox.write(f"{own.folder}/{receipt}.seal", seal.to_json())
         return receipt
 
     def evaluate(self):

@@ -57,13 +57,13 @@ def test_a_memory_error_leaves_the_entry_waiting_at_no_cost(host, monkeypatch):
     host.create()
     receipt = host.submit("owls", host.table(1)).json["receipt"]
     (host.folder / "sitecustomize.py").write_text(
-        "import spectrove.scoring.record_pass as module\n"
+        "import spectrove.scoring.record_matching as module\n"
         "import psutil, resource\n"
         "def short_of_memory(*_):\n"
         "    room = psutil.Process().memory_info().vms + 50_000_000\n"
         "    resource.setrlimit(resource.RLIMIT_AS, (room, room))\n"
         "    bytearray(400_000_000)\n"
-        "module.RecordPass.run_over = short_of_memory\n"
+        "module.RecordMatcher.match = short_of_memory\n"
     )
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(host.folder), prepend=os.pathsep)

@@ -13,12 +13,12 @@ import msgspec
 
 from spectrove.benchmark import Benchmark
 from spectrove.challenge import closing, creating, evaluating, permissions, submitting
-from spectrove.challenge.inbox import TeamToken, invite, team_id
+from spectrove.challenge.inbox import Team, invite, team_id
 from spectrove.challenge.leaderboard import LEADERBOARD, Leaderboard
 from spectrove.challenge.metadata import model_card, parse_metadata, read_metadata
-from spectrove.challenge.rules import ChallengeTerms, now, parse_time
+from spectrove.challenge.rules import ChallengeTerms, format_time, now, parse_time
 from spectrove.challenge.status import ChallengeStatus, status
-from spectrove.challenge.storage import ChallengeStorage, read_json
+from spectrove.challenge.storage import ChallengeStorage
 from spectrove.contracts.lookup import ContractLike, find_contract
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
@@ -121,7 +121,8 @@ class Challenge:
             bool, "a bool", require_code=require_code, require_model_hash=require_model_hash
         )
         context = origin = Context.at(root, storage_options, **places)
-        end = parse_time(deadline, now())
+        if (end := parse_time(deadline, now())) <= now():
+            raise InputError(f"The deadline, {format_time(end)}, has passed. Give a later one.")
         terms = {
             "name": check_name(name),
             "title": title,
@@ -138,10 +139,12 @@ class Challenge:
             own = Context.at(url, context.options_for(url), private_root=source_private_root)
             origin = dataclasses.replace(context, root=own.root)
         listed: Any = contracts if isinstance(contracts, list | tuple) else [contracts]
+        if not listed:
+            raise InputError("A challenge needs a contract. Name at least one.")
         found = [find_contract(contract, origin) for contract in listed]
         if origin.side_files:  # Other side files than the pinned ones make other contracts.
             found = [Benchmark(contract, origin).prepared() for contract in found]
-        creating.create(
+        creating.prepare(
             convert(terms, ChallengeTerms, "The options"),
             found,
             context,
@@ -149,6 +152,7 @@ class Challenge:
             convert(weights or {}, dict[str, float], "The weights"),
             None if tries is None else whole_number("tries", tries, 1),
         )
+        creating.open_to_teams(name, context)
         return cls(context)
 
     def invite(
@@ -172,11 +176,10 @@ class Challenge:
         file = Path(as_address("token_file", token_file)) if token_file else None
         if file and (file.exists() or not os.access(file.parent, os.W_OK)):
             raise InputError(f"{file} exists, or can't be written. Choose another name.")
-        token = invite(storage, team, replace=replace, users=as_names("users", users))
+        token = invite(storage, team, as_names("users", users), again=replace)
         if file:
             file.touch(0o600, exist_ok=False)
-            with open_file(file, "wb") as stream:
-                stream.write(f"{token}\n".encode())
+            file.write_text(f"{token}\n")
         return Invitation(team_id(team), "" if file else token)
 
     def policy(self, team: str | None = None, *, inbox: Location | None = None) -> dict[str, Any]:
@@ -216,15 +219,15 @@ class Challenge:
         check_types(Mapping | str | os.PathLike, "a dict or a file", metadata=metadata)
         given = {**(tracks or {}), "test": predictions}
         files = {split: as_address("predictions", url) for split, url in given.items()}
-        storage, options_for = ChallengeStorage.open(self.context), self.context.options_for
-        team = TeamToken.checked(token, storage)
+        team = Team.of_token(ChallengeStorage.open(self.context), token)
+        options_for = self.context.options_for
         if isinstance(metadata, Mapping):
             about = parse_metadata(json.dumps(dict(metadata), default=str).encode(), "metadata")
         else:
             about = read_metadata(metadata, options_for(metadata))
         model = as_address("model_file", model_file) if model_file else None
         card = model_card(about, file_hash(model, options_for(model)) if model else None)
-        return submitting.submit(storage, team, contract, files, card, about.email)
+        return submitting.submit(team, contract, files, card, about.email)
 
     def evaluate(self) -> evaluating.EvaluationRound:
         """Score the new entries, and update the leaderboard. Any number may run at once.
@@ -238,7 +241,7 @@ class Challenge:
         """The rules, with the entries of a `token`'s team or, for the organiser, of all."""
         check_types(str | None, "text", token=token)
         storage = ChallengeStorage.open(self.context)
-        return status(storage, None if token is None else TeamToken.checked(token, storage))
+        return status(storage, None if token is None else Team.of_token(storage, token))
 
     def leaderboard(self, out: Location | None = None, *, replace: bool = False) -> Leaderboard:
         """The published leaderboard, whose `tables` hold its rows.
@@ -247,7 +250,7 @@ class Challenge:
             out: Also write it to this `.html`, `.md` or `.json` file.
             replace: Overwrite that file.
         """
-        board = read_json(ChallengeStorage.open(self.context).public, LEADERBOARD, Leaderboard)
+        board = Leaderboard.read(ChallengeStorage.open(self.context).public, LEADERBOARD)
         if out:
             content = board.files().get(f"leaderboard{suffix(as_address('out', out))}")
             if content is None:

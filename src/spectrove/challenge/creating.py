@@ -3,36 +3,22 @@
 import itertools
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-
-from msgspec.structs import replace
+from pathlib import Path
 
 from spectrove.audit.exposure import refuse_exposure_in_any_file
 from spectrove.audit.split_checks import check_datasets
 from spectrove.baselines.running import fit
 from spectrove.catalogs.index import contract_key, list_contents
-from spectrove.challenge import blinding, permissions
-from spectrove.challenge.entries import describe_entry, receipt_of, scratch_folder, store_entry
-from spectrove.challenge.ledger import LEDGER, Ledger, LedgerRecord, new_verdict
+from spectrove.challenge import blinding
+from spectrove.challenge.entries import Entry, scratch_folder
+from spectrove.challenge.inbox import INBOX_MARK
+from spectrove.challenge.ledger import LEDGER, EntryVerdict, Ledger, LedgerRecord
 from spectrove.challenge.metadata import ModelCard
-from spectrove.challenge.rules import (
-    ChallengeTerms,
-    ContractRules,
-    Rules,
-    SecretSeed,
-    SecretSplit,
-    format_time,
-    now,
-)
+from spectrove.challenge.permissions import DropBox
+from spectrove.challenge.rules import ChallengeTerms, ContractRules, Rules, SecretSeed, now
 from spectrove.challenge.scores import default_extension, score
 from spectrove.challenge.standings import publish_leaderboard
-from spectrove.challenge.storage import (
-    INBOX_MARK,
-    RULES,
-    SEED,
-    ChallengeStorage,
-    entry_key,
-    to_json,
-)
+from spectrove.challenge.storage import RULES, SEED, ChallengeStorage, entry_key
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.contracts.registry import Registry
@@ -42,34 +28,7 @@ from spectrove.io.roots import Root
 from spectrove.scoring.ranking import checked_weights, default_weights
 
 
-def create(
-    terms: ChallengeTerms,
-    contracts: Sequence[BenchmarkContract],
-    context: Context,
-    origin: Context,
-    weights: Mapping[str, float],
-    tries: int | None,
-) -> None:
-    """Register the contracts, hide their truth, score their baselines, and open the challenge."""
-    public = context.root
-    if public.exists(RULES):
-        raise InputError(f"{public} holds a challenge already. Give each its own roots.")
-    if not public.private.exists(RULES):
-        _prepare(terms, contracts, context, origin, weights, tries)
-    content = public.private.read(RULES)
-    storage = ChallengeStorage.with_rules(context, content)
-    first = contract_key(storage.rules.contests[0].contract)
-    if storage.rules.terms.name != terms.name or not public.exists(first):
-        raise InputError(
-            f"{public.private} belongs to the challenge {storage.rules.terms.name}. Give each its "
-            "own roots."
-        )
-    publish_leaderboard(storage, Ledger(public.private))
-    list_contents(public)
-    public.create(RULES, content)
-
-
-def _prepare(
+def prepare(
     terms: ChallengeTerms,
     contracts: Sequence[BenchmarkContract],
     context: Context,
@@ -78,12 +37,24 @@ def _prepare(
     tries: int | None,
 ) -> None:
     """Check everything, then write the data, the baselines' entries and the private rules."""
-    _check_terms(terms, contracts, tries)
+    if context.root.exists(RULES):
+        raise InputError(f"{context.root} holds a challenge already. Give each its own roots.")
+    if context.root.private.exists(RULES):
+        return
     names, registry = [contract.name for contract in contracts], Registry.of(context)
+    if len(set(names)) < len(names):
+        raise InputError("A contract is named twice. Name each once.")
+    allowed = {contract.name: tries or contract.max_test_evaluations for contract in contracts}
+    if allowed[fewest := min(names, key=allowed.__getitem__)] < terms.models:
+        raise InputError(
+            f"{fewest} allows a team {allowed[fewest]} scored entries, too few for "
+            f"{terms.models} models. Pass --tries {terms.models}, or more."
+        )
     shares = checked_weights(weights, names) if weights else default_weights(names)
     secret = {c.name: blinding.secret_splits(c, origin, terms.name) for c in contracts}
     contracts = [blinding.without_test_scores(contract) for contract in contracts]
-    unbuilt = _check_data(contracts, secret, origin, context)
+    replaced = {name: {split.like for split in secret[name].values()} for name in names}
+    _check_data(contracts, replaced, origin, context)
     seed = _set_up_places(context.root, Root.at(terms.inbox, context.options_for(terms.inbox)))
     for contract in contracts:
         if contract.is_pinned:
@@ -91,12 +62,10 @@ def _prepare(
 
     redrawn, blind = [name for name in names if secret[name]], {}
     for name, contract in zip(names, contracts, strict=True):
-        made = contract
         if name in redrawn:
-            made = blinding.with_new_splits(contract, terms.name, contract.test_splits, redrawn)
-        blind[name] = blinding.publish_datasets(made, secret[name], seed, origin, context)
-        if name in unbuilt:
-            check_datasets(blind[name], context)
+            contract = blinding.with_new_splits(contract, terms.name, contract.test_splits, redrawn)
+        blind[name] = blinding.publish_datasets(contract, secret[name], seed, origin, context)
+        check_datasets(blind[name], context)  # Shipped ones may have been built only now.
         registry.register(blind[name])
         keep_contract(blind[name], context.root)
     entered = {contract.name for contract in blind.values()}
@@ -105,57 +74,48 @@ def _prepare(
             contract=contract.name,
             hash=contract.content_hash(),
             based_on=name,
-            tries=tries or contract.max_test_evaluations,
+            tries=allowed[name],
             weight=shares[name],
             same_model_as=same if (same := contract.submission.same_model_as) in entered else None,
         )
         for name, contract in blind.items()
     )
     draws = {name: split for splits in secret.values() for name, split in splits.items()}
-    rules = Rules(format=1, terms=terms, contests=contests, draws=draws, commitment=seed.commitment)
-    _enter_baselines(ChallengeStorage.with_rules(context, to_json(rules)), origin)
-    context.root.private.create(RULES, to_json(rules))
+    rules = Rules(terms=terms, contests=contests, draws=draws, commitment=seed.commitment).to_json()
+    _enter_baselines(ChallengeStorage(context, rules), origin)
+    context.root.private.create(RULES, rules)
 
 
-def _check_terms(
-    terms: ChallengeTerms, contracts: Sequence[BenchmarkContract], tries: int | None
-) -> None:
-    if terms.deadline <= now():
+def open_to_teams(name: str, context: Context) -> None:
+    """Publish the leaderboard and then the rules of a prepared challenge."""
+    public, rules = context.root, context.root.private.read(RULES)
+    storage = ChallengeStorage(context, rules)
+    prepared, first = storage.rules.terms.name, storage.rules.contests[0].contract
+    if prepared != name or not public.exists(contract_key(first)):
         raise InputError(
-            f"The deadline, {format_time(terms.deadline)}, has passed. Give a later one."
+            f"{public.private} belongs to the challenge {prepared}. Give each its own roots."
         )
-    if terms.end < terms.deadline:
-        raise InputError(f"Corrections would end before the deadline, at {format_time(terms.end)}.")
-    if len({contract.name for contract in contracts}) < len(contracts):
-        raise InputError("A contract is named twice. Name each once.")
-    for contract in contracts:
-        if (allowed := tries or contract.max_test_evaluations) < terms.models:
-            raise InputError(
-                f"{contract.name} allows a team {allowed} scored entries, too few for "
-                f"{terms.models} models. Pass --tries {terms.models}, or more."
-            )
+    publish_leaderboard(storage, Ledger(public.private))
+    list_contents(public)
+    public.create(RULES, rules)
 
 
 def _check_data(
     contracts: Sequence[BenchmarkContract],
-    secret: Mapping[str, Mapping[str, SecretSplit]],
+    replaced: Mapping[str, set[str]],
     origin: Context,
     context: Context,
-) -> set[str]:
-    """Refuse unsound splits and open labels. Returns the contracts that await shipped datasets."""
-    unbuilt, published = set(), set()
+) -> None:
+    """Refuse unsound splits and open labels. `replaced` are each contract's redrawn datasets."""
+    published = set()
     for contract in contracts:
         if all(map(origin.has, contract.datasets())):
             check_datasets(contract, origin)
-        else:
-            unbuilt.add(contract.name)
-        borrowed = _borrowed_datasets(contract, [other.name for other in contracts], origin)
-        replaced = {split.like for split in secret[contract.name].values()}
-        published |= set(filter(origin.has, [*contract.datasets(), *borrowed])) - replaced
+        used = [*contract.datasets(), *_borrowed_datasets(contract, replaced, origin)]
+        published |= set(filter(origin.has, used)) - replaced[contract.name]
     for contract in contracts:
-        if not secret[contract.name]:
+        if not replaced[contract.name]:
             refuse_exposure_in_any_file(contract, origin, context, sorted(published))
-    return unbuilt
 
 
 def _borrowed_datasets(
@@ -193,7 +153,8 @@ def _set_up_places(public: Root, inbox: Root) -> SecretSeed:
     mark = f"The inbox of the challenge whose seed has the hash {seed.commitment}\n".encode()
     if not inbox.create(INBOX_MARK, mark) and inbox.read(INBOX_MARK) != mark:
         raise InputError(f"{inbox} is another challenge's inbox. Name a new one, or empty it.")
-    permissions.set_up_inbox(inbox)
+    if inbox.is_local:
+        DropBox(Path(inbox.url)).set_up()
     return seed
 
 
@@ -211,16 +172,16 @@ def _enter_baselines(storage: ChallengeStorage, origin: Context) -> None:
             with scratch_folder() as folder:
                 for split, name in names.items():
                     fitted.write(folder / name, split)
-                entry = describe_entry(storage, "", contract.name, card, names, folder)
-                receipt = receipt_of(content := to_json(entry))
-                scored = score(storage, storage.seed, entry, folder)
-                store_entry(entry, content, folder, storage.private, entry_key(receipt))
+                about = {"challenge": storage.hash, "contract": contract.name, "model": card}
+                entry = Entry.of_files(folder, "", predictions=names, **about)
+                scored = score(storage, storage.seed, entry)
+                entry.copy_to(storage.private, entry_key(entry.receipt))
             if scored.subset_is_whole:
                 warnings.warn(
                     f"The test set of {contract.name} has too few series or blocks to score a part "
                     "of it, so its scores stay hidden until the close.",
                     stacklevel=1,
                 )
-            scores, draws = scored.before_close(contract)
-            verdict = replace(new_verdict(receipt, "", now(), "scored", entry), mark=scores)
-            ledger.append(LedgerRecord(format=1, verdict=verdict, draws=draws))
+            mark, draws = scored.shown
+            verdict = EntryVerdict(entry.receipt, "", now(), "scored", entry.manifest, mark=mark)
+            ledger.append(LedgerRecord(verdict=verdict, draws=draws))

@@ -2,22 +2,23 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Annotated, Any, Self
 
 import msgspec
 
 from spectrove.challenge.metadata import ModelCard
-from spectrove.challenge.rules import Moment, now, sha256
-from spectrove.challenge.storage import ChallengeStorage
+from spectrove.challenge.rules import JsonFile, Moment, now, sha256
 from spectrove.datasets.manifest import Hash
 from spectrove.datasets.schema import Name
 from spectrove.documents import Document
 from spectrove.errors import InputError
 from spectrove.io.file_hash import file_hash
+from spectrove.io.files import check_size
 from spectrove.io.roots import Root, file_at, in_parallel
 from spectrove.progress import progress
 
@@ -35,10 +36,9 @@ class EntryFile(Document, frozen=True, kw_only=True):
     sha256: Hash
 
 
-class EntryManifest(Document, frozen=True, kw_only=True):
+class EntryManifest(JsonFile, frozen=True, kw_only=True):
     """Who entered which model for which contract, with which files. It is public from the close."""
 
-    format: Literal[1]
     challenge: Hash
     team: Annotated[str, msgspec.Meta(max_length=16)]
     """Empty for a baseline."""
@@ -60,14 +60,6 @@ class EntryManifest(Document, frozen=True, kw_only=True):
         if tops != set(self.predictions.values()) or folders & self.files.keys():
             raise ValueError("its files are not those of its predictions")
 
-    def size(self, split: str) -> int:
-        name = self.predictions[split]
-        return sum(file.size for path, file in self.files.items() if path.split("/")[0] == name)
-
-
-def receipt_of(manifest: bytes) -> str:
-    return sha256(manifest)[:32]
-
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
@@ -75,74 +67,75 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def describe_entry(
-    storage: ChallengeStorage,
-    team: str,
-    contract: str,
-    model: ModelCard,
-    predictions: dict[str, str],
-    folder: Path,
-) -> EntryManifest:
-    """The manifest of the files in a local folder. `predictions` gives their names by split."""
-    files = {
-        path: EntryFile(size=size, sha256=file_hash(folder / path))
-        for path, size in sorted(Root.at(folder).sizes().items())
-    }
-    try:
-        return EntryManifest(
-            format=1,
-            challenge=storage.hash,
-            team=team,
-            contract=contract,
-            model=model,
-            predictions=predictions,
-            files=files,
-            sent=now() if team else None,
-        )
-    except ValueError as error:
-        raise InputError(f"The predictions can't be sent: {error}. Rename that file.") from error
+@dataclass(frozen=True)
+class Entry:
+    """An entry's manifest, and the `folder` of a `root` that holds its files."""
 
+    manifest: EntryManifest
+    content: bytes
+    """The manifest's own bytes."""
+    root: Root
+    folder: str
 
-def store_entry(entry: EntryManifest, content: bytes, folder: Path, root: Root, key: str) -> None:
-    """Copy an entry from a local folder to a root, followed by `content`, its manifest's bytes."""
-    copy_files(entry, *file_at(folder), root, key)
-    root.write(f"{key}/{MANIFEST}", content)
+    @classmethod
+    def of_files(cls, folder: Path, team: str, **fields: Any) -> Self:
+        """A new entry of the files in a local folder. `fields` are the rest of its manifest."""
+        files = {
+            path: EntryFile(size=size, sha256=file_hash(folder / path))
+            for path, size in sorted(Root.at(folder).sizes().items())
+        }
+        try:
+            manifest = EntryManifest(team=team, files=files, sent=now() if team else None, **fields)
+        except ValueError as error:
+            raise InputError(f"The entry can't be sent: {error}. Rename that file.") from error
+        return cls(manifest, manifest.to_json(), *file_at(folder))
 
+    @property
+    def receipt(self) -> str:
+        return receipt_of(self.content)
 
-@contextmanager
-def local_copy(entry: EntryManifest, root: Root, key: str) -> Iterator[Path]:
-    """A temporary folder with an entry's files, which nobody else can change."""
-    with scratch_folder() as folder:
-        copy_files(entry, root, key, *file_at(folder))
-        yield folder
+    @property
+    def paths(self) -> dict[str, Path]:
+        """By split, the predictions of an entry that is on this machine's disk."""
+        names = self.manifest.predictions
+        return {split: Path(self.root.url, self.folder, names[split]) for split in names}
 
-
-def copy_files(entry: EntryManifest, source: Root, key: str, target: Root, to_key: str) -> None:
-    """Copy an entry's files. One that differs from the manifest is refused, and never appears."""
-
-    def copy(path: str) -> None:
-        file, hasher = entry.files[path], hashlib.sha256()
-        with target.writing(f"{to_key}/{path}") as copied:
-            # Only as much is read as was signed for, however long the file is.
-            for start in range(0, file.size, _PIECE_BYTES):
-                piece = source.read(f"{key}/{path}", start, min(start + _PIECE_BYTES, file.size))
-                hasher.update(piece)
-                advance(copied.write(piece))
-                if len(piece) < _PIECE_BYTES:
-                    break
-            if hasher.hexdigest() != file.sha256:
+    def check_sizes(self, limits: Mapping[str, int]) -> None:
+        """Refuse files over their split's limit, or not of the signed size, without opening any."""
+        files = self.manifest.files
+        for split, name in self.manifest.predictions.items():
+            size = sum(files[path].size for path in files if path.split("/")[0] == name)
+            check_size(size, limits[split], name)
+        sizes = self.root.sizes(self.folder)
+        for path, file in files.items():
+            if sizes.get(f"{self.folder}/{path}") != file.size:
                 raise _changed(path)
 
-    with progress("copy", sum(file.size for file in entry.files.values()), "B") as advance:
-        in_parallel(copy, list(entry.files), target if source.is_local else source)
+    def copy_to(self, root: Root, folder: str) -> Self:
+        """Copy the files, then the manifest. A file that differs from it never appears."""
+        files = self.manifest.files
+
+        def copy(path: str) -> None:
+            key, size, hasher = f"{self.folder}/{path}", files[path].size, hashlib.sha256()
+            with root.writing(f"{folder}/{path}") as copied:
+                # Only as much is read as was signed for, however long the file is.
+                for start in range(0, size, _PIECE_BYTES):
+                    piece = self.root.read(key, start, min(start + _PIECE_BYTES, size))
+                    hasher.update(piece)
+                    advance(copied.write(piece))
+                    if len(piece) < _PIECE_BYTES:
+                        break
+                if hasher.hexdigest() != files[path].sha256:
+                    raise _changed(path)
+
+        with progress("copy", sum(file.size for file in files.values()), "B") as advance:
+            in_parallel(copy, list(files), root if self.root.is_local else self.root)
+        root.write(f"{folder}/{MANIFEST}", self.content)
+        return replace(self, root=root, folder=folder)
 
 
-def check_sizes(entry: EntryManifest, root: Root, folder: str) -> None:
-    """Refuse files that are absent or of another size than signed for, without opening any."""
-    sizes = root.sizes(folder)
-    for path, file in entry.files.items():
-        if sizes.get(f"{folder}/{path}") != file.size:
-            raise _changed(path)
+def receipt_of(manifest: bytes) -> str:
+    return sha256(manifest)[:32]
 
 
 def _changed(path: str) -> InputError:

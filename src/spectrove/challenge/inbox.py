@@ -9,35 +9,31 @@ import os
 import re
 import secrets
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import msgspec
+from msgspec.structs import replace
 
-from spectrove.challenge import permissions
-from spectrove.challenge.entries import MANIFEST, RECEIPT, EntryManifest, receipt_of, store_entry
+from spectrove.challenge.entries import MANIFEST, RECEIPT, Entry, EntryManifest, receipt_of
 from spectrove.challenge.ledger import EntryVerdict
 from spectrove.challenge.metadata import without_addresses
-from spectrove.challenge.rules import now, sha256
-from spectrove.challenge.storage import (
-    RULES,
-    ChallengeStorage,
-    from_json,
-    read_json,
-    replies_key,
-    sent_key,
-    to_json,
-)
+from spectrove.challenge.permissions import REPLIES, SENT, DropBox, account_ids
+from spectrove.challenge.rules import JsonFile, now, sha256
+from spectrove.challenge.storage import RULES, ChallengeStorage
 from spectrove.datasets.manifest import Hash
-from spectrove.documents import Document
 from spectrove.errors import InputError, IntegrityError, suggest
 from spectrove.io.roots import Root, in_parallel
 
+INBOX_MARK = "challenge.txt"
+"""Says whose the inbox is."""
+
 _TEAMS = "challenge/teams"
+"""The private root has each team's key here. The public root has the key's hash, which lets
+`submit` tell a mistyped token at once, and signs nothing."""
 _SEAL = ".seal"
 _MAX_NAME = 100
 _MAX_SEAL_BYTES = 8 << 10
@@ -45,29 +41,49 @@ _MAX_MANIFEST_BYTES = 4 << 20
 _TOKEN = re.compile(r"spectrove_(?P<challenge>[0-9a-f]{32})_(?P<team>[0-9a-f]{16})_[0-9a-f]{32}")
 
 
-class Team(Document, frozen=True, kw_only=True):
-    """In the private root."""
-
-    format: Literal[1]
+class _TeamFile(JsonFile, frozen=True, kw_only=True):
     name: str
     key: str
-    """What its entries are signed with."""
+
+
+class Seal(JsonFile, frozen=True, kw_only=True):
+    """Written last, so that an entry counts only once it is whole."""
+
+    email: Annotated[str, msgspec.Meta(max_length=500)]
+    signature: Hash
+
+
+class Upload(NamedTuple):
+    """What a team has put in the inbox under one receipt."""
+
+    verdict: EntryVerdict
+    """A refusal, until the entry has been judged."""
+    entry: Entry | None = None
+    """Absent unless the team signed it for this challenge. Then `verdict` gives the reason."""
+    email: str = ""
+
+    def order(self) -> tuple[datetime, datetime, str]:
+        sent = self.entry and self.entry.manifest.sent
+        return self.verdict.received, sent or self.verdict.received, self.verdict.receipt
 
 
 @dataclass(frozen=True)
-class TeamToken:
-    """A team's id, and the signing key that follows from its token."""
+class Team:
+    """A team and its two folders of the inbox, for the team itself or for the organiser."""
 
-    team: str
+    storage: ChallengeStorage
+    id: str
     key: str = field(repr=False)
+    """What its entries are signed with."""
+    name: str = ""
 
     @classmethod
-    def checked(cls, text: str, storage: ChallengeStorage) -> Self:
-        """The token, if it is a team's in this challenge. No message repeats any of it."""
-        parts = _TOKEN.search(text)
-        key = _signing_key(parts[0]) if parts else ""
-        known = parts and storage.public.read_if_present(_proof_key(parts["team"]))
-        if not parts or known != _proof(key):
+    def of_token(cls, storage: ChallengeStorage, token: str) -> Self:
+        """The team that has this token. No message repeats any of it."""
+        parts = _TOKEN.search(token)
+        key = _hmac(parts[0], "signing key") if parts else ""
+        known = parts and storage.public.read_if_present(f"{_TEAMS}/{parts['team']}.sha256")
+        if not parts or known != sha256(key.encode()).encode():
             raise InputError(
                 f"That is no token of {storage.rules.terms.name}. Copy all of it again, or ask "
                 "the organiser for a new one."
@@ -76,7 +92,70 @@ class TeamToken:
             raise IntegrityError(
                 f"{storage.public}/{RULES} was edited after your invitation. Tell the organiser."
             )
-        return cls(parts["team"], key)
+        if isinstance(storage.inbox, DropBox):
+            storage.inbox.check_owner(parts["team"])
+        return cls(storage, parts["team"], key)
+
+    @property
+    def folder(self) -> str:
+        return f"{SENT}/{self.id}"
+
+    def seal(self, receipt: str, email: str) -> Seal:
+        return Seal(email=email, signature=_hmac(self.key, f"{receipt} {email}"))
+
+    def send(self, entry: Entry, email: str) -> None:
+        sent = entry.copy_to(self.storage.inbox, f"{self.folder}/{entry.receipt}")
+        sent.root.write(sent.folder + _SEAL, self.seal(entry.receipt, email).to_json())
+
+    def receipts(self, decided: Iterable[EntryVerdict] = ()) -> list[str]:
+        """The receipts of its finished uploads, but for the `decided` ones."""
+        names = self.storage.inbox.children(self.folder)
+        stems = {name.removesuffix(_SEAL) for name in names if name.endswith(_SEAL)}
+        return sorted(filter(RECEIPT.fullmatch, stems - {verdict.receipt for verdict in decided}))
+
+    def upload(self, receipt: str, not_before: Iterable[datetime] = ()) -> Upload:
+        """Read an upload. Its time is when the store took its seal, by the store's own clock."""
+        inbox, folder, received = self.storage.inbox, f"{self.folder}/{receipt}", now()
+        with suppress(InputError):  # The seal is no plain file, for which it is refused below.
+            if inbox.exists(folder + _SEAL):
+                received = datetime.fromtimestamp(inbox.modified(folder + _SEAL), UTC)
+        received = max([received, *not_before])
+        refusal = EntryVerdict(receipt, self.id, received, "refused")
+        try:
+            seal = Seal.parse(_read_small(inbox, folder + _SEAL, _MAX_SEAL_BYTES), "Its seal")
+            if not hmac.compare_digest(seal.signature, self.seal(receipt, seal.email).signature):
+                raise InputError("It is not signed with the team's token. Submit it with that one.")
+            content = _read_small(inbox, f"{folder}/{MANIFEST}", _MAX_MANIFEST_BYTES)
+            if receipt_of(content) != receipt:
+                raise InputError(f"Its {MANIFEST} is not the one that was signed. Submit it again.")
+            manifest = EntryManifest.parse(content, f"Its {MANIFEST}")
+        except (InputError, IntegrityError) as error:
+            return Upload(replace(refusal, reason=str(error)))
+        is_for_here = (manifest.challenge, manifest.team) == (self.storage.hash, self.id)
+        if not is_for_here or manifest.contract not in self.storage.contracts:
+            reason = "It was made for another challenge, team or contract. Submit it again."
+            return Upload(replace(refusal, reason=reason))
+        entry = Entry(manifest, content, inbox, folder)
+        return Upload(replace(refusal, claim=manifest), entry, seal.email)
+
+    def waiting(self, decided: Sequence[EntryVerdict]) -> list[Upload]:
+        """Its signed uploads that have no verdict yet, in the order in which they will get one."""
+        uploads = map(self.upload, self.receipts(decided))
+        return sorted((upload for upload in uploads if upload.entry), key=Upload.order)
+
+    def replies(self) -> list[EntryVerdict]:
+        """The verdicts that it has been sent, in the ledger's order."""
+        inbox, folder = self.storage.inbox, f"{REPLIES}/{self.id}"
+        keys = [f"{folder}/{name}" for name in inbox.children(folder) if name.endswith(".json")]
+        return in_parallel(lambda key: EntryVerdict.read(inbox, key), keys, inbox)
+
+    def reply(self, verdicts: Iterable[EntryVerdict]) -> None:
+        """Send those of all its verdicts that it lacks."""
+        inbox, folder = self.storage.inbox, f"{REPLIES}/{self.id}"
+        sent = inbox.children(folder)
+        for number, verdict in enumerate(verdicts):
+            if (name := f"{number:04}-{verdict.receipt}.json") not in sent:
+                inbox.write(f"{folder}/{name}", verdict.to_json())
 
 
 def team_id(name: str) -> str:
@@ -85,129 +164,46 @@ def team_id(name: str) -> str:
     return sha256(spelling.encode())[:16]
 
 
-def invite(
-    storage: ChallengeStorage, name: str, *, replace: bool = False, users: Sequence[str] = ()
-) -> str:
-    """Enrol a team, and return its token. With `replace`, the new token ends its earlier one.
-
-    `users` are the Unix accounts that get the team's part of a local inbox.
-    """
-    name = " ".join(name.split())
+def invite(storage: ChallengeStorage, name: str, users: Sequence[str], *, again: bool) -> str:
+    """Enrol a team or, if `again`, end its earlier token. Returns the new token."""
+    name, inbox = " ".join(name.split()), storage.inbox
     if not 0 < len(name) <= _MAX_NAME or not name.isprintable() or without_addresses(name) != name:
         raise InputError(
             f"{name!r:.120} can't be published as a team's name. Use 1 to {_MAX_NAME} printable "
             "characters, and no e-mail address."
         )
-    team, accounts = team_id(name), permissions.account_ids(storage.inbox, users)
+    if isinstance(inbox, DropBox):
+        inbox.upgrade()
+    team, accounts = team_id(name), account_ids(inbox, users) if users else []
     token = f"spectrove_{storage.hash[:32]}_{team}_{secrets.token_hex(16)}"
-    content = to_json(Team(format=1, name=name, key=_signing_key(token)))
-    if replace:
-        if team not in (known := invited(storage)):
-            remedy = suggest(name, [other.name for other in known.values()])
+    file = _TeamFile(name=name, key=_hmac(token, "signing key"))
+    if again:
+        if not storage.private.exists(f"{_TEAMS}/{team}.json"):
+            remedy = suggest(name, [other.name for other in invited(storage)])
             raise InputError(f"No team called {name!r} has a token to replace. {remedy}")
-        storage.private.write(f"{_TEAMS}/{team}.json", content)
-    elif not storage.private.create(f"{_TEAMS}/{team}.json", content):
+        storage.private.write(f"{_TEAMS}/{team}.json", file.to_json())
+    elif not storage.private.create(f"{_TEAMS}/{team}.json", file.to_json()):
         raise InputError(
             f"A team called {name!r} is invited already. Choose another name, or pass --replace "
             "to give it a new token."
         )
-    permissions.upgrade_inbox(storage.inbox)
-    if accounts:
-        permissions.assign_accounts(storage.inbox, team, accounts)
-    storage.public.write(_proof_key(team), _proof(_signing_key(token)))
+    if accounts and isinstance(inbox, DropBox):
+        inbox.assign(team, accounts)
+    storage.public.write(f"{_TEAMS}/{team}.sha256", sha256(file.key.encode()).encode())
     return token
 
 
-def invited(storage: ChallengeStorage) -> dict[str, Team]:
-    """The teams by id."""
+def invited(storage: ChallengeStorage) -> list[Team]:
+    def read(name: str) -> Team:
+        file = _TeamFile.read(storage.private, f"{_TEAMS}/{name}")
+        return Team(storage, name.removesuffix(".json"), file.key, file.name)
+
     names = [name for name in storage.private.children(_TEAMS) if name.endswith(".json")]
-    teams = in_parallel(
-        lambda name: read_json(storage.private, f"{_TEAMS}/{name}", Team), names, storage.private
-    )
-    return {name.removesuffix(".json"): team for name, team in zip(names, teams, strict=True)}
+    return in_parallel(read, names, storage.private)
 
 
-def _signing_key(token: str) -> str:
-    return hmac.new(token.encode(), b"signing key", "sha256").hexdigest()
-
-
-def _proof_key(team: str) -> str:
-    return f"{_TEAMS}/{team}.sha256"
-
-
-def _proof(key: str) -> bytes:
-    """Lets `submit` tell a mistyped token at once. It signs nothing."""
-    return sha256(key.encode()).encode()
-
-
-class Seal(Document, frozen=True, kw_only=True):
-    """Written last, so that an entry counts only once it is whole."""
-
-    format: Literal[1]
-    email: Annotated[str, msgspec.Meta(max_length=500)]
-    signature: Hash
-
-
-class SignedEntry(NamedTuple):
-    manifest: EntryManifest
-    content: bytes
-    """The manifest's own bytes."""
-    email: str
-
-
-def upload_key(team: str, receipt: str) -> str:
-    return f"{sent_key(team)}/{receipt}"
-
-
-def signature(key: str, receipt: str, email: str) -> str:
-    return hmac.new(key.encode(), f"{receipt} {email}".encode(), "sha256").hexdigest()
-
-
-def send(inbox: Root, token: TeamToken, entry: EntryManifest, folder: Path, email: str) -> str:
-    """Upload an entry from a local folder, sign it, and return its receipt."""
-    content = to_json(entry)
-    receipt = receipt_of(content)
-    permissions.make_entries_folder(inbox, token.team)
-    store_entry(entry, content, folder, inbox, key := upload_key(token.team, receipt))
-    seal = Seal(format=1, email=email, signature=signature(token.key, receipt, email))
-    inbox.write(key + _SEAL, to_json(seal))
-    return receipt
-
-
-def sealed_receipts(inbox: Root, team: str) -> list[str]:
-    """The receipts of a team's finished uploads."""
-    # With a link, a team could have the organiser read another's folder.
-    if inbox.is_local and Path(inbox.url, sent_key(team)).is_symlink():
-        return []
-    names = (name for name in inbox.children(sent_key(team)) if name.endswith(_SEAL))
-    return [stem for name in names if RECEIPT.fullmatch(stem := name.removesuffix(_SEAL))]
-
-
-def arrival_time(inbox: Root, team: str, receipt: str) -> datetime:
-    """When the store took the seal, by the store's own clock."""
-    with suppress(InputError):  # It is no plain file, for which `read_signed` refuses it.
-        if inbox.exists(key := upload_key(team, receipt) + _SEAL):
-            return datetime.fromtimestamp(inbox.modified(key), UTC)
-    return now()
-
-
-def read_signed(storage: ChallengeStorage, team: str, key: str, receipt: str) -> SignedEntry:
-    """The entry with this receipt. Raises `InputError` unless the team signed it for here."""
-    inbox, folder = storage.inbox, upload_key(team, receipt)
-    try:
-        seal = from_json(_read_small(inbox, folder + _SEAL, _MAX_SEAL_BYTES), Seal, "Its seal")
-        if not hmac.compare_digest(seal.signature, signature(key, receipt, seal.email)):
-            raise InputError("It is not signed with the team's token. Submit it with that token.")
-        content = _read_small(inbox, f"{folder}/{MANIFEST}", _MAX_MANIFEST_BYTES)
-        if receipt_of(content) != receipt:
-            raise InputError(f"Its {MANIFEST} is not the one that was signed. Submit it again.")
-        entry = from_json(content, EntryManifest, f"Its {MANIFEST}")
-    except IntegrityError as error:
-        raise InputError(str(error)) from error
-    is_for_here = (entry.challenge, entry.team) == (storage.hash, team)
-    if not is_for_here or entry.contract not in storage.contracts:
-        raise InputError("It was made for another challenge, team or contract. Submit it again.")
-    return SignedEntry(entry, content, seal.email)
+def _hmac(key: str, message: str) -> str:
+    return hmac.new(key.encode(), message.encode(), "sha256").hexdigest()
 
 
 def _read_small(inbox: Root, key: str, limit: int) -> bytes:
@@ -220,31 +216,3 @@ def _read_small(inbox: Root, key: str, limit: int) -> bytes:
             f"{key.rpartition('/')[2]} is missing, empty, or over {limit:,} bytes. Submit again."
         )
     return inbox.read(key, 0, size)
-
-
-def reply_files(inbox: Root, team: str) -> dict[str, str]:
-    """The files of a team's verdicts by receipt, in the ledger's order."""
-    names = (name for name in inbox.children(replies_key(team)) if name.endswith(".json"))
-    return {name.removesuffix(".json").partition("-")[2]: name for name in names}
-
-
-def write_reply(inbox: Root, number: int, verdict: EntryVerdict) -> None:
-    key = f"{replies_key(verdict.team)}/{number:04}-{verdict.receipt}.json"
-    permissions.make_replies_folder(inbox, verdict.team)
-    inbox.write(key, to_json(verdict))
-
-
-def read_replies(inbox: Root, team: str) -> list[EntryVerdict]:
-    keys = [f"{replies_key(team)}/{name}" for name in reply_files(inbox, team).values()]
-    return in_parallel(lambda key: read_json(inbox, key, EntryVerdict), keys, inbox)
-
-
-def waiting_entries(
-    storage: ChallengeStorage, token: TeamToken, decided: Sequence[EntryVerdict]
-) -> list[tuple[str, EntryManifest]]:
-    """The receipts and manifests of a team's entries that have no verdict yet, oldest first."""
-    found = {}
-    for receipt in set(sealed_receipts(storage.inbox, token.team)) - {v.receipt for v in decided}:
-        with suppress(InputError):
-            found[receipt] = read_signed(storage, token.team, token.key, receipt).manifest
-    return sorted(found.items(), key=lambda item: item[1].sent or now())

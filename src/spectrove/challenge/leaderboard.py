@@ -7,14 +7,13 @@ import re
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
 from spectrove.challenge.metadata import ModelCard
-from spectrove.challenge.rules import Moment, format_time
-from spectrove.challenge.storage import to_json
+from spectrove.challenge.rules import JsonFile, Moment, format_time
 from spectrove.datasets.manifest import Hash
 from spectrove.scoring.display import number, span
 from spectrove.scoring.report import Interval
@@ -49,13 +48,13 @@ class _Column(NamedTuple):
 
 
 class LeaderboardRow(msgspec.Struct, frozen=True, kw_only=True):
-    place: int
+    place: int = 0
     team: str
     baseline: bool
     model: ModelCard
     value: float | None
     interval: Interval | None
-    tied_with: list[int]
+    tied_with: list[int] = []
     """The places of the rows from which it can't be told apart."""
     scores: dict[str, float | None]
     """The contract's other scores; in the overall table, each contract's primary one."""
@@ -123,10 +122,9 @@ class LeaderboardTable(msgspec.Struct, frozen=True, kw_only=True):
         return [[round(100 * (scale(v) - low) / (high - low or 1), 1) for v in bar] for bar in bars]
 
 
-class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
+class Leaderboard(JsonFile, frozen=True, kw_only=True, omit_defaults=False):
     """`leaderboard.json`. It prints as tables."""
 
-    format: Literal[1]
     challenge: str
     title: str
     challenge_hash: Hash
@@ -136,8 +134,8 @@ class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
     subset: float
     updated: Moment | None
     """When the latest scored entry arrived."""
-    closed: Moment | None
-    seed: str | None
+    closed: Moment | None = None
+    seed: str | None = None
     tables: list[LeaderboardTable]
     """The first decides the challenge: the overall one, or that of the only contract."""
     spectrove_version: str
@@ -186,7 +184,7 @@ class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
 
     def files(self) -> dict[str, bytes]:
         """Its three files by name, in the order of writing."""
-        contents = self.to_html().encode(), self.to_markdown().encode(), to_json(self)
+        contents = self.to_html().encode(), self.to_markdown().encode(), self.to_json()
         return dict(zip(LEADERBOARD_FILES, contents, strict=True))
 
 

@@ -12,10 +12,9 @@ from typing import Annotated, Literal
 import msgspec
 
 from spectrove.challenge.entries import RECEIPT, EntryManifest
-from spectrove.challenge.rules import Moment, Rules, format_time
-from spectrove.challenge.storage import from_json, to_json
+from spectrove.challenge.rules import JsonFile, Moment, Rules, format_time
 from spectrove.documents import Document
-from spectrove.errors import InputError, IntegrityError, first_few
+from spectrove.errors import InputError, IntegrityError, MissingError, first_few
 from spectrove.io.roots import Root, in_parallel
 from spectrove.scoring.report import Interval
 
@@ -36,10 +35,9 @@ class EntryScores(Document, frozen=True, kw_only=True):
     runtime_s: float | None = None
 
 
-class EntryVerdict(Document, frozen=True, kw_only=True):
+class EntryVerdict(JsonFile, frozen=True):
     """What a team is told of an entry."""
 
-    format: Literal[1]
     receipt: Annotated[str, msgspec.Meta(pattern=rf"\A{RECEIPT.pattern}\Z")]
     team: str
     received: Moment
@@ -52,8 +50,7 @@ class EntryVerdict(Document, frozen=True, kw_only=True):
     """On the secret subset."""
 
 
-class LedgerRecord(Document, frozen=True, kw_only=True):
-    format: Literal[1]
+class LedgerRecord(JsonFile, frozen=True, kw_only=True):
     verdict: EntryVerdict | None = None
     email: str = ""
     draws: list[float | None] = []
@@ -92,29 +89,19 @@ class Ledger:
     def append(self, record: LedgerRecord) -> bool:
         """Add a record, unless another came first: then that is read, to decide again."""
         number = len(self.records)
-        if self._root.create(_key(number), to_json(record)):
-            self.records.append(record)
-            return True
-        self.records.append(self._read(number))
-        return False
+        is_added = self._root.create(_key(number), record.to_json())
+        self.records.append(record if is_added else self._read(number))
+        return is_added
 
     def _read(self, number: int) -> LedgerRecord:
-        content = self._root.read_if_present(_key(number))
-        if content is None:
-            raise IntegrityError(f"{self._root}/{_key(number)} was removed. Put it back.")
-        return from_json(content, LedgerRecord, f"{self._root}/{_key(number)}")
+        try:
+            return LedgerRecord.read(self._root, _key(number))
+        except MissingError:
+            raise IntegrityError(f"{self._root}/{_key(number)} was removed. Put it back.") from None
 
 
 def _key(number: int) -> str:
     return f"{LEDGER}/{number:08}.json"
-
-
-def new_verdict(
-    receipt: str, team: str, received: datetime, status: VerdictStatus, entry: EntryManifest | None
-) -> EntryVerdict:
-    return EntryVerdict(
-        format=1, receipt=receipt, team=team, received=received, status=status, claim=entry
-    )
 
 
 def model_key(rules: Rules, entry: EntryManifest) -> ModelKey:

@@ -21,8 +21,7 @@ from spectrove.building.builder import build_source
 from spectrove.challenge import blinding
 from spectrove.challenge.entries import scratch_folder
 from spectrove.challenge.rules import SecretSeed
-from spectrove.challenge.scores import default_extension, size_limits
-from spectrove.challenge.screening import screen
+from spectrove.challenge.scores import default_extension, screen
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike, find_contract, keep_contract
 from spectrove.contracts.pins import pinned
@@ -120,7 +119,7 @@ def rerun(
             if reason := _run(words, values, timeout):
                 return replace(result, reason=reason)
             try:
-                screen(fresh, {"test": out}, context, size_limits(fresh, ["test"], context)["test"])
+                screen(fresh, {"test": out}, context)
                 return _judged(result, evaluate(fresh, out, "test", context), tolerance)
             except (InputError, MissingError) as error:
                 reason = f"Its predictions are refused: {error}".replace(f"{folder}/", "")

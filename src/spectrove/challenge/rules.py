@@ -6,20 +6,42 @@ import re
 import secrets
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
 from spectrove.datasets.manifest import Hash
 from spectrove.datasets.schema import Name
 from spectrove.documents import Document
-from spectrove.errors import InputError, suggest
+from spectrove.errors import InputError, IntegrityError, suggest
+from spectrove.io.roots import Root
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
-Phase = Literal["open", "corrections", "over"]
+Phase = Literal["open", "corrections", "over", "closed"]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SEED_BYTES = 16
+
+
+class JsonFile(Document, frozen=True, kw_only=True, tag_field="format", tag=1):
+    """A JSON file of a challenge. Its first key is the version of its format."""
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+    @classmethod
+    def parse(cls, content: bytes, origin: str) -> Self:
+        try:
+            return msgspec.json.decode(content, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise IntegrityError(
+                f"{origin} is damaged, or is from a later release ({error!s:.200}). Restore it, or "
+                "upgrade spectrove."
+            ) from error
+
+    @classmethod
+    def read(cls, root: Root, key: str) -> Self:
+        return cls.parse(root.read(key), f"{root}/{key}")
 
 
 class ContractRules(Document, frozen=True, kw_only=True):
@@ -58,6 +80,10 @@ class ChallengeTerms(Document, frozen=True, kw_only=True):
     require_code: bool
     require_model_hash: bool
 
+    def __post_init__(self) -> None:
+        if self.end < self.deadline:
+            raise ValueError("corrections would end before the deadline. Give a later time.")
+
     @property
     def end(self) -> datetime:
         return self.corrections_until or self.deadline
@@ -66,10 +92,9 @@ class ChallengeTerms(Document, frozen=True, kw_only=True):
         return "open" if moment <= self.deadline else "over" if moment > self.end else "corrections"
 
 
-class Rules(Document, frozen=True, kw_only=True):
+class Rules(JsonFile, frozen=True, kw_only=True):
     """`challenge.json`."""
 
-    format: Literal[1]
     terms: ChallengeTerms
     contests: tuple[ContractRules, ...]
     draws: dict[Name, SecretSplit]

@@ -1,7 +1,8 @@
-"""Scoring an entry, and what may be told of its scores while the labels are hidden."""
+"""Checking and scoring an entry, and what may be told of its scores while the labels are hidden."""
 
+import dataclasses
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,19 +10,19 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from spectrove.challenge import screening
-from spectrove.challenge.entries import EntryManifest
+from spectrove.challenge.entries import Entry
 from spectrove.challenge.ledger import EntryScores, EntryVerdict
 from spectrove.challenge.rules import SecretSeed
 from spectrove.challenge.storage import ChallengeStorage
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
-from spectrove.errors import InputError, suggest
+from spectrove.errors import InputError, SpectroveError, suggest
 from spectrove.metrics.bootstrap import Subset
 from spectrove.scoring import examples
 from spectrove.scoring.predictions import Expected
 from spectrove.scoring.predictions.writing import extensions
-from spectrove.scoring.scorer import Evaluation, ModelEntry, evaluate
+from spectrove.scoring.scorer import Evaluation, ModelEntry, check_predictions, evaluate
 
 OPEN_DIGITS = 4
 """All 16 digits of one score could spell out which of some 50 records are in the subset."""
@@ -43,18 +44,12 @@ class RankedScores(NamedTuple):
 
 class ScoredEntry(NamedTuple):
     whole: Evaluation
-    on_subset: RankedScores
-    """With its signed scores."""
+    on_subset: EntryScores
+    """With their signs."""
+    shown: RankedScores
+    """What may be told while the labels are hidden."""
     subset_is_whole: bool
     """Whether the subset is the whole test set, as when that is a single series or block."""
-
-    def before_close(self, contract: BenchmarkContract) -> RankedScores:
-        """What may be told while the labels are hidden."""
-        scores, draws = self.on_subset
-        if self.subset_is_whole:
-            blank = dict.fromkeys(scores.scores)
-            scores, draws = replace(scores, scores=blank, intervals={}), [None] * len(draws)
-        return RankedScores(_unsigned(scores, contract), draws)
 
 
 def size_limits(
@@ -78,33 +73,58 @@ def _expected(contract: BenchmarkContract, split: str, context: Context) -> Expe
     return examples.expected(contract, context.dataset(contract.part(split).dataset))
 
 
-def score(
-    storage: ChallengeStorage, seed: SecretSeed, entry: EntryManifest, folder: Path, **options: Any
-) -> ScoredEntry:
-    """Score trusted files in this process. `options` are `ModelEntry`'s, for the whole test set."""
-    tracks = {split: folder / name for split, name in entry.predictions.items()}
-    contract, main = storage.contracts[entry.contract], tracks.pop("test")
+def screen(contract: BenchmarkContract, files: Mapping[str, Path], context: Context) -> None:
+    """Raise `InputError` if the files can't be scored, and `StorageError` if we couldn't tell.
+
+    It reads no truth, so its messages can be passed on to a team. Nor is its child process sent
+    any: the copy of `context` has no dataset open.
+    """
+    size = sum(size_limits(contract, files, context).values())
+    work = partial(_check, contract, files, dataclasses.replace(context))
+    screening.in_child(work, screening.Limits.for_size(size))
+
+
+def _check(contract: BenchmarkContract, files: Mapping[str, Path], context: Context) -> None:
+    for split, path in files.items():
+        try:
+            check_predictions(contract, path, split, context)
+        except SpectroveError as error:
+            # Any error that names the file, such as a lost chunk, is the file's fault too.
+            if str(path) in str(error):
+                raise InputError(str(error).replace(f"{path.parent}/", "")) from error
+            raise
+
+
+def score(storage: ChallengeStorage, seed: SecretSeed, entry: Entry, **options: Any) -> ScoredEntry:
+    """Score a trusted local entry. `options` are `ModelEntry`'s, for the whole test set."""
+    contract, tracks = storage.contracts[entry.manifest.contract], entry.paths
+    main = tracks.pop("test")
     scoring = partial(evaluate, contract, split="test", context=storage.context)
     # On all of the data first, so no refusal depends on the subset.
     whole = scoring(ModelEntry(main, tracks, **options))
     subset = Subset(storage.rules.terms.subset, seed.key("subset"))
     part = scoring(ModelEntry(main, tracks), subset=subset)
+    scores, draws = ranked_scores(part, OPEN_DIGITS)
+    shown = _unsigned(scores, contract)
     counts = {found.report.tracks[found.report.track].count for found in (whole, part)}
-    return ScoredEntry(whole, ranked_scores(part, OPEN_DIGITS), len(counts) == 1)
+    if is_whole := len(counts) == 1:
+        shown = replace(shown, scores=dict.fromkeys(shown.scores), intervals={})
+        draws = [None] * len(draws)
+    return ScoredEntry(whole, scores, RankedScores(shown, draws), is_whole)
 
 
 def score_in_child(
-    storage: ChallengeStorage, seed: SecretSeed, entry: EntryManifest, folder: Path, **options: Any
+    storage: ChallengeStorage, seed: SecretSeed, entry: Entry, **options: Any
 ) -> ScoredEntry:
     """Score a stranger's files. The limits leave room for all that passed `screen`, and truth."""
-    contract, context = storage.contracts[entry.contract], storage.context
-    size = _SCORING_BYTES + 2 * sum(size_limits(contract, entry.predictions, context).values())
-    for name in contract.datasets(*entry.predictions):
+    contract, context = storage.contracts[entry.manifest.contract], storage.context
+    size = _SCORING_BYTES + 2 * sum(size_limits(contract, entry.paths, context).values())
+    for name in contract.datasets(*entry.paths):
         dataset = context.dataset(name).description
         labels = dataset.held(truth=True)
         size += sum(dataset.row_bytes(label) * dataset.shape(label)[0] for label in labels)
-    work = partial(score, storage, seed, entry, folder, **options)
     context.forget()  # Open datasets are not sent along.
+    work = partial(score, storage, seed, entry, **options)
     return screening.in_child(work, screening.Limits.for_size(size))
 
 

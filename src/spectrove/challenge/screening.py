@@ -12,24 +12,19 @@ import os
 import pickle
 import re
 import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Self, TypeVar, cast
+from subprocess import PIPE, Popen
+from typing import NamedTuple, Self, TypeVar, cast
 
 import cloudpickle  # type: ignore[import-untyped]
+import psutil
 
 from spectrove import plugins
-from spectrove.contracts.contract import BenchmarkContract
-from spectrove.datasets.context import Context
 from spectrove.errors import InputError, PluginError, SpectroveError, StorageError
 from spectrove.io.files import MACHINE_ERRNOS
-from spectrove.scoring.scorer import check_predictions
 
 T = TypeVar("T")
 
@@ -56,8 +51,7 @@ class LimitError(InputError):
     """The child went over a limit, or a library crashed in it."""
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     memory: int
     """Resident bytes."""
     seconds: float
@@ -73,58 +67,28 @@ class Limits:
         return f"needs over {self.memory / 1e6:,.0f} MB of memory"
 
 
-def screen(
-    contract: BenchmarkContract, files: Mapping[str, Path], context: Context, size: int
-) -> None:
-    """Raise `InputError` if the files can't be scored, and `StorageError` if we couldn't tell.
-
-    It reads no truth, so its messages can be passed on to a team. Nor is it sent any: the copy of
-    `context` has no dataset open.
-    """
-    in_child(partial(_check, contract, files, replace(context)), Limits.for_size(size))
-
-
-def _check(contract: BenchmarkContract, files: Mapping[str, Path], context: Context) -> None:
-    for split, path in files.items():
-        try:
-            check_predictions(contract, path, split, context)
-        except SpectroveError as error:
-            if str(path) in str(error):  # Such as a lost chunk of the file.
-                raise InputError(str(error)) from error
-            raise
-
-
 def in_child(work: Callable[[], T], limits: Limits) -> T:
     """The result of `work`, or its error. The machine's trouble is always a `StorageError`."""
-    import psutil
-
     # The child must find the same plug-ins. cloudpickle can send a class from a notebook too.
     added = [(group, plugin) for group in _PLUGIN_GROUPS for plugin in plugins.added(group)]
     request = pickle.dumps(sys.path) + cloudpickle.dumps((added, work, limits))
-    exceeded, done = list[str](), threading.Event()
     command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
-    pipe = subprocess.PIPE
-
-    def watch(process: psutil.Process) -> None:
-        with suppress(psutil.NoSuchProcess):
-            while not done.wait(_WATCH_SECONDS):
-                if process.memory_info().rss > limits.memory:
-                    exceeded.append(limits.over_memory)
-                elif sum(process.cpu_times()[:2]) > limits.seconds:
-                    exceeded.append(f"took over {limits.seconds:.0f} s")
-                if exceeded:
-                    process.kill()
-
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+    with (
+        Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as child,
+        ThreadPoolExecutor(1) as pool,
+    ):
         try:
-            process = psutil.Process(child.pid)
-            threading.Thread(target=watch, args=(process,)).start()
-            reply, printed = child.communicate(request)
+            exchange = pool.submit(child.communicate, request)
+            with suppress(psutil.NoSuchProcess):
+                process = psutil.Process(child.pid)
+                while wait([exchange], _WATCH_SECONDS).not_done:
+                    if process.memory_info().rss > limits.memory:
+                        raise _over_limit(limits.over_memory)
+                    if sum(process.cpu_times()[:2]) > limits.seconds:
+                        raise _over_limit(f"took over {limits.seconds:.0f} s")
+            reply, printed = exchange.result()
         finally:
-            done.set()
             child.kill()
-    if exceeded:
-        raise _over_limit(exceeded[0])
     if child.returncode == 0:
         result, error = pickle.loads(reply.removeprefix(_STARTED))
         if error:
@@ -166,7 +130,8 @@ def _serve() -> None:
 
 def _blamed(error: Exception, limits: Limits) -> SpectroveError:
     """Readers turn nearly any failure into "damaged", so its causes tell whose fault it is."""
-    for cause in _causes(error):
+    cause: BaseException | None = error
+    while cause:
         if isinstance(cause, PluginError):
             return StorageError(str(cause))
         if isinstance(cause, MemoryError) and _can_allocate(limits.memory):
@@ -177,17 +142,12 @@ def _blamed(error: Exception, limits: Limits) -> SpectroveError:
             or (not isinstance(cause, SpectroveError) and _MACHINE_MESSAGES.search(str(cause)))
         ):
             return StorageError(f"This machine could not read it ({cause!r:.200}). Try again.")
+        cause = cause.__cause__ or cause.__context__
     if isinstance(error, SpectroveError):
         return error
     if isinstance(error, OSError) and error.errno:
         return StorageError(str(error))
     return _over_limit(f"failed ({type(error).__name__})")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 def _can_allocate(size: int) -> bool:

@@ -15,7 +15,7 @@ from spectrove.challenge.inbox import invited
 from spectrove.challenge.leaderboard import Leaderboard, LeaderboardRow, LeaderboardTable
 from spectrove.challenge.ledger import EntryVerdict, Ledger, counted_entries
 from spectrove.challenge.scores import RankedScores, open_key, without_signs
-from spectrove.challenge.storage import FINAL, ChallengeStorage, from_json
+from spectrove.challenge.storage import FINAL, ChallengeStorage
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_class
 from spectrove.metrics.bootstrap import interval
@@ -51,13 +51,11 @@ def compute_leaderboard(
     def result(receipt: str, entry: EntryManifest) -> _ModelResult:
         (own, draws), metric = scores[receipt], metrics[entry.contract]
         row = LeaderboardRow(
-            place=0,
             team=teams.get(entry.team, ""),
             baseline=not entry.team,
             model=entry.model,
             value=own.scores[metric],
             interval=own.intervals.get(metric),
-            tied_with=[],
             scores={key: value for key, value in own.scores.items() if key != metric},
             runtime_s=own.runtime_s,
             receipts=[receipt],
@@ -71,7 +69,6 @@ def compute_leaderboard(
         for name, contract in storage.contracts.items()
     ]
     return Leaderboard(
-        format=1,
         challenge=terms.name,
         title=terms.title or terms.name,
         challenge_hash=storage.hash,
@@ -80,8 +77,6 @@ def compute_leaderboard(
         corrections_until=terms.corrections_until,
         subset=terms.subset,
         updated=max((v.received for v in verdicts if v.team and v.mark), default=None),
-        closed=None,
-        seed=None,
         tables=[_overall(storage, models), *tables] if len(tables) > 1 else tables,
         spectrove_version=__version__,
     )
@@ -164,14 +159,14 @@ def publish_leaderboard(storage: ChallengeStorage, ledger: Ledger) -> None:
     """Write the leaderboard. Whoever writes last has looked again, so none stays stale."""
     while True:
         if final := storage.private.read_if_present(FINAL):
-            board = from_json(final, Leaderboard, f"{storage.private}/{FINAL}")
+            board = Leaderboard.parse(final, f"{storage.private}/{FINAL}")
         else:
             scores = {
                 record.verdict.receipt: RankedScores(shown, record.draws)
                 for record in ledger.records
                 if record.verdict and (shown := without_signs(storage, record.verdict).mark)
             }
-            names = {key: team.name for key, team in invited(storage).items()}
+            names = {team.id: team.name for team in invited(storage)}
             board = compute_leaderboard(storage, ledger.verdicts, scores, names)
         for key, content in board.files().items():
             if storage.public.read_if_present(key) != content:

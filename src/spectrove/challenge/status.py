@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
 from typing import Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
-from spectrove.challenge import inbox, permissions
+from spectrove.challenge.inbox import Team, invited
 from spectrove.challenge.leaderboard import plain_text
 from spectrove.challenge.ledger import EntryScores, EntryVerdict, Ledger, tries_left
 from spectrove.challenge.rules import ChallengeTerms, ContractRules, Phase, format_time, now
@@ -19,7 +19,7 @@ from spectrove.text_tables import text_table
 
 class EntryStatus(msgspec.Struct, frozen=True, kw_only=True):
     receipt: str
-    status: Literal["scored", "repeated", "refused", "waiting"]
+    status: Literal["scored", "repeated", "refused", "waiting"] = "waiting"
     contract: str = ""
     model: str = ""
     received: datetime | None = None
@@ -48,16 +48,16 @@ def entries_table(entries: Iterable[EntryStatus]) -> str:
     return text_table(rows)
 
 
-class TeamStatus(msgspec.Struct, frozen=True, kw_only=True):
+class TeamStatus(msgspec.Struct, frozen=True):
     id: str
-    name: str = ""
-    emails: list[str] = []
+    name: str
+    emails: list[str]
     tries_left: dict[str, int]
     entries: list[EntryStatus]
 
 
-class ChallengeStatus(msgspec.Struct, frozen=True, kw_only=True):
-    phase: Phase | Literal["closed"]
+class ChallengeStatus(msgspec.Struct, frozen=True):
+    phase: Phase
     challenge_hash: str
     terms: ChallengeTerms
     contracts: tuple[ContractRules, ...]
@@ -88,42 +88,27 @@ class ChallengeStatus(msgspec.Struct, frozen=True, kw_only=True):
         return "\n".join(parts)
 
 
-def status(storage: ChallengeStorage, token: inbox.TeamToken | None) -> ChallengeStatus:
-    rules, teams, is_closed = storage.rules, [], storage.public.exists(RESULTS)
+def status(storage: ChallengeStorage, own: Team | None) -> ChallengeStatus:
+    """The rules, with the entries of one's `own` team or, for the organiser, of all."""
+    rules, is_closed = storage.rules, storage.public.exists(RESULTS)
+    is_organiser = not own and storage.public.has_private and storage.private.exists(RULES)
+    ledger = Ledger(storage.private) if is_organiser else None
     # The close scores all that it finds, so what it has left came after it.
-    unread_entry = (
-        partial(EntryStatus, status="refused", reason="It came after the close.")
-        if is_closed
-        else partial(EntryStatus, status="waiting")
-    )
+    outcome = ("refused", "It came after the close.") if is_closed else ("waiting", "")
 
-    def team_status(
-        team: str, decided: list[EntryVerdict], unread: list[EntryStatus]
-    ) -> TeamStatus:
+    def team_status(team: Team) -> TeamStatus:
+        if ledger:
+            decided = ledger.of_team(team.id)
+            emails = {r.email for r in ledger.records if r.email and r.verdict in decided}
+            unread = [EntryStatus(receipt=receipt) for receipt in team.receipts(decided)]
+        else:
+            decided, emails = [without_signs(storage, v) for v in team.replies()], set()
+            unread = [EntryStatus.of(upload.verdict) for upload in team.waiting(decided)]
+        unread = [replace(e, status=outcome[0], reason=outcome[1], received=None) for e in unread]
         left = {c.contract: tries_left(rules, decided, c.contract) for c in rules.contests}
         entries = [*map(EntryStatus.of, decided), *unread]
-        return TeamStatus(id=team, tries_left=left, entries=entries)
+        return TeamStatus(team.id, team.name, sorted(emails), left, entries)
 
-    if token:
-        permissions.check_owner(storage.inbox, token.team)
-        decided = [without_signs(storage, v) for v in inbox.read_replies(storage.inbox, token.team)]
-        unread = [
-            unread_entry(receipt=receipt, contract=entry.contract, model=entry.model.name)
-            for receipt, entry in inbox.waiting_entries(storage, token, decided)
-        ]
-        teams.append(team_status(token.team, decided, unread))
-    elif storage.public.has_private and storage.private.exists(RULES):
-        ledger = Ledger(storage.private)
-        for key, team in inbox.invited(storage).items():
-            decided = ledger.of_team(key)
-            receipts = set(inbox.sealed_receipts(storage.inbox, key)) - {v.receipt for v in decided}
-            own = team_status(key, decided, [unread_entry(receipt=r) for r in sorted(receipts)])
-            emails = {r.email for r in ledger.records if r.email and r.verdict in decided}
-            teams.append(msgspec.structs.replace(own, name=team.name, emails=sorted(emails)))
-    return ChallengeStatus(
-        phase="closed" if is_closed else rules.terms.phase(now()),
-        challenge_hash=storage.hash,
-        terms=rules.terms,
-        contracts=rules.contests,
-        teams=teams,
-    )
+    teams = [team_status(team) for team in ([own] if own else invited(storage) if ledger else [])]
+    phase: Phase = "closed" if is_closed else rules.terms.phase(now())
+    return ChallengeStatus(phase, storage.hash, rules.terms, rules.contests, teams)

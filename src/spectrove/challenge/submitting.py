@@ -9,25 +9,16 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from spectrove.challenge import inbox, permissions
-from spectrove.challenge.entries import MAX_FILES, EntryManifest, describe_entry, scratch_folder
-from spectrove.challenge.inbox import TeamToken
-from spectrove.challenge.ledger import judge, new_verdict
+from spectrove.challenge.entries import MAX_FILES, Entry, EntryManifest, scratch_folder
+from spectrove.challenge.inbox import INBOX_MARK, Team
+from spectrove.challenge.ledger import judge
 from spectrove.challenge.metadata import ModelCard
 from spectrove.challenge.rules import now
 from spectrove.challenge.scores import size_limits
-from spectrove.challenge.storage import INBOX_MARK, RESULTS, ChallengeStorage
+from spectrove.challenge.storage import RESULTS
 from spectrove.errors import InputError
+from spectrove.io import files
 from spectrove.io.addresses import StorageOptions, public_url
-from spectrove.io.files import (
-    COMPRESSIONS,
-    LocalFile,
-    check_size,
-    is_zarr,
-    local_file,
-    readable,
-    suffix,
-)
 from spectrove.io.roots import Root
 from spectrove.io.text import decompressed
 from spectrove.scoring.scorer import check_predictions
@@ -47,14 +38,10 @@ class SentEntry(msgspec.Struct, frozen=True):
 
 
 def submit(
-    storage: ChallengeStorage,
-    token: TeamToken,
-    contract_name: str,
-    predictions: Mapping[str, str],
-    card: ModelCard,
-    email: str,
+    team: Team, contract_name: str, predictions: Mapping[str, str], card: ModelCard, email: str
 ) -> SentEntry:
     """Check an entry, and put it in the inbox. `predictions` gives the files by split."""
+    storage, context = team.storage, team.storage.context
     if storage.public.exists(RESULTS):
         raise InputError(f"{storage.rules.terms.name} is closed. Use: spectrove score")
     if storage.inbox.is_local and not storage.inbox.exists(INBOX_MARK):
@@ -63,13 +50,11 @@ def submit(
             f"The inbox is the folder {storage.inbox}, which this machine does not have. Submit "
             "from one that shares the organiser's disk."
         )
-    contract = storage.contracts[storage.rules.of_contract(contract_name).contract]
-    context, names = storage.context, {}
-    limits = size_limits(contract, predictions, context)
-    for split, url in predictions.items():
-        check_predictions(contract, url, split, context)
+    contract = storage.contracts[name := storage.rules.of_contract(contract_name).contract]
+    limits, names = size_limits(contract, predictions, context), {}
     with scratch_folder() as folder:
         for split, url in predictions.items():
+            check_predictions(contract, url, split, context)
             copy = _copy(url, context.options_for(url), folder / split, limits[split])
             if _holds_text(copy, email, public_url(url)):
                 raise InputError(
@@ -77,21 +62,23 @@ def submit(
                     "at the close. Take the address out."
                 )
             names[split] = copy.name
-        entry = describe_entry(storage, token.team, contract.name, card, names, folder)
-        permissions.check_owner(storage.inbox, token.team)
-        warning = _check_rules(storage, token, entry)
-        return SentEntry(inbox.send(storage.inbox, token, entry, folder, email), warning)
+        entry = Entry.of_files(
+            folder, team.id, challenge=storage.hash, contract=name, model=card, predictions=names
+        )
+        warning = _check_rules(team, entry.manifest)
+        team.send(entry, email)
+    return SentEntry(entry.receipt, warning)
 
 
 def _copy(url: str, options: StorageOptions, stem: Path, limit: int) -> Path:
     """Copy predictions to where they can't change, under a name that tells only their format."""
-    if not is_zarr(url, options):
-        with local_file(url, options, limit) as file:
-            extension = suffix(url) if suffix(url) in _SUFFIXES else ""
+    if not files.is_zarr(url, options):
+        with files.local_file(url, options, limit) as file:
+            extension = files.suffix(url) if files.suffix(url) in _SUFFIXES else ""
             return shutil.copyfile(file.path, Path(f"{stem}{extension}"))
     store, folder = Root.at(url, options), Path(f"{stem}.zarr")
     sizes = store.sizes()
-    check_size(sum(sizes.values()), limit, store.url)
+    files.check_size(sum(sizes.values()), limit, store.url)
     if len(sizes) > MAX_FILES:
         raise InputError(f"{store} has over {MAX_FILES:,} files. Write it in larger chunks.")
     for key in sizes:
@@ -100,30 +87,28 @@ def _copy(url: str, options: StorageOptions, stem: Path, limit: int) -> Path:
     return folder
 
 
-def _check_rules(storage: ChallengeStorage, token: TeamToken, entry: EntryManifest) -> str:
+def _check_rules(team: Team, entry: EntryManifest) -> str:
     """Refuse an entry that is sure to be refused, and return a warning if it only may be."""
-    decided = inbox.read_replies(storage.inbox, token.team)
+    rules, decided = team.storage.rules, team.replies()
     likely = list(decided)
-    for receipt, other in inbox.waiting_entries(storage, token, decided):
+    for verdict, other, _ in team.waiting(decided):
         with suppress(InputError):
-            received = inbox.arrival_time(storage.inbox, token.team, receipt)
-            status = judge(storage.rules, likely, other, received)
-            likely.append(new_verdict(receipt, token.team, received, status, other))
+            status = other and judge(rules, likely, other.manifest, verdict.received)
+            likely.append(msgspec.structs.replace(verdict, status=status))
     try:
-        judge(storage.rules, likely, entry, now())
+        judge(rules, likely, entry, now())
     except InputError as refusal:
-        try:
-            judge(storage.rules, decided, entry, now())
-        except InputError:
-            raise refusal from None
-        return f"If your waiting entries are scored, this one will be refused: {refusal}"
+        with suppress(InputError):
+            judge(rules, decided, entry, now())
+            return f"If your waiting entries are scored, this one will be refused: {refusal}"
+        raise
     return ""
 
 
 def _holds_text(path: Path, text: str, origin: str) -> bool:
     """Whether a file or Zarr folder holds `text`, in any case, as UTF-8, -16 or -32."""
     wanted, tail = text.encode().lower(), b""
-    with readable(origin, "predictions"):
+    with files.readable(origin, "predictions"):
         for piece in _contents(path):
             if wanted in (tail := tail[-len(wanted) :] + piece.replace(b"\0", b"").lower()):
                 return True
@@ -140,7 +125,7 @@ def _contents(path: Path) -> Iterator[bytes]:
 
         members = zarr.open_group(path, mode="r").members(max_depth=None)
         yield from (_text_values(item) for _, item in members if isinstance(item, zarr.Array))
-    elif (kind := LocalFile(path, "").kind) in COMPRESSIONS:
+    elif (kind := files.LocalFile(path, "").kind) in files.COMPRESSIONS:
         with path.open("rb") as stream:
             yield from _pieces(decompressed(stream))
     elif kind == "parquet":
