@@ -51,7 +51,7 @@ class Challenge:
     >>> import spectrove
     >>> cup = Challenge.create("ch4-ndir-v1", "cup", "cup", inbox="inbox", deadline="30d")
     >>> token = cup.invite("Night Owls").token
-    >>> spectrove.Benchmark("cup-ch4-ndir-v1", "cup").write_baseline("ridge", "owls.csv")
+    >>> spectrove.Benchmark("cup-ch4-ndir-v1", "cup").write_baseline("physics", "owls.csv")
     >>> about = dict.fromkeys(["name", "authors", "affiliations", "description"], "Owls")
     >>> about["email"] = "owls@example.org"
     >>> sent = Challenge("cup").submit("ch4-ndir-v1", "owls.csv", token, about)

@@ -15,8 +15,8 @@ import secrets
 import stat
 import struct
 import warnings
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -144,7 +144,8 @@ class DropBox(LocalRoot):
                     "organiser for: spectrove challenge invite TEAM --replace --user ACCOUNT"
                 )
 
-    def writing(self, key: str) -> AbstractContextManager[IO[bytes]]:
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
         """A file in a team's folder. That folder is first made, with the right permissions."""
         part, team, *_ = key.split("/")
         folder = self.path / part / team
@@ -156,7 +157,8 @@ class DropBox(LocalRoot):
                 if not _is_mine(sent := self.path / SENT / team):
                     self._open_replies(team, [sent.lstat().st_uid])
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        return super().writing(key)
+        with super().writing(key) as file:
+            yield file
 
     def _open_replies(self, team: str, users: Collection[int]) -> None:
         """The folder alone says who may read, so that it can be given to other accounts later."""
