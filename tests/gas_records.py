@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from spectrove.gas.simulation.records import blank_columns, write_records
+from spectrove.gas.simulation.records import Simulation
 
 
 def pool_records(source, pool, numbers):
     """Every variable of some records of one pool, with WMS signals not yet rounded to float32."""
-    columns = blank_columns(source.description, len(numbers))
+    simulation = Simulation(source.definition, source.description, source.line_lists())
+    columns = simulation.blank_columns(len(numbers))
     columns |= {name: np.empty(each.shape) for name, each in columns.items() if "demod" in name}
-    rows = np.arange(len(numbers))
-    write_records(source.definition, source.line_lists(), pool, np.array(numbers), columns, rows)
+    simulation.write(pool, np.array(numbers), columns, np.arange(len(numbers)))
     return columns
 
 

@@ -145,6 +145,7 @@ def test_installed_baselines_are_listed_quickly_and_broken_ones_left_out(tmp_pat
         ({"image": Field(dims=("record", "y", "x")), "site": Field(dims=("record",))}, True),
         ({"mass": Field(dims=("record",), units="kg")}, True),
         ({"site": Field(dims=("record",))}, False),
+        ({"shift": Field(dims=("shift",), units="cm-1")}, False),
     ],
 )
 def test_ridge_suits_any_numeric_inputs(inputs, suits):

@@ -9,8 +9,8 @@ from spectrove import shipped
 from spectrove.building.recipes import source
 from spectrove.datasets.context import Context
 from spectrove.gas.generator import GasGenerator
-from spectrove.gas.simulation.drawing import draw_records
 from spectrove.gas.simulation.ndir import clean_ratio
+from spectrove.gas.simulation.records import draw_records
 from spectrove.gas.variable_names import DATA_SHEET
 
 NAMES = sorted(path.stem for path in (shipped.RECIPES / "gas").glob("*.yaml"))

@@ -72,7 +72,7 @@ def test_a_file_gives_its_main_isotopologue_in_range(content, tmp_path):
         (TEXT.encode()[:200], "line 2 is no HITRAN record: it has 39 characters"),
         (TEXT.replace("1.000E-21", "      nan").encode(), "line 1 .*out of range"),
         (b"<html>" * 10**6, "line 1 is no HITRAN record"),
-        (gzip.compress(TEXT.encode())[:-20], "damaged gzip"),
+        (gzip.compress(TEXT.encode())[:-20], "truncated or damaged"),
         (record(5000).encode(), "0 lines of CH4"),
     ],
     ids=["cut", "nan", "html", "cut-gzip", "out-of-range"],

@@ -1,8 +1,8 @@
 """The base class of baselines, and the data that a baseline is given."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.array import Array
@@ -103,27 +103,39 @@ class Model(Protocol):
         """
 
 
+class FunctionModel(NamedTuple):
+    """A model made from a function, which yields the predictions for a split's blocks."""
+
+    predict: Callable[[SplitView], Iterable[Block]]
+
+
 class Baseline(Document, frozen=True, kw_only=True):
-    """A reference method. Its fields are the settings that a contract may give it.
+    """A reference method, against which other models are compared.
 
-    Write `fit`, which returns a model with a `predict` method. Pass an instance to `Benchmark.run`,
-    or declare the class under the entry-point group `spectrove.baselines` for contracts to name.
+    A subclass lists its settings as typed fields, and writes `fit`. That reads the training split
+    and returns a model: any object with a `predict(split)` method. `suits` is optional.
 
-    >>> import numpy as np
-    >>> import spectrove
-    >>> class Constant:
-    ...     def __init__(self, value):
-    ...         self.value = value
+    >>> import numpy as np, spectrove
+    >>> class Calibration:  # The fitted model. The split that it is given has no labels.
+    ...     def __init__(self, curve):
+    ...         self.curve = curve
     ...     def predict(self, split):
-    ...         return {"concentration_ppm": np.full(len(split), self.value)}
-    >>> class Percentile(spectrove.Baseline):
-    ...     percent: float = 50
+    ...         return {"concentration_ppm": self.curve(split["ratio"].read())}
+    >>> class RatioCurve(spectrove.Baseline):
+    ...     degree: int = 1
+    ...     @classmethod
+    ...     def suits(cls, contract):
+    ...         return "ratio" in contract.features and "concentration_ppm" in contract.targets
     ...     def fit(self, training):
-    ...         labels = training.train["concentration_ppm"].read()
-    ...         return Constant(np.percentile(labels, self.percent))
-    >>> reports = spectrove.Benchmark("ch4-ndir-v1").run([Percentile(percent=40)])
-    >>> round(reports["percentile"].scores["mae_ppm"])
+    ...         ratio = training.train["ratio"].read()
+    ...         ppm = training.train["concentration_ppm"].read()
+    ...         return Calibration(np.polynomial.Polynomial.fit(ratio, ppm, self.degree))
+    >>> reports = spectrove.Benchmark("ch4-ndir-v1").run(RatioCurve(degree=2))
+    >>> round(reports["ratio-curve"].scores["mae_ppm"])
     141
+
+    Declare the class under the entry-point group `spectrove.baselines`, and a contract can name
+    it: `baselines: [{name: ratio-curve, settings: {degree: 2}}]`.
     """
 
     @classmethod
@@ -136,5 +148,12 @@ class Baseline(Document, frozen=True, kw_only=True):
         return True
 
     def fit(self, training: Training) -> Model:
-        """Learn from `training.train`. Raise `UnsuitedError` if the data rules the method out."""
+        """Learn from the labelled splits, and return the model.
+
+        Args:
+            training: Holds `train`, `val` (or `None`) and the `contract`.
+
+        Raises:
+            UnsuitedError: If the data rules the method out. Say why in the message.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a method fit(self, training).")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -76,8 +76,7 @@ class Fitted:
         """
         against = None
         if other := next((spec.against for spec in self.contract.metrics if spec.against), None):
-            there = Fitted(self.name, find_contract(other, self.context), self.context, self.model)
-            against = there._report(split)
+            against = replace(self, contract=find_contract(other, self.context))._report(split)
         return self._report(split, against, marks)
 
     def _report(

@@ -15,16 +15,16 @@ _GROUP = "baselines"
 
 def baseline_for(baseline: str | Baseline, contract: BenchmarkContract) -> Baseline:
     """A baseline that suits the contract. One given by name gets the contract's settings."""
-    if not isinstance(baseline, str | Baseline):
+    method = _configured(baseline, contract) if isinstance(baseline, str) else baseline
+    if not isinstance(method, Baseline):
         raise wrong_type("baseline", baseline, "a name, or an instance of a spectrove.Baseline")
-    name = _method(baseline, contract) if isinstance(baseline, str) else type(baseline).__name__
-    kind = _load(name) if isinstance(baseline, str) else type(baseline)
-    if _is_only_for_fields(name, contract) or not kind.suits(contract):
+    if not method.suits(contract):
+        name = baseline if isinstance(baseline, str) else type(baseline).__name__
         others = ", ".join(suited_baselines(contract)) or "none of the installed ones does"
         raise UnsuitedError(
             f"The baseline {name!r} does not suit {contract.name}. Use one that does: {others}."
         )
-    return _configured(baseline, contract) if isinstance(baseline, str) else baseline
+    return method
 
 
 def check_baselines(contract: BenchmarkContract) -> None:
@@ -56,30 +56,15 @@ def suited_baselines(contract: BenchmarkContract) -> Iterator[str]:
     """The names of the baselines that suit a contract, the built-in ones first."""
     named = [spec.method or spec.name for spec in contract.baselines]
     for name in dict.fromkeys([*plugins.declared(_GROUP), *named]):
-        if _is_only_for_fields(name, contract):
-            continue
         try:
             kind = _load(name)
             overrides_suits = kind.suits.__qualname__ != Baseline.suits.__qualname__
-            suits = (overrides_suits or name in named) and kind.suits(contract)
+            if (overrides_suits or name in named) and kind.suits(contract):
+                yield name
         except Exception as error:
             if name in plugins.built_in(_GROUP):
                 raise
             tell(f"The baseline {name!r} is left out. {type(error).__name__}: {error}")
-        else:
-            if suits:
-                yield name
-
-
-def _is_only_for_fields(name: str, contract: BenchmarkContract) -> bool:
-    """Whether a baseline need not be imported, which is slow, to tell that it does not suit."""
-    packages = tuple(plugins.built_in("field_baselines").values()) or ("spectrove.tasks",)
-    return contract.by_record and plugins.built_in(_GROUP).get(name, "").startswith(packages)
-
-
-def _method(name: str, contract: BenchmarkContract) -> str:
-    """The plug-in behind a name, which may be a label of the contract's own."""
-    return next((spec.method for spec in contract.baselines if spec.name == name), None) or name
 
 
 def _load(method: str) -> type[Baseline]:
@@ -90,5 +75,7 @@ def _load(method: str) -> type[Baseline]:
 
 
 def _configured(name: str, contract: BenchmarkContract) -> Baseline:
-    settings = next((spec.settings for spec in contract.baselines if spec.name == name), {})
-    return convert(settings, _load(_method(name, contract)), f"{contract.name}: baselines: {name}")
+    """The baseline of a name, which may be the contract's own label for a method and settings."""
+    spec = next((spec for spec in contract.baselines if spec.name == name), None)
+    method, settings = (spec.method or name, spec.settings) if spec else (name, {})
+    return convert(settings, _load(method), f"{contract.name}: baselines: {name}")

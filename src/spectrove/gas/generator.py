@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from spectrove import shipped
+from spectrove.array_types import Floats
 from spectrove.building.generator import Generator, Recipe, Writer
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Access, Columns, Description, check_name
 from spectrove.documents import convert, parse
 from spectrove.errors import InputError
-from spectrove.gas.simulation.definition import SEED_LIMIT, GasDefinition, Pool, describe
-from spectrove.gas.simulation.line_lists import line_lists, missed_lines, pinned_line_lists
+from spectrove.gas.simulation.definition import SEED_LIMIT, GasDefinition, describe
+from spectrove.gas.simulation.line_lists import line_lists, missed_lines
 from spectrove.gas.simulation.parameters import bounding_values
 from spectrove.gas.simulation.recipe_file import RecipeFile
 from spectrove.gas.variable_names import concentration_name
-from spectrove.numerics.hitran import Lines
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,11 +35,11 @@ class GasSource:
 
     description: Description
     definition: GasDefinition
-    _lists: dict[str, Lines]
+    _lists: dict[str, Floats]
 
-    def line_lists(self) -> dict[str, Lines]:
+    def line_lists(self) -> dict[str, Floats]:
         """Each gas's lines. Pinned HITRAN lines that no file gave are fetched on first use."""
-        self._lists = self._lists or pinned_line_lists(self.definition, None)
+        self._lists = self._lists or line_lists(self.definition, None)[0]
         return self._lists
 
     def constants(self) -> Columns:
@@ -47,9 +47,9 @@ class GasSource:
         return {}
 
     def rows(self, dim: str, start: int, stop: int) -> Columns:
-        from spectrove.gas.simulation.records import rows
+        from spectrove.gas.simulation.records import Simulation
 
-        return rows(self.definition, self.description, self.line_lists(), start, stop)
+        return Simulation(self.definition, self.description, self.line_lists()).rows(start, stop)
 
 
 class GasGenerator(Generator):
@@ -61,12 +61,11 @@ class GasGenerator(Generator):
         # A `gas:` with every key commented out is the default gas too.
         keys = {key: value for key, value in recipe.keys.items() if (key, value) != ("gas", None)}
         written = convert(keys, RecipeFile, recipe.origin)
-        pools = written.pools(recipe, context)
-        written = _completed_from_shipped(written, pools, recipe, context)
-        definition, name = written.definition(pools, recipe.origin), written.dataset_id
-        lists: dict[str, Lines] = {}
+        written = _completed_from_shipped(written, recipe, context)
+        definition, name = written.definition(recipe, context), written.dataset_id
+        lists: dict[str, Floats] = {}
         if (pin := definition.hitran) and ("lines" in context.side_files or not pin.sha256):
-            lists, sha256 = line_lists(definition, context)
+            lists, sha256 = line_lists(definition, context, check_pin=False)
             if pin.sha256 not in ("", sha256):
                 name = check_name(f"{name}-{sha256[:8]}")
             definition = replace(definition, hitran=replace(pin, sha256=sha256))
@@ -89,7 +88,7 @@ class GasGenerator(Generator):
         # Keyed streams give nothing of the seed away, and the name is part of their key.
         fresh = replace(original, name=check_name(name), seed=str(seed), seeding="keyed")
         description = describe(fresh, name, name=name, truth_access=access)
-        return GasSource(description, fresh, pinned_line_lists(original, context))
+        return GasSource(description, fresh, line_lists(original, context)[0])
 
     def recognises(self, description: Description) -> bool:
         return "technique" in description.attrs
@@ -116,10 +115,6 @@ class GasGenerator(Generator):
         return scans_figure(dataset)
 
 
-def reseeded(recipe: Any, seed: int, name: str, lines: Any, access: Access) -> GasSource:
-    return GasGenerator().reseed(recipe, seed, name, access, Context.at(lines=lines))
-
-
 def stored_definition(recipe: Mapping[str, Any]) -> GasDefinition:
     """The definition in the `recipe` of a stored description."""
     if recipe.get("generator") != "gas":
@@ -127,9 +122,7 @@ def stored_definition(recipe: Mapping[str, Any]) -> GasDefinition:
     return convert(recipe, GasDefinition, "The stored recipe")
 
 
-def _completed_from_shipped(
-    written: RecipeFile, pools: tuple[Pool, ...], recipe: Recipe, context: Context
-) -> RecipeFile:
+def _completed_from_shipped(written: RecipeFile, recipe: Recipe, context: Context) -> RecipeFile:
     """A recipe that defines a shipped dataset's records under its name is that dataset.
 
     SPEKTRAN's files say nothing of tasks, inputs or pins, so those are the shipped recipe's.
@@ -145,12 +138,12 @@ def _completed_from_shipped(
     omitted = [key for key in keys if getattr(written, key) is None]
     omitted += [key for key in _CATALOG_KEYS if getattr(written, key) in ("", (), "standard")]
     completed = replace(written, **{key: getattr(twin, key) for key in omitted})
-    twin_definition = twin.definition(twin.pools(ours, context), ours.origin)
-    return completed if completed.definition(pools, recipe.origin) == twin_definition else written
+    is_twin = completed.definition(recipe, context) == twin.definition(ours, context)
+    return completed if is_twin else written
 
 
 def _check_lines_in_reach(
-    written: RecipeFile, definition: GasDefinition, lists: dict[str, Lines], origin: str
+    written: RecipeFile, definition: GasDefinition, lists: dict[str, Floats], origin: str
 ) -> None:
     """Refuse a scan far from a gas's lines. `lists` has them if HITRAN's have been read."""
     is_spektrans = written.seeding == "spektran" and written.line_source == "demo"

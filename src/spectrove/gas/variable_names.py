@@ -18,7 +18,7 @@ DATA_SHEET = {
 }
 """With `filter_shape`, the parameters that an NDIR model may read, by their variables' names."""
 
-SCAN, SECOND_HARMONIC, RATIO, SERIES = "raw_scan", "demod_2f", "ratio", "series"
+SCAN, RATIO, SERIES = "raw_scan", "ratio", "series"
 NDIR_INPUTS = (RATIO, "filter_shape", *DATA_SHEET)
 CONCENTRATION, ABSORBANCE = "concentration_ppm", "absorbance_clean"
 
@@ -27,17 +27,14 @@ def _scalar(kind: _Kind, units: str, long_name: str, dtype: Dtype = "float64") -
     return Variable(dims=("record",), dtype=dtype, kind=kind, units=units, long_name=long_name)
 
 
-def _scan(kind: _Kind, long_name: str, **options: Any) -> Variable:
+def _scan(kind: _Kind, name: str, **options: Any) -> Variable:
     dims = ("record", "sample")
-    return Variable(
-        dims=dims, dtype="float32", kind=kind, units="1", long_name=long_name, **options
-    )
+    return Variable(dims=dims, dtype="float32", kind=kind, units="1", long_name=name, **options)
 
 
 def _data_sheet(name: str) -> Variable:
-    quantity, _, unit = name.rpartition("_")
-    units = "cm-1" if unit == "cm1" else unit
-    return _scalar("input", units, f"data sheet: {quantity.replace('_', ' ')}")
+    *words, unit = name.split("_")
+    return _scalar("input", unit.replace("cm1", "cm-1"), f"data sheet: {' '.join(words)}")
 
 
 VARIABLES = {

@@ -11,20 +11,20 @@ from own_instruments import NDIR, WMS, own_benchmark, uniform
 
 import spectrove
 from spectrove.baselines.interface import UnsuitedError
-from spectrove.baselines.ridge import Moments
+from spectrove.baselines.ridge import moments_of
 from spectrove.baselines.running import fit
-from spectrove.gas.baselines.physics.forward_model import Absorber, Direct, Modulated
-from spectrove.gas.baselines.simple import moving_average
+from spectrove.gas.baselines import moving_average
+from spectrove.gas.retrieval.forward_model import Absorber, Direct, Modulated
 from spectrove.gas.simulation.line_lists import DEMO_LINES
 
 
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=5), st.integers(0, 99))
 def test_moments_do_not_depend_on_the_blocks(sizes, seed):
     rows = 1e6 + np.random.default_rng(seed).normal(size=(sum(sizes), 3))
-    moments = Moments.of(np.split(rows, np.cumsum(sizes)[:-1]))
-    np.testing.assert_allclose(moments.mean, rows.mean(0))
-    expected = np.triu(np.cov(rows.T) * (len(rows) - 1))
-    np.testing.assert_allclose(moments.scatter, expected, atol=1e-7)
+    count, mean, scatter = moments_of(np.split(rows, np.cumsum(sizes)[:-1]))
+    np.testing.assert_allclose(mean, rows.mean(0))
+    expected = np.triu(np.cov(rows.T) * (count - 1))
+    np.testing.assert_allclose(scatter, expected, atol=1e-7)
 
 
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=4), st.integers(1, 30))

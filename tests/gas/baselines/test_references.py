@@ -1,16 +1,17 @@
 """The gas baselines against published scores, and the figures that contracts freeze."""
 
 import functools
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from spectrove.baselines.interface import SplitView
+from spectrove.baselines.ridge import Ridge
 from spectrove.baselines.running import fit
 from spectrove.contracts.lookup import find_contract
 from spectrove.datasets.context import Context
-from spectrove.datasets.reader import StoredDataset
+from spectrove.gas.baselines import MovingAverage
 
 
 @pytest.fixture(scope="module")
@@ -91,26 +92,23 @@ def test_frozen_figures_are_the_ridges(fitted, scored, edition):
     for split, (figure,) in degradation.frozen.items():
         assert scored("ridge", f"t1-{edition}", split).value == pytest.approx(figure, rel=1e-6)
 
-    smoothed = fitted("moving-average", f"t5-{edition}")
-    unsmoothed = replace(smoothed, model=smoothed.model.model)
-    (allan,) = (each for each in smoothed.contract.metrics if each.frozen)
-    assert allan.frozen.keys() == smoothed.contract.parts.keys() - {"train"}
+    unsmoothed = fitted(Ridge(alphas=(10.0,)), f"t5-{edition}")
+    (allan,) = (each for each in unsmoothed.contract.metrics if each.frozen)
+    assert allan.frozen.keys() == unsmoothed.contract.parts.keys() - {"train"}
     for split, figures in allan.frozen.items():
         assert unsmoothed.score(split).curves["adev"].values == pytest.approx(figures, rel=1e-6)
 
 
 def test_smoothing_has_a_cost_in_v1(fitted, scored):
-    tuned = fitted("moving-average", "t5-v1")
-    long = replace(tuned.model, windows={"concentration_ppm": 100})
     assert scored("moving-average", "t5-v1").value > 2
-    assert replace(tuned, model=long).score().value < 1
+    assert scored(MovingAverage(windows=(100,)), "t5-v1").value < 1
 
 
 @pytest.mark.parametrize("task", ["t7-v1", "ndir-v1"])
 def test_physics_is_far_better_than_a_constant(fitted, scored, task):
     model = fitted("physics", task)
     for track, figures in scored("physics", task).tracks.items():
-        truth = StoredDataset(model.root, model.contract.part(track).dataset)[
+        truth = model.context.dataset(model.contract.part(track).dataset)[
             "concentration_ppm"
         ].read()
         assert figures.scores["mae_ppm"] < np.abs(truth - np.median(truth)).mean() / 10
@@ -122,5 +120,6 @@ def test_both_detectors_beat_a_constant_in_v1(scored):
 
 
 def test_t3_is_entered_with_the_t1_model(fitted):
-    first, second = (fitted("ridge", task).model for task in ("t1-v1", "t3-v1"))
-    np.testing.assert_array_equal(first.weights, second.weights)
+    first, second = (fitted("ridge", task) for task in ("t1-v1", "t3-v1"))
+    scans = SplitView(second.contract, "test", second.context)
+    np.testing.assert_equal(list(first.model.predict(scans)), list(second.model.predict(scans)))

@@ -1,22 +1,24 @@
-"""All that settles a gas dataset's values, as its manifest stores it, and its variables."""
+"""The definition of a gas dataset, as its manifest stores it, and the variables that it has."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from spectrove.datasets.schema import Description, Role, Variable
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest
-from spectrove.gas import variable_names
+from spectrove.gas import variable_names as names
 from spectrove.gas.simulation.instrument import Instrument
 from spectrove.gas.simulation.parameters import Setting, Technique
-from spectrove.gas.variable_names import concentration, concentration_name
 
 SEED_LIMIT = 1 << 128
 FILTER_POINTS = 500
 """SPEKTRAN's number of wavenumbers in the integral over an NDIR sensor's filters."""
 
-Line = tuple[float, float, float, float, float, float, float]
+_Position = Annotated[float, msgspec.Meta(ge=1, lt=1e6)]
+_Size = Annotated[float, msgspec.Meta(ge=0, lt=1e6)]
+_Signed = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
+Line = tuple[_Position, _Size, _Size, _Size, _Signed, _Signed, _Signed]
 """The columns of `numerics.hitran.COLUMNS`."""
 Seeding = Literal["spektran", "keyed"]
 
@@ -90,6 +92,11 @@ class GasDefinition(Document, frozen=True, kw_only=True):
         return sum(pool.records for pool in self.pools)
 
     @property
+    def scans(self) -> int:
+        """The records in a time series, or 1 where there is none."""
+        return self.series.scans if self.series else 1
+
+    @property
     def parameter_names(self) -> list[str]:
         """The columns of `instrument_parameters`."""
         return sorted({name for pool in self.pools for name, _ in pool.instrument.figures})
@@ -119,44 +126,30 @@ def describe(definition: GasDefinition, origin: str, **about: Any) -> Descriptio
 
 def _variables(definition: GasDefinition, origin: str) -> dict[str, Variable]:
     molecules = [gas.molecule for gas in definition.gases]
-    targets = {"concentration_ppm": concentration(molecules[0])}
+    amounts = {names.CONCENTRATION: molecules[0]}
     if len(molecules) > 1:
-        targets |= {concentration_name(molecule): concentration(molecule) for molecule in molecules}
-    targets |= _named("temperature_K")
+        amounts |= {names.concentration_name(molecule): molecule for molecule in molecules}
+    targets = [*amounts, "temperature_K"]
     auxiliary = ["series", "time"] if definition.series else []
     if definition.technique == "TDLAS-DA":
-        signals = _named("raw_scan")
-        targets |= _named("absorbance_clean")
+        signals, targets = ["raw_scan"], [*targets, "absorbance_clean"]
     elif definition.technique == "NDIR":
-        signals = _named("ratio", "active_channel", "reference_channel")
-        auxiliary = [*variable_names.DATA_SHEET, "filter_shape", "ratio_clean", *auxiliary]
+        signals = ["ratio", "active_channel", "reference_channel"]
+        auxiliary = [*names.DATA_SHEET, "filter_shape", "ratio_clean", *auxiliary]
     else:
-        ratio = ["ratio_2f1f"] if definition.harmonics[:2] == (1, 2) else []
-        signals = _named(*(f"demod_{harmonic}f" for harmonic in definition.harmonics), *ratio)
+        signals = [f"demod_{harmonic}f" for harmonic in definition.harmonics]
+        signals += ["ratio_2f1f"] if definition.harmonics[:2] == (1, 2) else []
     if any(pool.ood for pool in definition.pools):
-        targets |= _named("ood_label")
-    return {
-        **_named("record_id"),
-        **_hiding_others(signals, definition.inputs, f"{origin}: inputs"),
-        **_named(*auxiliary),
-        **_hiding_others(targets, definition.labels, f"{origin}: labels"),
-        **_named("instrument", "pressure_atm", "stream"),
-        "instrument_parameters": variable_names.instrument_parameters(definition.parameter_names),
-    }
-
-
-def _named(*names: str) -> dict[str, Variable]:
-    return {name: variable_names.VARIABLES[name] for name in names}
-
-
-def _hiding_others(
-    offered: dict[str, Variable], chosen: tuple[str, ...] | None, place: str
-) -> dict[str, Variable]:
-    """The variables, of which those that are not chosen become oracle values."""
-    for name in chosen or ():
-        if name not in offered:
-            raise InputError(f"{place}: {name!r} is not on offer. {suggest(name, offered)}")
-    hidden = [] if chosen is None else offered.keys() - chosen
-    return offered | {
-        name: msgspec.structs.replace(offered[name], kind="oracle") for name in hidden
-    }
+        targets.append("ood_label")
+    known = names.VARIABLES | {name: names.concentration(gas) for name, gas in amounts.items()}
+    # Signals and targets that the recipe does not choose become oracle values.
+    for key, offered in {"inputs": signals, "labels": targets}.items():
+        chosen = getattr(definition, key)
+        for name in chosen or ():
+            if name not in offered:
+                raise InputError(f"{origin}: {key}: {name!r} is unknown. {suggest(name, offered)}")
+        for name in () if chosen is None else set(offered) - set(chosen):
+            known[name] = msgspec.structs.replace(known[name], kind="oracle")
+    held = ["record_id", *signals, *auxiliary, *targets, "instrument", "pressure_atm", "stream"]
+    parameters = names.instrument_parameters(definition.parameter_names)
+    return {name: known[name] for name in held} | {"instrument_parameters": parameters}

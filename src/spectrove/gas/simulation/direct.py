@@ -3,13 +3,12 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers
 from spectrove.datasets.schema import Columns
-from spectrove.gas.simulation import effects
-from spectrove.gas.simulation.drawing import DrawnRecords, RecordNumbers
-from spectrove.gas.simulation.effects import NoiseModel, apply_fringes, draw_noise
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.gas.simulation.effects import Effects, apply_fringes, draw_noise
+from spectrove.gas.simulation.parameters import Parameters
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import exp, nearest_whole
 from spectrove.numerics.molecules import LIGHT_SPEED
 from spectrove.numerics.voigt import add_profiles
@@ -17,47 +16,28 @@ from spectrove.numerics.voigt import add_profiles
 _FULL_SCALE = 1.5
 
 
-def write_signals(
-    records: DrawnRecords, profiles: Floats, columns: Columns, rows: RecordNumbers
-) -> None:
-    parameters, scans = records.parameters, columns["raw_scan"]
+def write_scans(parameters: Parameters, effects: Effects, columns: Columns, rows: Integers) -> None:
+    """Fill these `rows` of `raw_scan` and `absorbance_clean`."""
     settings = parameters.table(
         "laser.center_wavenumber_cm1",
         "laser.scan_range_cm1",
         "laser.linewidth_MHz",
         "optics.intensity_ramp_slope_rel",
         "optics.intensity_ramp_curvature_rel",
-        "optics.transmittance_drift_rel_per_s",
         "detector.gain_nonlinearity_rel",
         "detector.adc_bits",
     )
-    _scan(
-        settings,
-        records.time,
-        parameters.listed("laser.scan_nonlinearity_poly_cm1[]"),
-        parameters.listed("optics.baseline_poly_rel[]"),
-        effects.etalons(parameters, records.time),
-        profiles,
-        effects.noise_model(parameters, records.noise, scans.shape[1]),
-        rows,
-        scans,
-        columns["absorbance_clean"],
-    )
+    window = np.maximum(1 - parameters["optics.transmittance_drift_rel_per_s"] * parameters.time, 0)
+    tuning = parameters.table("laser.scan_nonlinearity_poly_cm1[]")
+    instruments = settings, window, tuning, parameters.table("optics.baseline_poly_rel[]")
+    _scan(instruments, effects, rows, columns["raw_scan"], columns["absorbance_clean"])
 
 
 @kernel
 def _scan(
-    settings: Floats,
-    times: Floats,
-    tuning: Floats,
-    baselines: Floats,
-    fringes: Floats,
-    profiles: Floats,
-    noise: NoiseModel,
-    rows: RecordNumbers,
-    scans: NDArray[np.float32],
-    absorbances: NDArray[np.float32],
+    instruments: tuple[Floats, ...], effects: Effects, rows: Integers, scans: Floats, clean: Floats
 ) -> None:
+    settings, window, tuning, baselines = instruments
     points = scans.shape[1]
     sweep, wavenumbers = np.empty(points), np.empty(points)
     signal, blurred = np.empty(points), np.empty(points)
@@ -66,23 +46,22 @@ def _scan(
     for i in range(points):
         sweep[i] = i / points - 0.5
     for record, row in enumerate(rows):
-        centre, span, linewidth, slope, curvature, drift, gain, bits = settings[record]
+        centre, span, linewidth, slope, curvature, gain, bits = settings[record]
         _polynomial(wavenumbers, tuning[record], sweep)
         for i in range(points):
             wavenumbers[i] = (centre + span * sweep[i]) + wavenumbers[i] * (sweep[i] * sweep[i])
             absorbance[i] = 0.0
-        add_profiles(absorbance, wavenumbers, profiles[record], math.inf)
+        add_profiles(absorbance, wavenumbers, effects.profiles[record], math.inf)
         for i in range(points):
-            absorbances[row, i] = absorbance[i]
+            clean[row, i] = absorbance[i]
 
         _blur(blurred, padded, 0.5 * linewidth * 1e6 / LIGHT_SPEED, abs(span) / points)
         _polynomial(signal, baselines[record], sweep)
-        window = max(1.0 - drift * times[record], 0.0)
         for i in range(points):
             ramp = 1.0 + sweep[i] * (slope + curvature * sweep[i])
-            signal[i] = ramp * (1.0 + signal[i] * sweep[i]) * window * exp(-blurred[i])
-        apply_fringes(signal, wavenumbers, fringes[record])
-        detector_noise = draw_noise(noise, record, points)
+            signal[i] = ramp * (1.0 + signal[i] * sweep[i]) * window[record] * exp(-blurred[i])
+        apply_fringes(signal, wavenumbers, effects.etalons[record])
+        detector_noise = draw_noise(effects.noise, record, points)
         _detect(scans[row], signal, detector_noise, gain, int(nearest_whole(bits)))
 
 
@@ -115,9 +94,8 @@ def _blur(blurred: Floats, padded: Floats, half_width: float, step: float) -> No
 
 
 @inlined
-def _detect(
-    scan: NDArray[np.float32], signal: Floats, noise: Floats, gain: float, bits: int
-) -> None:
+def _detect(scan: Floats, signal: Floats, noise: Floats, gain: float, bits: int) -> None:
+    """Add the noise, bend the gain, and round as an ADC of so many bits does, if there is one."""
     counts = (1 << bits) - 1
     for i in range(signal.size):
         value = signal[i] + noise[i]

@@ -1,14 +1,15 @@
 """What the techniques share: absorption by the gas, the fringes of etalons, and detector noise."""
 
-import functools
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from spectrove.array_types import Floats
 from spectrove.gas.simulation.parameters import Parameters
 from spectrove.numerics import fourier
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import cos_turns, exp, log_each
 from spectrove.numerics.molecules import ATMOSPHERE, BOLTZMANN
 from spectrove.numerics.streams import Streams, Words, fill_normals
@@ -21,26 +22,36 @@ NoiseModel = tuple[Words, Floats, Floats, fourier.Plan]
 """The streams and noise settings of some records, and the tables for signals of one length."""
 
 
-def gas_profiles(
-    molecule: str,
-    lines: Floats,
-    ppm: ArrayLike,
-    temperature: ArrayLike,
-    pressure: ArrayLike,
-    path_m: float,
-) -> Floats:
-    """The Voigt profiles of absorbance, shaped (record, line, 4). Units are K and atm."""
-    fraction = np.multiply(ppm, 1e-6)
-    density = np.multiply(pressure, ATMOSPHERE) / np.multiply(temperature, BOLTZMANN)
-    column = fraction * density * (100 * path_m)
-    return line_profiles(molecule, lines, temperature, pressure, fraction, column)
+class Effects(NamedTuple):
+    """What happens to a laser's light in each record, in the form that kernels take."""
+
+    profiles: Floats
+    """Shaped (record, line, 4)."""
+    etalons: Floats
+    """Shaped (record, etalon, 3)."""
+    noise: NoiseModel
 
 
-def etalons(parameters: Parameters, time: Floats) -> Floats:
-    """Each record's etalons at its time, shaped (record, etalon, 3)."""
+def laser_effects(parameters: Parameters, profiles: Floats, noise: Streams, length: int) -> Effects:
+    """The effects on signals of `length` samples, with the etalons at each record's time."""
     keys = "free_spectral_range_cm1", "amplitude_rel", "phase_rad", "phase_drift_rad_per_s"
-    period, amplitude, phase, drift = (parameters.listed(f"etalons[].{key}") for key in keys)
-    return np.stack([period, amplitude, (phase + drift * time[:, None]) / math.tau], axis=2)
+    period, amplitude, phase, drift = (parameters.table(f"etalons[].{key}") for key in keys)
+    turns = (phase + drift * parameters.time[:, None]) / math.tau
+    etalons = np.stack([period, amplitude, turns], axis=2)
+    return Effects(profiles, etalons, noise_model(parameters, noise, length))
+
+
+def gas_profiles(lines: Mapping[str, Floats], states: Floats, path_m: float) -> list[Floats]:
+    """For each molecule in `lines`, the Voigt profiles of absorbance, shaped (record, line, 4).
+
+    A record's row of `states` holds K, atm, and then each molecule's ppm.
+    """
+    temperature, pressure, *amounts = states.T
+    density = pressure * ATMOSPHERE / (temperature * BOLTZMANN)
+    return [
+        line_profiles(gas, lines[gas], temperature, pressure, part, part * density * (100 * path_m))
+        for gas, part in zip(lines, np.multiply(amounts, 1e-6), strict=True)
+    ]
 
 
 @kernel
@@ -56,12 +67,8 @@ def noise_model(parameters: Parameters, streams: Streams, length: int) -> NoiseM
     settings = parameters.table(
         "detector.white_noise_rel", "detector.one_over_f_sigma_rel", "detector.one_over_f_slope"
     )
-    return streams.states, settings, _log_bins(length), fourier.plan(length)
-
-
-@functools.lru_cache(maxsize=4)
-def _log_bins(length: int) -> Floats:
-    return log_each(np.arange(length // 2 + 1).clip(1))
+    log_bins = log_each(np.arange(length // 2 + 1).clip(1))
+    return streams.states, settings, log_bins, fourier.plan(length)
 
 
 @kernel

@@ -14,13 +14,7 @@ from spectrove.datasets.context import Context
 from spectrove.documents import Document, convert, parse
 from spectrove.errors import DeniedError, InputError, MissingError, suggest
 from spectrove.gas.simulation import parameters
-from spectrove.gas.simulation.parameters import (
-    MODELLED,
-    Distribution,
-    Setting,
-    Technique,
-    bounding_values,
-)
+from spectrove.gas.simulation.parameters import MODELLED, Distribution, Setting, Technique
 from spectrove.gas.variable_names import FILTER_SHAPES
 from spectrove.io.addresses import Location, local_path, public_url
 from spectrove.io.roots import file_at, options_for, read_document
@@ -36,10 +30,8 @@ _UNMODELLED = {
     "detector.detector_temperature_K": "the detector's temperature",
     "detector.reference_temperature_K": "the detector's temperature",
 }
-
-Harmonics = Annotated[
-    tuple[Annotated[int, msgspec.Meta(ge=1, le=4)], ...], msgspec.Meta(min_length=1)
-]
+_Harmonic = Annotated[int, msgspec.Meta(ge=1, le=4)]
+_Harmonics = Annotated[tuple[_Harmonic, ...], msgspec.Meta(min_length=1)]
 
 
 class Instrument(Document, frozen=True, kw_only=True):
@@ -52,7 +44,8 @@ class Instrument(Document, frozen=True, kw_only=True):
     def bounds(self, name: str) -> tuple[float, ...]:
         """The `bounding_values` of a parameter's setting, or of its default."""
         limits = MODELLED[self.technique].get(name)
-        return bounding_values(dict(self.figures).get(name, (limits and limits.default) or 0.0))
+        default = (limits and limits.default) or 0.0
+        return parameters.bounding_values(dict(self.figures).get(name, default))
 
 
 class _Heading(msgspec.Struct):
@@ -65,61 +58,61 @@ def read_instrument(
 ) -> Instrument:
     """The instrument in a YAML document. `overrides` replace or add settings, by dotted name."""
     heading = convert(document, _Heading, origin)
+    technique = heading.technique
     body = {key: document[key] for key in document if key not in _Heading.__struct_fields__}
-    entries = _entries(body, origin) | _entries(overrides, origin)
+    entries = _flattened(body, "", origin) | _flattened(overrides, "", origin)
     for key, value in overrides.items():
-        if not _entries({key: value}, origin):
+        if not _flattened(value, key, origin):
             raise InputError(
                 f"{origin}: {key}: this overrides no parameter. To switch an effect off, set its "
                 "size to 0, as in 'etalons[0].amplitude_rel': 0."
             )
     harmonics: tuple[int, ...] = ()
-    if heading.technique == "TDLAS-WMS":
-        harmonics = convert(entries.pop(_HARMONICS, [1, 2]), Harmonics, f"{origin}: {_HARMONICS}")
-    for name in entries:
-        _check_modelled(name, heading.technique, origin)
-    settings = {name: _setting(name, value, f"{origin}: {name}") for name, value in entries.items()}
-    _check_complete(settings, heading.technique, origin)
-    for extreme in (min, max):
-        corner = {name: np.array([extreme(bounding_values(settings[name]))]) for name in settings}
-        parameters.Parameters(heading.technique, 1, corner).check(origin, points)
-    return Instrument(
+    if technique == "TDLAS-WMS":
+        harmonics = convert(entries.pop(_HARMONICS, [1, 2]), _Harmonics, f"{origin}: {_HARMONICS}")
+    settings = {name: _setting(name, value, technique, origin) for name, value in entries.items()}
+    for key in (key for key, limits in MODELLED[technique].items() if limits.default is None):
+        for name in parameters.indexed(key, settings):
+            if name not in settings:
+                raise InputError(f"{origin}: {name}: this key is missing. Add it.")
+    instrument = Instrument(
         name=heading.instrument_config_id,
-        technique=heading.technique,
+        technique=technique,
         figures=tuple(settings.items()),
         harmonics=tuple(sorted(set(harmonics))),
     )
+    for extreme in (min, max):
+        corner = {name: np.array([extreme(instrument.bounds(name))]) for name in settings}
+        parameters.Parameters(technique, corner, np.zeros(1)).check(origin, points)
+    return instrument
 
 
-def _entries(sections: Mapping[str, Any], origin: str) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for name, value in _flattened(sections, "", origin):
-        if name in entries:
-            raise InputError(f"{origin}: {name}: this parameter is given twice. Keep one.")
-        entries[name] = value
-    return entries
-
-
-def _flattened(value: Any, name: str, origin: str) -> Iterator[tuple[str, Any]]:
-    """Each setting under its dotted name, in the order of the file."""
-    if name in _REMARKS:
-        return
+def _flattened(value: Any, name: str, origin: str) -> dict[str, Any]:
+    """The settings in the part of a file called `name`, by dotted name and in the file's order."""
+    if name in _REMARKS or (value is None and "." not in name):  # A section may be empty.
+        return {}
     if isinstance(value, Mapping) and not set(value) & set(Distribution.__struct_fields__):
-        for key, entry in value.items():
-            yield from _flattened(entry, f"{name}.{key}" if name else str(key), origin)
+        parts = [(f"{name}.{key}" if name else str(key), part) for key, part in value.items()]
     elif isinstance(value, list) and name != _HARMONICS:
         if len(value) > MAX_LIST:
             raise InputError(f"{origin}: {name}: {len(value)} entries. Give up to {MAX_LIST}.")
-        for index, entry in enumerate(value):
-            yield from _flattened(entry, f"{name}[{index}]", origin)
-    elif value is not None or "." in name:  # A section with every key commented out is empty.
-        yield name, value
+        parts = [(f"{name}[{index}]", part) for index, part in enumerate(value)]
+    else:
+        return {name: value}
+    entries: dict[str, Any] = {}
+    for found in (_flattened(part, key, origin) for key, part in parts):
+        if twice := found.keys() & entries.keys():
+            raise InputError(f"{origin}: {min(twice)}: this parameter is given twice. Keep one.")
+        entries |= found
+    return entries
 
 
-def _check_modelled(name: str, technique: Technique, origin: str) -> None:
-    key, known = parameters.unindexed(name), MODELLED[technique]
+def _setting(name: str, value: Any, technique: Technique, origin: str) -> Setting:
+    """The setting of a parameter, which the technique must model."""
+    key, known, place = parameters.unindexed(name), MODELLED[technique], f"{origin}: {name}"
     if key in known:
-        return
+        numbers = _numbered_shapes(value, place) if key == "filters.shape" else value
+        return convert(numbers, Setting, place)  # type: ignore[arg-type]
     if effects := [effect for start, effect in _UNMODELLED.items() if name.startswith(start)]:
         problem = f"spectrove doesn't model {effects[0]}. Remove the key to build without it."
     elif key == _HARMONICS or any(key in keys for keys in MODELLED.values()):
@@ -130,22 +123,7 @@ def _check_modelled(name: str, technique: Technique, origin: str) -> None:
         problem = "this is no list. Give one number, or a distribution with `dist`."
     else:
         problem = f"unknown key. {suggest(key, [*known, *_REMARKS, _HARMONICS])}"
-    raise InputError(f"{origin}: {name}: {problem}")
-
-
-def _check_complete(settings: Mapping[str, Setting], technique: Technique, origin: str) -> None:
-    etalons = {name.partition(".")[0] for name in settings if name.startswith("etalons[")}
-    for key, limits in MODELLED[technique].items():
-        names = [key.replace("[]", f"[{k}]") for k in range(len(etalons) if "[]" in key else 1)]
-        for name in names:
-            if limits.default is None and name not in settings:
-                raise InputError(f"{origin}: {name}: this key is missing. Add it.")
-
-
-def _setting(name: str, value: Any, place: str) -> Setting:
-    if name == "filters.shape":
-        value = _numbered_shapes(value, place)
-    return convert(value, Setting, place)  # type: ignore[arg-type]
+    raise InputError(f"{place}: {problem}")
 
 
 def _numbered_shapes(value: Any, place: str) -> Any:
@@ -193,17 +171,13 @@ def _candidates(entry: str, recipe_url: Location | None) -> Iterator[Location]:
         top = next((path for path in above if (path / "pyproject.toml").is_file()), Path.cwd())
         folders = [top, above[0], Path.cwd()]
     elif recipe_url and not written.is_absolute():
-        remote = _from_each_folder(os.fspath(recipe_url), entry)
+        # From the URL's folder, then from those above it. A signed query is kept.
+        address, mark, query = os.fspath(recipe_url).partition("?")
+        scheme, _, rest = address.partition("://")
+        host, *parts = rest.rpartition("/")[0].split("/")
+        paths = (posixpath.join("/", *parts[:depth], entry) for depth in range(len(parts), -1, -1))
+        remote = [f"{scheme}://{host}{posixpath.normpath(path)}{mark}{query}" for path in paths]
     yield from remote[:1]
     yield from (folder / written for folder in folders if (folder / written).is_file())
     if len(written.parts) > 1:  # Such as configs/instruments/a.yaml, from a project's top folder.
         yield from remote[1:]
-
-
-def _from_each_folder(url: str, path: str) -> list[str]:
-    """`path` from the folder of `url`, then from those above it. A signed query is kept."""
-    address, mark, query = url.partition("?")
-    scheme, _, rest = address.partition("://")
-    host, *folders = rest.rpartition("/")[0].split("/")
-    paths = (posixpath.join("/", *folders[:depth], path) for depth in range(len(folders), -1, -1))
-    return [f"{scheme}://{host}{posixpath.normpath(path)}{mark}{query}" for path in paths]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spectrove.array_types import Floats
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, first_few
 from spectrove.gas.simulation.definition import Gas, GasDefinition, Line
@@ -9,7 +10,6 @@ from spectrove.gas.simulation.instrument import Instrument
 from spectrove.gas.simulation.parameters import Distribution
 from spectrove.io.addresses import public_url
 from spectrove.numerics import hitran
-from spectrove.numerics.hitran import Lines
 from spectrove.numerics.molecules import molecules
 
 MAX_LINES = 200_000
@@ -32,18 +32,24 @@ DEMO_LINES: dict[str, tuple[Line, ...]] = {
 }
 
 
-def line_lists(definition: GasDefinition, context: Context | None) -> tuple[dict[str, Lines], str]:
-    """The lines of every gas, by molecule, and the hash of those that are HITRAN's."""
+def line_lists(
+    definition: GasDefinition, context: Context | None, *, check_pin: bool = True
+) -> tuple[dict[str, Floats], str]:
+    """The lines of every gas, by molecule, and the hash of those that are HITRAN's.
+
+    HITRAN's come from the files that the user gave, or else are fetched.
+    """
     lists = {gas.molecule: np.array(gas.lines) for gas in definition.gases}
-    if not definition.hitran:
+    if not (pin := definition.hitran):
         return lists, ""
-    (low, high), lacking = definition.hitran.range_cm1, [g for g in lists if not lists[g].size]
-    for molecule in lacking:
-        urls = _line_files(molecule, low, high, context)
+    given, (low, high) = context and context.side_files.get("lines"), pin.range_cm1
+    lacking = {name: molecules()[name].hitran_id for name in lists if not lists[name].size}
+    used: dict[str, None] = {}
+    for molecule, number in lacking.items():
+        urls = given or [str(hitran.fetch(number, low, high))]
+        used |= dict.fromkeys(f"--lines {public_url(url)}" for url in urls)
         options = context.options_for(*urls) if context else None
-        lists[molecule] = hitran.read_lines(
-            urls, molecules()[molecule].hitran_id, low, high, options
-        )
+        lists[molecule] = hitran.read_lines(urls, number, low, high, options)
         if not 0 < (count := len(lists[molecule])) <= MAX_LINES:
             raise InputError(
                 f"{first_few(map(public_url, urls))}: {count:,} lines of {molecule}'s main "
@@ -51,33 +57,19 @@ def line_lists(definition: GasDefinition, context: Context | None) -> tuple[dict
                 f"{MAX_LINES:,}. Give other --lines, or change wavenumber_range_cm1, which is in "
                 "cm⁻¹ and not in nm."
             )
-    return lists, hitran.lines_hash(*(lists[molecule] for molecule in lacking))
-
-
-def pinned_line_lists(definition: GasDefinition, context: Context | None) -> dict[str, Lines]:
-    """The lines of every gas. HITRAN's must be the ones that `definition` pins."""
-    lists, sha256 = line_lists(definition, context)
-    if (pin := definition.hitran) and sha256 != pin.sha256:
-        lacking = [gas.molecule for gas in definition.gases if not gas.lines]
-        urls = (url for gas in lacking for url in _line_files(gas, *pin.range_cm1, context))
-        options = " ".join(f"--lines {public_url(url)}" for url in dict.fromkeys(urls))
-        these = "these" if context and "lines" in context.side_files else "those that HITRAN serves"
+    sha256 = hitran.lines_hash(*(lists[molecule] for molecule in lacking))
+    if check_pin and sha256 != pin.sha256:
+        these = "these" if given else "those that HITRAN serves"
         raise InputError(
             f"{definition.name} is made from the lines with the hash {pin.sha256[:8]}, and {these} "
-            f"have the hash {sha256[:8]}. Give its own lines with --lines, or build with {options} "
-            "to get a dataset whose name ends in their hash."
+            f"have the hash {sha256[:8]}. Give its own lines with --lines, or build with "
+            f"{' '.join(used)} to get a dataset whose name ends in their hash."
         )
-    return lists
-
-
-def _line_files(molecule: str, low: float, high: float, context: Context | None) -> tuple[str, ...]:
-    """The files that the user gave, or else one that is fetched from HITRAN."""
-    given = context and context.side_files.get("lines")
-    return given or (str(hitran.fetch(molecules()[molecule].hitran_id, low, high)),)
+    return lists, sha256
 
 
 def missed_lines(
-    instrument: Instrument, gas: Gas, definition: GasDefinition, lists: dict[str, Lines]
+    instrument: Instrument, gas: Gas, definition: GasDefinition, lists: dict[str, Floats]
 ) -> str:
     """How an instrument misses a gas's lines, with the remedy, or an empty string."""
     if definition.hitran and not (lists or gas.lines):
@@ -98,9 +90,7 @@ def missed_lines(
         key, reach = "filters.active_center_cm1", largest("filters.active_fwhm_cm1")
     setting, centres = dict(instrument.figures)[key], instrument.bounds(key)
     is_choice = isinstance(setting, Distribution) and setting.dist == "choice"
-    for low, high in (
-        zip(centres, centres, strict=True) if is_choice else [(centres[0], centres[-1])]
-    ):
+    for low, high in [(at, at) for at in centres] if is_choice else [(centres[0], centres[-1])]:
         # Around 3162, where methane absorbs most, a wavelength in nm is close to its wavenumber.
         fits_as_nm = gap(1e7 / high, 1e7 / low) < _NEAR_CM1
         if gap(low, high) > (_NEAR_CM1 if fits_as_nm else _FAR_CM1):

@@ -4,38 +4,28 @@ The lock-in's low-pass is a fourth-order Butterworth filter, run forwards and ba
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
+from spectrove.array_types import Floats
 from spectrove.datasets.schema import Columns
-from spectrove.gas.simulation import effects
-from spectrove.gas.simulation.drawing import DrawnRecords, RecordNumbers
-from spectrove.gas.simulation.effects import AMPLITUDE, PERIOD, apply_fringes, draw_noise
+from spectrove.gas.simulation.effects import AMPLITUDE, PERIOD, Effects, apply_fringes, draw_noise
 from spectrove.gas.simulation.parameters import SAMPLES_A_CYCLE, Parameters
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import cos_turns, cos_turns_each, exp, power, sin_turns_each
 from spectrove.numerics.machine import LANES, load, spread, store
 from spectrove.numerics.voigt import CENTRE, GAMMA, SIGMA, add_profiles
 
 _NODES = 6
 _EDGE = 15
+"""The samples that are added at each end of a signal before it is filtered."""
 _DAMPINGS = np.array([math.sqrt(2 + math.sqrt(2)), math.sqrt(2 - math.sqrt(2))])
 
-# The last two inputs, outputs of the first section, and outputs of the second, all as lanes.
-_History = tuple[Any, Any, Any, Any, Any, Any]
 
-
-def write_signals(
-    records: DrawnRecords,
-    profiles: Floats,
-    harmonics: tuple[int, ...],
-    columns: Columns,
-    rows: RecordNumbers,
-) -> None:
-    """Write the lock-in signals of records that have the same number of time samples."""
-    parameters = records.parameters
-    samples, points = int(parameters.time_samples[0]), columns[f"demod_{harmonics[0]}f"].shape[1]
+def signals(
+    parameters: Parameters, effects: Effects, harmonics: tuple[int, ...], points: int
+) -> Columns:
+    """The lock-in signals of records that have the same number of time samples."""
     settings = parameters.table(
         "laser.center_wavenumber_cm1",
         "laser.scan_range_cm1",
@@ -44,58 +34,42 @@ def write_signals(
         "modulation.frequency_Hz",
         "modulation.depth_cm1",
     )
-    outputs = np.empty((len(records), len(harmonics) + 1, points))
-    _measure(
-        settings,
-        effects.etalons(parameters, records.time),
-        profiles,
-        effects.noise_model(parameters, records.noise, samples),
-        _references(parameters, harmonics),
-        _butterworth(parameters),
-        samples,
-        outputs,
-    )
-    for index, harmonic in enumerate(harmonics):
-        columns[f"demod_{harmonic}f"][rows] = outputs[:, index]
-    if "ratio_2f1f" in columns:
-        columns["ratio_2f1f"][rows] = outputs[:, -1]
+    outputs = np.empty((len(settings), len(harmonics) + 1, points))
+    lock_in = _references(parameters, harmonics), _butterworth(parameters)
+    _measure(settings, effects, lock_in, int(parameters.time_samples[0]), outputs)
+    names = [*(f"demod_{harmonic}f" for harmonic in harmonics), "ratio_2f1f"]
+    return dict(zip(names, outputs.swapaxes(0, 1), strict=True))
 
 
 @kernel
 def _measure(
-    settings: Floats,
-    fringes: Floats,
-    profiles: Floats,
-    noise: effects.NoiseModel,
-    references: Floats,
-    sections: Floats,
-    samples: int,
-    outputs: Floats,
+    settings: Floats, effects: Effects, lock_in: tuple[Floats, ...], samples: int, outputs: Floats
 ) -> None:
     """Fill `outputs` with X of each harmonic, and last the second's magnitude over the first's."""
-    track = np.empty(LANES * (samples + _EDGE))
+    references, sections = lock_in
+    track = np.empty(LANES * (samples + 2 * _EDGE))
     carrier, wavenumbers, light = np.empty(samples), np.empty(samples), np.empty(samples)
     for i in range(samples):
-        periodic = i >= SAMPLES_A_CYCLE
-        carrier[i] = carrier[i - SAMPLES_A_CYCLE] if periodic else cos_turns(i / SAMPLES_A_CYCLE)
+        carrier[i] = cos_turns(i % SAMPLES_A_CYCLE / SAMPLES_A_CYCLE)
     for record in range(len(settings)):
         centre, span, scan_rate, ram, frequency, depth = settings[record]
+        profiles, etalons = effects.profiles[record], effects.etalons[record]
         pace = scan_rate / (SAMPLES_A_CYCLE * frequency)
         for i in range(samples):
             wavenumbers[i] = centre + depth * carrier[i] + span * (np.int32(i) * pace - 0.5)
         reach = depth + 0.5 * abs(span)
-        step = _fine_step(centre, reach, profiles[record], fringes[record])
+        step = _fine_step(centre, reach, profiles, etalons)
         # The laser passes each wavenumber many times, so a table is usually much less work.
         if 4 * reach < step * samples:
             first, nodes = centre - reach - 3 * step, int(2 * reach / step) + _NODES + 2
             table = np.empty((_NODES, nodes))
             for j in range(nodes):
                 table[1, j] = first + j * step
-            _transmit(table[0], table[1], profiles[record], fringes[record])
+            _transmit(table[0], table[1], profiles, etalons)
             _interpolate(light, wavenumbers, table, first, step)
         else:
-            _transmit(light, wavenumbers, profiles[record], fringes[record])
-        detected = draw_noise(noise, record, samples)
+            _transmit(light, wavenumbers, profiles, etalons)
+        detected = draw_noise(effects.noise, record, samples)
         for i in range(samples):
             detected[i] += (1.0 + ram * carrier[i]) * light[i]
         for pair in range(references.shape[1]):
@@ -107,7 +81,7 @@ def _measure(
 def _thin(outputs: Floats, track: Floats, pair: int, stride: int) -> None:
     last = len(outputs) - 1
     for point in range(outputs.shape[1]):
-        at = LANES * stride * point
+        at = LANES * (_EDGE + stride * point)
         x1, y1, x2, y2 = track[at], track[at + 1], track[at + 2], track[at + 3]
         outputs[2 * pair, point] = x1
         if 2 * pair + 1 < last:
@@ -117,27 +91,27 @@ def _thin(outputs: Floats, track: Floats, pair: int, stride: int) -> None:
 
 
 @inlined
-def _fine_step(centre: float, reach: float, profiles: Floats, fringes: Floats) -> float:
+def _fine_step(centre: float, reach: float, profiles: Floats, etalons: Floats) -> float:
     """A spacing at which interpolation errs by about 1e-11, within `reach` of `centre`."""
     step = 0.125
     for line in range(len(profiles)):
         outside = abs(profiles[line, CENTRE] - centre) - reach
         step = min(step, 0.015 * max(profiles[line, GAMMA], profiles[line, SIGMA], outside))
-    for k in range(len(fringes)):
-        radians = power(2e-9 / max(abs(fringes[k, AMPLITUDE]), 2e-9), 1 / _NODES)
-        step = min(step, radians * fringes[k, PERIOD] / math.tau)
+    for k in range(len(etalons)):
+        radians = power(2e-9 / max(abs(etalons[k, AMPLITUDE]), 2e-9), 1 / _NODES)
+        step = min(step, radians * etalons[k, PERIOD] / math.tau)
     # Whole multiples of 2⁻³⁰ keep the nodes evenly spaced after rounding.
     return math.floor(step * (1 << 30)) / (1 << 30)
 
 
 @kernel
-def _transmit(light: Floats, wavenumbers: Floats, profiles: Floats, fringes: Floats) -> None:
+def _transmit(light: Floats, wavenumbers: Floats, profiles: Floats, etalons: Floats) -> None:
     for i in range(light.size):
         light[i] = 0.0
     add_profiles(light, wavenumbers, profiles, math.inf)
     for i in range(light.size):
         light[i] = exp(-light[i])
-    apply_fringes(light, wavenumbers, fringes)
+    apply_fringes(light, wavenumbers, etalons)
 
 
 @inlined
@@ -177,44 +151,25 @@ def _butterworth(parameters: Parameters) -> Floats:
     return np.stack([(1 + first + second) / 4, first, second], axis=2).reshape(-1, 6)
 
 
-@inlined
-def _filtered(x: Any, past: _History, c: _History) -> _History:
-    """The history after one more sample. Its fifth item is the filter's output."""
-    x1, x2, u1, u2, y1, y2 = past
-    u = (c[0] * ((x + x1) + (x1 + x2)) - c[2] * u2) - c[1] * u1
-    y = (c[3] * ((u + u1) + (u1 + u2)) - c[5] * y2) - c[4] * y1
-    return x, x1, u, u1, y, y1
-
-
-@inlined
-def _mixed(signal: Floats, references: Floats, i: int) -> Any:
-    return spread(signal[i]) * load(references, LANES * (i % SAMPLES_A_CYCLE))
-
-
 @kernel
 def _demodulate(track: Floats, signal: Floats, reference: Floats, s: Floats) -> None:
-    """Fill `track` with four outputs a sample. It needs room for `_EDGE` more samples."""
-    samples, last = signal.size, signal.size - 1
-    c = spread(s[0]), spread(s[1]), spread(s[2]), spread(s[3]), spread(s[4]), spread(s[5])
-
+    """Fill `track` with four lock-in outputs a sample, filtered by the sections `s`."""
+    for start in range(0, signal.size, SAMPLES_A_CYCLE):
+        for k in range(min(SAMPLES_A_CYCLE, signal.size - start)):
+            mixed = spread(signal[np.uint64(start + k)]) * load(reference, LANES * k)
+            store(track, LANES * (_EDGE + start + k), mixed)
     # Each end is extended by odd reflection, and each pass starts in a steady state.
-    edge = _mixed(signal, reference, 0)
-    x = edge + edge - _mixed(signal, reference, _EDGE)
-    past = x, x, x, x, x, x
-    for i in range(_EDGE, 0, -1):
-        past = _filtered(edge + edge - _mixed(signal, reference, i), past, c)
-    for start in range(0, samples, SAMPLES_A_CYCLE):
-        for k in range(min(SAMPLES_A_CYCLE, samples - start)):
-            x = spread(signal[np.uint64(start + k)]) * load(reference, LANES * k)
-            past = _filtered(x, past, c)
-            store(track, LANES * (start + k), past[4])
-    edge = _mixed(signal, reference, last)
-    for i in range(1, _EDGE + 1):
-        past = _filtered(edge + edge - _mixed(signal, reference, last - i), past, c)
-        store(track, LANES * (last + i), past[4])
-
-    x = past[4]
-    past = x, x, x, x, x, x
-    for i in range(last + _EDGE, -1, -1):
-        past = _filtered(load(track, LANES * i), past, c)
-        store(track, LANES * i, past[4])
+    last = signal.size + 2 * _EDGE - 1
+    for end, outwards in ((_EDGE, -1), (last - _EDGE, 1)):
+        edge = load(track, LANES * end)
+        for i in range(outwards, outwards * (_EDGE + 1), outwards):
+            store(track, LANES * (end + i), edge + edge - load(track, LANES * (end - i)))
+    c = spread(s[0]), spread(s[1]), spread(s[2]), spread(s[3]), spread(s[4]), spread(s[5])
+    for first, stop, step in ((0, last + 1, 1), (last, -1, -1)):
+        x1 = x2 = u1 = u2 = y1 = y2 = load(track, LANES * first)
+        for i in range(first, stop, step):
+            x = load(track, LANES * i)
+            u = (c[0] * ((x + x1) + (x1 + x2)) - c[2] * u2) - c[1] * u1
+            y = (c[3] * ((u + u1) + (u1 + u2)) - c[5] * y2) - c[4] * y1
+            store(track, LANES * i, y)
+            x1, x2, u1, u2, y1, y2 = x, x1, u, u1, y, y1

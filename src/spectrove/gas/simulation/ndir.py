@@ -4,26 +4,29 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from spectrove.array_types import Floats
 from spectrove.datasets.schema import Columns
 from spectrove.errors import InputError
 from spectrove.gas.simulation.definition import FILTER_POINTS
-from spectrove.gas.simulation.drawing import DrawnRecords
+from spectrove.gas.simulation.parameters import Parameters
 from spectrove.gas.variable_names import DATA_SHEET, FILTER_SHAPES
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import exp
 from spectrove.numerics.molecules import LIGHT_SPEED, PLANCK, SECOND_RADIATION
+from spectrove.numerics.streams import Streams
 from spectrove.numerics.voigt import add_profiles
 
+_Sheet = Mapping[str, Floats]
 _FOUR_LN2 = 2.772588722239781
+_NO_GAS = np.empty((1, 0, 4))
 
 
-def signals(records: DrawnRecords, profiles: Floats, points: int) -> Columns:
-    parameters = records.parameters
+def signals(parameters: Parameters, profiles: Floats, noise: Streams, points: int) -> Columns:
+    """Each record's data sheet, its two channels, and their ratio with and without noise."""
     sheet: Columns = {name: parameters[key] for name, key in DATA_SHEET.items()}
     sheet["filter_shape"] = np.array(FILTER_SHAPES)[parameters["filters.shape"].astype(int)]
-    drift = parameters["source.temperature_drift_K_per_s"] * records.time
+    drift = parameters["source.temperature_drift_K_per_s"] * parameters.time
     drifted = sheet | {"source_temperature_K": sheet["source_temperature_K"] + drift}
     clean = _channels(drifted, profiles, points)
     if not (clean[:, 1] > 0).all():
@@ -33,8 +36,8 @@ def signals(records: DrawnRecords, profiles: Floats, points: int) -> Columns:
         )
     fluctuation = parameters["source.intensity_fluctuation_rel"][:, None]
     white = parameters["detector.white_noise_rel"][:, None]
-    noisy = clean * (1 + fluctuation * records.noise.normals(1, where=fluctuation[:, 0] > 0))
-    active, reference = (noisy + white * records.noise.normals(2, where=white[:, 0] > 0)).T
+    noisy = clean * (1 + fluctuation * noise.normals(1, where=fluctuation[:, 0] > 0))
+    active, reference = (noisy + white * noise.normals(2, where=white[:, 0] > 0)).T
     return sheet | {
         "active_channel": active,
         "reference_channel": reference,
@@ -43,9 +46,7 @@ def signals(records: DrawnRecords, profiles: Floats, points: int) -> Columns:
     }
 
 
-def clean_ratio(
-    sheet: Mapping[str, ArrayLike], profiles: Floats | None = None, points: int | None = None
-) -> Floats:
+def clean_ratio(sheet: _Sheet, profiles: Floats = _NO_GAS, points: int | None = None) -> Floats:
     """Active over reference, without noise, for each record of a data sheet.
 
     `sheet` holds a dataset's six data-sheet variables. `profiles` come from
@@ -56,11 +57,9 @@ def clean_ratio(
     return channels[:, 0] / channels[:, 1]
 
 
-def _channels(sheet: Mapping[str, ArrayLike], profiles: Floats | None, points: int) -> Floats:
-    tophat = np.asarray(sheet["filter_shape"]) == "tophat"
+def _channels(sheet: _Sheet, profiles: Floats, points: int) -> Floats:
+    tophat = sheet["filter_shape"] == "tophat"
     settings = np.column_stack([*(sheet[name] for name in DATA_SHEET), tophat]).astype(np.float64)
-    if profiles is None:
-        profiles = np.empty((1, 0, 4))
     profiles = np.broadcast_to(profiles, (len(settings), *profiles.shape[1:])).copy()
     channels = np.empty((len(settings), 2))
     _integrate(settings, profiles, points, channels)

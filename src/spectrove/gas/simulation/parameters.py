@@ -1,20 +1,19 @@
 """The parameters that each technique models: their limits, settings, and values in records."""
 
-import functools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Meta
 
+from spectrove.array_types import Floats
 from spectrove.documents import Document
 from spectrove.errors import InputError
 
 Technique = Literal["TDLAS-DA", "TDLAS-WMS", "NDIR"]
-Floats = NDArray[np.float64]
 
 SAMPLES_A_CYCLE = 50
 MAX_TIME_SAMPLES = 2_000_000
@@ -94,7 +93,7 @@ class Distribution(Document, frozen=True, kw_only=True):
     low: float | None = None
     high: float | None = None
     mean: float | None = None
-    sigma: float | None = None
+    sigma: Annotated[float, Meta(ge=0)] | None = None
     values: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
@@ -108,8 +107,6 @@ class Distribution(Document, frozen=True, kw_only=True):
         if not all(map(math.isfinite, self.arguments)):
             raise ValueError(f"{self.arguments} is not finite. Give ordinary numbers.")
         first, last = self.arguments[0], self.arguments[-1]
-        if self.dist == "normal" and last < 0:
-            raise ValueError(f"sigma is {last:g}. Make it 0 or more.")
         if self.low is not None and first > last:
             raise ValueError(f"low ({first:g}) is above high ({last:g}). Swap them.")
         if self.dist == "loguniform" and first < 1e-300:
@@ -132,7 +129,6 @@ def bounding_values(setting: Setting) -> tuple[float, ...]:
     return setting.arguments[:1] if setting.dist == "normal" else setting.arguments
 
 
-@functools.lru_cache(maxsize=1024)
 def unindexed(name: str) -> str:
     """A parameter's name as `MODELLED` lists it.
 
@@ -142,12 +138,11 @@ def unindexed(name: str) -> str:
     return re.sub(r"\[\d+\]", "[]", name)
 
 
-@functools.lru_cache(maxsize=1024)
-def _entries(name: str, given: tuple[str, ...]) -> list[str]:
-    """`name` with each index that its list has among the `given` parameters."""
-    start = name[: name.index("[") + 1]
-    count = len({key.partition("]")[0] for key in given if key.startswith(start)})
-    return [name.replace("[]", f"[{k}]") for k in range(count)]
+def indexed(name: str, given: Collection[str]) -> list[str]:
+    """A name of `MODELLED`, with each index that its list has among the `given` parameters."""
+    section, is_list, _ = name.partition("[]")
+    entries = {key.partition("]")[0] for key in given if key.startswith(f"{section}[")}
+    return [name.replace("[]", f"[{k}]") for k in range(len(entries))] if is_list else [name]
 
 
 def check_range(values: Floats, low: float, high: float, place: str) -> None:
@@ -161,31 +156,26 @@ def check_range(values: Floats, low: float, high: float, place: str) -> None:
 
 @dataclass(frozen=True)
 class Parameters:
-    """One instrument's parameters in some records."""
+    """One instrument's parameters in some records. One that it lacks has its default."""
 
     technique: Technique
-    records: int
     values: Mapping[str, Floats]
+    time: Floats
+    """Each record's seconds since the start of its series, over which parameters drift."""
 
     def __getitem__(self, name: str) -> Floats:
         if name in self.values:
             return self.values[name]
-        return np.full(self.records, MODELLED[self.technique][unindexed(name)].default, float)
+        return np.full_like(self.time, MODELLED[self.technique][unindexed(name)].default)
 
     def take(self, rows: slice) -> Self:
         values = {name: column[rows] for name, column in self.values.items()}
-        return type(self)(self.technique, len(next(iter(values.values()))), values)
+        return type(self)(self.technique, values, self.time[rows])
 
     def table(self, *names: str) -> Floats:
-        """The parameters as the columns of one array."""
-        table = np.empty((self.records, len(names)))
-        for column, name in enumerate(names):
-            table[:, column] = self[name]
-        return table
-
-    def listed(self, name: str) -> Floats:
-        """A column for each entry of a list. `name` has `[]` where the index goes."""
-        return self.table(*_entries(name, tuple(self.values)))
+        """The parameters as the columns of one array. A name with `[]` gives a whole list."""
+        columns = [self[entry] for name in names for entry in indexed(name, self.values)]
+        return np.reshape(columns, (len(columns), len(self.time))).T.copy()
 
     @property
     def time_samples(self) -> Floats:
@@ -212,9 +202,7 @@ class Parameters:
                     "Widen it, or lower laser.linewidth_MHz."
                 )
         if self.technique == "TDLAS-WMS":
-            place = f"{origin}: the samples in a scan, 50 × modulation.frequency_Hz"
-            check_range(
-                self.time_samples, points, MAX_TIME_SAMPLES, f"{place} / laser.scan_rate_Hz"
-            )
+            place = "the samples in a scan, 50 × modulation.frequency_Hz / laser.scan_rate_Hz"
+            check_range(self.time_samples, points, MAX_TIME_SAMPLES, f"{origin}: {place}")
             place = f"{origin}: modulation.lowpass_cutoff_Hz / modulation.frequency_Hz"
             check_range(self.relative_cutoff, 1e-4, 24, place)

@@ -16,9 +16,7 @@ from spectrove.gas.simulation.line_lists import DEMO_LINES, MAX_LINES
 from spectrove.gas.simulation.parameters import Distribution, Setting, Technique, bounding_values
 from spectrove.numerics.molecules import molecules
 
-MAX_POINTS = 100_000
 MAX_FILTER_POINTS = 2_000_000
-MAX_INSTRUMENTS = 256
 _HALF_WIDTH_PER_ATM = 0.06
 _DOPPLER_SHARE = 1e-6
 """Typical half-widths of a line: in cm⁻¹ from collisions, and as a share of its wavenumber."""
@@ -26,16 +24,11 @@ _DOPPLER_SHARE = 1e-6
 _Count = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
 _Ppm = Annotated[float, Meta(ge=0, le=1e6)]
 _Instrument = str | dict[str, Any]
-_InstrumentList = Annotated[list[_Instrument], Meta(min_length=1, max_length=MAX_INSTRUMENTS)]
+_Instruments = _Instrument | Annotated[list[_Instrument], Meta(min_length=1, max_length=256)]
 
 _SERIES_KEYS = ("instrument_config", "n_series", "n_scans_per_series", "scan_interval_s")
-_OOD_KEYS = (
-    "instrument_config_in_dist",
-    "instrument_config_ood",
-    "n_records_in_dist",
-    "n_records_ood",
-)
 _PLAIN_KEYS = ("instrument_config", "n_records")
+_OOD_KEYS = tuple(f"{key}_{group}" for key in _PLAIN_KEYS for group in ("in_dist", "ood"))
 
 
 class Concentration(Document, frozen=True, kw_only=True):
@@ -63,12 +56,6 @@ class Species(Document, frozen=True, kw_only=True):
         if self.molecule not in molecules():
             remedy = suggest(self.molecule.upper(), molecules())
             raise ValueError(f"the molecule {self.molecule!r} is unknown. {remedy}")
-        for line in self.lines:
-            if line[0] < 1 or min(line[:4]) < 0 or not all(abs(value) < 1e6 for value in line):
-                raise ValueError(
-                    f"lines: {list(line)} is out of range. Give the position, intensity, air and "
-                    "self widths, temperature exponent, shift and lower-state energy."
-                )
 
     def setting(self) -> Setting:
         given = self.concentration_ppm
@@ -104,11 +91,11 @@ class RecipeFile(Document, frozen=True, kw_only=True):
     master_seed: int
     gas: Mixture = Mixture()
     technique: Technique | None = None
-    n_points: Annotated[int, Meta(ge=16, le=MAX_POINTS)] = 2000
+    n_points: Annotated[int, Meta(ge=16, le=100_000)] = 2000
     line_source: Literal["demo", "hitran"] = "demo"
     wavenumber_range_cm1: tuple[float, float] | None = None
 
-    instrument_config: _Instrument | _InstrumentList | None = None
+    instrument_config: _Instruments | None = None
     n_records: _Count | None = None
 
     mode: Literal["time_series"] | None = None
@@ -117,8 +104,8 @@ class RecipeFile(Document, frozen=True, kw_only=True):
     scan_interval_s: Annotated[float, Meta(gt=0, le=1e9)] | None = None
 
     ood_task: bool = False
-    instrument_config_in_dist: _Instrument | _InstrumentList | None = None
-    instrument_config_ood: _Instrument | _InstrumentList | None = None
+    instrument_config_in_dist: _Instruments | None = None
+    instrument_config_ood: _Instruments | None = None
     n_records_in_dist: _Count | None = None
     n_records_ood: _Count | None = None
 
@@ -188,7 +175,7 @@ class RecipeFile(Document, frozen=True, kw_only=True):
         scans = (self.n_series or 0) * (self.n_scans_per_series or 0)
         return {"instrument_config": self.n_records or scans}
 
-    def pools(self, recipe: Recipe, context: Context) -> tuple[stored.Pool, ...]:
+    def _pools(self, recipe: Recipe, context: Context) -> tuple[stored.Pool, ...]:
         """Read the instruments, and share the records among them."""
         pools = []
         for key, records in self._counts().items():
@@ -205,8 +192,9 @@ class RecipeFile(Document, frozen=True, kw_only=True):
                 pools.append(stored.Pool(instrument=instrument, records=count, ood=ood))
         return tuple(pools)
 
-    def definition(self, pools: tuple[stored.Pool, ...], origin: str) -> stored.GasDefinition:
-        """What the recipe defines with these instruments, in the form that a manifest stores."""
+    def definition(self, recipe: Recipe, context: Context) -> stored.GasDefinition:
+        """The dataset that these keys of a recipe define, in the form that a manifest stores."""
+        pools, origin = self._pools(recipe, context), recipe.origin
         kinds = {(pool.instrument.technique, pool.instrument.harmonics) for pool in pools}
         technique = pools[0].instrument.technique
         if len(kinds) > 1 or self.technique not in (None, technique):
@@ -219,10 +207,8 @@ class RecipeFile(Document, frozen=True, kw_only=True):
         series = hitran = None
         if (scans := self.n_scans_per_series) and (step := self.scan_interval_s):
             series = stored.Series(scans=scans, interval_s=step, oscillations=self.gas.oscillations)
-        if self.wavenumber_range_cm1:
-            hitran = stored.Hitran(
-                range_cm1=self.wavenumber_range_cm1, sha256=self.lines_sha256 or ""
-            )
+        if span := self.wavenumber_range_cm1:
+            hitran = stored.Hitran(range_cm1=span, sha256=self.lines_sha256 or "")
         return stored.GasDefinition(
             generator="gas",
             name=self.dataset_id,

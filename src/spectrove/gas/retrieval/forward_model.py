@@ -1,24 +1,21 @@
 """What a laser spectrometer records of a gas, and the derivatives of that by every parameter."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats
 from spectrove.gas.simulation.effects import gas_profiles
-from spectrove.numerics.compiling import Floats, kernel
-from spectrove.numerics.molecules import molecules
+from spectrove.numerics.compiling import kernel
 from spectrove.numerics.voigt import AREA, CENTRE, GAMMA, SIGMA, add_profiles
 
-LASER_CENTRE, SPAN, QUADRATIC, CUBIC = range(4)
+LASER_CENTRE, SPAN, QUADRATIC, CUBIC, TEMPERATURE, PRESSURE, TARGET = range(7)
+"""The columns of a record's parameters. The ppm of any other gases follow that of the target."""
 LOG_DEPTH, RAM = QUADRATIC, CUBIC
-LASER, GAS = slice(4), slice(4, None)
-"""A record's parameters are four of its laser, then the state of its gas."""
-TEMPERATURE, PRESSURE, AMOUNTS = 0, 1, slice(2, None)
-"""The columns of a state: K, atm, then each gas's ppm."""
+"""What these two columns hold in wavelength modulation."""
+LASER, AMOUNTS = slice(TEMPERATURE), slice(TARGET, None)
 
 _STEP = 1e-5
 _NEGLIGIBLE = 1e-4
@@ -31,76 +28,44 @@ _PINK_CORNER = 25.0
 
 @dataclass(frozen=True)
 class Absorber:
-    """The gas in the light's path. Its methods take a row of `states` for each record."""
+    """The gas in the light's path. Its methods take a row of `parameters` for each record."""
 
     lines: dict[str, Floats]
     """By molecule, the target first."""
     path_m: float
 
-    @property
-    def temperature_range(self) -> tuple[float, float]:
-        lows, highs = zip(*(molecules()[gas].temperature_range for gas in self.lines), strict=True)
-        return max(lows), min(highs)
+    def profiles(self, parameters: Floats) -> list[Floats]:
+        """Each gas's line profiles for one ppm, broadened as at the record's own amount."""
+        ppm = parameters[:, AMOUNTS].clip(_LEAST_PPM, _MOST_PPM)
+        states = np.hstack([parameters[:, TEMPERATURE:TARGET], ppm])
+        by_gas = gas_profiles(self.lines, states, self.path_m)
+        for profiles, amounts in zip(by_gas, ppm.T, strict=True):
+            profiles[..., AREA] /= amounts[:, None]
+        return by_gas
 
-    def profiles(self, states: Floats) -> list[Floats]:
-        """Each gas's line profiles for one ppm, broadened as at the state's own amount."""
-        made = []
-        for (gas, lines), ppm in zip(self.lines.items(), states[:, AMOUNTS].T, strict=True):
-            ppm = np.clip(ppm, _LEAST_PPM, _MOST_PPM)
-            temperature, pressure = states[:, TEMPERATURE], states[:, PRESSURE]
-            made.append(gas_profiles(gas, lines, ppm, temperature, pressure, self.path_m))
-            made[-1][..., AREA] /= ppm[:, None]
-        return made
-
-    def near(self, centre: float, reach: float, states: Floats) -> "Absorber":
-        """Without the lines that add next to nothing within `reach` of `centre`, in any state."""
+    def near(self, centre: float, reach: float, parameters: Floats) -> "Absorber":
+        """With just the lines that matter within `reach` of `centre`, the strongest first."""
         kept = {}
-        for (gas, lines), profiles in zip(self.lines.items(), self.profiles(states), strict=True):
+        for gas, profiles in zip(self.lines, self.profiles(parameters), strict=True):
             width = np.hypot(profiles[..., GAMMA], profiles[..., SIGMA])
             distance = np.maximum(np.abs(profiles[..., CENTRE] - centre) - reach, 0)
             heights = profiles[..., AREA] * width / (width**2 + distance**2)
             shares = (heights / heights.sum(1, keepdims=True)).max(0)
             order = shares.argsort()
-            kept[gas] = lines[order[shares[order].cumsum() > _NEGLIGIBLE][::-1]]
-        return replace(self, lines=kept)
+            kept[gas] = self.lines[gas][order[shares[order].cumsum() > _NEGLIGIBLE][::-1]]
+        return Absorber(kept, self.path_m)
 
-    def half_width(self, state: Floats) -> float:
-        """That of the target's first line, which `near` makes the strongest, in cm⁻¹."""
-        profile = self.profiles(state[None])[0][0, 0]
-        return float(np.hypot(profile[GAMMA], profile[SIGMA]))
-
-    def per_ppm(self, states: Floats, wavenumbers: Floats, blur: Floats | float = 0.0) -> Floats:
-        """Absorbance by record, gas and point, averaged over `blur` cm⁻¹ about each point."""
-        result = np.zeros((len(self.lines), *wavenumbers.shape))
-        for total, profiles in zip(result, self.profiles(states), strict=True):
+    def absorbance(
+        self, parameters: Floats, wavenumbers: Floats, blur: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The total, and that of one ppm of each gas, averaged over `blur` cm⁻¹ at each point."""
+        by_gas = np.zeros((len(self.lines), *wavenumbers.shape))
+        for total, profiles in zip(by_gas, self.profiles(parameters), strict=True):
             box_variance = np.reshape(blur, (-1, 1)) ** 2 / 12
             profiles[..., SIGMA] = np.sqrt(profiles[..., SIGMA] ** 2 + box_variance)
             _add_by_record(total, np.ascontiguousarray(wavenumbers), profiles)
-        return result.swapaxes(0, 1)
-
-    def absorbance(self, states: Floats, wavenumbers: Floats, blur: Floats | float = 0.0) -> Floats:
-        return _total(states, self.per_ppm(states, wavenumbers, blur))
-
-    def linearised(
-        self, states: Floats, wavenumbers: Floats, blur: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """Absorbance, its derivative by wavenumber, and those by each column of the state."""
-        per_ppm = self.per_ppm(states, wavenumbers, blur)
-        value = _total(states, per_ppm)
-        by_state = np.empty((len(states), states.shape[1], wavenumbers.shape[1]))
-        by_state[:, AMOUNTS] = per_ppm
-        for column in (TEMPERATURE, PRESSURE):
-            moved = states.copy()
-            moved[:, column] *= 1 + _STEP
-            change = self.absorbance(moved, wavenumbers, blur) - value
-            by_state[:, column] = change / (_STEP * states[:, column, None])
-        slope = (self.absorbance(states, wavenumbers + _STEP, blur) - value) / _STEP
-        return value, slope, by_state
-
-
-def _total(states: Floats, per_ppm: Floats) -> Floats:
-    total: Floats = (states[:, None, AMOUNTS] @ per_ppm)[:, 0]
-    return total
+        per_ppm = by_gas.swapaxes(0, 1)
+        return (parameters[:, None, AMOUNTS] @ per_ppm)[:, 0], per_ppm
 
 
 @kernel
@@ -122,13 +87,13 @@ class Shape(ABC):
         """Where each bin lies in the scan, from −0.5 to 0.5."""
         return self.binned(np.arange(self.samples) / self.samples - 0.5)
 
-    def binned(self, values: NDArray[Any]) -> Floats:
+    def binned(self, values: Floats) -> Floats:
         bins = self.samples // self.binning
         runs = values[..., : bins * self.binning].reshape(*values.shape[:-1], bins, self.binning)
         means: Floats = runs.mean(-1, np.float64)
         return means
 
-    def observed(self, signals: NDArray[Any]) -> Floats:
+    def observed(self, signals: Floats) -> Floats:
         """Stored signals in the form that is fitted."""
         return self.binned(signals)
 
@@ -144,8 +109,19 @@ class Shape(ABC):
         offsets = parameters[:, SPAN, None] * self.tuning(parameters, places)
         return parameters[:, LASER_CENTRE, None] + offsets
 
-    def _blur(self, parameters: Floats) -> Floats:
-        return parameters[:, SPAN] * self.binning / self.samples
+    def _absorption(self, parameters: Floats, wavenumbers: Floats) -> tuple[Floats, Floats, Floats]:
+        """Absorbance in bins, its derivative by wavenumber, and those by the gas's parameters."""
+        absorbance = self.absorber.absorbance
+        blur = parameters[:, SPAN] * self.binning / self.samples
+        value, per_ppm = absorbance(parameters, wavenumbers, blur)
+        by_state = []
+        for column in (TEMPERATURE, PRESSURE):
+            moved = parameters.copy()
+            moved[:, column] *= 1 + _STEP
+            change = absorbance(moved, wavenumbers, blur)[0] - value
+            by_state.append((change / (_STEP * parameters[:, column, None]))[:, None])
+        slope = (absorbance(parameters, wavenumbers + _STEP, blur)[0] - value) / _STEP
+        return value, slope, np.concatenate([*by_state, per_ppm], 1)
 
     @abstractmethod
     def background(self) -> Floats:
@@ -164,7 +140,7 @@ class Shape(ABC):
 class Direct(Shape):
     """−ln(scan): absorbance along a cubic tuning curve, on a polynomial baseline."""
 
-    def observed(self, signals: NDArray[Any]) -> Floats:
+    def observed(self, signals: Floats) -> Floats:
         return -self.binned(np.log(np.maximum(signals, _LEAST_INTENSITY)))
 
     def bends(self, places: Floats) -> Floats:
@@ -182,18 +158,18 @@ class Direct(Shape):
         return covariance
 
     def linearised(self, parameters: Floats) -> tuple[Floats, Floats]:
-        value, slope, by_state = self.absorber.linearised(
-            parameters[:, GAS], self.wavenumbers(parameters, self.places), self._blur(parameters)
+        value, slope, by_gas = self._absorption(
+            parameters, self.wavenumbers(parameters, self.places)
         )
         by_laser = (slope * parameters[:, SPAN, None])[:, None] * self.bends(self.places)
         by_laser[:, LASER_CENTRE] = slope
         by_laser[:, SPAN] = slope * self.tuning(parameters, self.places)
-        return value, np.concatenate([by_laser, by_state], 1)
+        return value, np.concatenate([by_laser, by_gas], 1)
 
     def absorbance(self, parameters: Floats) -> Floats:
         """At every sample."""
         places = np.arange(self.samples) / self.samples - 0.5
-        return self.absorber.absorbance(parameters[:, GAS], self.wavenumbers(parameters, places))
+        return self.absorber.absorbance(parameters, self.wavenumbers(parameters, places))[0]
 
 
 @dataclass(frozen=True)
@@ -218,9 +194,7 @@ class Modulated(Shape):
         centres = self.wavenumbers(parameters, self.places)
         depths = np.exp(parameters[:, LOG_DEPTH, None])
         swept = centres[:, None] + (depths * swing)[..., None]
-        absorbance, slope, by_state = self.absorber.linearised(
-            parameters[:, GAS], swept.reshape(len(swept), -1), self._blur(parameters)
-        )
+        absorbance, slope, by_state = self._absorption(parameters, swept.reshape(len(swept), -1))
         lock_in = 2 / self.nodes * np.cos(2 * angles)
         transmitted = np.exp(-absorbance).reshape(swept.shape)
         weighted = transmitted * (lock_in * (1 + parameters[:, RAM, None] * swing))[..., None]

@@ -4,14 +4,14 @@ The background is projected out, the noise is whitened, and fringes are added on
 where the residual's periodogram calls for them.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from spectrove.gas.baselines.physics import forward_model
-from spectrove.gas.baselines.physics.forward_model import AMOUNTS, GAS, LASER, PRESSURE, TEMPERATURE
-from spectrove.numerics.compiling import Floats
+from spectrove.array_types import Floats
+from spectrove.gas.retrieval import forward_model
+from spectrove.gas.retrieval.forward_model import AMOUNTS, LASER, PRESSURE, TARGET, TEMPERATURE
+from spectrove.numerics.molecules import molecules
 
 FRINGES = 3
 _COSINE, _SINE, _CYCLES = range(3)
@@ -30,8 +30,7 @@ _LEAST_NOISE = 1e-9
 _LEAST_PRESSURE = 1e-5
 
 
-@dataclass(frozen=True)
-class Prior:
+class Prior(NamedTuple):
     """Independent normal priors of the parameters, for all records or for each."""
 
     mean: Floats
@@ -41,8 +40,7 @@ class Prior:
     """The typical amplitude of a fringe."""
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     """Each array has a row for each record."""
 
     parameters: Floats
@@ -56,34 +54,30 @@ class Fit:
     cycles: Floats
 
 
-@dataclass(frozen=True)
 class Fitter:
-    shape: forward_model.Shape
+    """Fits one model of a signal to binned records."""
 
-    @cached_property
-    def _projections(self) -> tuple[Floats, Floats]:
-        """The maps from bins to white noise that is free of background, and to the background."""
-        whitening = np.linalg.inv(np.linalg.cholesky(self.shape.noise())).T
-        curves = self.shape.background() @ whitening
-        rest = np.linalg.svd(curves)[2][len(curves) :]
-        return whitening @ rest.T, whitening @ np.linalg.pinv(curves)
+    def __init__(self, shape: forward_model.Shape) -> None:
+        self.shape = shape
+        # The maps from bins to white noise that is free of background, and to the background.
+        whitening = np.linalg.inv(np.linalg.cholesky(shape.noise())).T
+        curves = shape.background() @ whitening
+        self._to_white = whitening @ np.linalg.svd(curves)[2][len(curves) :].T
+        self._to_background = whitening @ np.linalg.pinv(curves)
+        # The fringes' trial frequencies, and for each the whitened cosine and sine.
+        self._cycles = np.arange(1.0, len(shape.places) / 2, _CYCLES_STEP)
+        angles = 2 * np.pi * np.outer(self._cycles, shape.places)
+        self._waves = self._whitened(np.stack([np.cos(angles), np.sin(angles)], 1))
 
     def _whitened(self, values: Floats) -> Floats:
-        flat = values.reshape(-1, values.shape[-1]) @ self._projections[0]
+        flat: Floats = values.reshape(-1, values.shape[-1]) @ self._to_white
         return flat.reshape(*values.shape[:-1], -1)
-
-    @cached_property
-    def _waves(self) -> tuple[Floats, Floats]:
-        """Trial frequencies, and for each the whitened cosine and sine."""
-        cycles = np.arange(1.0, len(self.shape.places) / 2, _CYCLES_STEP)
-        angles = 2 * np.pi * np.outer(cycles, self.shape.places)
-        return cycles, self._whitened(np.stack([np.cos(angles), np.sin(angles)], 1))
 
     def fit_all(self, observed: Floats, prior: Prior) -> Fit:
         """`fit`, in batches that stay in a core's cache."""
         batches = np.array_split(observed, -(-observed.size // _BATCH_VALUES))
-        fits = [vars(self.fit(batch, prior)) for batch in batches]
-        return Fit(**{name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]})
+        fits = [self.fit(batch, prior) for batch in batches]
+        return Fit(*map(np.concatenate, zip(*fits, strict=True)))
 
     def fit(self, observed: Floats, prior: Prior, start: Floats | None = None) -> Fit:
         """`start` is each record's first guess, where one is known."""
@@ -109,7 +103,7 @@ class Fitter:
         return Fit(
             parameters=values[:, :base],
             errors=(spread * np.sqrt(variances))[:, :base],
-            background=residual @ self._projections[1],
+            background=residual @ self._to_background,
             noise=_noise(self._whitened(residual)),
             amplitudes=np.hypot(waves[..., _COSINE], waves[..., _SINE]),
             cycles=waves[..., _CYCLES],
@@ -118,7 +112,7 @@ class Fitter:
     def guess(self, observed: Floats, prior: Prior) -> Floats:
         """For each record, the most probable of a fixed set of draws, with its amounts scaled."""
         draws = np.random.default_rng(0).standard_normal((_GUESSES, len(prior.mean)))
-        draws[0] = draws[:, GAS][:, AMOUNTS] = 0.0
+        draws[0] = draws[:, AMOUNTS] = 0.0
         guesses = self._possible(prior.mean + prior.spread * draws)
         curves = self._whitened(self.shape.linearised(guesses)[0])
         data = self._whitened(observed)
@@ -126,19 +120,19 @@ class Fitter:
         total = (data**2).sum(1, keepdims=True)
         least = (total - overlap**2 / energy).min(1, keepdims=True)
         variance = np.maximum(_GUESS_CAUTION**2 * least / data.shape[1], _LEAST_NOISE**2)
-        latitude = (prior.spread[GAS][AMOUNTS][0] / prior.mean[GAS][AMOUNTS][0]) ** 2
+        latitude = (prior.spread[TARGET] / prior.mean[TARGET]) ** 2
         scales = (latitude * overlap + variance) / (latitude * energy + variance)
         cost = (scales**2 * energy - 2 * scales * overlap) / variance
         best = (cost + (scales - 1) ** 2 / latitude + (draws**2).sum(1)).argmin(1)
         chosen: Floats = guesses[best]
-        chosen[:, GAS][:, AMOUNTS][:, 0] *= scales[np.arange(len(best)), best]
+        chosen[:, TARGET] *= scales[np.arange(len(best)), best]
         return chosen
 
     def _step(
         self, observed: Floats, values: Floats, prior: Prior, base: int, caution: float
     ) -> tuple[Floats, Floats, Floats]:
         """Better values, the residual that they should leave, and the posterior's curvature."""
-        mean, spread = prior.mean, prior.spread
+        mean, spread, _ = prior
         signal, slopes = self.shape.linearised(values[:, :base])
         tuning = self.shape.tuning(values[:, :base], self.shape.places)
         fringes, fringe_slopes, by_tuning = _fringes(values[:, base:], tuning)
@@ -159,15 +153,15 @@ class Fitter:
         return values, residual - (step[:, None] @ slopes)[:, 0], curvature
 
     def _possible(self, parameters: Floats) -> Floats:
-        states = parameters[:, GAS]
-        states[:, TEMPERATURE] = states[:, TEMPERATURE].clip(*self.shape.absorber.temperature_range)
-        states[:, PRESSURE] = states[:, PRESSURE].clip(_LEAST_PRESSURE)
+        for gas in self.shape.absorber.lines:
+            limits = molecules()[gas].temperature_range
+            parameters[:, TEMPERATURE] = parameters[:, TEMPERATURE].clip(*limits)
+        parameters[:, PRESSURE] = parameters[:, PRESSURE].clip(_LEAST_PRESSURE)
         return parameters
 
     def _next_fringe(self, residual: Floats, amplitude: float) -> tuple[Floats, Floats]:
         """The values and spreads of the fringe that explains most, or zeros if it is noise."""
-        cycles, waves = self._waves
-        white = self._whitened(residual)
+        waves, white = self._waves, self._whitened(residual)
         variance = _noise(white)[:, None] ** 2
         along = (white @ waves.reshape(-1, white.shape[1]).T).reshape(len(white), -1, 2)
         # Over a scan that is symmetric about its middle, cosines and sines are orthogonal.
@@ -175,7 +169,7 @@ class Fitter:
         gains = (amounts * along).sum(2) / variance
         rows, best = np.arange(len(white)), gains.argmax(1)
         found = gains[rows, best, None] > _LEAST_FRINGE_GAIN
-        values = np.column_stack([amounts[rows, best], cycles[best]])
+        values = np.column_stack([amounts[rows, best], self._cycles[best]])
         return found * values, found * np.array([amplitude, amplitude, _CYCLES_STEP])
 
 

@@ -1,33 +1,27 @@
-"""The simple baselines of the gas tasks, after those of the SPEKTRAN benchmark."""
+"""The baselines of the gas tasks. All but `physics` follow those of the SPEKTRAN benchmark."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
-from spectrove.baselines.interface import Baseline, SplitView, Training
-from spectrove.baselines.ridge import Floats, LinearModel, Moments, Ridge, array_inputs, matrices
+from spectrove.array_types import Floats, Mask
+from spectrove.baselines.interface import Baseline, FunctionModel, SplitView, Training
+from spectrove.baselines.ridge import Ridge, array_inputs, matrices, moments_of, predicts_numbers
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.variable_names import ABSORBANCE, CONCENTRATION, NDIR_INPUTS, RATIO, SCAN, SERIES
 from spectrove.scoring.predictions import Block
 
-Windows = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=1, max_length=100)]
+_Windows = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=1, max_length=100)]
 
+_LASER_SIGNALS = (SCAN, "demod_2f")
 _LEAST_TRANSMITTANCE = 1e-9
 _BRIDGE_WING, _BRIDGE_CORE = 0.15, (0.3, 0.7)
 
 
-class FunctionModel(NamedTuple):
-    """A model that is just its function."""
-
-    predict: Callable[[SplitView], Iterable[Block]]
-
-
-def maps(contract: BenchmarkContract, inputs: Iterable[str], target: str) -> bool:
+def _maps(contract: BenchmarkContract, inputs: Iterable[str], target: str) -> bool:
     """Whether a contract gives these inputs for each record, and asks for just that target."""
     has_inputs = contract.features.keys() >= set(inputs)
     return contract.by_record and has_inputs and [*contract.targets] == [target]
@@ -42,7 +36,7 @@ class WingPolynomial(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return maps(contract, [SCAN], ABSORBANCE)
+        return _maps(contract, [SCAN], ABSORBANCE)
 
     def fit(self, training: Training) -> "WingPolynomial":
         return self  # It learns nothing.
@@ -55,7 +49,7 @@ class WingPolynomial(Baseline, frozen=True, kw_only=True):
             yield {ABSORBANCE: _absorbance(block[SCAN], wings, self.degree)}
 
 
-def _absorbance(scans: NDArray[Any], wings: NDArray[np.bool_], degree: int = 3) -> Floats:
+def _absorbance(scans: Floats, wings: Mask, degree: int = 3) -> Floats:
     """−ln(scan / polynomial), with the polynomial fitted to the samples where `wings` is true."""
     basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(wings)), degree)
     baselines = (scans[:, wings] @ np.linalg.pinv(basis[wings]).T) @ basis.T
@@ -72,15 +66,15 @@ class PlanckBridge(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return maps(contract, [SCAN, *NDIR_INPUTS], CONCENTRATION)
+        return _maps(contract, [SCAN, *NDIR_INPUTS], CONCENTRATION)
 
     def fit(self, training: Training) -> FunctionModel:
-        moments = Moments.of(
+        _, mean, scatter = moments_of(
             np.column_stack([_mean_absorbance(block), np.log1p(block[CONCENTRATION])])
             for block in training.train.blocks(SCAN, CONCENTRATION)
         )
-        slope = moments.scatter[0, 1] / (moments.scatter[0, 0] + self.alpha)
-        intercept = moments.mean[1] - slope * moments.mean[0]
+        slope = scatter[0, 1] / (scatter[0, 0] + self.alpha)
+        intercept = mean[1] - slope * mean[0]
 
         def predict(split: SplitView) -> Iterator[Block]:
             for block in split.blocks(*NDIR_INPUTS if RATIO in split else [SCAN]):
@@ -90,7 +84,7 @@ class PlanckBridge(Baseline, frozen=True, kw_only=True):
         return FunctionModel(predict)
 
 
-def _mean_absorbance(block: Block, filter_points: int | None = None) -> NDArray[Any]:
+def _mean_absorbance(block: Block, filter_points: int | None = None) -> Floats:
     """Over an NDIR sensor's filter, or over the middle of a scan."""
     if RATIO in block:
         from spectrove.gas.simulation.ndir import clean_ratio  # It imports Numba.
@@ -120,11 +114,10 @@ class Mahalanobis(Baseline, frozen=True, kw_only=True):
         from scipy.linalg import eigh
 
         features, (target,) = array_inputs(training.contract.features), training.contract.targets
-        moments = Moments.of(matrices(training.train, features))
-        mean, width = moments.mean, len(moments.mean)
-        leading = max(width - self.components, 0), width - 1
-        sums, axes = eigh(moments.scatter, lower=False, subset_by_index=leading, overwrite_a=True)
-        whitening = axes / np.sqrt(sums / (moments.count - 1) + self.floor)
+        count, mean, scatter = moments_of(matrices(training.train, features))
+        leading = max(len(mean) - self.components, 0), len(mean) - 1
+        sums, axes = eigh(scatter, lower=False, subset_by_index=leading, overwrite_a=True)
+        whitening = axes / np.sqrt(sums / (count - 1) + self.floor)
 
         def predict(split: SplitView) -> Iterator[Block]:
             for rows in matrices(split, features):
@@ -137,33 +130,55 @@ class MovingAverage(Baseline, frozen=True, kw_only=True):
     """`moving-average`: ridge regression on each scan, then a mean over neighbouring scans."""
 
     alpha: Positive = 10.0
-    windows: Windows = (100,)
+    windows: _Windows = (100,)
     """The candidates, in scans."""
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
         return Ridge.suits(contract) and SERIES in contract.features
 
-    def fit(self, training: Training) -> "Smoothed":
-        return smoothed(Ridge(alphas=(self.alpha,)).fit(training), self.windows, training)
+    def fit(self, training: Training) -> FunctionModel:
+        return _smoothed(Ridge(alphas=(self.alpha,)).fit(training), self.windows, training)
 
 
-@dataclass(frozen=True)
-class Smoothed:
-    """A model whose predictions are averaged within each time series."""
+class Physics(Baseline, frozen=True, kw_only=True):
+    """`physics`: a fit of the line shape, with tuning, baseline and fringes as nuisance terms."""
 
-    model: LinearModel | FunctionModel
-    windows: dict[str, int]
+    records: Annotated[int, Meta(ge=32, le=20_000)] = 1500
+    """About how many training records the prior and the correction are learned from."""
+    windows: _Windows = (1, 3, 5, 9, 15, 25, 51, 101, 201, 401)
+    """The candidates for a moving average over a time series, in scans."""
 
-    def predict(self, split: SplitView) -> Block:
-        series, raw = split[SERIES].read(), _joined(self.model.predict(split))
-        return {name: moving_average(raw[name], series, self.windows[name]) for name in raw}
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        if _maps(contract, NDIR_INPUTS, CONCENTRATION) or _maps(contract, [SCAN], ABSORBANCE):
+            return True
+        has_signal = not contract.features.keys().isdisjoint(_LASER_SIGNALS)
+        is_detection = contract.task == "detection" and len(contract.targets) == 1
+        is_regression = contract.task == "regression"
+        return has_signal and predicts_numbers(contract) and (is_regression or is_detection)
+
+    def fit(self, training: Training) -> FunctionModel:
+        from spectrove.gas.retrieval import models  # It imports Numba.
+
+        contract, targets = training.contract, [*training.contract.targets]
+        if _maps(contract, NDIR_INPUTS, CONCENTRATION):
+            return models.ndir_model(training)
+        signal = next(name for name in _LASER_SIGNALS if name in contract.features)
+        retrieval = models.Retrieval(training, signal, self.records)
+        if _maps(contract, [SCAN], ABSORBANCE):
+            return retrieval.absorbance_model()
+        if contract.task == "detection":
+            return retrieval.novelty_model(targets[0])
+        model = retrieval.amounts_model(targets)
+        return _smoothed(model, self.windows, training) if SERIES in retrieval.train else model
 
 
-def smoothed(
-    model: LinearModel | FunctionModel, windows: Sequence[int], training: Training
-) -> Smoothed:
-    """Each target takes the window of least squared error on val, or with no val on train."""
+def _smoothed(model: FunctionModel, windows: Sequence[int], training: Training) -> FunctionModel:
+    """The model, with its predictions averaged within each time series.
+
+    Each target takes the window of least squared error on val, or with no val on train.
+    """
     chosen = dict.fromkeys(training.contract.targets, windows[0])
     if len(windows) > 1:
         split = training.val or training.train
@@ -172,7 +187,12 @@ def smoothed(
             truth = split[name].read()
             errors = [moving_average(values, series, window) - truth for window in windows]
             chosen[name] = windows[np.linalg.norm(errors, axis=1).argmin()]
-    return Smoothed(model, chosen)
+
+    def predict(split: SplitView) -> Iterator[Block]:
+        series, raw = split[SERIES].read(), _joined(model.predict(split))
+        yield {name: moving_average(raw[name], series, chosen[name]) for name in raw}
+
+    return FunctionModel(predict)
 
 
 def moving_average(values: Floats, series: Floats, window: int) -> Floats:

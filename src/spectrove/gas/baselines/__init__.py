@@ -1,1 +1,0 @@
-"""Baselines for the gas tasks."""

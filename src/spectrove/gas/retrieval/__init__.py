@@ -1,0 +1,1 @@
+"""The `physics` baseline: retrieving a gas's state by fitting a model of its signal."""
