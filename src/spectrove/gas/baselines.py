@@ -12,6 +12,7 @@ from spectrove.baselines.ridge import Ridge, array_inputs, matrices, moments_of,
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.variable_names import ABSORBANCE, CONCENTRATION, NDIR_INPUTS, RATIO, SCAN, SERIES
+from spectrove.io.spool import spool_blocks
 from spectrove.scoring.predictions import Block
 
 _Windows = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=1, max_length=100)]
@@ -54,8 +55,7 @@ def _absorbance(scans: Floats, wings: Mask, degree: int = 3) -> Floats:
     basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(wings)), degree)
     baselines = (scans[:, wings] @ np.linalg.pinv(basis[wings]).T) @ basis.T
     ratios = np.divide(scans, baselines, out=np.ones_like(baselines), where=baselines > 0)
-    result: Floats = -np.log(np.maximum(ratios, _LEAST_TRANSMITTANCE))
-    return result
+    return -np.log(np.maximum(ratios, _LEAST_TRANSMITTANCE))
 
 
 class PlanckBridge(Baseline, frozen=True, kw_only=True):
@@ -183,14 +183,14 @@ def _smoothed(model: FunctionModel, windows: Sequence[int], training: Training) 
     if len(windows) > 1:
         split = training.val or training.train
         series = split[SERIES].read()
-        for name, values in _joined(model.predict(split)).items():
+        for name, values in spool_blocks(model.predict(split)).items():
             truth = split[name].read()
-            errors = [moving_average(values, series, window) - truth for window in windows]
+            errors = [moving_average(values[:], series, window) - truth for window in windows]
             chosen[name] = windows[np.linalg.norm(errors, axis=1).argmin()]
 
     def predict(split: SplitView) -> Iterator[Block]:
-        series, raw = split[SERIES].read(), _joined(model.predict(split))
-        yield {name: moving_average(raw[name], series, chosen[name]) for name in raw}
+        series, raw = split[SERIES].read(), spool_blocks(model.predict(split))
+        yield {name: moving_average(raw[name][:], series, chosen[name]) for name in raw}
 
     return FunctionModel(predict)
 
@@ -209,8 +209,3 @@ def moving_average(values: Floats, series: Floats, window: int) -> Floats:
     sums = np.r_[0.0, np.cumsum(values)]
     means: Floats = (sums[stop] - sums[start]) / (stop - start)
     return means
-
-
-def _joined(predictions: Iterable[Block]) -> Block:
-    blocks = list(predictions)
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

@@ -14,7 +14,7 @@ from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Access, Columns, Description, check_name
 from spectrove.documents import convert, parse
 from spectrove.errors import InputError
-from spectrove.gas.simulation.definition import SEED_LIMIT, GasDefinition, describe
+from spectrove.gas.simulation.definition import GasDefinition, describe
 from spectrove.gas.simulation.line_lists import line_lists, missed_lines
 from spectrove.gas.simulation.parameters import bounding_values
 from spectrove.gas.simulation.recipe_file import RecipeFile
@@ -82,8 +82,6 @@ class GasGenerator(Generator):
     def reseed(
         self, recipe: Mapping[str, Any], seed: int, name: str, access: Access, context: Context
     ) -> GasSource:
-        if not 0 <= seed < SEED_LIMIT:
-            raise InputError("The seed is out of range. Give a whole number from 0 to 2¹²⁸ − 1.")
         original = stored_definition(recipe)
         # Keyed streams give nothing of the seed away, and the name is part of their key.
         fresh = replace(original, name=check_name(name), seed=str(seed), seeding="keyed")

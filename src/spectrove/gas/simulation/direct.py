@@ -67,8 +67,7 @@ def _scan(
 
 @inlined
 def _polynomial(values: Floats, coefficients: Floats, x: Floats) -> None:
-    for i in range(x.size):
-        values[i] = 0.0
+    values[:] = 0.0
     for k in range(coefficients.size - 1, -1, -1):
         coefficient = coefficients[k]
         for i in range(x.size):

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrove.array_types import Floats
 from spectrove.gas.simulation.parameters import Parameters
 from spectrove.numerics import fourier
-from spectrove.numerics.compiling import inlined, kernel
+from spectrove.numerics.compiling import Floats, inlined, kernel
 from spectrove.numerics.elementary import cos_turns, exp, log_each
 from spectrove.numerics.molecules import ATMOSPHERE, BOLTZMANN
 from spectrove.numerics.streams import Streams, Words, fill_normals

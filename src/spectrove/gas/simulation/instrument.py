@@ -59,8 +59,7 @@ def read_instrument(
     """The instrument in a YAML document. `overrides` replace or add settings, by dotted name."""
     heading = convert(document, _Heading, origin)
     technique = heading.technique
-    body = {key: document[key] for key in document if key not in _Heading.__struct_fields__}
-    entries = _flattened(body, "", origin) | _flattened(overrides, "", origin)
+    entries = _flattened(document, "", origin) | _flattened(overrides, "", origin)
     for key, value in overrides.items():
         if not _flattened(value, key, origin):
             raise InputError(
@@ -89,7 +88,8 @@ def read_instrument(
 
 def _flattened(value: Any, name: str, origin: str) -> dict[str, Any]:
     """The settings in the part of a file called `name`, by dotted name and in the file's order."""
-    if name in _REMARKS or (value is None and "." not in name):  # A section may be empty.
+    # A section with every key commented out is None.
+    if name in (*_REMARKS, *_Heading.__struct_fields__) or (value is None and "." not in name):
         return {}
     if isinstance(value, Mapping) and not set(value) & set(Distribution.__struct_fields__):
         parts = [(f"{name}.{key}" if name else str(key), part) for key, part in value.items()]

@@ -7,11 +7,10 @@ import math
 
 import numpy as np
 
-from spectrove.array_types import Floats
 from spectrove.datasets.schema import Columns
 from spectrove.gas.simulation.effects import AMPLITUDE, PERIOD, Effects, apply_fringes, draw_noise
 from spectrove.gas.simulation.parameters import SAMPLES_A_CYCLE, Parameters
-from spectrove.numerics.compiling import inlined, kernel
+from spectrove.numerics.compiling import Floats, inlined, kernel
 from spectrove.numerics.elementary import cos_turns, cos_turns_each, exp, power, sin_turns_each
 from spectrove.numerics.machine import LANES, load, spread, store
 from spectrove.numerics.voigt import CENTRE, GAMMA, SIGMA, add_profiles
@@ -34,18 +33,22 @@ def signals(
         "modulation.frequency_Hz",
         "modulation.depth_cm1",
     )
-    outputs = np.empty((len(settings), len(harmonics) + 1, points))
     lock_in = _references(parameters, harmonics), _butterworth(parameters)
+    outputs = np.empty((len(settings), (len(harmonics) + 1) // 2, points * LANES))
     _measure(settings, effects, lock_in, int(parameters.time_samples[0]), outputs)
-    names = [*(f"demod_{harmonic}f" for harmonic in harmonics), "ratio_2f1f"]
-    return dict(zip(names, outputs.swapaxes(0, 1), strict=True))
+    # By pair of harmonics, the X and Y of the first and then of the second.
+    pairs = outputs.reshape(len(outputs), -1, points, LANES).transpose(1, 3, 0, 2)
+    x1, y1, x2, y2 = pairs[0]
+    ratio = np.sqrt((x2 * x2 + y2 * y2) / np.maximum(x1 * x1 + y1 * y1, 1e-20))
+    in_phase = {f"demod_{h}f": pairs[k // 2, 2 * (k % 2)] for k, h in enumerate(harmonics)}
+    return in_phase | {"ratio_2f1f": ratio}
 
 
 @kernel
 def _measure(
     settings: Floats, effects: Effects, lock_in: tuple[Floats, ...], samples: int, outputs: Floats
 ) -> None:
-    """Fill `outputs` with X of each harmonic, and last the second's magnitude over the first's."""
+    """Fill `outputs` by record and pair of harmonics, with four values for each stored point."""
     references, sections = lock_in
     track = np.empty(LANES * (samples + 2 * _EDGE))
     carrier, wavenumbers, light = np.empty(samples), np.empty(samples), np.empty(samples)
@@ -74,20 +77,9 @@ def _measure(
             detected[i] += (1.0 + ram * carrier[i]) * light[i]
         for pair in range(references.shape[1]):
             _demodulate(track, detected, references[record, pair], sections[record])
-            _thin(outputs[record], track, pair, samples // outputs.shape[2])
-
-
-@inlined
-def _thin(outputs: Floats, track: Floats, pair: int, stride: int) -> None:
-    last = len(outputs) - 1
-    for point in range(outputs.shape[1]):
-        at = LANES * (_EDGE + stride * point)
-        x1, y1, x2, y2 = track[at], track[at + 1], track[at + 2], track[at + 3]
-        outputs[2 * pair, point] = x1
-        if 2 * pair + 1 < last:
-            outputs[2 * pair + 1, point] = x2
-        if pair == 0:
-            outputs[last, point] = math.sqrt((x2 * x2 + y2 * y2) / max(x1 * x1 + y1 * y1, 1e-20))
+            thinned, stride = outputs[record, pair], samples // (outputs.shape[2] // LANES)
+            for at in range(0, thinned.size, LANES):
+                store(thinned, at, load(track, LANES * _EDGE + stride * at))
 
 
 @inlined
@@ -106,8 +98,7 @@ def _fine_step(centre: float, reach: float, profiles: Floats, etalons: Floats) -
 
 @kernel
 def _transmit(light: Floats, wavenumbers: Floats, profiles: Floats, etalons: Floats) -> None:
-    for i in range(light.size):
-        light[i] = 0.0
+    light[:] = 0.0
     add_profiles(light, wavenumbers, profiles, math.inf)
     for i in range(light.size):
         light[i] = exp(-light[i])

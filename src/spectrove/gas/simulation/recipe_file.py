@@ -13,7 +13,7 @@ from spectrove.errors import InputError, suggest
 from spectrove.gas.simulation import definition as stored
 from spectrove.gas.simulation.instrument import MAX_LIST, find_instrument, read_instrument
 from spectrove.gas.simulation.line_lists import DEMO_LINES, MAX_LINES
-from spectrove.gas.simulation.parameters import Distribution, Setting, Technique, bounding_values
+from spectrove.gas.simulation.parameters import Distribution, Technique, bounding_values
 from spectrove.numerics.molecules import molecules
 
 MAX_FILTER_POINTS = 2_000_000
@@ -56,10 +56,6 @@ class Species(Document, frozen=True, kw_only=True):
         if self.molecule not in molecules():
             remedy = suggest(self.molecule.upper(), molecules())
             raise ValueError(f"the molecule {self.molecule!r} is unknown. {remedy}")
-
-    def setting(self) -> Setting:
-        given = self.concentration_ppm
-        return given.setting() if isinstance(given, Concentration) else given
 
 
 class Mixture(Species, frozen=True, kw_only=True):
@@ -227,13 +223,14 @@ class RecipeFile(Document, frozen=True, kw_only=True):
         )
 
     def _gas(self, species: Species, origin: str) -> stored.Gas:
-        molecule, lines = species.molecule, species.lines
+        molecule, lines, ppm = species.molecule, species.lines, species.concentration_ppm
         if self.line_source == "demo" and not (lines := lines or DEMO_LINES.get(molecule, ())):
             raise InputError(
                 f"{origin}: gas: there are no demo lines of {molecule}. Use `line_source: hitran`, "
                 "or give it `lines`."
             )
-        return stored.Gas(molecule=molecule, concentration_ppm=species.setting(), lines=lines)
+        setting = ppm.setting() if isinstance(ppm, Concentration) else ppm
+        return stored.Gas(molecule=molecule, concentration_ppm=setting, lines=lines)
 
     def _filter_points(self, pools: tuple[stored.Pool, ...], origin: str) -> int | None:
         """How many wavenumbers NDIR's filters need, or `None` if SPEKTRAN's 500 meet every line."""
