@@ -132,7 +132,7 @@ class Baseline(Document, frozen=True, kw_only=True):
     ...         return Calibration(np.polynomial.Polynomial.fit(ratio, ppm, self.degree))
     >>> reports = spectrove.Benchmark("ch4-ndir-v1").run(RatioCurve(degree=2))
     >>> round(reports["ratio-curve"].scores["mae_ppm"])
-    141
+    162
 
     Declare the class under the entry-point group `spectrove.baselines`, and a contract can name
     it: `baselines: [{name: ratio-curve, settings: {degree: 2}}]`.

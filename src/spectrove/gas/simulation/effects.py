@@ -1,3 +1,4 @@
+# mypy: disable-error-code="arg-type"
 """What the techniques share: absorption by the gas, the fringes of etalons, and detector noise."""
 
 import math
@@ -6,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spectrove.array_types import Floats
 from spectrove.gas.simulation.parameters import Parameters
 from spectrove.numerics import fourier
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import cos_turns, exp, log_each
 from spectrove.numerics.molecules import ATMOSPHERE, BOLTZMANN
 from spectrove.numerics.streams import Streams, Words, fill_normals

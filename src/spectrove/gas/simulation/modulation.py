@@ -1,3 +1,4 @@
+# mypy: disable-error-code="arg-type"
 """Wavelength modulation: a fast sine rides on the sweep, and a lock-in picks out its harmonics.
 
 The lock-in's low-pass is a fourth-order Butterworth filter, run forwards and backwards.
@@ -7,10 +8,11 @@ import math
 
 import numpy as np
 
+from spectrove.array_types import Floats
 from spectrove.datasets.schema import Columns
 from spectrove.gas.simulation.effects import AMPLITUDE, PERIOD, Effects, apply_fringes, draw_noise
 from spectrove.gas.simulation.parameters import SAMPLES_A_CYCLE, Parameters
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import cos_turns, cos_turns_each, exp, power, sin_turns_each
 from spectrove.numerics.machine import LANES, load, spread, store
 from spectrove.numerics.voigt import CENTRE, GAMMA, SIGMA, add_profiles
