@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -281,9 +282,28 @@ def test_a_large_baseline_waits_on_disk(variant, tmp_path, monkeypatch):
         tmp_path, "forecast", {"target": SEA}, {"leads": [1, 2]}, CAUSAL, variant=variant
     )
     held = case.predictions("persistence")
-    monkeypatch.setattr("spectrove.tasks.baselines.field_split._IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("spectrove.tasks.baselines.base._IN_MEMORY_BYTES", 0)
     spooled = case.predictions("persistence")
     assert spooled.sst.chunks
     xr.testing.assert_identical(spooled, held)
     fit("persistence", case.contract, case.context).write(tmp_path / "out.nc")
     assert case.score(tmp_path / "out.nc").value == case.score(spooled).value
+
+
+def test_a_contract_may_be_a_dict(tmp_path, monkeypatch):
+    written = benchmark(tmp_path, "forecast", {"target": SEA}, {"leads": [1]}, CAUSAL)
+    monkeypatch.chdir(tmp_path)
+    keys = {"name": "case", "version": "1.0.0", "task": "forecast", "metrics": ["rmse", "bias"]}
+    keys |= {"files": {"target": Path("target.nc")}, "data": {"variable": "sst", "leads": [1]}}
+    keys |= {"splitter": CAUSAL, "correlation_km": 0, "correlation_days": 0}
+    bench = spectrove.Benchmark(keys, root="other")
+
+    assert bench.run("persistence")["persistence"].value == written.run("persistence").value
+    assert bench.check().content_hash() == written.contract.content_hash()
+    assert bench.audit().findings == written.audit().findings
+    bench.register()
+    report = spectrove.score(keys, written.predictions("persistence"), root="other")
+    assert (report.status, report.contract_hash) == (
+        "pre-registered",
+        bench.contract.content_hash(),
+    )

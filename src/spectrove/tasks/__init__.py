@@ -1,17 +1,15 @@
 """The six geophysical tasks: from a user's files to the datasets of a contract.
 
-The core calls `task`. A file then becomes datasets in this order:
+Start at `task`, which is all that the core calls. A NetCDF file becomes datasets in this order:
 
 1. `recipe` checks the contract against its task, hashes the files and names the datasets.
-2. `opening` finds a file's variable, coordinates and times.
-3. `values` reads it as a `Grid` or as `Points` (both in `fields`), with NaN for gaps.
-   `screening` spots undeclared fill values and vertical profiles.
-4. `variables` settles what kind of quantity it is, and converts its units and calendar.
-5. `time_steps` and `extent` bring it to the benchmark's time step, period and region.
-6. `splitting` gives each value of the target to training, validation or test.
-7. `cutting` puts each split's inputs and labels into a `cut_dataset`, which the core builds.
-   Priors come from `climatology`, and the anomaly correlation's base from `acc_climatology`.
-8. `leaks` refuses inputs that hold the test labels, and measures such leaks for the audit.
+2. `opening` finds the file's variable, coordinates and times.
+3. `reading` gives its values as a `Grid` or as `Points` (see `fields`), in the benchmark's units.
+   On the way, `screening` spots fill values and profiles, and `time_steps` resamples in time.
+4. `prepared_data` crops every file alike, and gives each value of the target to one split.
+5. `leaks` refuses inputs that hold the test labels.
+6. `cutting` lays out each split's inputs and labels, which the core then builds. A default prior
+   comes from `seasonal_means`, and the anomaly correlation's base from `acc_climatology`.
 
-`drafting`, `split_proposals` and `samples` write a first contract, and `split_map` draws a split.
+Before that, `drafting` writes a first contract. After it come `baselines` and `plots`.
 """

@@ -11,81 +11,71 @@ Contracts pin it, so it is made with + − × ÷ alone, which give the same bits
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers, Mask
 from spectrove.geo.calendars import DAY, Seconds, month_starts, months
 from spectrove.splits.partition import TEST, TRAIN
-from spectrove.tasks.climatology import ArrayCache, hour_of
-from spectrove.tasks.fields import Grid, Points, Values, ratio
-from spectrove.tasks.splitting import PreparedData
+from spectrove.tasks.fields import AnyField, Grid, Points, ratio
+from spectrove.tasks.prepared_data import PreparedData
+from spectrove.tasks.seasonal_means import ArrayCache, hour_of
 from spectrove.tasks.time_steps import SHORTEST_MONTH, site_numbers
 
-_MonthlySums = Callable[[int], Values]
+_Sums = Callable[[int], Floats]
 """For a month of the year: the count of values, their sum, and the sum of their `_phases`."""
 
 _ENOUGH_DAYS = 56
 _SHORTEST_SLOPE = 0.5
 
 
-def climatology_on(data: PreparedData, labels: Grid, code: int, reference: Grid | None) -> Grid:
+def acc_climatology(data: PreparedData, labels: AnyField, code: int, reference: Any) -> AnyField:
     """The climatology for the labels of the split `code`, or for those taken from a `reference`.
 
-    A reference has its own, with the target's where it has too few values.
+    Both are grids, or both points. A reference has its own climatology, with the target's where it
+    has too few values.
     """
     if data.contract.cut_format == 1:
-        return data.climate_on(labels)
-    if reference is None:
-        return _of_states(data, code, data.grid_of(TRAIN), data.grid_of(code))
-    own = _of_states(data, code, reference.during(data.times_of(TRAIN)), labels)
-    fallback = _of_all_cells(data).regridded(labels)
+        return data.climate(labels)
+    calendar, is_gated = data.calendar, data.plan.gated and code == TEST
+    if reference is None and isinstance(labels, Grid):
+        return _of_states(data.grid_of(TRAIN), data.grid_of(code), calendar, is_gated)
+    if reference is None and isinstance(labels, Points):
+        return _of_points(data.points_of(TRAIN), labels, calendar, is_gated)
+    training = reference.during(data.times_of(TRAIN))
+    # The target's is taken in every cell, since a reference may lie beside the test cells.
+    tested = data.grid.during(data.times_of(TEST))
+    targets = _of_states(data.grid_of(TRAIN), tested, calendar, is_gated)
+    if isinstance(labels, Points):
+        points = _of_points(training, labels, calendar, is_gated)
+        lacking = labels[is_lacking := np.isnan(points.values)]
+        points.values[is_lacking] = data.sampled(targets.at, lacking, lacking.times)
+        return points
+    own, fallback = _of_states(training, labels, calendar, is_gated), targets.regridded(labels)
 
-    def climatology(times: Seconds, states: Values) -> Values:
+    def climatology(times: Seconds, states: Floats) -> Floats:
         found = own.at(times)
-        if (is_lacking := np.isnan(found) & np.isfinite(states)).any():
-            return np.where(is_lacking, fallback.at(times), found)
-        return found
+        is_lacking = np.isnan(found) & np.isfinite(states)
+        return np.where(is_lacking, fallback.at(times), found) if is_lacking.any() else found
 
     return labels.map(climatology)
-
-
-def climatology_at(
-    data: PreparedData, labels: Points, code: int, reference: Points | None
-) -> Values:
-    """The same as `climatology_on`, for labels at points."""
-    if data.contract.cut_format == 1:
-        return data.climate_at(labels)
-    if isinstance(data.target, Points):
-        return _of_points(data, code, data.points_of(TRAIN), labels)
-    assert reference is not None
-    values = _of_points(data, code, reference.during(data.times_of(TRAIN)), labels)
-    lacking = labels[np.isnan(values)]
-    values[np.isnan(values)] = data.sampled(_of_all_cells(data).at, lacking, lacking.times)
-    return values
-
-
-def _of_all_cells(data: PreparedData) -> Grid:
-    """The target's climatology in every cell, since a reference may lie beside the test cells."""
-    tested = data.grid.during(data.times_of(TEST))
-    return _of_states(data, TEST, data.grid_of(TRAIN), tested)
 
 
 class _MonthlyMeans:
     """The mean of each series in each month, and its slope within the month."""
 
-    def __init__(
-        self, training: _MonthlySums, scored: _MonthlySums, times: Seconds, is_gated: bool
-    ) -> None:
+    def __init__(self, training: _Sums, scored: _Sums, times: Seconds, is_gated: bool) -> None:
         self._training, self._scored = training, None if is_gated else scored
         gaps = np.diff(np.unique(times))
         spacing = max(float(np.median(gaps.astype(float))), DAY) if len(gaps) else DAY
         self._enough, self._is_sloped = _ENOUGH_DAYS * DAY / spacing, spacing < SHORTEST_MONTH
         self._means = ArrayCache()
 
-    def at(self, month: int, index: NDArray[np.intp], phases: Values) -> Values:
+    def at(self, month: int, index: Integers, phases: Floats) -> Floats:
         """The climatology at these `phases` of a month, along the first axis of its sums."""
         mean, centre = self._means.get(month, self._fit)[:, index]
         if not self._is_sloped:
@@ -98,7 +88,7 @@ class _MonthlyMeans:
         slope = rise / np.where(run > _SHORTEST_SLOPE, run, np.inf)
         return np.asarray(mean + slope * (phases - centre))
 
-    def _fit(self, month: int) -> Values:
+    def _fit(self, month: int) -> Floats:
         """The mean and its phase. One scored value alone would be its own mean, so gives NaN."""
         sums = self._training(month)
         if self._scored:
@@ -107,11 +97,11 @@ class _MonthlyMeans:
         return ratio(sums[1:], sums[0])
 
 
-def _of_states(data: PreparedData, code: int, training: Grid, scored: Grid) -> Grid:
+def _of_states(training: Grid, scored: Grid, calendar: str, is_gated: bool) -> Grid:
     """The climatology at the times of `scored`, which is on the grid of `training`."""
-    calendar, hours = data.calendar, np.unique(hour_of(scored.times))
+    hours = np.unique(hour_of(scored.times))
 
-    def sums(series: Grid, month: int) -> Values:
+    def sums(series: Grid, month: int) -> Floats:
         is_used = months(series.times, calendar) % 12 == month
         is_used &= np.isin(hour_of(series.times), hours)
         found = np.zeros((3, len(hours), *series.shape))
@@ -122,10 +112,9 @@ def _of_states(data: PreparedData, code: int, training: Grid, scored: Grid) -> G
                 found[:, row] += held, np.where(held, state, 0), held * phase
         return found
 
-    is_gated = data.plan.gated and code == TEST
     means = _MonthlyMeans(partial(sums, training), partial(sums, scored), scored.times, is_gated)
 
-    def read(rows: NDArray[np.intp]) -> Values:
+    def read(rows: Integers) -> Floats:
         times = scored.times[rows]
         hour_rows, phases = np.searchsorted(hours, hour_of(times)), _phases(times, calendar)
         steps = zip((months(times, calendar) % 12).tolist(), hour_rows, phases, strict=True)
@@ -134,9 +123,9 @@ def _of_states(data: PreparedData, code: int, training: Grid, scored: Grid) -> G
     return Grid(scored.times, scored.lat, scored.lon, read)
 
 
-def _of_points(data: PreparedData, code: int, training: Points, scored: Points) -> Values:
+def _of_points(training: Points, scored: Points, calendar: str, is_gated: bool) -> Points:
     """The climatology of each scored point, and NaN for those that belong to no series."""
-    calendar, both = data.calendar, Points.joined([training, scored])
+    both = Points.joined([training, scored])
     is_scored = np.arange(len(both)) >= len(training)
     series = pd.factorize(site_numbers(both) * 24 + hour_of(both.times))[0]
     is_used = np.bincount(series)[series] > 1
@@ -144,21 +133,20 @@ def _of_points(data: PreparedData, code: int, training: Points, scored: Points) 
     month_of, phases = months(both.times, calendar) % 12, _phases(both.times, calendar)
     size = int(series[is_used].max(initial=0)) + 1
 
-    def sums(chosen: NDArray[np.bool_], month: int) -> Values:
+    def sums(chosen: Mask, month: int) -> Floats:
         rows = np.flatnonzero(chosen & is_used & (month_of == month))
         terms = np.ones(len(rows)), both.values[rows], phases[rows]
         return np.array([np.bincount(series[rows], term, size) for term in terms])
 
-    is_gated = data.plan.gated and code == TEST
     means = _MonthlyMeans(partial(sums, ~is_scored), partial(sums, is_scored), both.times, is_gated)
     values = np.full(len(both), np.nan)
     for month in range(12):
         rows = np.flatnonzero(is_scored & is_used & (month_of == month))
         values[rows] = means.at(month, series[rows], phases[rows])
-    return values[is_scored]
+    return replace(scored, values=values[is_scored])
 
 
-def _phases(times: Seconds, calendar: str) -> Values:
+def _phases(times: Seconds, calendar: str) -> Floats:
     """How much of its month has passed at each time, from 0 to 1."""
     count = months(times, calendar)
     start = month_starts(count, calendar)

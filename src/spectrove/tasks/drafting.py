@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -26,12 +26,12 @@ from spectrove.geo.sphere import KM_PER_DEGREE
 from spectrove.io.addresses import Location
 from spectrove.io.roots import Root
 from spectrove.splits.scales import Scales
+from spectrove.tasks.draft_splits import UNKNOWN_BLOCKS, Proposal, in_space, in_time
 from spectrove.tasks.fields import Grid, Points
+from spectrove.tasks.reading import FileVariable
 from spectrove.tasks.recipe import RESERVED_NAMES, RULES, checked_plan
-from spectrove.tasks.samples import sample_names, write_samples
-from spectrove.tasks.split_proposals import UNKNOWN_BLOCKS, Proposal, in_space, in_time
+from spectrove.tasks.samples import sample_files
 from spectrove.tasks.time_steps import TimeStep, site_numbers
-from spectrove.tasks.variables import FileVariable
 
 _TEMPLATES = shipped.CONFIGS / "templates"
 _METRICS = {
@@ -49,32 +49,39 @@ _NARROW_BUFFER = """
   # correlated with training values, and `spectrove audit` says how many."""
 _STEPS = {(1, "hours"): "hour", (1, "days"): "day", (1, "months"): "month", (12, "months"): "year"}
 _FILE_OPTIONS = {"data" if role == "target" else role: role for role in get_args(FileRole)}
+_CHOICES = {"task": tuple(RULES), "variant": tuple(_METRICS), "track": TRACKS}
 _OTHER_OPTIONS = ("variant", "track", "variable", "units", "date_format", "train_end", "val_end")
 
 
 def draft_contract(task: str, name: str, options: Mapping[str, str], out: Location) -> str:
     """The text for the contract file `out`, from the options of `spectrove.new_contract`."""
-    for key in options:
-        _check_choice("option", key, [*_FILE_OPTIONS, *_OTHER_OPTIONS])
     settings = {key: options[key] for key in _OTHER_OPTIONS if key in options} | {"task": task}
-    for key, choices in (("task", RULES), ("variant", _METRICS), ("track", TRACKS)):
-        if key in settings:
-            _check_choice(key, settings[key], choices)
+    words = [("option", key, [*_FILE_OPTIONS, *_OTHER_OPTIONS]) for key in options]
+    words += [(key, settings[key], [*known]) for key, known in _CHOICES.items() if key in settings]
+    for kind, word, choices in words:
+        if word not in choices:
+            raise InputError(f"No {kind} is called {word!r}. {suggest(word, choices)}")
     given = {role: options[key] for key, role in _FILE_OPTIONS.items() if key in options}
-    files = {role: relative(url, out) for role, url in given.items()}
-    if not files:
-        write_samples(Root.at(resolved({"folder": "sample"}, out)["folder"]))
-        files = {role: f"sample/{file}" for role, file in sample_names(task).items()}
-    elif "target" not in files:
+    if given and "target" not in given:
         raise InputError("Give the target too, with --data.")
+    files = {role: relative(url, out) for role, url in given.items()} or _write_samples(task, out)
     text = Draft(resolved(files, out), name=name, **settings).text(files)
     checked_plan(BenchmarkContract.parse(text))
     return text
 
 
-def _check_choice(kind: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"No {kind} is called {value!r}. {suggest(value, choices)}")
+def _write_samples(task: str, out: Location) -> dict[str, str]:
+    """Write the sample files beside a contract, and return the one for each of its roles."""
+    folder = Root.at(resolved({"folder": "sample"}, out)["folder"])
+    for name, dataset in sample_files().items():
+        content = bytes(dataset.to_netcdf(engine="scipy"))
+        if not folder.create(name, content) and folder.read(name) != content:
+            raise InputError(f"{folder}/{name} exists, and is not the sample. Move it away.")
+    names = {"target": "analysis"}
+    if task != "discretization":  # Its few cells can't be regridded for another track.
+        names |= {"reanalysis": "reanalysis", "observations": "moorings"}
+    names |= {role: "buoys" if role == "observed" else "first-guess" for role in RULES[task].inputs}
+    return {role: f"sample/{name}.nc" for role, name in names.items()}
 
 
 @dataclass(frozen=True)
@@ -97,11 +104,31 @@ class Draft:
 
     def text(self, addresses: Mapping[str, str]) -> str:
         """The contract, with the files at these `addresses`."""
-        target, scales = self._files["target"], self._proposal.scales
-        splitter = msgspec.to_builtins(self._proposal.splitter)
+        target, times = self._files["target"], self._common_times()
+        ends_early = "observed" in self.urls and times[-1] < target.distinct_times[-1]
+        field: Grid | Points | None = None
+        with suppress(InputError):  # The user may first have to choose a level, say.
+            field = target.field(target.units, target.calendar, self._step)
+            field = field[field.times <= times[-1]] if ends_early else field
+        train_end, val_end = (
+            given or calendars.spelled(times[max(int(share * len(times)) - 1, 0)], target.calendar)
+            for given, share in ((self.train_end, 0.6), (self.val_end, 0.8))
+        )
+        chosen, scales = self._split(field, CausalSettings(train_end=train_end, val_end=val_end))
+        splitter, track = msgspec.to_builtins(chosen), "analysis"
+        if not target.is_grid or "analysis" in self.urls:
+            track = "reanalysis" if target.is_grid else "observations"
         name = re.sub(r"\W+", "_", str(target.array.name)).strip("_")
         if name in RESERVED_NAMES or not name:
             name += "_value"
+        data: dict[str, object] = {"variable": name}
+        if (step := self._step) and step.length in _STEPS and not step.instants:
+            data["step"] = _STEPS[step.length]
+        if ends_early:
+            data["end"] = calendars.spelled(times[-1], target.calendar)
+        if self.task == "discretization" and not target.is_grid:
+            degrees = (scales.correlation_km or _USUAL_KM) / KM_PER_DEGREE
+            data["resolution"] = float(f"{degrees / 4:.1g}")
         read = {role: msgspec.to_builtins(self._settings(role, name)) for role in self.urls}
         head = Template((_TEMPLATES / "head.yaml").read_text().rstrip()).substitute(
             name=_scalar(self.name),
@@ -111,36 +138,28 @@ class Draft:
             splitter=_nested(splitter, 1) + (_NARROW_BUFFER if "buffer_km" in splitter else ""),
             km=_scalar(scales.correlation_km),
             days=_scalar(scales.correlation_days),
-            metrics=self._metrics(),
-            data=_nested({"variable": name, **self._extent()}, 1),
-            track=self.track or self._usual_track(),
+            metrics=self._metrics(field),
+            data=_nested(data, 1),
+            track=self.track or track,
             read=_nested({role: keys for role, keys in read.items() if keys}, 2) or " {}",
         )
         template = (_TEMPLATES / f"{self.task}.yaml").read_text()
         if target.quantity == "direction":
             template = _NOT_FOR_DIRECTIONS.sub("", template)
-        forecast = self._forecast() if self.task == "forecast" else {}
+        forecast = self._forecast(val_end) if self.task == "forecast" else {}
         return Template(template).substitute(forecast, head=head)
 
     @cached_property
     def _files(self) -> dict[str, FileVariable]:
         settings = FileSettings(date_format=self.date_format)
-        target = FileVariable(
-            self.urls["target"], "target", settings, self.variable, for_draft=True
-        )
-        name = str(target.array.name)
-
-        def others(target: FileVariable) -> dict[str, FileVariable]:
-            return {
-                role: FileVariable(url, role, settings, name, target=target, for_draft=True)
-                for role, url in self.urls.items()
-                if role != "target"
-            }
-
-        is_anomalies = any(map(target.seems_anomalies_of, others(target).values()))
+        urls = dict(self.urls)
+        target = FileVariable(urls.pop("target"), "target", settings, self.variable, for_draft=True)
+        like = replace(target, default_variable=str(target.array.name), target=target)
+        others = [replace(like, url=url, role=role) for role, url in urls.items()]
+        is_anomalies = any(map(target.seems_anomalies_of, others))
         if proposed := {"anomalies": True} if is_anomalies else target.proposed_settings:
             target = replace(target, settings=msgspec.structs.replace(settings, **proposed))
-        return {"target": target} | others(target)
+        return {"target": target} | {file.role: replace(file, target=target) for file in others}
 
     @cached_property
     def _step(self) -> TimeStep | None:
@@ -152,23 +171,6 @@ class Draft:
         is_long = np.ptp(times) > _DAYS_FOR_A_MONTH * calendars.DAY
         return TimeStep.named("day" if is_long else "hour", target.calendar)
 
-    @cached_property
-    def _target(self) -> Grid | Points | None:
-        """The target as it will be cut, or None if the user must first choose a level, say."""
-        file = self._files["target"]
-        try:
-            field = file.field(file.units, file.calendar, self._step)
-        except InputError:
-            return None
-        return field[field.times <= self._common_times[-1]] if self._ends_early else field
-
-    @property
-    def _ends_early(self) -> bool:
-        """Whether the inputs end before the target does."""
-        last = self._files["target"].distinct_times[-1]
-        return "observed" in self.urls and bool(self._common_times[-1] < last)
-
-    @cached_property
     def _common_times(self) -> calendars.Seconds:
         """The target's times in the period that all files cover, or else all of them."""
         target = self._files["target"]
@@ -198,65 +200,30 @@ class Draft:
             **file.proposed_settings,
         )
 
-    def _usual_track(self) -> str:
-        if not self._files["target"].is_grid:
-            return "observations"
-        return "reanalysis" if "analysis" in self.urls else "analysis"
-
-    def _extent(self) -> dict[str, object]:
-        """The keys `step`, `end` and `resolution`, where they are needed."""
-        target, extent = self._files["target"], dict[str, object]()
-        if (step := self._step) and step.length in _STEPS and not step.instants:
-            extent["step"] = _STEPS[step.length]
-        if self._ends_early:
-            extent["end"] = calendars.spelled(self._common_times[-1], target.calendar)
-        if self.task == "discretization" and not target.is_grid:
-            km = self._proposal.scales.correlation_km or _USUAL_KM
-            extent["resolution"] = float(f"{km / KM_PER_DEGREE / 4:.1g}")
-        return extent
-
-    @cached_property
-    def _proposal(self) -> Proposal:
+    def _split(self, field: Grid | Points | None, causal: CausalSettings) -> Proposal:
         """Forward in time, unless the inputs are the target's own values at other places."""
-        target, calendar = self._target, self._files["target"].calendar
-        is_in_space = RULES[self.task].inputs and "observed" not in self.urls
-        if is_in_space and (self.train_end or self.val_end):
+        calendar = self._files["target"].calendar
+        is_spatial = RULES[self.task].inputs and "observed" not in self.urls
+        if is_spatial and (self.train_end or self.val_end):
             raise InputError(
                 f"A split in time leaves the task {self.task} no inputs at the test times. "
                 "Give --observed, or drop --train-end and --val-end to hold out places."
             )
-        if target is not None:
-            with suppress(InputError):  # Such as a file with no values, which the check explains.
-                if is_in_space:
-                    return in_space(target, calendar)
-                return in_time(target, calendar, self._causal)
-        return UNKNOWN_BLOCKS if is_in_space else Proposal(self._causal, Scales(None, None))
+        with suppress(InputError):  # Such as a file with no values, which the check explains.
+            if field is not None:
+                return in_space(field, calendar) if is_spatial else in_time(field, calendar, causal)
+        return UNKNOWN_BLOCKS if is_spatial else (causal, Scales(None, None))
 
-    @cached_property
-    def _causal(self) -> CausalSettings:
-        times, calendar = self._common_times, self._files["target"].calendar
-        train_end, val_end = (
-            calendars.spelled(times[max(int(share * len(times)) - 1, 0)], calendar)
-            for share in (0.6, 0.8)
-        )
-        return CausalSettings(
-            train_end=self.train_end or train_end, val_end=self.val_end or val_end
-        )
-
-    def _metrics(self) -> str:
+    def _metrics(self, field: Grid | Points | None) -> str:
         """An anomaly correlation needs a series at each place, of values that can be subtracted."""
-        target, metrics = self._target, _METRICS[self.variant]
-        is_loose = isinstance(target, Points) and len(target) < 2 * len(
-            np.unique(site_numbers(target))
-        )
+        is_loose = isinstance(field, Points) and len(field) < 2 * len({*site_numbers(field)})
         is_direction = self._files["target"].quantity == "direction"
-        return metrics.removesuffix(", acc") if is_loose or is_direction else metrics
+        return _METRICS[self.variant].removesuffix(", acc" if is_loose or is_direction else "")
 
-    def _forecast(self) -> dict[str, object]:
+    def _forecast(self, val_end: str) -> dict[str, object]:
         """Leads that fit the test period twice, and starts so spaced that no input is a label."""
         file, step = self._files["target"], self._step
-        val_end = calendars.period(self._causal.val_end, file.calendar)[1]
-        tested = int((file.distinct_times > val_end).sum())
+        tested = int((file.distinct_times > calendars.period(val_end, file.calendar)[1]).sum())
         fitting = (shape for shape in _FORECASTS if 2 * shape[0][-1] + shape[1] <= tested)
         leads, history = next(fitting, _FORECASTS[-1])
         every = leads[-1] + history

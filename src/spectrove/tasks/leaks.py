@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from spectrove.audit.findings import Finding
 from spectrove.contracts import pins
@@ -14,13 +14,11 @@ from spectrove.contracts.terms import TRACKS
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.geo.calendars import Seconds
-from spectrove.geo.regridding import to_grid
 from spectrove.scoring.examples import labels_among_inputs
 from spectrove.splits.overlap import find_twins
 from spectrove.splits.partition import TEST
-from spectrove.tasks.fields import Grid, Points
-from spectrove.tasks.splitting import PreparedData, as_dataset
+from spectrove.tasks.fields import Grid, Points, stored_field
+from spectrove.tasks.prepared_data import PreparedData, as_dataset
 
 _INPUTS = ("prior", "observed")
 _SAME_SHARE = 0.9
@@ -33,19 +31,22 @@ _FEWEST_CELLS = 8
 def refuse_leaks(data: PreparedData, others: Mapping[str, Grid | Points]) -> None:
     """Refuse inputs that repeat test labels at the same times or, if those are gated, at any."""
     fields = {"target": data.target, **others}
-    for given, hidden in itertools.product(_INPUTS, ("target", *TRACKS)):
-        if given in fields and hidden in fields:
-            _refuse_copy(data, fields, given, hidden)
-    if not (data.plan.gated and data.contract.cut_format > 1 and isinstance(data.target, Grid)):
-        return
-    for role in _INPUTS:
-        inputs = others.get(role)
-        if isinstance(inputs, Grid) and _repeated_share(
-            data.grid_of(TEST), inputs.regridded(data.grid)
-        ):
+    is_gated = data.plan.gated and data.file.is_strict and isinstance(data.target, Grid)
+    for given in (role for role in _INPUTS if role in others):
+        inputs = others[given]
+        for hidden in (role for role in ("target", *TRACKS) if role in fields):
+            if shared := _in_common(inputs, fields[hidden], data):
+                remedy = "Use another source"
+                if isinstance(inputs, Points):
+                    remedy = "Separate them with 'where' and 'without' under data.read"
+                raise InputError(
+                    f"files.{given} and files.{hidden} hold {shared}, so a model could read its "
+                    f"answers. {remedy}, or remove files.{given}."
+                )
+        if is_gated and isinstance(inputs, Grid) and _repeated_share(data.grid_of(TEST), inputs):
             raise InputError(
-                f"data.gated hides the test labels, but files.{role} holds them at other times. "
-                f"Use another source, or remove files.{role}."
+                f"data.gated hides the test labels, but files.{given} holds them at other times. "
+                f"Use another source, or remove files.{given}."
             )
 
 
@@ -69,37 +70,22 @@ def shown_labels(contract: BenchmarkContract, context: Context) -> Iterator[Find
             yield Finding("labels-in-inputs", share, measure, message)
 
 
-def _refuse_copy(
-    data: PreparedData, fields: Mapping[str, Grid | Points], given: str, hidden: str
-) -> None:
-    inputs, labels = fields[given], fields[hidden]
+def _in_common(inputs: Grid | Points, labels: Grid | Points, data: PreparedData) -> str:
+    """Words for what two files share at the test times, or empty text."""
     times = np.intersect1d(data.times_of(TEST), np.intersect1d(inputs.times, labels.times))
-    if not len(times):
-        return
-    shared, remedy = "", "Use another source"
-    if isinstance(inputs, Points) and isinstance(labels, Points):
-        shared = _shared_points(inputs.during(times), labels.during(times), data.calendar)
-        remedy = "Separate them with 'where' and 'without' under data.read"
-    elif isinstance(inputs, Grid) and isinstance(labels, Grid):
-        shared = "the same values" if _is_copy(inputs, labels, times[-_LAST_STATES:]) else ""
-    if shared:
-        raise InputError(
-            f"files.{given} and files.{hidden} hold {shared}, so a model could read its answers. "
-            f"{remedy}, or remove files.{given}."
-        )
-
-
-def _is_copy(inputs: Grid, labels: Grid, times: Seconds) -> bool:
-    regrid = to_grid(inputs.lat, inputs.lon, labels.lat, labels.lon)
-    given, hidden = regrid(inputs.at(times)), labels.at(times)
-    # Zeros agree in any two fields of rain or ice.
-    both = np.isfinite(given) & np.isfinite(hidden) & (hidden != 0)
-    is_same = np.isclose(given[both], hidden[both], rtol=1e-6)
-    return bool(both.any() and is_same.mean() >= _SAME_SHARE)
+    if len(times) and isinstance(inputs, Points) and isinstance(labels, Points):
+        return _shared_points(inputs.during(times), labels.during(times), data.calendar)
+    if len(times) and isinstance(inputs, Grid) and isinstance(labels, Grid):
+        given, hidden = (x.at(times[-_LAST_STATES:]) for x in (inputs.regridded(labels), labels))
+        # Zeros agree in any two fields of rain or ice.
+        both = np.isfinite(given) & np.isfinite(hidden) & (hidden != 0)
+        if both.any() and np.isclose(given[both], hidden[both], rtol=1e-6).mean() >= _SAME_SHARE:
+            return "the same values"
+    return ""
 
 
 def _shared_points(inputs: Points, labels: Points, calendar: str) -> str:
-    """Words for what two sets of points have in common, or empty text."""
+    """The same readings or, where all platforms are named, one platform's record."""
     if not (inputs.platforms.all() and labels.platforms.all()):
         given, hidden = (
             pd.MultiIndex.from_arrays([points.times, points.lat, points.lon % 360, points.values])
@@ -117,36 +103,28 @@ def _shared_points(inputs: Points, labels: Points, calendar: str) -> str:
 
 
 def _repeated_share(labels: Grid, inputs: Grid) -> float:
-    """The share of the states of `labels` that `inputs`, on the same grid, has at any time.
+    """The share of the states of `labels` that `inputs` has at any time.
 
     It is estimated from a sample of states and cells.
     """
-    states = labels.read(_spread(np.arange(len(labels.times)), _SAMPLED_STATES)).reshape(
-        -1, labels.cells
-    )
-    cells = _spread(np.flatnonzero(np.isfinite(states).any(axis=0)), _SAMPLED_CELLS)
+    sample = labels[:: len(labels.times) // _SAMPLED_STATES + 1]
+    states = sample.read(np.arange(len(sample.times))).reshape(-1, labels.cells)
+    cells = np.flatnonzero(np.isfinite(states).any(axis=0))
+    cells = cells[:: len(cells) // _SAMPLED_CELLS + 1]
     states = states[:, cells]
     # A cell's usual value, such as no rain or full ice cover, agrees in any two states.
     states = np.where((states == np.nanmedian(states, axis=0)) | (states == 0), np.nan, states)
     states = states[np.isfinite(states).sum(axis=1) >= _FEWEST_CELLS]
     is_repeated = np.zeros(len(states), bool)
-    for _, block in inputs.blocks():
+    for _, block in inputs.regridded(labels).blocks():
         given = block.reshape(len(block), -1)[:, cells]
         for row, state in enumerate(states):
             compared = np.isfinite(given + state).sum(axis=1)
             same = np.isclose(given, state, rtol=1e-6, atol=0).sum(axis=1)
-            is_repeated[row] |= (
-                (compared >= _FEWEST_CELLS) & (same >= _SAME_SHARE * compared)
-            ).any()
+            is_repeated[row] |= (same >= _SAME_SHARE * compared)[compared >= _FEWEST_CELLS].any()
     return float(is_repeated.mean()) if len(states) else 0.0
 
 
-def _spread(numbers: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    return numbers[:: len(numbers) // most + 1]
-
-
 def _stored_grid(dataset: StoredDataset, name: str) -> Grid | None:
-    if name not in dataset or dataset[name].variable.dims[1:] != ("lat", "lon"):
-        return None
-    times, lat, lon = (dataset[dim].read() for dim in dataset[name].variable.dims)
-    return Grid(times, lat, lon, dataset[name].take)
+    is_grid = name in dataset and dataset[name].variable.dims[1:] == ("lat", "lon")
+    return cast(Grid, stored_field(dataset, name)) if is_grid else None

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from spectrove.contracts.plan import FileSettings
 from spectrove.errors import InputError, first_few, suggest
-from spectrove.geo import calendars, cf
+from spectrove.geo import calendars, cf, decoding
 from spectrove.geo.coordinate_names import NAMES
 from spectrove.io.addresses import public_url
 from spectrove.io.files import readable
 from spectrove.io.fills import UnwrittenError
+from spectrove.splits.locations import flattened
 from spectrove.tasks.fields import GRID_DIMS
 
 _GRID_JITTER, _POINT_JITTER = 440, 30
@@ -45,13 +46,13 @@ class OpenedFile:
     for_draft: bool = False
     """For a draft, suspected fill values count as gaps, and nothing doubtful is refused."""
 
-    def refusal(self, problem: str, remedy: str, setting: str = "") -> InputError:
-        """An error about this file. A `setting` ends the remedy with its place in the contract."""
-        if setting:
-            has_option = setting == "variable" and self.role == "target"
-            option = ", or give --variable" if has_option else ""
-            remedy += f" data.read.{self.role}.{setting} in the contract{option}."
-        return InputError(f"{public_url(self.url)} {problem}. {remedy}")
+    def refusal(self, message: str) -> InputError:
+        """An error whose message continues a sentence that begins with the file's address."""
+        return InputError(f"{public_url(self.url)} {message}")
+
+    def key(self, setting: str) -> str:
+        """Where the user changes one of the file's settings, for a message."""
+        return f"data.read.{self.role}.{setting} in the contract"
 
     def warn_left_out(self, what: str, times: calendars.Seconds, calendar: str) -> None:
         if len(times) and not self.for_draft:
@@ -73,13 +74,14 @@ class OpenedFile:
         except UnwrittenError as error:
             raise InputError(
                 f"{error} If what is absent was left out for holding just the fill value, set "
-                f"data.read.{self.role}.sparse to true in the contract."
+                f"{self.key('sparse')} to true."
             ) from error
 
     @cached_property
     def raw(self) -> xr.Dataset:
         """The file under its own names."""
-        words = [re.escape(mark) for mark in self.gap_marks if isinstance(mark, str)]
+        marks = np.array(self.settings.missing, object, ndmin=1)
+        words = [re.escape(mark) for mark in marks if isinstance(mark, str)]
         with self.read_errors():
             return cf.open_dataset(
                 self.url,
@@ -90,11 +92,6 @@ class OpenedFile:
                 round_times=self.cut_format > 1,
             )
 
-    @property
-    def gap_marks(self) -> tuple[float | str, ...]:
-        missing = self.settings.missing
-        return missing if isinstance(missing, tuple) else (missing,)
-
     def _matches(self, variable: Hashable = None) -> dict[str, list[Hashable]]:
         """The file's variables that may be each coordinate. Time and position are required."""
         with self.read_errors():
@@ -102,12 +99,11 @@ class OpenedFile:
         if self.cut_format == 1 and found.get("init_time") == ["time"]:
             found["time"] = found.pop("init_time")
         if "init_time" in found and "time" not in found:
-            raise self.refusal("has a forecast's initial times alone", "Add its valid_time.")
+            raise self.refusal("has a forecast's initial times alone. Add its valid_time.")
         for name in GRID_DIMS:
             if name not in found or found[name][0] not in self.raw.variables:
-                raise self.refusal(
-                    f"has no {name} coordinate", f"Name it one of: {', '.join(NAMES[name])}."
-                )
+                names = ", ".join(NAMES[name])
+                raise self.refusal(f"has no {name} coordinate. Name it one of: {names}.")
         return found
 
     @cached_property
@@ -138,16 +134,13 @@ class OpenedFile:
     def coordinates(self) -> cf.CoordinateNames:
         """The file's names for the variable's coordinates."""
         found = self._matches(self.name if self.name in self.candidates else None)
-        if unused := set(self.settings.coordinates) - {*found["lat"], *found["lon"]}:
+        options, key = found["lat"] + found["lon"], self.key("coordinates")
+        if unused := set(self.settings.coordinates) - set(options):
+            raise self.refusal(f"has no latitude or longitude {min(unused)!r}. Correct {key}.")
+        if len(options) > 2 and self.is_strict and self.name in self.candidates:
             raise self.refusal(
-                f"has no latitude or longitude {min(unused)!r}", "Correct", "coordinates"
-            )
-        is_tied = len(options := found["lat"] + found["lon"]) > 2
-        if is_tied and self.is_strict and self.name in self.candidates:
-            raise self.refusal(
-                f"does not say which of {first_few(options, 8)} are the positions of {self.name}",
-                "List its latitude and longitude as",
-                "coordinates",
+                f"does not say which of {first_few(options, 8)} are the positions of {self.name}. "
+                f"List its latitude and longitude as {key}."
             )
         return {ours: theirs[0] for ours, theirs in found.items()}
 
@@ -160,7 +153,7 @@ class OpenedFile:
         """The file under our names for the variable's coordinates."""
         for name in GRID_DIMS:
             if not self.raw[self.coordinates[name]].size:
-                raise self.refusal(f"is empty along {name}", "Check the selection that made it.")
+                raise self.refusal(f"is empty along {name}. Check the selection that made it.")
         with self.read_errors():
             dataset = cf.standardise(self.raw, public_url(self.url), self.coordinates)
             return dataset.assign_coords(time=dataset["time"].variable.compute())
@@ -171,15 +164,40 @@ class OpenedFile:
         name, known = self.name, self.candidates
         if name not in known:
             self._matches()
-            problem = (
-                f"has no variable {name!r} over time and place" if name else "has several variables"
-            )
-            raise self.refusal(problem, f"{suggest(name, known)} Set", "variable")
+            problem = f"no variable {name!r} over time and place" if name else "several variables"
+            key = self.key("variable") + (", or give --variable" if self.role == "target" else "")
+            raise self.refusal(f"has {problem}. {suggest(name, known)} Set {key}.")
         return self.dataset[name]
 
     @property
     def is_grid(self) -> bool:
         return cf.is_grid(self.dataset)
+
+    @cached_property
+    def other_columns(self) -> dict[str, Mapping[Hashable, Any]]:
+        """For points, the attributes of each column other than time, position and the variable."""
+        return {str(dim): {} for dim in self.array.dims if dim not in GRID_DIMS} | {
+            str(name): variable.attrs
+            for name, variable in self.dataset.variables.items()
+            if set(variable.dims) <= set(self.array.dims) and name not in (*GRID_DIMS, self.name)
+        }
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A variable, or the positions along a dimension, with one value for each point."""
+        name, known = self.our_name(name), [*self.other_columns, *GRID_DIMS, self.name]
+        if name in self.raw.encoding.get("repeated_columns", ()):
+            raise self.refusal(f"has several columns named {name}. Keep one.")
+        if name not in known:
+            raise self.refusal(f"has no column {name!r}. {suggest(name, known)}")
+        variable = self.dataset[name].variable
+        if name == self.name or (variable.dtype.kind == "f" and name not in GRID_DIMS):
+            variable = self.masked(variable)
+        with self.read_errors():
+            return flattened(variable.compute(), self.array.sizes)
+
+    def masked(self, variable: xr.Variable) -> xr.Variable:
+        """With NaN outside CF's valid range and for netCDF's default fills, unlike in format 1."""
+        return decoding.masked(variable) if self.cut_format > 1 else variable
 
     @property
     def units(self) -> str:

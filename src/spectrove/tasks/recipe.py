@@ -1,8 +1,7 @@
 """What is to be cut: a contract that fits its task, the hashes of its files, and the names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Final, get_args
+from typing import Any, NamedTuple, get_args
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.plan import DataPlan, FileRole
@@ -11,7 +10,7 @@ from spectrove.documents import content_hash
 from spectrove.errors import InputError, suggest
 from spectrove.io.file_hash import file_hash
 
-CUT_FORMAT: Final = 2
+CUT_FORMAT = 2
 """The edition of the rules by which new datasets are cut."""
 RESERVED_NAMES = {
     *("time", "lat", "lon", "obs", "platform_id", "domain", "member", "latent", "component"),
@@ -21,8 +20,7 @@ RESERVED_NAMES = {
 _RECIPE_KEYS = ("task", "data", "splitter", "correlation_km", "correlation_days", "cut_format")
 
 
-@dataclass(frozen=True)
-class TaskRules:
+class TaskRules(NamedTuple):
     """What a task predicts, and what its contract may hold."""
 
     output: CarrierKind
@@ -31,17 +29,11 @@ class TaskRules:
     needs: tuple[str, ...] = ()
     allows: tuple[str, ...] = ()
     """With `needs`, the keys of `data` that only some tasks use."""
-    takes_points: bool = False
-    """Whether the target may be points."""
 
 
 RULES = {
-    "discretization": TaskRules(
-        "sparse-grid", ("observed",), (), ("resolution",), takes_points=True
-    ),
-    "gap-filling": TaskRules(
-        "dense-grid", ("observed",), (), ("resolution", "gridded_inputs"), takes_points=True
-    ),
+    "discretization": TaskRules("sparse-grid", ("observed",), allows=("resolution",)),
+    "gap-filling": TaskRules("dense-grid", ("observed",), allows=("resolution", "gridded_inputs")),
     "analysis": TaskRules("dense-grid", ("observed", "prior"), allows=("gridded_inputs",)),
     "reanalysis": TaskRules("trajectory", ("observed", "prior"), ("window",), ("gridded_inputs",)),
     "forecast": TaskRules("trajectory", needs=("leads",), allows=("history", "every")),
@@ -58,17 +50,12 @@ class CutRecipe:
 
     def __init__(self, contract: BenchmarkContract, urls: Mapping[str, str]) -> None:
         self.contract, self.plan, self.urls = contract, checked_plan(contract), urls
+        self.stores_climatology = any(metric.kind == "acc" for metric in contract.metrics)
         self.hashes = {role: file_hash(url) for role, url in urls.items()}
-        self.matches_pins = contract.is_pinned and contract.part("test").dataset.startswith(
-            self.dataset_name("")
-        )
+        pinned_name = contract.part("test").dataset if contract.is_pinned else ""
+        self.matches_pins = pinned_name.startswith(self.dataset_name(""))
         if not self.matches_pins:
             self.contract = contract.replace(cut_format=CUT_FORMAT)
-
-    @property
-    def stores_climatology(self) -> bool:
-        """Whether the labels come with a climatology, for the anomaly correlation."""
-        return any(metric.kind == "acc" for metric in self.contract.metrics)
 
     def to_dict(self) -> dict[str, Any]:
         """The recipe as the datasets store it."""

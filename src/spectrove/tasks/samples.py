@@ -1,14 +1,10 @@
 """A small invented ocean, on which every template runs."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from spectrove.errors import InputError, wrong_type
-from spectrove.io.roots import Root
-from spectrove.tasks.recipe import RULES
+from spectrove.array_types import Floats
+from spectrove.errors import wrong_type
 
 _TIMES = np.arange("2001-01", "2017-01", dtype="datetime64[M]").astype("datetime64[s]")
 _WAVES = 40
@@ -39,7 +35,7 @@ def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
         amplitudes[month] *= np.sqrt(1 - _MEMORY**2)
         amplitudes[month] += _MEMORY * amplitudes[month - 1]
 
-    def observe(lat: NDArray[Any], lon: NDArray[Any], noise: float) -> NDArray[np.float64]:
+    def observe(lat: Floats, lon: Floats, noise: float) -> Floats:
         waves = np.cos(np.multiply.outer(lat, north) + np.multiply.outer(lon, east) + phase)
         season = np.multiply.outer(np.cos(np.arange(len(_TIMES)) * np.pi / 6), lat / 8)
         exact = 28 - lat**2 / 40 + season + np.tensordot(amplitudes, waves, (1, -1))
@@ -69,20 +65,3 @@ def sample_files(seed: int = 0) -> dict[str, xr.Dataset]:
         "moorings.nc": network("mooring", 15),
         "buoys.nc": network("buoy", 40),
     }
-
-
-def sample_names(task: str) -> dict[str, str]:
-    """The sample file for each role in a task's contract."""
-    names = {"target": "analysis.nc", "reanalysis": "reanalysis.nc", "observations": "moorings.nc"}
-    if task == "discretization":  # Its few cells can't be regridded for another track.
-        return {"target": names["target"], "observed": "buoys.nc"}
-    inputs = {"observed": "buoys.nc", "prior": "first-guess.nc"}
-    return names | {role: inputs[role] for role in RULES[task].inputs}
-
-
-def write_samples(folder: Root) -> None:
-    """Write the sample files. Other files of the same names are refused, and left as they are."""
-    for name, dataset in sample_files().items():
-        content = bytes(dataset.to_netcdf(engine="scipy"))
-        if not folder.create(name, content) and folder.read(name) != content:
-            raise InputError(f"{folder}/{name} exists, and is not the sample. Move it away.")

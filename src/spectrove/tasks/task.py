@@ -1,4 +1,4 @@
-"""The six field tasks, as the core calls them.
+"""The front door: the six field tasks, as the core calls them.
 
 Modules that need xarray, pandas or matplotlib are imported only once there is work for them.
 """
@@ -65,9 +65,7 @@ class GeophysicalTask(FieldTask):
             raise refusal("it gives an ensemble, which no task takes. Make it deterministic")
         split_keys = ("splitter", "correlation_km", "correlation_days")
         if any(getattr(first, key) != getattr(second, key) for key in split_keys):
-            raise refusal(
-                "their splits differ, so one trains on the other's test. Use one splitter"
-            )
+            raise refusal("their splits differ, so one trains on the other's test. Use one split")
 
         def joined(split: str) -> SplitDatasets:
             start, end = (pins.open_inputs(link, split, context) for link in (first, second))
@@ -99,7 +97,7 @@ class GeophysicalTask(FieldTask):
         return [partial(shown_labels, contract, context)]
 
     def plot(self, contract: BenchmarkContract, context: Context) -> "Figure":
-        from spectrove.tasks.split_map import split_figure
+        from spectrove.tasks.plots import split_figure
 
         return split_figure(contract, context)
 
@@ -116,14 +114,17 @@ def _restore_datasets(
             raise
         return
     if not recipe.matches_pins:
-        changed = _changed_files(contract, recipe, context)
+        train = contract.part("train").dataset  # If the root has it, it knows the old hashes.
+        old = {} if train in missing else context.dataset(train).description.recipe.get("files", {})
+        urls = [public_url(files[role]) for role in files if recipe.hashes[role] != old.get(role)]
+        changed = (" and " if old else " or ").join(urls) or "The list of files"
         raise StaleError(f"{changed} changed after {contract.name} was pinned.")
     if not missing:
         return
     from spectrove.building.together import built_together
     from spectrove.tasks.cutting import Cutter
 
-    datasets = [cut for cut in Cutter(recipe).cut()[1] if cut.name in missing]
+    datasets = [cut for cut in Cutter(recipe).cut()[1] if cut.description.name in missing]
     # Datasets that don't match the pins are removed again, or they would block the pinned names.
     with built_together(datasets, (), context.root, replace=False):
         if len(datasets) < len(missing) or pins.pinned(contract, context.dataset) != contract:
@@ -132,18 +133,6 @@ def _restore_datasets(
                 f"This release reads {', '.join(map(public_url, files.values()))} as other values "
                 f"than {contract.name} pins."
             )
-
-
-def _changed_files(contract: BenchmarkContract, recipe: CutRecipe, context: Context) -> str:
-    """The files that differ from those of the pinned datasets, as far as the root can tell."""
-    train = contract.part("train").dataset
-    pinned = context.dataset(train).description.recipe.get("files") if context.has(train) else None
-    changed = [
-        public_url(url)
-        for role, url in recipe.urls.items()
-        if not pinned or recipe.hashes[role] != pinned.get(role)
-    ]
-    return (" and " if pinned else " or ").join(changed) or "The list of files"
 
 
 def _describe(carriers: Iterable[Carrier]) -> str:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from spectrove.array_types import Floats, Integers
 from spectrove.geo import calendars, cf
 from spectrove.geo.calendars import DAY, GREGORIAN, HOUR, MIXED, Seconds
 from spectrove.geo.sphere import eastings
-from spectrove.tasks.fields import Grid, Points, Values, circular, direction_of, unit_vectors
+from spectrove.tasks.fields import Grid, Points, direction_of, unit_vectors
 from spectrove.tasks.opening import OpenedFile
 
 SHORTEST_MONTH = 27 * DAY
@@ -43,12 +44,8 @@ class TimeStep:
             return None
         gaps, month = np.diff(times), calendars.months(times, calendar)
         # October 1582 was ten days short.
-        by_date = (
-            np.diff(calendars.in_calendar(times, calendar, GREGORIAN)[0])
-            if calendar == MIXED
-            else gaps
-        )
-        if by_date.min() >= SHORTEST_MONTH and (count := int(np.gcd.reduce(np.diff(month)))):
+        dated = calendars.in_calendar(times, calendar, GREGORIAN)[0] if calendar == MIXED else times
+        if np.diff(dated).min() >= SHORTEST_MONTH and (count := int(np.gcd.reduce(np.diff(month)))):
             return cls(calendar, count, True, 0 if count == 12 else int(month[0]))
         if (gaps % gaps.min()).any():
             return None
@@ -122,7 +119,7 @@ def _check_statistic(field: Grid | Points, step: TimeStep, file: OpenedFile) -> 
         remedy = f"Give '{needed}' to keep it one, or 'plain-mean' for their mean, as"
     else:
         return
-    raise file.refusal(problem, remedy, "statistic")
+    raise file.refusal(f"{problem}. {remedy} {file.key('statistic')}.")
 
 
 def _has_longer_periods(field: Grid | Points, step: TimeStep) -> bool:
@@ -146,9 +143,7 @@ def _has_several_per_step(field: Grid | Points, step: TimeStep) -> bool:
     return len(rows.drop_duplicates()) < len(rows.assign(time=field.times).drop_duplicates())
 
 
-def _whole_counts(
-    times: Seconds, sites: NDArray[np.integer], step: TimeStep
-) -> NDArray[np.float64]:
+def _whole_counts(times: Seconds, sites: NDArray[np.integer], step: TimeStep) -> Floats:
     """For each value, how many its site has in a whole step; 1 if it reports at no regular rate."""
     gaps = pd.Series(times).groupby(sites).diff().replace(0, np.nan)
     usual = gaps.groupby(sites).transform("median")
@@ -168,16 +163,13 @@ def _grid_at_step(grid: Grid, step: TimeStep, file: OpenedFile, needs_all: bool)
     if step.instants or statistic == "instant":
         is_alone = np.repeat(counts == 1, counts) & step.instants
         is_kept = abs(stamps - grid.times) <= np.where(is_alone, step.seconds // 10, 0)
-        lost = np.setdiff1d(
-            times[(times > grid.times[0]) & (times < grid.times[-1])], stamps[is_kept]
-        )
-        file.warn_left_out(
-            "steps, whose states are not at the step's own time", lost, step.calendar
-        )
+        inner = times[(times > grid.times[0]) & (times < grid.times[-1])]
+        lost = np.setdiff1d(inner, stamps[is_kept])
+        file.warn_left_out("steps, whose states are not at the step's time", lost, step.calendar)
         return replace(grid[is_kept], times=stamps[is_kept])
     if counts.max() == 1:
         return replace(grid, times=times)
-    needed = np.full(len(times), float(min_count))
+    needed: Floats = np.full(len(times), float(min_count))
     if needs_all:
         needed = _whole_counts(grid.times, np.zeros(len(stamps), int), step)[starts]
     full = counts >= (needed if needs_all or min_count > 1 else _FULL_STEP * np.median(counts))
@@ -185,8 +177,8 @@ def _grid_at_step(grid: Grid, step: TimeStep, file: OpenedFile, needs_all: bool)
     times, starts, counts, needed = times[full], starts[full], counts[full], needed[full]
     combine = {"max": np.fmax, "min": np.fmin}.get(statistic, np.add)
 
-    def state(row: int) -> Values:
-        parts, count = list[Values](), np.zeros(grid.shape)
+    def state(row: int) -> Floats:
+        parts, count = list[Floats](), np.zeros(grid.shape)
         for _, states in grid[starts[row] : starts[row] + counts[row]].blocks():
             count += np.isfinite(states).sum(axis=0)
             if grid.turn:
@@ -218,38 +210,21 @@ def _points_at_step(points: Points, step: TimeStep, file: OpenedFile, needs_all:
     is_site = ~rows["platform"].isin(["", *travel.index[travel > _SITE_DEGREES]])
     position = [rows[name].mask(is_site, 0).rename(f"at_{name}") for name in ("lat", "east")]
     groups = rows.groupby(["time", "platform", *position])
-    steps = groups.agg(
-        lat=("lat", "mean"),
-        east=("east", "mean"),
-        first_east=("east", "first"),
-        first_lon=("lon", "first"),
-        value=("value", statistic),
-        count=("value", "size"),
-    )
-    step_of = groups.ngroup().to_numpy()
+    step_of, values = groups.ngroup().to_numpy(), groups["value"].agg(statistic).to_numpy()
     if points.turn and statistic == "mean":
-        counts = np.bincount(step_of)
-        steps["value"] = circular(
-            lambda terms: np.bincount(step_of, terms) / counts, points.values, points.turn
-        )
-    needed = np.full(len(steps), float(file.settings.min_count))
+        values = points.group_means(step_of)
+    mean, first = groups[["lat", "east"]].mean(), groups[["east", "lon"]].first()
+    lat, lon = mean["lat"].to_numpy(), (first["lon"] + (mean["east"] - first["east"])).to_numpy()
+    times, platforms = (mean.index.get_level_values(key).to_numpy() for key in ("time", "platform"))
+    needed = np.full(len(times), float(file.settings.min_count))
     if needs_all:
         sites = rows.groupby(["platform", *position]).ngroup().to_numpy()
         needed[step_of] = _whole_counts(points.times, sites, step)
-    steps = steps.reset_index()
-    is_kept = (steps["count"] >= needed) & steps["value"].notna()
+    is_kept = (np.bincount(step_of) >= needed) & ~np.isnan(values)
     if file.settings.min_count == 1:
-        lost = steps["time"][~is_kept].to_numpy()
+        lost = times[~is_kept]
         file.warn_left_out("steps of a site that have no whole total or mean", lost, step.calendar)
-    steps = steps[is_kept]
-    return Points(
-        steps["time"].to_numpy(),
-        steps["lat"].to_numpy(),
-        (steps["first_lon"] + (steps["east"] - steps["first_east"])).to_numpy(),
-        steps["value"].to_numpy(),
-        steps["platform"].to_numpy(object),
-        points.turn,
-    )
+    return Points(times, lat, lon, values, platforms, points.turn)[is_kept]
 
 
 def is_moving(points: Points) -> bool:
@@ -259,7 +234,7 @@ def is_moving(points: Points) -> bool:
     return bool(away.groupby(points.platforms).median().to_numpy().max() > _SITE_DEGREES)
 
 
-def site_numbers(points: Points) -> NDArray[np.intp]:
+def site_numbers(points: Points) -> Integers:
     """A number for each platform, if platforms are stations, and else for each position."""
     positions = pd.factorize(points.lat + 1j * (points.lon % 360))[0]
     if not points.platforms.all() or is_moving(points):

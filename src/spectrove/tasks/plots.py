@@ -1,11 +1,8 @@
 """A picture of where and when a contract's splits are."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from spectrove.contracts import pins
 from spectrove.contracts.contract import SPLITS, BenchmarkContract
@@ -37,19 +34,13 @@ def split_figure(contract: BenchmarkContract, context: Context) -> Figure:
         elif len(now):
             held = np.where(np.isfinite(values.isel(time=now[0])), 1, np.nan)
             where.pcolormesh(values.lon, values.lat, held, cmap=ListedColormap([colour]))
-        when.vlines(np.unique(_drawable(values.time.values)), row - 0.3, row + 0.3, colour)
+        dates = np.unique(values.time.values)
+        if dates.dtype.kind != "M":  # Matplotlib knows no model calendars, so dates become years.
+            dates = np.array([date.year + (date.dayofyr - 1) / 366 for date in dates])
+        when.vlines(dates, row - 0.3, row + 0.3, colour, label=split)
     title = "all points" if "obs" in labels["test"].dims else "at the first test time"
     where.set(xlabel="longitude", ylabel="latitude", title=title)
-    when.set_yticks(range(len(labels)), list(labels))
-    when.set_title("times")
+    when.set(yticks=range(len(labels)), yticklabels=list(labels), title="times")
     when.tick_params("x", labelrotation=25)
-    patches = [Patch(color=_SPLIT_COLOURS[split], label=split) for split in labels]
-    figure.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
-
-
-def _drawable(times: Any) -> Any:
-    """Matplotlib knows no model calendars, so their dates become years."""
-    if times.dtype.kind == "M":
-        return times
-    return [date.year + (date.dayofyr - 1) / 366 for date in np.unique(times)]

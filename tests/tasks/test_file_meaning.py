@@ -18,11 +18,10 @@ from spectrove.contracts.plan import FileSettings
 from spectrove.errors import InputError
 from spectrove.geo import calendars, cf
 from spectrove.geo.units import conversion
-from spectrove.tasks.extent import area_mean
 from spectrove.tasks.fields import circular
+from spectrove.tasks.reading import FileVariable
 from spectrove.tasks.screening import extremes
 from spectrove.tasks.time_steps import TimeStep
-from spectrove.tasks.variables import FileVariable
 
 GREGORIAN = calendars.GREGORIAN
 DAY, MONTH = TimeStep.named("day", GREGORIAN), TimeStep.named("month", GREGORIAN)
@@ -44,7 +43,7 @@ def rows(data):
 
 @pytest.fixture
 def saved(tmp_path):
-    """`saved(data, **keys)` is the `File` of a dataset or a table, read with these keys."""
+    """`saved(data, **keys)` is the `FileVariable` of a dataset or a table, read with these keys."""
 
     def save(data, target=None, cut_format=2, **keys):
         path = tmp_path / str(len(list(tmp_path.iterdir())))
@@ -210,14 +209,17 @@ def test_a_doubtful_difference_is_refused_and_a_draft_proposes_its_key(saved):
     ]:
         with pytest.raises(InputError, match=r"data\.read\.\w+\.quantity"):
             values_of(saved(data, target), units="K")
-    assert saved(called_so, absolute).proposed == {"anomalies": True}
-    assert saved(called_so, difference).proposed == {"quantity": "difference"}
-    assert saved(grid(27 + NOISE, units="degC", long_name="No anomaly"), absolute).proposed == {}
+    assert saved(called_so, absolute).proposed_settings == {"anomalies": True}
+    assert saved(called_so, difference).proposed_settings == {"quantity": "difference"}
+    assert (
+        saved(grid(27 + NOISE, units="degC", long_name="No anomaly"), absolute).proposed_settings
+        == {}
+    )
 
 
 def test_a_draft_does_not_re_base_temperatures_near_freezing_for_their_name(saved):
     warm = grid(1 + NOISE, units="degC", long_name="Temperature, anomaly-corrected")
-    assert "anomalies" not in saved(warm, saved(grid(273 + NOISE, units="K"))).proposed
+    assert "anomalies" not in saved(warm, saved(grid(273 + NOISE, units="K"))).proposed_settings
 
 
 def test_directions_are_averaged_round_the_circle(saved):
@@ -227,7 +229,7 @@ def test_directions_are_averaged_round_the_circle(saved):
     table = saved(rows(data), units="degrees", quantity="direction")
     np.testing.assert_allclose(values_of(table, DAY), np.full(36, 5))
     across = grid(np.resize([350.0, 20.0], NOISE.shape), units="Degree true")
-    index = area_mean(saved(across).field("degree", GREGORIAN, None), None)
+    index = saved(across).field("degree", GREGORIAN, None).area_mean()
     np.testing.assert_allclose(index.at(index.times), 5)
     points = saved(rows(across), units="degrees_true").field("degree", GREGORIAN, None)
     np.testing.assert_allclose(points.binned(index).at(index.times), 5)
@@ -508,8 +510,8 @@ def test_units_that_could_be_misread_are_refused(units, wanted):
 
 
 def test_an_area_mean_weighs_uneven_cells(saved):
-    index = area_mean(
-        saved(grid(NOISE).assign_coords(lon=[0.0, 1, 2, 6])).field("", GREGORIAN, None), None
+    index = (
+        saved(grid(NOISE).assign_coords(lon=[0.0, 1, 2, 6])).field("", GREGORIAN, None).area_mean()
     )
     weights = np.outer(np.cos(np.radians([0, 30, 60])), [1, 1, 2.5, 4])
     expected = (NOISE * weights).sum((1, 2)) / weights.sum()
@@ -518,12 +520,11 @@ def test_an_area_mean_weighs_uneven_cells(saved):
 
 SAME_BITS = """
 import hashlib, numpy as np
-from spectrove.tasks.extent import area_mean
 from spectrove.tasks.fields import Grid
 states = np.random.default_rng(0).random((20, 721, 9)) * 360
 for turn in (0, 360):
     axes = np.arange(20), np.linspace(-89.9, 89.9, 721), np.arange(9.0)
-    index = area_mean(Grid(*axes, states.__getitem__, turn), None)
+    index = Grid(*axes, states.__getitem__, turn).area_mean()
     print(hashlib.sha256(index.at(index.times).tobytes()).hexdigest())
 """
 

@@ -1,30 +1,23 @@
 """Optimal interpolation: a background, corrected by the observations' departures from it."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
+from spectrove.array_types import Floats
 from spectrove.baselines.interface import Model, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.splitters import CausalSettings
 from spectrove.contracts.terms import Positive
 from spectrove.geo.calendars import DAY, Seconds
 from spectrove.geo.regridding import to_points
-from spectrove.geo.sphere import Floats, cartesian
-from spectrove.tasks.baselines.field_split import FieldModel, FieldSplit, is_linear
-from spectrove.tasks.baselines.training_statistics import SEASONAL_SETTINGS, SeasonalBaseline
-from spectrove.tasks.climatology import SeasonalMeans
-from spectrove.tasks.fields import Grid, Points, Values
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-Background = Callable[[Seconds], Values]
+from spectrove.geo.sphere import cartesian
+from spectrove.tasks.baselines.base import FieldSplit, SeasonalBaseline, is_linear
+from spectrove.tasks.fields import Grid, Points
+from spectrove.tasks.seasonal_means import SeasonalMeans
 
 _REACH = 3
 _TILE = 4096
@@ -51,34 +44,26 @@ class OptimalInterpolation(SeasonalBaseline, frozen=True, kw_only=True):
         return "observed" in contract.features and is_linear(contract)
 
     def fit(self, training: Training) -> Model:
-        contract = training.contract
+        contract, has_prior = training.contract, "prior" in training.contract.features
         if self.background == "zero":
-            self.refuse_unused(contract, "with a background of zero", *SEASONAL_SETTINGS)
-        has_prior = "prior" in contract.features
-        splitter = contract.splitter
-        cuts_time = isinstance(splitter, CausalSettings) or getattr(
-            splitter, "temporal_block_days", None
-        )
-        usual = "climatology" if cuts_time else "mean"
+            self.refuse_unused(contract, "with a background of zero")
+        if not (self.length_km or contract.correlation_km):
+            raise UnsuitedError("Optimal interpolation needs length_km or correlation_km. Set one.")
+        if self.background == "prior" and not has_prior:
+            raise UnsuitedError(f"The task {contract.task} has no prior. Set another background.")
+        keys = ("train_end", "temporal_block_days")
+        cuts_time = any(getattr(contract.splitter, key, None) is not None for key in keys)
+        usual = "prior" if has_prior else "climatology" if cuts_time else "mean"
+        days = (contract.correlation_days or 0) / math.sqrt(2)
         complete = msgspec.structs.replace(
             self,
             length_km=self.length_km or (contract.correlation_km or 0) / math.sqrt(2),
-            time_days=(contract.correlation_days or 0) / math.sqrt(2)
-            if self.time_days is None
-            else self.time_days,
-            background=self.background or ("prior" if has_prior else usual),
+            time_days=days if self.time_days is None else self.time_days,
+            background=self.background or usual,
         )
-        if not complete.length_km:
-            raise UnsuitedError(
-                "Optimal interpolation needs length_km, or correlation_km. Set one."
-            )
-        if complete.background == "prior" and not has_prior:
-            raise UnsuitedError(
-                f"The task {contract.task} has no prior. Choose another background."
-            )
-        return FieldModel(contract, partial(complete._predict, self.means(training)))
+        return SeasonalBaseline.fit(complete, training)
 
-    def _background(self, means: SeasonalMeans, split: FieldSplit, times: Seconds) -> Values:
+    def _background(self, means: SeasonalMeans, split: FieldSplit, times: Seconds) -> Floats:
         """(times, lat, lon), with a single cell where it is the same everywhere."""
         if self.background == "zero":
             return np.zeros((len(times), 1, 1))
@@ -90,34 +75,30 @@ class OptimalInterpolation(SeasonalBaseline, frozen=True, kw_only=True):
         starts = prior.times[np.searchsorted(prior.times, times, "right") - 1]
         return means.at(times) + np.nan_to_num(prior.at(starts) - means.at(starts))
 
-    def _predict(self, means: SeasonalMeans, split: FieldSplit) -> "xr.Dataset":
-        background = partial(self._background, means, split)
-        if split.is_gridded:
-            return split.predictions(self._states(background, split))
-        assert isinstance(split.observed, Points)
-        departures = split.observed.values - background(split.observed.times)[:, 0, 0]
-        targets = self._scaled(split.lat, split.lon, split.times - split.times[0])
-        found = self._estimate(replace(split.observed, values=departures), split.times[0], targets)
-        return split.predictions(background(split.times)[:, 0, 0] + found)
-
-    def _states(self, background: Background, split: FieldSplit) -> Iterator[Values]:
+    def blocks(self, means: SeasonalMeans, split: FieldSplit) -> Iterator[Floats]:
+        background, observed = partial(self._background, means, split), split.observed
+        if isinstance(observed, Points) and not split.is_gridded:
+            departures = observed.with_values(observed.values - background(observed.times)[:, 0, 0])
+            targets = self._scaled(split.lat, split.lon, split.times - split.times[0])
+            found = self._estimate(departures, split.times[0], targets)
+            yield background(split.times)[:, 0, 0] + found
+            return
         rows, columns = np.nonzero(split.domain)
         targets = self._scaled(split.lat[rows], split.lon[columns], np.zeros(len(rows)))
         known: dict[int, Points] = {}
         for time in split.times:
-            known = {
-                usable: known[usable] if usable in known else _departures(split, background, usable)
-                for usable in self._usable_times(split, time).tolist()
-            }
-            state = split.everywhere(background(np.array([time]))[0]).copy()
-            state[rows, columns] += self._estimate(Points.joined(known.values()), time, targets)
+            usable = self._usable_times(split, time).tolist()
+            for new in set(usable) - known.keys():
+                known[new] = _departures(split, new, background(np.array([new]))[0])
+            known = {kept: known[kept] for kept in usable}
+            state = split.everywhere(background(np.array([time]))).copy()
+            state[0, rows, columns] += self._estimate(Points.joined(known.values()), time, targets)
             yield state
 
     def _usable_times(self, split: FieldSplit, time: int) -> Seconds:
         """An analysis sees no later observation, and a reanalysis only those of its window."""
-        times: Seconds = split.times.compress(
-            abs(split.times - time) <= _REACH * (self.time_days or 0) * DAY
-        )
+        reach = _REACH * (self.time_days or 0) * DAY
+        times: Seconds = split.times.compress(abs(split.times - time) <= reach)
         if "window" in split.view:
             window = partial(np.searchsorted, split.view["window"].read(), side="right")
             return times.compress(window(times) == window(time))
@@ -157,10 +138,9 @@ class OptimalInterpolation(SeasonalBaseline, frozen=True, kw_only=True):
         return found
 
 
-def _departures(split: FieldSplit, background: Background, time: int) -> Points:
-    """The observations of one time less the background, where that can be interpolated."""
+def _departures(split: FieldSplit, time: int, state: Floats) -> Points:
+    """The observations of one time less the background `state`, where that can be interpolated."""
     times, observed = np.array([time]), split.observed
-    [state] = background(times)
     if isinstance(observed, Grid):
         return observed.points(times, observed.at(times) - state)
     points = observed.at(time)
