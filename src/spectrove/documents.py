@@ -4,7 +4,8 @@ import functools
 import hashlib
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,6 +18,16 @@ T = TypeVar("T")
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 2_000_000
+
+# By how msgspec's message begins. The faulty value takes the place of the braces.
+_REMEDIES = {
+    r"Expected .*got `null`$": ". Give it a value, or remove the key.",
+    r"Expected `str( \| null)?`, got `(int|float|bool)`": ". Put it in quotes.",
+    r"Expected `array( \| null)?`, got `(int|float|str)`": (
+        ". Give a list, in square brackets: [{!s:.80}]."
+    ),
+    "Expected": ". Change the value {!s:.80}.",
+}
 
 
 class Document(
@@ -52,8 +63,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
+    """Quotes whatever text `_Loader` would read as a number."""
 
 
 # YAML 1.1 reads 1e-5 as text. Dates stay text, as they are in JSON and in any calendar.
@@ -114,97 +124,59 @@ def convert(document: object, kind: type[T], origin: str) -> T:
     try:
         return msgspec.convert(document, kind, strict=False)
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$")
-        key = place.strip(".`")
-        if odd := re.fullmatch(r"Invalid enum value '(.*)' - at `key` in `\$(.*)`", problem):
-            problem, place, key = f"Object contains unknown field `{odd[1]}`", odd[2], odd[2]
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
-            key = f"{key}.{unknown[1]}".lstrip(".")
-            problem = f"unknown key. {suggest(unknown[1], _keys(kind, place))}"
-            if len(places := _places_of(unknown[1], kind)) == 1:
-                problem += f" A key of this name belongs at {places.pop()}."
-        elif absent := re.fullmatch(r"Object missing required field `(.*)`", problem):
-            key, problem = f"{key}.{absent[1]}".lstrip("."), "this key is missing. Add it."
-        elif problem.startswith("Invalid enum value"):
-            value = str(_value_at(document, key))
-            problem = f"{value!r} is unknown. {suggest(value, _keys(kind, place))}"
-        elif " - at `key` in `$" in problem:
-            key = problem.partition("`$")[2].strip(".`")
-            problem = "a key reads as a number or as true or false. Put it in quotes."
-        elif problem.startswith("Expected"):
-            problem = f"{problem}. {_remedy(problem, _value_at(document, key))}"
-        raise InputError(": ".join(filter(None, [origin, key, problem]))) from error
+        key, problem = _explained(str(error), document, kind)
+        raise InputError(": ".join(filter(None, [origin, key.lstrip("."), problem]))) from error
 
 
-def _remedy(problem: str, value: object) -> str:
-    if problem.endswith("got `null`"):
-        return "Give it a value, or remove the key."
-    if re.match(r"Expected `str( \| null)?`, got `(int|float|bool)`", problem):
-        return "Put it in quotes."
-    if re.match(r"Expected `array( \| null)?`, got `(int|float|str)`", problem):
-        return f"Give a list, in square brackets: [{value!s:.80}]."
-    return f"Change the value {value!s:.80}."
+def _explained(message: str, document: Any, kind: type) -> tuple[str, str]:
+    """From msgspec's message, the path of the faulty key, and the problem with its remedy."""
+    from msgspec.inspect import type_info
+
+    problem, is_in_key, path = [*re.split(r" - at (`key` in )?`\$(.*)`$", message), "", ""][:3]
+    value = document
+    for step in re.findall(r"[^.\[\]]+", path.partition("[...]")[0]):
+        with suppress(LookupError, TypeError, ValueError):
+            value = value[int(step) if isinstance(value, list) else step]
+    names = set(_names(type_info(kind), ""))
+    allowed = {name for at, name, _ in names if at == re.sub(r"\[\d+\]", "[]", path)}
+    quoted = re.split("[`']", problem, maxsplit=1)[-1][:-1]
+    if "unknown field" in problem or (is_in_key and problem.startswith("Invalid enum")):
+        places = [f"{at}.{name}" for at, name, is_key in names if is_key and name == quoted]
+        places = [place[1:].replace("[...]", ".NAME") for place in places if "[]" not in place]
+        hint = f" A key of this name belongs at {places[0]}." if len(places) == 1 else ""
+        return f"{path}.{quoted}", f"unknown key. {suggest(quoted, allowed)}{hint}"
+    if problem.startswith("Object missing required field"):
+        return f"{path}.{quoted}", "this key is missing. Add it."
+    if problem.startswith("Invalid enum value"):
+        word = problem.removeprefix("Invalid enum value ").strip("'")
+        return path, f"{word!r} is unknown. {suggest(word, allowed)}"
+    if is_in_key:
+        return path, "a key reads as a number or as true or false. Put it in quotes."
+    remedies = (remedy for pattern, remedy in _REMEDIES.items() if re.match(pattern, problem))
+    return path, problem + next(remedies, "").format(value)
 
 
-def _steps(path: str) -> list[str]:
-    return re.findall(r"\[\.\.\.\]|[^.\[\]`]+", path)
+def _names(kind: Any, path: str) -> Iterator[tuple[str, str, bool]]:
+    """Each key and literal value in a type: its path, itself, and whether it is a key."""
+    from msgspec import inspect
 
-
-def _value_at(document: Any, path: str) -> object:
-    for step in _steps(path):
-        if isinstance(document, dict) and step in document:
-            document = document[step]
-        elif isinstance(document, list) and step.isdigit():
-            document = document[int(step)]
-        else:
-            break
-    return document
-
-
-def _keys(kind: type, path: str) -> set[str]:
-    """The keys, or the literal values, that `kind` allows at `path`."""
-    import msgspec.inspect as types
-
-    def allowed(at: types.Type, steps: list[str]) -> set[str]:
-        match at:
-            case types.UnionType():
-                return {key for option in at.types for key in allowed(option, steps)}
-            case types.Metadata():
-                return allowed(at.type, steps)
-            case types.LiteralType():
-                return set(map(str, at.values))
-            case types.DictType() if not steps:
-                return allowed(at.key_type, steps)
-            case types.DictType():
-                return allowed(at.value_type, steps[1:])
-            case types.CollectionType():
-                return allowed(at.item_type, steps[1:])
-            case types.StructType():
-                fields = {field.encode_name: field.type for field in at.fields}
-                if not steps:
-                    return set(fields)
-                return allowed(fields[steps[0]], steps[1:]) if steps[0] in fields else set()
-        return set()
-
-    return allowed(types.type_info(kind), _steps(path))
-
-
-def _places_of(name: str, kind: type) -> set[str]:
-    """The paths at which `kind` allows a key called `name`."""
-    import msgspec.inspect as types
-
-    def places(at: types.Type, path: str) -> set[str]:
-        match at:
-            case types.UnionType():
-                return {place for option in at.types for place in places(option, path)}
-            case types.DictType():
-                return places(at.value_type, f"{path}NAME.")
-            case types.StructType() if path.count(".") < MAX_DEPTH:
-                found = {path + name for field in at.fields if field.encode_name == name}
-                return found.union(*(places(f.type, f"{path}{f.encode_name}.") for f in at.fields))
-        return set()
-
-    return places(types.type_info(kind), "")
+    match kind:
+        case inspect.UnionType():
+            for option in kind.types:
+                yield from _names(option, path)
+        case inspect.Metadata():
+            yield from _names(kind.type, path)
+        case inspect.LiteralType():
+            yield from ((path, str(value), False) for value in kind.values)
+        case inspect.DictType():
+            yield from _names(kind.key_type, path)
+            yield from _names(kind.value_type, f"{path}[...]")
+        case inspect.CollectionType():
+            yield from _names(kind.item_type, f"{path}[]")
+        case inspect.StructType() if path.count(".") < MAX_DEPTH:
+            for field in kind.fields:
+                yield path, field.encode_name, True
+                yield from _names(field.type, f"{path}.{field.encode_name}")
 
 
 _fields = functools.cache(msgspec.structs.fields)
@@ -248,14 +220,6 @@ def content_hash(document: object) -> str:
     >>> content_hash({"a": 1.0, "b": 2}) == content_hash({"b": 2, "a": 1})
     True
     """
-    canonical = _with_whole_numbers(msgspec.to_builtins(stated(document)))
-    text = json.dumps(canonical, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _with_whole_numbers(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _with_whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_with_whole_numbers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    text = json.dumps(msgspec.to_builtins(stated(document)), sort_keys=True)
+    whole = json.loads(text, parse_float=lambda x: int(f) if (f := float(x)).is_integer() else f)
+    return hashlib.sha256(json.dumps(whole, separators=(",", ":")).encode()).hexdigest()

@@ -120,10 +120,10 @@ def test_a_server_may_fail_once(name, web):  # noqa: F811
 
 READ = """
 import sys
-from spectrove.contracts.plan import Reading
+from spectrove.contracts.plan import FileSettings
 from spectrove.io.file_hash import file_hash
-from spectrove.tasks.reading import File
-files = [File(url, "target", Reading(), "x") for url in sys.argv[1:]]
+from spectrove.tasks.variables import FileVariable
+files = [FileVariable(url, "target", FileSettings(), "x") for url in sys.argv[1:]]
 for file in files:
     field = file.field("", file.calendar, None)
     print(file_hash(file.url), field.at(field.times).sum())

@@ -130,6 +130,7 @@ def test_nothing_is_printed_at_exit_after_a_refused_chunk(tmp_path):
     (tmp_path / "a.zarr/n/c/0").unlink()
     script = (
         "from spectrove.io.foreign_zarr import *\n"
+        "from spectrove.io.array_checks import UnwrittenError\n"
         "try: open_zarr(Root.at('a.zarr')).load()\n"
         "except UnwrittenError: print('refused')"
     )

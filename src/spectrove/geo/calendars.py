@@ -20,7 +20,6 @@ MIXED = "standard"
 """Julian until 4 October 1582, and Gregorian from the next day, the 15th."""
 _REFORM = -141427 * DAY
 _ROUND_TIMES = (HOUR, 1800, 900, 600, 300, 60)
-_SYNONYMS = {"gregorian": MIXED, "365_day": "noleap", "366_day": "all_leap"}
 _DATE = re.compile(r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d))?)?Z?)?)?)?")
 
 
@@ -28,7 +27,6 @@ def calendar_of(times: ArrayLike) -> str:
     """The calendar of NumPy or cftime dates. Since 1582, the standard one is the Gregorian."""
     dated = np.asarray(times)
     calendar: str = getattr(next(dated.flat, None), "calendar", GREGORIAN)
-    calendar = _SYNONYMS.get(calendar, calendar)
     return GREGORIAN if calendar == MIXED and seconds([dated.min()]) >= _REFORM else calendar
 
 

@@ -4,8 +4,7 @@ import re
 import warnings
 import weakref
 from collections.abc import Collection, Hashable, Mapping
-from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
 
 import numpy as np
 import xarray as xr
@@ -16,12 +15,11 @@ from spectrove.geo import calendars
 from spectrove.geo.calendars import CLOCK_TOLERANCE, DAY, Seconds, clock_errors, seconds
 from spectrove.geo.coordinate_names import NAMES, STANDARD_NAMES
 from spectrove.geo.decoding import decoded, open_netcdf
+from spectrove.io import cells
 from spectrove.io.addresses import Location, public_url
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable
 from spectrove.io.roots import Root
-
-if TYPE_CHECKING:
-    from spectrove.io.tables import Table
+from spectrove.io.tables import Table, file_table, name_key
 
 CoordinateNames = Mapping[str, Hashable]
 """A dataset's own name for each of our coordinates."""
@@ -68,8 +66,6 @@ def open_dataset(
 def _read_points(
     file: LocalFile, date_format: str | None, numeric: Collection[str], gaps: str
 ) -> xr.Dataset:
-    from spectrove.io.tables import file_table
-
     table = file_table(file, [NAMES["lat"], NAMES["lon"]])
     ours = {table.find(*NAMES[name]): name for name in ("lat", "lon", "time", "platform_id")}
     ours |= {table.find(name): name for name in numeric}
@@ -77,34 +73,31 @@ def _read_points(
     def column(name: str) -> NDArray[np.generic]:
         if ours.get(name) == "time":
             return _read_times(table, name, date_format)
-        if name in ours and ours[name] != "platform_id":
-            try:
-                return table.numbers(name, gaps if ours[name] in numeric else "")
-            except InputError as error:
-                if ours[name] not in numeric:
-                    raise
+        try:
+            if ours.get(name) != "platform_id":
+                return table.numbers(name, gaps if ours.get(name) in numeric else "")
+        except InputError as error:
+            if ours.get(name) in numeric:
                 remedy = "If it marks a gap, list it under 'missing' in the contract's data.read."
                 raise InputError(f"{error} {remedy}") from error
-        if name not in ours:
-            with suppress(InputError):
-                return table.numbers(name)
+            if name in ours:
+                raise
         return np.array(table.text(name), object)
 
-    repeated = [name for name in table.names if name not in ours and table.is_repeated(name)]
+    keys = list(map(name_key, table.names))
+    repeated = [name for name in table.names if name not in ours and keys.count(name_key(name)) > 1]
     names = [name for name in table.names if name and name not in repeated]
     dataset = xr.Dataset({ours.get(name, name): ("obs", column(name)) for name in names})
     dataset.encoding["repeated_columns"] = repeated
     return dataset
 
 
-def _read_times(table: "Table", name: str, date_format: str | None) -> NDArray[np.datetime64]:
+def _read_times(table: Table, name: str, date_format: str | None) -> NDArray[np.datetime64]:
     """A spreadsheet often keeps the date and the time of day in two columns."""
-    from spectrove.io.cells import times
-
     day = table.find("date", "day")
     if day in (None, name) or not any(map(_CLOCK.match, clock := table.text(name))):
         return table.times(name, date_format)
-    of_day = times([f"1970-01-01 {cell}" if cell else "" for cell in clock], table.place, "mixed")
+    of_day = cells.times([cell and f"1970-01-01 {cell}" for cell in clock], table.place, "mixed")
     return table.times(str(day), date_format) + (of_day - np.datetime64("1970-01-01"))
 
 
@@ -322,8 +315,7 @@ def _eastward(lon: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np
 
 def _as_slice(order: NDArray[np.intp]) -> slice | NDArray[np.intp]:
     """Files are read much faster by slices than by lists."""
-    if (order == np.arange(len(order))).all():
-        return slice(len(order))
-    return (
-        slice(len(order) - 1, None, -1) if (order[::-1] == np.arange(len(order))).all() else order
-    )
+    for part in (slice(len(order)), slice(len(order) - 1, None, -1)):
+        if (order == np.arange(len(order))[part]).all():
+            return part
+    return order

@@ -15,8 +15,8 @@ from xarray.coding.common import lazy_elemwise_func, unpack_for_decoding
 
 from spectrove.errors import InputError, require
 from spectrove.geo import calendars
+from spectrove.io.array_checks import NETCDF_FILLS
 from spectrove.io.files import LocalFile
-from spectrove.io.fills import NETCDF_FILLS
 
 _SINCE = re.compile(r"\s*(day|hour|minute|second)s? +since ", re.I)
 _SECONDS = {"day": calendars.DAY, "hour": calendars.HOUR, "minute": 60, "second": 1}
@@ -155,16 +155,13 @@ def valid_range(variable: xr.Variable) -> NDArray[np.floating[Any]]:
 
 
 def _stored_type(variable: xr.Variable) -> np.dtype[Any]:
-    stored: np.dtype[Any] = np.dtype(variable.encoding.get("dtype", variable.dtype))
-    return stored
+    return np.result_type(variable.encoding.get("dtype", variable.dtype))
 
 
 def _unpacked(stored: float, variable: xr.Variable) -> NDArray[Any]:
     """A stored number, scaled in xarray's own steps so that it compares equal to the data."""
     with np.errstate(over="ignore"):
-        values = np.array(stored).astype(
-            variable.dtype if variable.dtype.kind == "f" else np.float64
-        )
+        values = np.array(stored).astype(variable.dtype if variable.dtype.kind == "f" else float)
         values *= variable.encoding.get("scale_factor", 1)
         values += variable.encoding.get("add_offset", 0)
     return values

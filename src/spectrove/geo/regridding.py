@@ -4,8 +4,6 @@ Axes ascend, and longitudes may follow any convention. A value is NaN where any 
 is, and off the grid.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,19 +15,13 @@ DEGREES = 1e-4
 _COARSER = 1.5
 
 
-@dataclass(frozen=True)
 class _Stencil:
-    """Each output along an axis is the sum over terms of `weights` times the values at `places`."""
+    """Weighted sums along an axis of `size` values. `places` and `weights` are (term, output)."""
 
-    places: Integers
-    """(term, output)."""
-    weights: Floats
-
-    @classmethod
-    def of(cls, places: Integers, weights: Floats, size: int) -> "_Stencil":
-        """Terms of no weight repeat the heaviest one, so that a NaN beside it spoils nothing."""
+    def __init__(self, places: Integers, weights: Floats, size: int) -> None:
+        # Terms of no weight repeat the heaviest one, so that a NaN beside it spoils nothing.
         heaviest = np.take_along_axis(places, np.nan_to_num(weights).argmax(0)[None], 0)
-        return cls(np.where(weights > 0, places, heaviest) % size, weights)
+        self.places, self.weights = np.where(weights > 0, places, heaviest) % size, weights
 
     def along(self, values: Floats, axis: int) -> Floats:
         weights = self.weights.reshape(*self.weights.shape, *[1] * (-1 - axis))
@@ -56,7 +48,7 @@ def _linear(axis: Floats, at: Floats, size: int) -> _Stencil:
     place = np.where(abs(axis[np.rint(place).astype(int)] - at) <= DEGREES, np.rint(place), place)
     below = place.astype(np.intp)
     share = np.where((at < axis[0] - DEGREES) | (at > axis[-1] + DEGREES), np.nan, place - below)
-    return _Stencil.of(np.array([below, below + 1]), np.array([1 - share, share]), size)
+    return _Stencil(np.array([below, below + 1]), np.array([1 - share, share]), size)
 
 
 def _edges(axis: Floats) -> Floats:
@@ -73,10 +65,10 @@ def _mean(edges: Floats, low: Floats, high: Floats, size: int) -> _Stencil:
     overlaps = np.minimum(stops, high) - np.maximum(starts, low)
     overlaps[overlaps <= DEGREES] = 0
     is_covered = (low >= edges[0] - DEGREES) & (high <= edges[-1] + DEGREES)
-    return _Stencil.of(places, overlaps / np.where(is_covered, overlaps.sum(0), np.nan), size)
+    return _Stencil(places, overlaps / np.where(is_covered, overlaps.sum(0), np.nan), size)
 
 
-def _stencil(axis: Floats, to: Floats, *, is_longitude: bool) -> _Stencil:
+def _stencil(axis: Floats, to: Floats, *, is_longitude: bool = False) -> _Stencil:
     source, at = _unwrapped(axis, to) if is_longitude else (axis, to)
     if not 0 < _COARSER * _spacing(axis) <= _spacing(to):
         return _linear(source, at, len(axis))
@@ -84,22 +76,34 @@ def _stencil(axis: Floats, to: Floats, *, is_longitude: bool) -> _Stencil:
     return _mean(_edges(source), boxes[:-1] + at - to, boxes[1:] + at - to, len(axis))
 
 
-@dataclass(frozen=True)
 class ToGrid:
-    stencils: tuple[_Stencil, _Stencil] | None
-    """None between equal grids."""
+    """Takes the mean over each cell of a coarser grid, and else interpolates bilinearly."""
+
+    def __init__(
+        self, lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike
+    ) -> None:
+        y, x, to_y, to_x = (np.asarray(axis, float) for axis in (lat, lon, to_lat, to_lon))
+        is_same = (y.shape, x.shape) == (to_y.shape, to_x.shape) and (
+            y.size == x.size == 1  # One cell is an index of an area.
+            or max(abs(y - to_y).max(), abs((x - to_x + 180) % 360 - 180).max()) <= DEGREES
+        )
+        self.stencils = () if is_same else (_stencil(y, to_y), _stencil(x, to_x, is_longitude=True))
 
     def __call__(self, values: Floats) -> Floats:
         """(..., lat, lon) on the other grid."""
-        if self.stencils is None:
+        if not self.stencils:
             return values
         return self.stencils[1].along(self.stencils[0].along(values, -2), -1)
 
 
-@dataclass(frozen=True)
 class ToPoints:
-    lat: _Stencil
-    lon: _Stencil
+    """Interpolates a grid bilinearly."""
+
+    def __init__(
+        self, lat: ArrayLike, lon: ArrayLike, at_lat: ArrayLike, at_lon: ArrayLike
+    ) -> None:
+        y, x, at_y, at_x = (np.asarray(axis, float) for axis in (lat, lon, at_lat, at_lon))
+        self.lat, self.lon = _linear(y, at_y, len(y)), _linear(*_unwrapped(x, at_x), len(x))
 
     def __call__(self, values: Floats) -> Floats:
         """(..., lat, lon) at every point."""
@@ -114,22 +118,6 @@ class ToPoints:
         return np.asarray(np.einsum("abp...,abp->...p", corners, weights))
 
 
-def to_grid(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> ToGrid:
-    """The mean over each cell of a coarser grid, and else bilinear interpolation."""
-    y, x, to_y, to_x = (np.asarray(axis, float) for axis in (lat, lon, to_lat, to_lon))
-    if (y.shape, x.shape) == (to_y.shape, to_x.shape):
-        apart = max(abs(y - to_y).max(), abs((x - to_x + 180) % 360 - 180).max())
-        if apart <= DEGREES or y.size == x.size == 1:  # One cell is an index of an area.
-            return ToGrid(None)
-    return ToGrid((_stencil(y, to_y, is_longitude=False), _stencil(x, to_x, is_longitude=True)))
-
-
-def to_points(lat: ArrayLike, lon: ArrayLike, at_lat: ArrayLike, at_lon: ArrayLike) -> ToPoints:
-    """Bilinear interpolation."""
-    y, x, at_y, at_x = (np.asarray(axis, float) for axis in (lat, lon, at_lat, at_lon))
-    return ToPoints(_linear(y, at_y, len(y)), _linear(*_unwrapped(x, at_x), len(x)))
-
-
 def area_weights(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
     """The factors of a cell's area along each axis: cos(latitude), and spacings that vary."""
 
@@ -138,3 +126,8 @@ def area_weights(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
         return np.ones(len(axis)) if is_even else np.diff(_edges(axis))
 
     return np.cos(np.radians(lat)).clip(0) * widths(lat), widths(lon)
+
+
+# mypy: implicit-reexport
+from spectrove.geo.regridding import ToGrid as to_grid  # forward # noqa
+from spectrove.geo.regridding import ToPoints as to_points  # forward # noqa

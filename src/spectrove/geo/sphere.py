@@ -3,9 +3,11 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from spectrove.array_types import Floats, Integers
+
+# mypy: implicit-reexport
 
 RADIUS_KM = 6371.0
 KM_PER_DEGREE = math.radians(RADIUS_KM)
@@ -41,7 +43,7 @@ def eastings(lon: Floats) -> Floats:
     return np.asarray(lon - west - 360 * np.floor((lon - west) / 360))
 
 
-def block_numbers(lat: Floats, lon: Floats, km: float) -> NDArray[np.intp]:
+def block_numbers(lat: Floats, lon: Floats, km: float) -> Integers:
     """Each place's block: bands of latitude, cut into sectors that are `km` wide where narrowest.
 
     `lat` and `lon` broadcast. The blocks start at the places' southern and western edges.

@@ -1,11 +1,8 @@
-"""The cells of a table: columns of text, and the numbers and dates that people write in them.
-
-Whatever could mean two things is refused.
-"""
+"""Reading the numbers and dates that people write in a table. An ambiguous one is refused."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError
-from spectrove.io.spool import Spool
 
 CellName = Callable[[int], str]
 """Names the cell in a given row."""
@@ -23,7 +19,6 @@ DecimalMark = Literal[".", ",", ""]
 
 PIECE_ROWS = 1 << 14
 
-_BETWEEN_CELLS = "\r"
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
 _TIDY = str.maketrans({"−": "-", "’": "'"})
 _NO_MARKS = re.compile("[^.,]+")
@@ -49,28 +44,6 @@ class Texts(Sequence[str]):
         return self.piece(row - row % PIECE_ROWS)[row % PIECE_ROWS]
 
 
-class TextColumns:
-    """A table's cells, which hold no carriage return, without a Python object for each."""
-
-    def __init__(self, width: int) -> None:
-        self._spool = Spool(np.uint8)
-        self._pieces: list[list[slice]] = [[] for _ in range(width)]
-
-    def extend(self, columns: Iterable[Iterable[str]]) -> None:
-        """Add the cells of `PIECE_ROWS` rows, or of the last few."""
-        for cells, pieces in zip(columns, self._pieces, strict=True):
-            content = _BETWEEN_CELLS.join(cells).encode()
-            pieces.append(slice(len(self._spool), len(self._spool) + len(content)))
-            self._spool.append(np.frombuffer(content, np.uint8))
-
-    def column(self, index: int, rows: int) -> Texts:
-        def piece(row: int) -> list[str]:
-            content = self._spool[self._pieces[index][row // PIECE_ROWS]]
-            return content.tobytes().decode().split(_BETWEEN_CELLS)
-
-        return Texts(rows, piece)
-
-
 def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*"
     return re.compile(rf"[-+]?((?=[{mark}]?\d)({whole})([{mark}]\d*)?(e[-+]?\d+)?|inf(inity)?)")
@@ -84,6 +57,14 @@ def _tidy(cell: str) -> str:
     return (cell if cell.isascii() else normalize("NFKC", cell).translate(_TIDY)).strip().lower()
 
 
+def _while_numbers(cells: Sequence[str], mark: str) -> Iterator[float]:
+    """The numbers with this decimal mark, up to the first cell that is none."""
+    for cell in map(_tidy, cells):
+        if cell not in _MISSING and not _NUMBER[mark].fullmatch(cell):
+            return
+        yield np.nan if cell in _MISSING else float(cell.translate(_TO_PLAIN[mark]))
+
+
 def numbers(cells: Sequence[str], place: CellName, usual_mark: DecimalMark) -> NDArray[np.float64]:
     """A column's numbers, with NaN for missing ones.
 
@@ -93,37 +74,23 @@ def numbers(cells: Sequence[str], place: CellName, usual_mark: DecimalMark) -> N
     if usual_mark == ".":
         with suppress(ValueError):
             return np.fromiter(map(float, cells), np.float64, len(cells))
-    readings = {mark: np.full(len(cells), np.nan) for mark in _NUMBER}
-    first_with: dict[str, int] = {}
-    for row, cell in enumerate(map(_tidy, cells)):
-        if cell in _MISSING:
-            continue
-        first_with.setdefault(_NO_MARKS.sub("", cell), row)
-        for mark in list(readings):
-            if _NUMBER[mark].fullmatch(cell):
-                readings[mark][row] = float(cell.translate(_TO_PLAIN[mark]))
-            else:
-                del readings[mark]
-        if not readings:
-            break
-
-    def other_mark(row: int) -> InputError:
-        return InputError(
-            f"{place(row)}: {cells[row]!r} has another decimal mark than the cells above it. Use "
-            "a point throughout, and no thousands separators."
+    readings = {mark: np.fromiter(_while_numbers(cells, mark), np.float64) for mark in _NUMBER}
+    row = max(map(len, readings.values()))  # The first cell that fits neither mark.
+    if row == len(cells):
+        # Among cells such as 0,512, one such as 1.234 is a thousand only if another shows grouping.
+        marks = [_NO_MARKS.sub("", cell) for cell in cells]
+        if set(marks) - {""} == {".", ","}:
+            row = max(marks.index("."), marks.index(","))
+    if row < len(cells):
+        problem = (
+            "has another decimal mark than the cells above it. Use a point throughout, and no "
+            "thousands separators."
+            if any(pattern.fullmatch(_tidy(cells[row])) for pattern in _NUMBER.values())
+            else "is not a number. Leave just the number in the cell, or delete the row if it "
+            "holds units or a note."
         )
-
-    if not readings:
-        if any(pattern.fullmatch(_tidy(cells[row])) for pattern in _NUMBER.values()):
-            raise other_mark(row)
-        raise InputError(
-            f"{place(row)}: {cells[row][:60]!r} is not a number. Leave just the number in the "
-            "cell, or delete the row if it holds units or a note."
-        )
-    # Among cells such as 0,512, one such as 1.234 is a thousand only if another shows grouping.
-    if first_with.keys() - {""} == {".", ","}:
-        raise other_mark(max(first_with["."], first_with[","]))
-    values, *others = readings.values()
+        raise InputError(f"{place(row)}: {cells[row][:60]!r} {problem}")
+    values, *others = (reading for reading in readings.values() if len(reading) == len(cells))
     if not others or np.array_equal(values, others[0], equal_nan=True):
         return values
     row = int(np.argmax((values != others[0]) & ~np.isnan(values)))

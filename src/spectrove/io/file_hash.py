@@ -1,8 +1,8 @@
 """The hash of a user's file or folder, which is the same wherever it lies."""
 
 import hashlib
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 
 from spectrove.documents import content_hash
 from spectrove.errors import ListingError, MissingError
@@ -12,7 +12,6 @@ from spectrove.io.roots import Root, file_at, in_parallel
 from spectrove.progress import progress
 
 _PIECE_BYTES = 4 << 20
-_ZARR_METADATA = {2: (".zmetadata", ".zgroup", ".zarray", ".zattrs"), 3: ("zarr.json",)}
 
 
 def file_hash(url: Location, storage_options: StorageOptions = None) -> str:
@@ -30,18 +29,18 @@ def _folder_hash(folder: Root) -> str:
     try:
         keys, is_listed = folder.keys(), True
     except ListingError:
-        keys, is_listed = list(_possible_zarr_keys(folder)), False
+        from spectrove.io.foreign_zarr import possible_keys
+
+        with readable(folder.url, "Zarr"):
+            keys, is_listed = list(possible_keys(folder)), False
     if not keys:
         raise MissingError(f"{folder} holds no files. Check the address.")
 
     def hash_if_present(key: str) -> str | None:
         advance(1)
-        try:
+        with suppress(*[] if is_listed else [MissingError]):
             return _sha256(folder, key, lambda _: None)
-        except MissingError:
-            if is_listed:
-                raise
-            return None
+        return None
 
     with progress("hashing", len(keys), "file") as advance:
         hashes = zip(keys, in_parallel(hash_if_present, keys, folder), strict=True)
@@ -55,22 +54,3 @@ def _sha256(folder: Root, key: str, advance: Callable[[int], object]) -> str:
             digest.update(piece)
             advance(len(piece) >> 20)
     return digest.hexdigest()
-
-
-def _possible_zarr_keys(store: Root) -> Iterator[str]:
-    """Every key that a store's metadata allows, for a server that lists no folders."""
-    import zarr
-
-    from spectrove.io.foreign_zarr import CheckedStore
-
-    with readable(store.url, "Zarr"):
-        checked = CheckedStore(store)
-        checked.open_arrays()
-        top = zarr.open_group(checked, mode="r")
-        nodes = {"": top} | {f"{name}/": node for name, node in top.members(max_depth=None)}
-    for folder, node in nodes.items():
-        yield from (folder + name for name in _ZARR_METADATA[top.metadata.zarr_format])
-        if isinstance(node, zarr.Array):
-            sizes = zip(node.shape, node.shards or node.chunks, strict=True)
-            for index in itertools.product(*(range(-(-size // chunk)) for size, chunk in sizes)):
-                yield folder + node.metadata.encode_chunk_key(index)

@@ -7,14 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 from spectrove.errors import DeniedError, InputError, SpectroveError
 from spectrove.io.addresses import Location, StorageOptions, local_path, public_url
 from spectrove.io.roots import Root, file_at
 from spectrove.progress import progress
-
-FileFormat = Literal["hdf5", "netcdf3", "parquet", "zip", "gzip", "bz2", "lzma", "text"]
 
 COMPRESSIONS = ("gzip", "bz2", "lzma")
 """The formats that are named after the module which decompresses them."""
@@ -24,26 +22,23 @@ MACHINE_ERRNOS = {
     *(errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.EIO),
 }
 
-_SIGNATURES: dict[bytes, FileFormat] = {
-    b"\x89HDF": "hdf5",
-    b"MATLAB 7.3": "hdf5",
-    b"CDF\x01": "netcdf3",
-    b"CDF\x02": "netcdf3",
-    b"CDF\x05": "netcdf3",
-    b"PAR1": "parquet",
-    b"PK\x03\x04": "zip",
-    b"\x1f\x8b": "gzip",
-    b"BZh": "bz2",
-    b"\xfd7zXZ": "lzma",
+_SIGNATURES = {
+    "hdf5": (b"\x89HDF", b"MATLAB 7.3"),
+    "netcdf3": (b"CDF\x01", b"CDF\x02", b"CDF\x05"),
+    "parquet": (b"PAR1",),
+    "zip": (b"PK\x03\x04",),
+    "gzip": (b"\x1f\x8b",),
+    "bz2": (b"BZh",),
+    "lzma": (b"\xfd7zXZ",),
 }
 _PIECE_BYTES = 16 << 20
 
 
-def file_format(stream: IO[bytes]) -> FileFormat:
+def file_format(stream: IO[bytes]) -> str:
     """A file's format by its first bytes, since its name is no guide. The stream is rewound."""
     head = stream.read(16)
     stream.seek(0)
-    return next((kind for mark, kind in _SIGNATURES.items() if head.startswith(mark)), "text")
+    return next((kind for kind, marks in _SIGNATURES.items() if head.startswith(marks)), "text")
 
 
 @dataclass(frozen=True)
@@ -55,18 +50,9 @@ class LocalFile:
     """The address that the user gave, without credentials."""
 
     @property
-    def kind(self) -> FileFormat:
+    def kind(self) -> str:
         with self.path.open("rb") as stream:
             return file_format(stream)
-
-    def head(self, size: int) -> bytes:
-        with self.path.open("rb") as file:
-            return file.read(size)
-
-    def sha256(self) -> str:
-        from spectrove.io.file_hash import file_hash
-
-        return file_hash(self.path)
 
 
 def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
@@ -86,18 +72,12 @@ def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
 
 
 def check_size(size: int, limit: int | None, origin: str, verb: str = "takes") -> None:
+    """Refuse a file that takes, or expands to, more bytes than `limit`."""
     if limit is not None and size > limit:
         raise InputError(
             f"{origin} is too large: it {verb} more than the limit of {limit:,} bytes. Is it the "
             "right file, for this contract and split?"
         )
-
-
-def too_many_values(origin: str, values: int, limit: int) -> InputError:
-    return InputError(
-        f"{origin} is too large: it holds {values:,} values, over the limit of {limit:,}. Is it "
-        "for another contract or split?"
-    )
 
 
 @contextmanager

@@ -1,38 +1,44 @@
-"""Zarr stores that others wrote. A lost chunk is never read as data.
+"""Reading Zarr stores that others wrote, so that a lost chunk is never taken for data.
 
-In a stranger's store, sizes are limited too, no code is run, and nothing outside it is read.
+In an untrusted store, sizes are limited too, no code is run, and nothing outside it is read.
 """
 
 import asyncio
 import atexit
+import base64
 import functools
+import itertools
 import math
 import os
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import wait
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import xarray as xr
 import zarr
-from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Store
+from numpy.typing import NDArray
+from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteRequest
 from zarr.core.buffer import Buffer, BufferPrototype
 
-from spectrove.errors import MissingError
-from spectrove.io.files import too_many_values
-from spectrove.io.fills import UnwrittenError
+from spectrove.errors import InputError, MissingError
+from spectrove.io import array_checks
+from spectrove.io.files import check_size
 from spectrove.io.local import LocalRoot
 from spectrove.io.roots import Root
-from spectrove.io.zarr_layout import ChunkLayout, ZarrLimits, refusal
 
-MAX_ARRAYS = 1000
-MAX_METADATA_BYTES = 16 << 20
-
-_METADATA = {"zarr.json", ".zarray", ".zattrs", ".zgroup", ".zmetadata"}
+_METADATA = {2: (".zmetadata", ".zgroup", ".zarray", ".zattrs"), 3: ("zarr.json",)}
 _MAX_STEP_RATIO = 1.5
-_EXIT_SECONDS = 5
+_SLACK_BYTES = 4096
+_ABSENT = 2**64 - 1  # The offset, in a shard's index, of a chunk that is not stored.
+
+
+class ZarrLimits(NamedTuple):
+    """The most that an untrusted store may hold: values in all, and chunks in one array."""
+
+    values: int
+    chunks: int
 
 
 def open_zarr(root: Root, limits: ZarrLimits | None = None, *, sparse: bool = False) -> xr.Dataset:
@@ -41,30 +47,42 @@ def open_zarr(root: Root, limits: ZarrLimits | None = None, *, sparse: bool = Fa
     Reading a lost chunk raises an `UnwrittenError`, unless its fill value decodes to missing, or
     the user vouches that the store is `sparse`: it leaves out chunks that hold only that value.
     """
-    store = CheckedStore(root, limits, sparse=sparse)
-    arrays = store.open_arrays()
+    store: Any = _CheckedStore(root, limits, sparse)
+    consolidated = store.group.metadata.consolidated_metadata is not None
     dataset = xr.open_dataset(
-        store,  # type: ignore[arg-type]
-        engine="zarr",
-        cache=False,
-        decode_cf=False,
-        consolidated=store.is_consolidated,
+        store, engine="zarr", cache=False, decode_cf=False, consolidated=consolidated
     )
-    for name, key in list(store.assumed.items()):
-        if not _fits_axis(dataset[name].to_numpy(), arrays[name].fill_value or 0):
-            raise store.lost(key)
+    for name, key in list(store.absent_values.items()):
+        if not _fits_axis(dataset[name].to_numpy(), store.group[name].fill_value or 0):
+            raise _lost(root, key)
     return dataset
 
 
-def _fits_axis(values: "np.ndarray[Any, Any]", fill: object) -> bool:
-    """Whether `fill` stands once in an ordered axis, about as far from its neighbours as any."""
-    if values.size < 2:
-        return True
-    steps, is_fill = np.diff(values.astype(float)), values == fill
-    is_beside = is_fill[1:] | is_fill[:-1]
-    usual = abs(steps[~is_beside]).max() if not is_beside.all() else np.inf
+def possible_keys(root: Root) -> Iterator[str]:
+    """Every key that a store's metadata allows, for a server that lists no folders."""
+    top = _CheckedStore(root).group
+    for path, node in [("", top), *top.members(max_depth=None)]:
+        names = list(_METADATA[top.metadata.zarr_format])
+        if isinstance(node, zarr.Array):
+            counts = np.ceil(np.divide(node.shape, node.shards or node.chunks)).astype(int)
+            names += map(node.metadata.encode_chunk_key, itertools.product(*map(range, counts)))
+        yield from (f"{path}/{name}".lstrip("/") for name in names)
+
+
+def _lost(root: Root, key: str) -> InputError:
+    return array_checks.UnwrittenError(
+        f"{root}: the chunk {key} is missing, in whole or in part, and would read as zeros or "
+        "other data. Is the store truncated? Zarr also leaves out a chunk that holds only its "
+        "fill value: in that case write it with to_zarr(write_empty_chunks=True)."
+    )
+
+
+def _fits_axis(values: NDArray[Any], fill: object) -> bool:
+    """Whether an axis is ordered, and its steps beside `fill` are about as long as the others."""
+    steps, is_fill = np.diff(values.ravel().astype(float)), values.ravel() == fill
+    usual = max(abs(steps[~(is_fill[1:] | is_fill[:-1])]), default=np.inf)
     is_ordered = (steps > 0).all() or (steps < 0).all()
-    return bool(is_ordered and abs(steps).max() <= _MAX_STEP_RATIO * usual)
+    return bool(is_ordered and (abs(steps) <= _MAX_STEP_RATIO * usual).all())
 
 
 @functools.cache
@@ -80,190 +98,169 @@ def _cancel_tasks_at_exit(loop: asyncio.AbstractEventLoop) -> None:
     @atexit.register
     def run() -> None:
         if loop.is_running():
-            wait([asyncio.run_coroutine_threadsafe(cancel(), loop)], _EXIT_SECONDS)
+            wait([asyncio.run_coroutine_threadsafe(cancel(), loop)], timeout=5)
 
 
-class CheckedStore(Store):
-    """A read-only store. It serves chunks only after `open_arrays`, and checks each on its way."""
+class _Layout:
+    """How one array is stored, by its metadata. With no shards, each chunk counts as one."""
+
+    def __init__(self, root: Root, array: "zarr.Array[Any]") -> None:
+        self.array, self.where = array, f"{root}: {array.path}"
+        self.grid = np.floor_divide(array.shards or array.chunks, array.chunks).astype(int)
+        """The chunks in a shard, along each axis."""
+        self.per_shard = math.prod(self.grid.tolist())
+        self.index_bytes, self.is_index_first = 0, False
+        metadata: dict[str, Any] = array.metadata.to_dict()
+        steps = metadata.get("codecs") or [*(metadata["filters"] or ()), metadata["compressor"]]
+        if array.shards:
+            shard = steps[0]["configuration"]
+            steps, self.is_index_first = shard["codecs"], shard["index_location"] == "start"
+            encoding, *checksums = shard["index_codecs"]
+            is_usual = encoding.get("configuration") == {"endian": "little"}
+            if not is_usual or checksums not in ([], [{"name": "crc32c"}]):
+                raise InputError(f"{self.where} has an unusual shard index. Use the default.")
+            self.index_bytes = 16 * self.per_shard + 4 * len(checksums)
+        names = [step.get("id") or step["name"] for step in steps if step]
+        self.codecs = [name for name in names if name != "crc32c"]
+        if "sharding_indexed" in names:
+            raise InputError(f"{self.where} has shards within other codecs. Use plain shards.")
+        item_bytes = array_checks.MAX_TEXT_BYTES if "vlen-utf8" in names else array.dtype.itemsize
+        self.max_bytes = 2 * self.per_shard * (math.prod(array.chunks) * item_bytes + _SLACK_BYTES)
+
+    @property
+    def fills_with_missing(self) -> bool:
+        """Whether a chunk that is absent decodes to missing values."""
+        array = self.array
+        if array.metadata.zarr_format == 2:  # xarray takes its fill value for `_FillValue`.
+            return array.fill_value is not None and array.dtype.kind in "fiuMm"
+        attrs: dict[str, Any] = dict(array.attrs)
+        if array.dtype.kind == "f" and isinstance(text := attrs.get("_FillValue"), str):
+            attrs["_FillValue"] = np.frombuffer(base64.b64decode(text), "<f8").astype(array.dtype)
+        return array_checks.is_declared_missing(array.fill_value, attrs)
+
+    @property
+    def has_single_values(self) -> bool:
+        """Whether it is one value, or an axis with a chunk for each value, as appending makes."""
+        array = self.array
+        dims = getattr(array.metadata, "dimension_names", array.attrs.get("_ARRAY_DIMENSIONS"))
+        return array.size == 1 or (array.chunks == (1,) and dims in ([array.path], (array.path,)))
+
+    def spans(self, key: str, index: bytes) -> list[list[int]]:
+        """The offset and length of a shard's chunks, except those beyond the array's edge."""
+        spans = np.frombuffer(index, "<u8", 2 * self.per_shard).reshape(*self.grid, 2)
+        shard = [int(number) for number in re.findall(r"\d+", key.partition("/")[2])]
+        inside = np.ceil(np.divide(self.array.shape, self.array.chunks)) - shard * self.grid
+        return list(spans[*map(slice, inside.astype(int))].reshape(-1, 2).tolist())
+
+
+class _CheckedStore(Store):
+    """A read-only store that checks its metadata when it is made, and each chunk as it is read."""
 
     supports_writes = supports_deletes = False
     supports_listing = True
-    is_consolidated = False
 
-    def __init__(
-        self, root: Root, limits: ZarrLimits | None = None, *, sparse: bool = False
-    ) -> None:
+    def __init__(self, root: Root, limits: ZarrLimits | None = None, sparse: bool = False) -> None:
         super().__init__(read_only=True)
         self._root, self._limits, self._is_sparse = root, limits, sparse
-        self._metadata: dict[str, bytes | None] = {}
-        self._layouts: dict[str, ChunkLayout] = {}
-        self.assumed: dict[str, str] = {}
+        # Metadata is read once, so that what was checked is what is used.
+        self._read_metadata = functools.cache(root.read_if_present)
+        self.absent_values: dict[str, str] = {}
         """By array, the key of a single value that is absent and was read as the fill value."""
-
-    def lost(self, key: str) -> UnwrittenError:
-        return UnwrittenError(
-            f"{self._root}: the chunk {key} is missing, in whole or in part, and would read as "
-            "zeros or other data. Is the store truncated? Zarr also leaves out a chunk that holds "
-            "only its fill value: in that case write it with to_zarr(write_empty_chunks=True)."
-        )
-
-    def open_arrays(self) -> dict[str, "zarr.Array[Any]"]:
-        """The arrays at the top of the store, once they are known to be within any limits."""
-        if self._limits and isinstance(self._root, LocalRoot):
-            self._check_no_links(self._root.path)
-        if not any(self._read_metadata(key) for key in ("zarr.json", ".zgroup", ".zarray")):
-            raise MissingError(f"{self._root} is no Zarr store, nor a file. Check the address.")
+        for path in root.path.rglob("*") if limits and isinstance(root, LocalRoot) else ():
+            if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                raise array_checks.linked(root.url, path.name, "in it is a link")
+        if not any(map(self._read_metadata, ("zarr.json", ".zgroup", ".zarray"))):
+            raise MissingError(f"{root} is no Zarr store, nor a file. Check the address.")
         # On disk a listing costs nothing, and is never out of date.
-        is_listed = self._root.is_local and not self._limits
-        options: dict[str, Any] = {"use_consolidated": False} if is_listed else {}
-        group = zarr.open(self, mode="r", **options)
+        options: dict[str, Any] = {"use_consolidated": False} if root.is_local else {}
+        group = zarr.open(self, mode="r", **({} if limits else options))
         if not isinstance(group, zarr.Group):
-            raise refusal(self._root, "it is a bare array, with no names. Write it with xarray.")
-        self.is_consolidated = group.metadata.consolidated_metadata is not None
-        if not (arrays := dict(group.arrays())):
-            raise refusal(
-                self._root,
-                "no arrays are found at its top. If its server lists no folders, run "
-                "zarr.consolidate_metadata on the store.",
+            raise InputError(f"{root} is a bare array, with no names. Write it with xarray.")
+        self.group = group
+        self._layouts = {name: _Layout(root, array) for name, array in group.arrays()}
+        if not self._layouts:
+            raise InputError(
+                f"{root} has no arrays at its top. If its server lists no folders, run "
+                "zarr.consolidate_metadata on the store."
             )
-        origin = str(self._root)
-        self._layouts = {name: ChunkLayout(origin, name, array) for name, array in arrays.items()}
-        if limits := self._limits:
-            if (values := sum(math.prod(array.shape) for array in arrays.values())) > limits.values:
-                raise too_many_values(origin, values, limits.values)
-            for layout in self._layouts.values():
-                layout.check_limits(limits)
-        return arrays
+        if limits:
+            self._check_limits(limits)
 
-    def _check_no_links(self, folder: Path) -> None:
-        for entry in os.scandir(folder):
-            if entry.is_dir(follow_symlinks=False):
-                self._check_no_links(Path(entry.path))
-            elif not entry.is_file(follow_symlinks=False):
-                raise refusal(
-                    self._root,
-                    f"{entry.name} in it is a link, which could read other files. Copy the store "
-                    "with links followed (cp -rL).",
-                )
+    def _check_limits(self, limits: ZarrLimits) -> None:
+        values = sum(layout.array.size for layout in self._layouts.values())
+        array_checks.check_counts(self._root.url, len(self._layouts), values, limits.values)
+        for name, layout in self._layouts.items():
+            if not re.fullmatch(r"\w[\w .+()-]*", name):
+                raise array_checks.linked(self._root.url, f"the name {name!r}", "is a path")
+            array_checks.check_storage(layout.where, layout.array, layout.codecs)
+            if max(layout.array.nchunks, layout.per_shard) > limits.chunks:
+                raise InputError(f"{layout.where} has over {limits.chunks:,} chunks. Use fewer.")
 
-    def _read_whole(self, key: str, limit: int) -> bytes | None:
-        if not self._limits:
-            return self._root.read_if_present(key)
-        try:
-            content = self._root.read(key, 0, limit + 1)
-        except MissingError:
-            return None
-        if len(content) > limit:
-            raise refusal(
-                self._root, f"{key} is too large, at over {limit:,} bytes. Write it again."
-            )
-        return content
-
-    def _read_metadata(self, key: str) -> bytes | None:
-        """It is read once, so that what was checked is what is used."""
-        if key not in self._metadata:
-            used = sum(len(content) for content in list(self._metadata.values()) if content)
-            self._metadata[key] = self._read_whole(key, max(0, MAX_METADATA_BYTES - used))
-        return self._metadata[key]
-
-    def _read_object(self, key: str, part: ByteRequest | None) -> bytes | None:
-        if key.rpartition("/")[2] in _METADATA:
+    def _read(self, key: str, part: ByteRequest | None) -> bytes | None:
+        if key.rpartition("/")[2] in _METADATA[2] + _METADATA[3]:
             return self._read_metadata(key)
-        layout = self._layouts.get(key.partition("/")[0])
-        if layout is None:
-            raise refusal(self._root, f"{key} belongs to none of its arrays.")
-        if part is not None:
-            content = self._read_part(key, part, layout)
-        elif (content := self._read_whole(key, layout.max_shard_bytes)) is not None:
-            self._check_chunks(key, layout, content, 0, content[layout.index_start(len(content)) :])
-        if content is None:
-            self._check_absence(key, layout)
-        return content
-
-    def _check_absence(self, key: str, layout: ChunkLayout) -> None:
-        """Single values may be absent: Zarr doesn't write a first time that is stored as 0."""
-        if layout.fills_with_missing or self._is_sparse:
-            return
-        if not layout.has_single_values:
-            raise self.lost(key)
-        self.assumed[key.partition("/")[0]] = key
-
-    def _read_part(self, key: str, part: ByteRequest, layout: ChunkLayout) -> bytes | None:
-        """A shard's index, or some of the chunks that it names."""
+        layout = self._layouts[key.partition("/")[0]]
         try:
-            with self._root.open(key) as file:
-                size = file.seek(0, os.SEEK_END)
+            content, is_complete = self._read_chunks(key, part, layout)
         except MissingError:
-            return None
-        if self._limits and size > layout.max_shard_bytes:
-            raise refusal(self._root, f"{key} is too large, at {size:,} bytes. Write it again.")
-        if isinstance(part, RangeByteRequest):
-            start, stop = part.start, part.end
-        else:
-            start = part.offset if isinstance(part, OffsetByteRequest) else size - part.suffix
-            stop = size
-        index_start = layout.index_start(size)
-        index = self._root.read(key, index_start, index_start + layout.index_bytes)
-        content = self._root.read(key, max(0, start), stop)
-        self._check_chunks(key, layout, content, start, index)
+            content, is_complete = None, False
+        if not (is_complete or self._is_sparse or layout.fills_with_missing):
+            if not layout.has_single_values:  # Zarr doesn't write a first time that is 0.
+                raise _lost(self._root, key)
+            self.absent_values[layout.array.path] = key
         return content
 
-    def _check_chunks(
-        self, key: str, layout: ChunkLayout, content: bytes, start: int, index: bytes
-    ) -> None:
-        """Check each chunk in `content`, which is a shard's bytes from `start` on."""
-        truncated = refusal(
-            self._root, f"{key} is empty or truncated. Write or copy the store again."
-        )
-        if not content or len(index) < layout.index_bytes:
-            raise truncated
-        spans = layout.spans(index) if layout.index_bytes else [[0, len(content)]]
-        if layout.lacks_chunks(key, spans):
-            self._check_absence(key, layout)
-        for offset, length in spans:
-            is_here = 0 <= offset - start < len(content)
-            if is_here and layout.is_cut_short(memoryview(content)[offset - start :][:length]):
+    def _read_chunks(self, key: str, part: Any, layout: _Layout) -> tuple[bytes, bool]:
+        """A chunk, a shard or a part of a shard, and whether the shard has all of its chunks."""
+        root, limit = self._root, layout.max_bytes if self._limits else None
+        truncated = InputError(f"{root}: {key} is empty or truncated. Write or copy it again.")
+        if layout.index_bytes:
+            with root.open(key, limit) as file:
+                check_size(size := file.seek(0, os.SEEK_END), limit, f"{root}: {key}")
+            if size < layout.index_bytes:
                 raise truncated
+            first = 0 if layout.is_index_first else size - layout.index_bytes
+            spans = layout.spans(key, root.read(key, first, first + layout.index_bytes))
+            start, stop = (
+                (part.start, part.end) if isinstance(part, RangeByteRequest) else (0, size)
+            )
+            start = size - part.suffix if isinstance(part, SuffixByteRequest) else start
+            content = root.read(key, start, stop)
+        else:
+            content = root.read(key, 0, limit and limit + 1)
+            check_size(len(content), limit, f"{root}: {key}")
+            start, spans = 0, [[0, len(content)]]
+        if not content:
+            raise truncated
+        # Blosc trusts the length that a chunk declares, and would read on into other memory.
+        for offset, length in spans if layout.codecs[-1:] == ["blosc"] else ():
+            chunk = memoryview(content)[offset - start :][:length]
+            declared = max(16, int.from_bytes(chunk[12:16], "little"))
+            if 0 <= offset - start < len(content) and len(chunk) < declared:
+                raise truncated
+        return content, all(offset != _ABSENT for offset, _ in spans)
 
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
         try:
-            content = await asyncio.to_thread(self._read_object, key, byte_range)
+            content = await asyncio.to_thread(self._read, key, byte_range)
         except Exception:
             _cancel_tasks_at_exit(asyncio.get_running_loop())
             raise
         return None if content is None else prototype.buffer.from_bytes(content)
 
-    async def get_partial_values(
-        self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
-    ) -> list[Buffer | None]:
-        return [await self.get(key, prototype, part) for key, part in key_ranges]
-
-    async def exists(self, key: str) -> bool:
-        return await asyncio.to_thread(self._root.exists, key)
-
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         names = await asyncio.to_thread(self._root.children, prefix)
-        if self._limits and len(names) > MAX_ARRAYS:
-            raise refusal(self._root, f"it holds over {MAX_ARRAYS} arrays. Remove some.")
+        if self._limits:
+            array_checks.check_counts(self._root.url, len(names))
         for name in names:
             # A web server's index page also links to its parent, and to itself in other orders.
             if name.strip(".") and not re.search(r"[?#]", name):
                 yield name
 
-    async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
-        for key in await asyncio.to_thread(self._root.keys, prefix):
-            yield key
+    def _unused(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise NotImplementedError("Reading a store needs only `get` and `list_dir`.")
 
-    async def set(self, key: str, value: Buffer) -> NoReturn:
-        raise NotImplementedError("The store is read-only.")
-
-    async def delete(self, key: str) -> NoReturn:
-        raise NotImplementedError("The store is read-only.")
-
-    def __eq__(self, other: object) -> bool:
-        return self is other
-
-    def list(self) -> AsyncIterator[str]:
-        return self.list_prefix("")
+    set = delete = exists = get_partial_values = list_prefix = list = _unused
+    __eq__ = object.__eq__

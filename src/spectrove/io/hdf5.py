@@ -1,10 +1,8 @@
-"""HDF5 files from anyone: nothing outside the file is read, and declared sizes are limited."""
+"""Reading untrusted HDF5 files: nothing outside the file is read, and sizes are limited."""
 
-import itertools
 import math
-import mmap
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,26 +13,14 @@ from h5py import h5d, h5l, h5t, h5z
 from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
-from spectrove.io.files import LocalFile, readable, too_many_values
-from spectrove.io.fills import NETCDF_FILLS, UnwrittenError, is_declared_missing
+from spectrove.io import array_checks
+from spectrove.io.array_checks import NETCDF_FILLS, UnwrittenError, is_declared_missing
+from spectrove.io.array_checks import linked as linked  # forward
+from spectrove.io.files import LocalFile, readable
 
-MAX_OBJECTS = 1000
-"""In a file that is read as netCDF."""
-
-_MAX_TEXTS_IN_ATTRIBUTE = 64
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
-_MAX_TEXT_BYTES = 1024
-_SPARE_CHUNK_BYTES = 16 << 20
-_HARMLESS = {h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32}
-_COMPRESSORS = {h5z.FILTER_DEFLATE, h5z.FILTER_LZF}
+_CODECS = {h5z.FILTER_DEFLATE: "gzip", h5z.FILTER_LZF: "lzf", h5z.FILTER_SHUFFLE: "shuffle"}
 _DEFLATE_PIPELINES = ([h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
-
-
-def linked(origin: str, name: str, how: str) -> InputError:
-    return InputError(
-        f"{origin} is refused: {name} {how}, which could read other files. Store the values in "
-        "the file itself."
-    )
 
 
 def unwritten_variables(file: h5py.File) -> list[str]:
@@ -43,32 +29,28 @@ def unwritten_variables(file: h5py.File) -> list[str]:
     A chunk that was never written reads as HDF5's fill value, which is by default zero. So does
     the end of a variable that is shorter than its unlimited dimension.
     """
-    arrays = [
-        array
-        for array in file.values()
+    arrays = {
+        name: array
+        for name, array in file.items()
         if isinstance(array, h5py.Dataset) and array.shape and array.dtype.kind in "fiu"
         if _BARE_DIMENSION not in str(array.attrs.get("NAME"))
-    ]
+    }
     unlimited = [
-        (array.name, scales[0].name if len(scales) else array.name, size)
-        for array in arrays
+        (name, scales[0].name if len(scales) else array.name, size)
+        for name, array in arrays.items()
         for scales, size, most in zip(array.dims, array.shape, array.maxshape, strict=True)
         if most is None and (len(scales) or array.is_scale)
     ]
     longest = dict(sorted((dim, size) for _, dim, size in unlimited))
     short = {name for name, dim, size in unlimited if size < longest[dim]}
-    return [
-        array.name.lstrip("/")
-        for array in arrays
-        if not _fills_with_missing(array) and (array.name in short or not _is_written(array))
-    ]
+    incomplete = [name for name in arrays if name in short or not _is_written(arrays[name])]
+    return [name for name in incomplete if not _fills_with_missing(arrays[name])]
 
 
 def _fills_with_missing(array: h5py.Dataset) -> bool:
-    if array.id.get_create_plist().get_fill_time() == h5d.FILL_TIME_NEVER:
-        return False
-    default = NETCDF_FILLS.get(array.dtype.str[1:], np.nan)
-    return is_declared_missing(array.fillvalue, ChainMap(array.attrs, {"_FillValue": default}))
+    attrs = ChainMap(array.attrs, {"_FillValue": NETCDF_FILLS.get(array.dtype.str[1:], np.nan)})
+    is_filled = array.id.get_create_plist().get_fill_time() != h5d.FILL_TIME_NEVER
+    return is_filled and is_declared_missing(array.fillvalue, attrs)
 
 
 def _is_written(array: h5py.Dataset) -> bool:
@@ -103,7 +85,7 @@ class Hdf5File:
             )
         link = group.id.links.get_info(name.encode())
         if link.type != h5l.TYPE_HARD:
-            raise linked(self.origin, name, "is a soft or external link")
+            raise array_checks.linked(self.origin, name, "is a soft or external link")
         return int(link.u)
 
     def member(self, name: str, group: h5py.Group | None = None) -> h5py.HLObject:
@@ -119,7 +101,7 @@ class Hdf5File:
         return found
 
     def array(self, name: str, group: h5py.Group | None = None) -> "Hdf5Array":
-        """An array of numbers."""
+        """An array of numbers that was written in full."""
         found = self.member(name, group)
         with readable(self.origin, "HDF5"):
             if not isinstance(found, h5py.Dataset) or found.dtype.kind not in "fiu":
@@ -131,56 +113,29 @@ class Hdf5File:
 
     def attribute(self, name: str, holder: h5py.HLObject | None = None) -> object:
         """An attribute, or None. A single value comes bare, and text as `str`."""
-        holder = self.root if holder is None else holder
         with readable(self.origin, "HDF5"):
-            if name not in holder.attrs:
-                return None
-            self._check_attribute(holder, name)
-            value = holder.attrs[name]
-            if isinstance(value, h5py.Empty):
-                return None
-            items = np.ravel(np.asarray(value, dtype=object)).tolist()
-            items = [item.decode() if isinstance(item, bytes) else item for item in items]
-        return items[0] if len(items) == 1 else items
-
-    def _check_attribute(self, holder: h5py.HLObject, name: str) -> None:
-        # Each element may point at the same long text.
-        stored = holder.attrs.get_id(name)
-        if stored.dtype.hasobject and math.prod(stored.shape or ()) > _MAX_TEXTS_IN_ATTRIBUTE:
-            raise InputError(
-                f"{self.origin}: the attribute {name} lists over {_MAX_TEXTS_IN_ATTRIBUTE} texts, "
-                "the limit. Remove it."
-            )
+            value = (self.root if holder is None else holder).attrs.get(name)
+            items = np.ravel(np.asarray(None if isinstance(value, h5py.Empty) else value, object))
+            decoded = [item.decode() if isinstance(item, bytes) else item for item in items]
+        return decoded[0] if len(decoded) == 1 else decoded
 
     def screen(self, max_values: int) -> None:
-        """Check all that the file declares, before a library that trusts its files reads it."""
-        names: list[bytes] = []
-
-        def collect(name: bytes) -> bool | None:
-            names.append(name)
-            return len(names) > MAX_OBJECTS or None
-
+        """Check all that a netCDF file declares, before a library that trusts it reads it."""
         with readable(self.origin, "HDF5"):
-            self.root.id.links.iterate(collect)
-            if len(names) > MAX_OBJECTS:
-                raise InputError(f"{self.origin} holds over {MAX_OBJECTS} arrays. Remove some.")
-            members = [self.member(name.decode()) for name in names]
-            for holder in [self.root, *members]:
-                for name in holder.attrs:
-                    if name != "REFERENCE_LIST":
-                        self._check_attribute(holder, name)
+            array_checks.check_counts(self.origin, len(self.root))
+            members = [self.member(name) for name in self.root]
             if groups := [item.name for item in members if not isinstance(item, h5py.Dataset)]:
                 raise InputError(
                     f"{self.origin} has the group {groups[0]}. Put the predictions at the top of "
                     "the file, and nothing beside them."
                 )
             values = sum(math.prod(Hdf5Array(self, member).shape) for member in members)
-        if values > max_values:
-            raise too_many_values(self.origin, values, max_values)
+        array_checks.check_counts(self.origin, len(members), values, max_values)
 
 
 @contextmanager
 def open_hdf5(file: LocalFile) -> Iterator[Hdf5File]:
+    """Open a file for reading, unless some process is still writing it."""
     unfinished = InputError(f"{file.origin} is still open for writing. Close it first.")
     with readable(file.origin, "HDF5"):
         try:
@@ -199,104 +154,75 @@ class Hdf5Array:
 
     def __init__(self, file: Hdf5File, dataset: h5py.Dataset) -> None:
         self._file, self.dataset, self.name = file, dataset, dataset.name
-        settings = dataset.id.get_create_plist()
-        if settings.get_layout() == h5d.VIRTUAL:
-            raise linked(file.origin, self.name, "is a virtual dataset")
-        if settings.get_external_count():
-            raise linked(file.origin, self.name, "has external storage")
+        self._where, settings = f"{file.origin}: {self.name}", dataset.id.get_create_plist()
+        if settings.get_layout() == h5d.VIRTUAL or settings.get_external_count():
+            raise array_checks.linked(file.origin, self.name, "is virtual or has external storage")
         self.shape: tuple[int, ...] = (0,) if dataset.shape is None else dataset.shape
-        self.chunks: tuple[int, ...] | None = dataset.chunks
+        self.chunks: tuple[int, ...] = dataset.chunks or ()
         self.offset: int | None = dataset.id.get_offset()
         """Where the values start in the file, if they are stored in one plain run."""
         self.dtype: np.dtype[Any] = dataset.dtype
         self.is_plain: bool = dataset.id.get_type() == h5t.py_create(self.dtype)
         """Whether NumPy can take the stored bytes as they are."""
         self._filters = [settings.get_filter(step)[0] for step in range(settings.get_nfilters())]
-        self._chunk_bytes = math.prod(self.chunks or ()) * self.dtype.itemsize
-        self._check_storage()
-
-    def _refusal(self, finding: str) -> InputError:
-        return InputError(f"{self._file.origin}: {self.name} {finding}")
-
-    def _check_storage(self) -> None:
-        steps = [code for code in self._filters if code != h5z.FILTER_FLETCHER32]
-        known = set(self._filters) <= _HARMLESS | _COMPRESSORS
-        if not known or not _COMPRESSORS.isdisjoint(steps[:-1]):
-            raise self._refusal("has filters that are not read. Use gzip, lzf or no compression.")
-        is_text = h5py.check_string_dtype(self.dtype) is not None
-        if self.dtype.itemsize > _MAX_TEXT_BYTES or (self.dtype.hasobject and not is_text):
-            raise self._refusal("holds neither numbers nor short texts. Remove it.")
-        nbytes = math.prod(self.shape) * self.dtype.itemsize
-        if self._chunk_bytes > 2 * nbytes + _SPARE_CHUNK_BYTES:
-            raise self._refusal("has chunks far larger than itself. Use smaller chunks.")
-        if self.offset is not None and self.offset + nbytes > self._file.size:
-            raise self._refusal("is truncated. Write or copy the file again.")
+        codes = [code for code in self._filters if code != h5z.FILTER_FLETCHER32]
+        array_checks.check_storage(self._where, dataset, [_CODECS.get(c, str(c)) for c in codes])
+        if self.dtype.hasobject and not h5py.check_string_dtype(self.dtype):
+            raise InputError(f"{self._where} holds neither numbers nor short texts. Remove it.")
+        if self.offset is not None and self.offset + dataset.nbytes > file.size:
+            raise InputError(f"{self._where} is truncated. Write or copy the file again.")
 
     def read(self, axis: int = 0, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """Rows `start` to `stop` of one axis."""
+        box = [slice(0, size) for size in self.shape]
+        if box:
+            box[axis] = slice(*slice(start, stop).indices(self.shape[axis]))
+        shape = [part.stop - part.start for part in box]
         with readable(self._file.origin, "HDF5"):
-            if not self.shape:
-                return np.asarray(self.dataset[()])
-            start, stop, _ = slice(start, stop).indices(self.shape[axis])
-            direct = self.offset is not None or self._filters in _DEFLATE_PIPELINES
-            if direct and self.is_plain and start < stop and 0 not in self.shape:
-                return self._read_directly(axis, start, stop)
-            return np.asarray(self.dataset[(slice(None),) * axis + (slice(start, stop),)])
+            if self.is_plain and min(shape, default=0) > 0:
+                if self.offset is not None:
+                    return self._read_runs(axis, box[axis].start, shape)
+                if self._filters in _DEFLATE_PIPELINES:
+                    return self._read_deflated(box, shape)
+            return np.asarray(self.dataset[*box])
 
-    def _read_directly(self, axis: int, start: int, stop: int) -> NDArray[Any]:
-        if self.offset is not None and axis == 0:
-            return self._mapped(self.offset, start, stop)
-        out = np.empty((*self.shape[:axis], stop - start, *self.shape[axis + 1 :]), self.dtype)
-        if self.offset is not None:
-            self._gather(self.offset, axis, start, out)
-            return out
-        first = [start if dim == axis else 0 for dim in range(out.ndim)]
-        for corner in self._corners(axis, start, stop):
-            chunk = self._chunk(corner)
-            source, target = [], []
-            for at, origin, size, room in zip(corner, first, chunk.shape, out.shape, strict=True):
-                low, high = max(at, origin), min(at + size, origin + room)
-                source.append(slice(low - at, high - at))
-                target.append(slice(low - origin, high - origin))
-            out[tuple(target)] = chunk[tuple(source)]
+    def _read_runs(self, axis: int, start: int, shape: list[int]) -> NDArray[Any]:
+        row_bytes = math.prod(shape[axis + 1 :]) * self.dtype.itemsize
+        offset = (self.offset or 0) + start * row_bytes
+        if axis == 0:
+            return np.asarray(np.memmap(self._file.path, self.dtype, "r", offset, tuple(shape)))
+        # Rows of an inner axis lie in many short runs, all through the array.
+        out = np.empty(shape, self.dtype)
+        with self._file.path.open("rb", buffering=0) as file:
+            for index, run in enumerate(out.reshape(math.prod(shape[:axis]), -1)):
+                file.seek(offset + index * self.shape[axis] * row_bytes)
+                file.readinto(run.data)
         return out
 
-    def _mapped(self, offset: int, start: int, stop: int) -> NDArray[Any]:
-        """Rows mapped into memory with no copy, for as long as the returned array lives."""
-        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        offset += start * row_bytes
-        lead = offset % mmap.ALLOCATIONGRANULARITY
-        with self._file.path.open("rb") as file:
-            length = lead + (stop - start) * row_bytes
-            pages = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=offset - lead)
-        return np.frombuffer(pages, self.dtype, offset=lead).reshape(-1, *self.shape[1:])
+    def _read_deflated(self, box: list[slice], shape: list[int]) -> NDArray[Any]:
+        out, first = np.empty(shape, self.dtype), [part.start for part in box]
+        for parts in self.dataset.iter_chunks(tuple(box)):
+            corner = [part.start // n * n for part, n in zip(parts, self.chunks, strict=True)]
+            out[_relative(parts, first)] = self._chunk(corner)[_relative(parts, corner)]
+        return out
 
-    def _gather(self, offset: int, axis: int, start: int, out: NDArray[Any]) -> None:
-        """Rows of an inner axis lie in many short runs, all through the array."""
-        row_bytes = math.prod(self.shape[axis + 1 :]) * self.dtype.itemsize
-        runs = out.reshape(math.prod(self.shape[:axis]), -1)
-        with self._file.path.open("rb", buffering=0) as file:
-            for index, run in enumerate(runs):
-                file.seek(offset + (index * self.shape[axis] + start) * row_bytes)
-                file.readinto(run.data)
-
-    def _corners(self, axis: int, start: int, stop: int) -> Iterator[tuple[int, ...]]:
-        assert self.chunks is not None
-        steps = [range(0, n, c) for n, c in zip(self.shape, self.chunks, strict=True)]
-        steps[axis] = range(start - start % self.chunks[axis], stop, self.chunks[axis])
-        return itertools.product(*steps)
-
-    def _chunk(self, corner: tuple[int, ...]) -> NDArray[Any]:
-        skipped, content = self.dataset.id.read_direct_chunk(corner)
+    def _chunk(self, corner: list[int]) -> NDArray[Any]:
+        skipped, content = self.dataset.id.read_direct_chunk(tuple(corner))
         applied = [code for step, code in enumerate(self._filters) if not skipped >> step & 1]
         if h5z.FILTER_DEFLATE in applied:
             try:
-                content = deflate.zlib_decompress(content, self._chunk_bytes)
+                size = math.prod(self.chunks) * self.dtype.itemsize
+                content = deflate.zlib_decompress(content, size)
             except deflate.DeflateError as error:
-                raise self._refusal(
-                    "has a chunk that is damaged, or expands beyond its size. Write it again."
+                raise InputError(
+                    f"{self._where} has a chunk that is damaged, or expands beyond its size. "
+                    "Write it again."
                 ) from error
         if h5z.FILTER_SHUFFLE in applied:
             planes = np.frombuffer(content, np.uint8).reshape(self.dtype.itemsize, -1)
             content = np.stack(list(planes), axis=1)
-        return np.frombuffer(content, self.dtype).reshape(self.chunks or ())
+        return np.frombuffer(content, self.dtype).reshape(self.chunks)
+
+
+def _relative(box: Sequence[slice], corner: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(s.start - at, s.stop - at) for s, at in zip(box, corner, strict=True))

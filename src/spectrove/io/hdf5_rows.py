@@ -20,6 +20,7 @@ from spectrove.errors import InputError
 from spectrove.io.hdf5 import Hdf5Array, Hdf5File
 
 _ADDRESS_BYTES = 8
+_space = functools.cache(h5s.create_simple)
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,6 @@ def write_row(group: h5g.GroupID, name: str, values: NDArray[Any]) -> None:
     """Add a float64 array, in half the time that h5py's own interface takes."""
     array = h5d.create(group, name.encode(), h5t.IEEE_F64LE, _space(values.shape))
     array.write(h5s.ALL, h5s.ALL, np.asarray(values, np.float64, order="C"), h5t.NATIVE_DOUBLE)
-
-
-@functools.cache
-def _space(shape: tuple[int, ...]) -> h5s.SpaceID:
-    return h5s.create_simple(shape)
 
 
 def check_length(array: Hdf5Array, length: int, origin: str) -> None:

@@ -19,6 +19,7 @@ class Spool:
 
     >>> spool = Spool("f4", row_shape=(2,))
     >>> spool.append([[1, 2], [3, 4]])
+    slice(0, 2, None)
     >>> spool.put([2, 0], [[5, 6], [7, 8]])
     >>> spool[1:].tolist(), spool.take([2, 0]).tolist()
     ([[3.0, 4.0], [5.0, 6.0]], [[5.0, 6.0], [7.0, 8.0]])
@@ -35,9 +36,11 @@ class Spool:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def append(self, rows: ArrayLike) -> None:
+    def append(self, rows: ArrayLike) -> slice:
+        """Add rows at the end, and return where they are."""
         with self._lock:
-            self._write(len(self), np.ascontiguousarray(rows, self.dtype))
+            self._write(start := len(self), np.ascontiguousarray(rows, self.dtype))
+            return slice(start, len(self))
 
     def put(self, positions: Iterable[int], rows: ArrayLike) -> None:
         """Write each row at its position, which may be past the end."""

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from spectrove.errors import InputError, first_few
 from spectrove.io import cells
-from spectrove.io.cells import PIECE_ROWS, TextColumns, Texts
+from spectrove.io.cells import PIECE_ROWS, Texts
 from spectrove.io.csv_parser import CsvParser
 from spectrove.io.files import COMPRESSIONS, LocalFile
+from spectrove.io.spool import Spool
 from spectrove.io.text import read_lines
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def name_key(name: object) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns are named as `name_key` matches them, and converted only when asked for."""
+    """A table's columns, which are found by `name_key`, and converted only when asked for."""
 
     origin: str
     names: Sequence[str]
@@ -66,9 +67,6 @@ class Table:
     def place(self, row: int) -> str:
         where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
         return f"{self.origin}, {where}"
-
-    def is_repeated(self, name: str) -> bool:
-        return sum(name_key(own) == name_key(name) for own in self.names) > 1
 
     def index(self, name: str) -> int:
         found = [index for index, own in enumerate(self.names) if name_key(own) == name_key(name)]
@@ -103,13 +101,12 @@ class Table:
     def numbers(self, name: str, gaps: str = "") -> NDArray[np.float64]:
         """A column as float64, with NaN where a cell is empty, says so, or matches `gaps`."""
         column = self.column(self.index(name))
-        if isinstance(column, np.ndarray):
-            if column.dtype.kind in "fiub":
-                return column.astype(np.float64)
-            column = self.lazy_text(name)
+        if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+            return column.astype(np.float64)
         if gaps:
-            is_gap = re.compile(gaps).fullmatch
-            column = ["nan" if is_gap(cell) else cell for cell in self.lazy_text(name)]
+            column = ["nan" if re.fullmatch(gaps, cell) else cell for cell in self.lazy_text(name)]
+        elif isinstance(column, np.ndarray):
+            column = self.lazy_text(name)
         return cells.numbers(column, self._cell(name), self.decimal_mark)
 
     def times(self, name: str, date_format: str | None = None) -> NDArray[np.datetime64]:
@@ -174,10 +171,12 @@ def _csv_table(text: Iterator[str], origin: str, required: Required, max_rows: i
     top = list(itertools.islice(text, MAX_LINES_ABOVE_HEADER + 1))
     line, parser, names = _header([line[:_MAX_HEADER] for line in top], origin, required)
     rows = parser.rows(itertools.chain(top[line:], text), line + 1)
-    lines, columns = array.array("I"), TextColumns(len(names))
+    lines, spool, pieces = array.array("I"), Spool(np.uint8), []
     mark: cells.DecimalMark = "."
     while batch := list(itertools.islice(rows, PIECE_ROWS)):
-        columns.extend(parser.columns(batch, len(names)))
+        # No cell holds a carriage return. Spooled, millions of cells need no Python object each.
+        joined = ("\r".join(column).encode() for column in parser.columns(batch, len(names)))
+        pieces.append([spool.append(np.frombuffer(content, np.uint8)) for content in joined])
         numbers, texts = zip(*batch, strict=True)
         lines.extend(numbers)
         if len(lines) > max_rows:
@@ -190,12 +189,18 @@ def _csv_table(text: Iterator[str], origin: str, required: Required, max_rows: i
         raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
     if name_key(label := next(filter(None, parser.cells(texts[-1])), "")) in _SUMMARIES:
         raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
-    return Table(origin, names, len(lines), partial(columns.column, rows=len(lines)), lines, mark)
+
+    def piece(index: int, row: int) -> list[str]:
+        return spool[pieces[row // PIECE_ROWS][index]].tobytes().decode().split("\r")
+
+    return Table(
+        origin, names, len(lines), lambda i: Texts(len(lines), partial(piece, i)), lines, mark
+    )
 
 
 def _header(top: list[str], origin: str, required: Required) -> tuple[int, CsvParser, list[str]]:
     """The line, the parser and the names of the first row that has the required columns."""
-    nearest: tuple[Required, list[str]] | None = None
+    nearest: tuple[list[str], list[str]] | None = None
     for delimiter, (line, text) in itertools.product(_DELIMITERS, enumerate(top, 1)):
         parser = CsvParser(origin, delimiter)
         # NumPy's `savetxt` makes a comment of the header.
@@ -216,18 +221,15 @@ def _decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
     return "," if delimiter == ";" else ""
 
 
-def _absent(required: Required, names: Iterable[str]) -> Required:
+def _absent(required: Required, names: Iterable[str]) -> list[str]:
+    """The required columns that are not among `names`, each by its first name."""
     keys = set(map(name_key, names))
-    return [
-        column
-        for column in required
-        if keys.isdisjoint(map(name_key, [column] if isinstance(column, str) else column))
-    ]
+    columns = [(column,) if isinstance(column, str) else column for column in required]
+    return [column[0] for column in columns if keys.isdisjoint(map(name_key, column))]
 
 
-def _lacking(origin: str, absent: Required, names: Sequence[str]) -> InputError:
-    wanted = ", ".join(column if isinstance(column, str) else column[0] for column in absent)
-    found = first_few((repr(name[:40]) for name in names), 8)
+def _lacking(origin: str, absent: list[str], names: Sequence[str]) -> InputError:
+    wanted, found = ", ".join(absent), first_few((repr(name[:40]) for name in names), 8)
     return InputError(
         f"{origin} has no column {wanted}; its header seems to be {found}. Add or rename the "
         "column, in a header above the data."
