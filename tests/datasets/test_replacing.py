@@ -159,7 +159,7 @@ class Mirroring:
 
     def __call__(self, root, replace=True):
         origin = Origin(self.origin)
-        origin._private = Origin(Root.at(self.origin).private.path)
+        origin.private_root = Origin(Root.at(self.origin).private.path)
         mirror(origin, root, ["truth/ramps"], MirrorOptions(root.private, replace))
 
 

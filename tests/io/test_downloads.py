@@ -188,4 +188,4 @@ def test_the_errors_of_gcsfs_are_understood(error, raised, message):
         raise error
 
     with pytest.raises(raised, match=message):
-        retries.persistently(fail, "gs://a", ())
+        retries.retry(fail, "gs://a", ())

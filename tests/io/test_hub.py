@@ -15,7 +15,7 @@ from samples import Ramps
 import spectrove
 from spectrove.building import builder
 from spectrove.building.builder import build_source
-from spectrove.catalogs import transfers
+from spectrove.catalogs import mirroring
 from spectrove.catalogs.index import listed
 from spectrove.catalogs.verification import verify
 from spectrove.datasets.reader import StoredDataset
@@ -174,7 +174,8 @@ def test_the_hub_has_a_whole_version_after_every_commit_of_a_replacement(
     def look(request):
         if "/commit/" in request.path:
             split = StoredDataset(Root.at(repository.folder), "ramps")
-            assert not any(shard.fault() for shard in split.public.shards() + split.truth.shards())
+            for store in (split.public, split.truth):
+                assert not any(map(store.fault, store.shards))
             records.append(split.description.records)
             return 403 if records[-3:] == [320, 304, 304] else None
         return None
@@ -230,7 +231,7 @@ def test_a_private_root_may_not_be_in_the_repository_of_the_public_one(source, h
 
 
 def test_too_many_files_are_refused_before_any_upload(source, hub, monkeypatch):
-    monkeypatch.setattr(transfers, "FILES_A_FOLDER", 10)
+    monkeypatch.setattr(mirroring, "FILES_A_FOLDER", 10)
     with pytest.raises(InputError, match="larger --shard-rows"):
         spectrove.mirror(source, URL)
     assert not hub.repositories["me/ramps"].commits

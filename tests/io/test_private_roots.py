@@ -17,7 +17,7 @@ from servers import _policy
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import GatedError
-from spectrove.io import retries, roots
+from spectrove.io import base, retries
 from spectrove.io.local import LocalRoot
 from spectrove.io.roots import Root
 
@@ -79,7 +79,7 @@ def test_one_place_is_known_in_any_spelling(inner, outer, expected, tmp_path):
 
 
 def test_windows_paths_are_compared_as_windows_does(monkeypatch):
-    monkeypatch.setattr(roots, "os", SimpleNamespace(**vars(os) | {"path": ntpath}))
+    monkeypatch.setattr(base, "os", SimpleNamespace(**vars(os) | {"path": ntpath}))
     inner, outer = (LocalRoot(PureWindowsPath(x)) for x in (r"c:\Data\truth", "C:/data/"))
     assert inner.is_within(outer)
 

@@ -19,9 +19,16 @@ from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import TRUTH
 from spectrove.datasets.schema import is_name
-from spectrove.errors import InputError, IntegrityError, MissingError, as_names, suggest, wrong_type
+from spectrove.errors import (
+    InputError,
+    IntegrityError,
+    MissingError,
+    as_names,
+    check_types,
+    suggest,
+)
 from spectrove.io.addresses import Location, StorageOptions, is_file_name
-from spectrove.io.roots import Root
+from spectrove.io.roots import Root, root_at
 from spectrove.shipped import contract_files
 
 
@@ -64,12 +71,8 @@ def mirror(
     """
     places = {"source": source, "destination": destination}
     places |= {"destination_private_root": destination_private_root or destination}
-    for argument, place in places.items():
-        if not isinstance(place, str | os.PathLike | Root):
-            raise wrong_type(argument, place, "a path or a URL")
-    for argument, flag in {"replace": replace, "verify": verify, "public": public}.items():
-        if flag not in (True, False):
-            raise wrong_type(argument, flag, "True or False")
+    check_types(str | os.PathLike | Root, "a path or a URL", **places)
+    check_types(int, "True or False", replace=replace, verify=verify, public=public)
     context = Context.at(source, source_options, private_root=private_root)
     origin, target = context.root, Context.at(destination, destination_options).root
     target.check_writable()
@@ -116,7 +119,7 @@ def mirror(
         if digest in registered:
             entries |= Registry.within(present).new_files(*registered[digest])
     private = (
-        Root.at(destination_private_root, destination_options) if destination_private_root else None
+        root_at(destination_private_root, destination_options) if destination_private_root else None
     )
     options = mirroring.MirrorOptions(private, replace, verify, public)
     done = mirroring.mirror(context, target, wanted, options, contracts, entries)
@@ -149,7 +152,7 @@ def _existing_or_empty(root: Root) -> Root:
         try:
             root.exists(CATALOG)
         except NoRepositoryError:
-            return Root.at(os.devnull)
+            return root_at(os.devnull)
     return root
 
 

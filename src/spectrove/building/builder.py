@@ -1,25 +1,23 @@
 """Writing a dataset into a root, so that a store opens only once it is complete."""
 
+import dataclasses
 import shutil
-from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
-
-import msgspec
+from functools import cached_property
 
 from spectrove import shipped
 from spectrove.building import execution
-from spectrove.building.job import BuildPlan, Job, TargetStore
+from spectrove.building.job import BuildPlan, Job
 from spectrove.catalogs.index import list_contents, listed, reword
 from spectrove.catalogs.mirroring import MirrorOptions, mirror
 from spectrove.datasets.manifest import TRUTH, Manifest, recipe_hash
 from spectrove.datasets.metadata import METADATA, check_vacant, publish
 from spectrove.datasets.schema import Source
-from spectrove.datasets.staging import REPLACE_HINT, DatasetPlace, WriteLock, unfinished_names
+from spectrove.datasets.staging import ConflictError, DatasetPlace, WriteLock, unfinished_names
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, IntegrityError, SpectroveError
 from spectrove.io.local import draft_beside
-from spectrove.io.roots import Root
+from spectrove.io.roots import Root, root_at
 
 
 def build_source(
@@ -35,9 +33,7 @@ def build_source(
 
     With `replace` it is built anew beside what is there, which is swapped out only at the end.
     """
-    description = source.description
-    plan = cache(lambda: BuildPlan.of(description, source.constants(), chunk_rows, shard_rows))
-    build = _Build(source, root, plan, replace, workers)
+    build = _Build(source, root, replace, workers, (chunk_rows, shard_rows))
     place = build.place
     place.finish_replacement()
     found = {} if replace else build.complete_stores()
@@ -54,53 +50,51 @@ def build_source(
             found = build.complete_stores()
         if len(found) < len(build.parts):
             raise place.overtaken()
-    reword(place, description, [found[truth] for truth in build.parts])
-    return found[False].worded_as(description)
+    reword(place, build.description, list(found.values()))
+    return found[False].worded_as(build.description)
 
 
+@dataclasses.dataclass
 class _Build:
-    """One dataset on its way into a root, which is made ready for it."""
+    """The build of one dataset. Creating it makes the root ready."""
 
-    def __init__(
-        self,
-        source: Source,
-        root: Root,
-        plan: Callable[[], BuildPlan],
-        replace: bool,
-        workers: int | None,
-    ) -> None:
-        self.source, self.plan, self.replace, self.workers = source, plan, replace, workers
-        self.description = description = source.description
-        self.gated = description.truth_access == "gated"
-        self.parts = [True, False] if description.held(truth=True) else [False]
+    source: Source
+    root: Root
+    replace: bool
+    workers: int | None
+    chunk_and_shard_rows: tuple[int | None, int | None]
+
+    def __post_init__(self) -> None:
+        root, self.description = self.root, self.source.description
+        self.gated = self.description.is_gated
+        self.parts = [True, False] if self.description.held(truth=True) else [False]
         """`True` for the truth store. The public one is last, as it lists the dataset."""
-        self.place = DatasetPlace(description.name, root, root.private if self.gated else root)
-        if self.gated:
-            root.private.make_private(root)
-        root.make()
+        self.place = DatasetPlace(self.description.name, root, root.prepare(gated=self.gated))
+
+    @cached_property
+    def plan(self) -> BuildPlan:
+        return BuildPlan.of(self.description, self.source.constants(), *self.chunk_and_shard_rows)
 
     def work(self) -> str:
-        return content_hash([recipe_hash(self.description), self.plan().layouts, self.replace])
+        return content_hash([recipe_hash(self.description), self.plan.layouts, self.replace])
 
     def _is_own(self, manifest: Manifest) -> bool:
-        """Whether it is of this recipe. A gated dataset's public store shows none."""
-        shown = self.description
-        if self.gated and not manifest.truth:
-            shown = msgspec.structs.replace(shown, recipe={})
+        """Whether this recipe made the store."""
+        shown = self.description.as_stored(truth=manifest.truth)
         return recipe_hash(manifest.description) == recipe_hash(shown)
 
     def complete_stores(self) -> dict[bool, Manifest]:
         """The manifests of the `parts` that exist. Any that another recipe made is refused."""
-        found = {truth: old for truth in self.parts[::-1] if (old := self.place.manifest(truth))}
-        public, truth = found.get(False), found.get(True)
+        # The public one is read first: its truth is sure to have been written before it.
+        public = self.place.manifest(truth=False)
+        truth = self.place.manifest(truth=True) if True in self.parts else None
+        found = {manifest.truth: manifest for manifest in (truth, public) if manifest}
         if (
             not all(map(self._is_own, found.values()))
             or (public and truth and public.truth_digest != truth.digest)
             or (public and self.gated and public.truth_digest and not truth)
         ):
-            raise InputError(
-                f"{self.place.root} has a {self.place.name} from another recipe. {REPLACE_HINT}"
-            )
+            raise ConflictError(f"{self.root} has a {self.place.name} from another recipe")
         return found
 
     def _earlier_salt(self) -> str:
@@ -111,12 +105,12 @@ class _Build:
         return ""
 
     def on_disk_and_mirror(self) -> None:
-        """The Hub would make a commit of every file that a build wrote to it."""
+        """Build in the user's cache, as the Hub would make a commit of every file written to it."""
         place = self.place
         label = content_hash([place.root.url, place.name, recipe_hash(self.description)])
         folder = shipped.cache_folder() / "staging" / label[:16]
-        staging = Root.at(folder / "public", private=folder / "private")
-        _Build(self.source, staging, self.plan, False, self.workers).in_place(self._earlier_salt())
+        staging = root_at(folder / "public", private=folder / "private")
+        dataclasses.replace(self, root=staging, replace=False).in_place(self._earlier_salt())
         name = TRUTH + place.name if self.gated else place.name
         try:
             mirror(staging, place.root, [name], MirrorOptions(place.truth_root, self.replace))
@@ -128,6 +122,7 @@ class _Build:
             shutil.rmtree(folder.rename(draft_beside(folder)))
 
     def in_place(self, salt: str = "") -> None:
+        """Write the stores into the root, under the dataset's lock."""
         place, work = self.place, self.work()
         if not self.replace:
             for truth in self.parts:
@@ -142,43 +137,26 @@ class _Build:
         lock.release()
 
     def _write(self, lock: WriteLock, new_salt: str) -> None:
-        place, description = self.place, self.description
         # Looked at again under the lock, as an identical build may have finished meanwhile.
         made = {} if self.replace else self.complete_stores()
         folder = lock.folder if self.replace else ""
-        targets = {
-            truth: TargetStore(
-                place.root_of(truth), folder + place.key(truth), description.held(truth=truth)
-            )
-            for truth in self.parts
-            if truth not in made
-        }
+        missing = [truth for truth in self.parts if truth not in made]
+        targets = {t: (self.place.root_of(t), folder + self.place.key(t)) for t in missing}
         if not targets:
             return
-        job = Job(self.source, self.plan(), tuple(targets.values()), lock)
         try:
-            arrays = execution.run(job, self.workers)
-        except InputError:
-            _abandon(job.targets, lock)
+            arrays = execution.run(Job(self.source, self.plan, lock, targets), self.workers)
+        except InputError:  # A refused recipe is never resumed, so make way for a corrected one.
+            for truth, (root, key) in targets.items():
+                if lock.is_held and not root.exists(f"{key}/{METADATA}"):
+                    for variable in self.description.held(truth=truth):
+                        root.remove(f"{key}/{variable}")
             raise
         lock.check()
-        for truth, target in targets.items():
-            manifest = Manifest.of(
-                description,
-                arrays,
-                truth=truth,
-                truth_digest=made[True].digest if True in made and not truth else None,
-                salt=(self._earlier_salt() or new_salt) if truth and self.gated else "",
-            )
-            made[truth] = publish(target.root, target.key, manifest)
+        for truth, (root, key) in targets.items():
+            salt = (self._earlier_salt() or new_salt) if truth and self.gated else ""
+            truth_digest = None if truth or True not in made else made[True].digest
+            manifest = Manifest.of(self.description, arrays, truth, truth_digest, salt)
+            made[truth] = publish(root, key, manifest)
         if self.replace:
             lock.replace_with(list(made.values()))
-
-
-def _abandon(targets: Iterable[TargetStore], lock: WriteLock) -> None:
-    """Clear the way for a corrected recipe, as a refused one can never be resumed."""
-    if lock.is_held:
-        for target in targets:
-            if not target.root.exists(f"{target.key}/{METADATA}"):
-                for variable in target.variables:
-                    target.root.remove(f"{target.key}/{variable}")

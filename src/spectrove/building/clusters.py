@@ -13,15 +13,8 @@ from spectrove.io.addresses import public_url
 from spectrove.io.roots import read_document
 
 _AtLeastOne = Annotated[int, msgspec.Meta(ge=1)]
-_CLASSES = {
-    "slurm": "SLURMCluster",
-    "pbs": "PBSCluster",
-    "lsf": "LSFCluster",
-    "sge": "SGECluster",
-    "htcondor": "HTCondorCluster",
-    "moab": "MoabCluster",
-    "oar": "OARCluster",
-}
+_SYSTEMS = ("SLURM", "PBS", "LSF", "SGE", "HTCondor", "Moab", "OAR")
+_CLASSES = {system.lower(): f"{system}Cluster" for system in _SYSTEMS}
 
 
 class ClusterFile(Document, frozen=True, kw_only=True):
@@ -75,28 +68,33 @@ def read_cluster_file(url: str) -> ClusterFile:
 
 @contextmanager
 def connected(scheduler: str | None, cluster: str | None, workers: int | None) -> Iterator[None]:
-    """Within the block, builds run on what the arguments name."""
+    """Within the block, builds run on a running `scheduler`, or on a `cluster` that is started."""
     if scheduler and cluster:
         raise InputError("--scheduler and --cluster each name a place to build. Pass just one.")
     if scheduler and workers:
         raise InputError("A running scheduler has its own workers. Leave out --workers.")
     with ExitStack() as stack:
+        place = scheduler
         if cluster:
-            stack.enter_context(_client(stack.enter_context(_started(cluster, workers))))
-        elif scheduler:
-            stack.enter_context(_client(scheduler))
+            file = read_cluster_file(cluster)
+            try:
+                started = place = stack.enter_context(unstarted(file))
+                started.sync(_submit, started, workers or file.jobs)
+            except (OSError, RuntimeError, ValueError, TypeError) as error:
+                raise SpectroveError(
+                    f"Can't start {file.kind} jobs from {cluster}: {str(error).strip()}\n"
+                    "Check the file, and run this on a node that can submit jobs."
+                ) from error
+        if place:
+            argument = "scheduler_file" if str(place).endswith(".json") else "address"
+            try:
+                stack.enter_context(require("distributed", "cluster").Client(**{argument: place}))
+            except (OSError, ValueError) as error:
+                raise SpectroveError(
+                    f"Can't reach a dask scheduler at {place}: {error}. Check the address, as in "
+                    "tcp://HOST:8786."
+                ) from error
         yield
-
-
-def _client(place: Any) -> Any:
-    client = require("distributed", "cluster").Client
-    try:
-        return client(scheduler_file=place) if str(place).endswith(".json") else client(place)
-    except (OSError, ValueError) as error:
-        raise SpectroveError(
-            f"Can't reach a dask scheduler at {place}: {error}. Check the address, as in "
-            "tcp://HOST:8786."
-        ) from error
 
 
 @contextmanager
@@ -133,18 +131,3 @@ async def _submit(cluster: Any, jobs: int) -> None:
         for job in cluster.workers.values():
             if job.status == Status.created:  # Closing the cluster would trip over it.
                 job.status = Status.failed
-
-
-@contextmanager
-def _started(url: str, jobs: int | None) -> Iterator[Any]:
-    file = read_cluster_file(url)
-    with ExitStack() as stack:
-        try:
-            cluster = stack.enter_context(unstarted(file))
-            cluster.sync(_submit, cluster, jobs or file.jobs)
-        except (OSError, RuntimeError, ValueError, TypeError) as error:
-            raise SpectroveError(
-                f"Can't start {file.kind} jobs from {public_url(url)}: {str(error).strip()}\n"
-                "Check the file, and run this on a node that can submit jobs."
-            ) from error
-        yield cluster

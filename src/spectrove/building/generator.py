@@ -35,13 +35,21 @@ class Recipe:
 
 
 class Generator:
-    """Turns a recipe into a dataset. Only `source` is required.
+    """Turns a recipe into a dataset. A subclass needs only `source`.
 
-    To simulate one record at a time, subclass `RecordGenerator`, which is less work. A recipe
-    names its generator under the key `generator`, and in a dict that may be the object itself.
+    To simulate one record at a time, subclass `RecordGenerator`, which is less work. Subclass this
+    to compute many rows at once, or to store data that you already have.
+
+    `source` returns an object with three members. Its `description` gives the dataset's name, sizes
+    and variables. `constants()` returns the small variables whole, such as a wavelength axis.
+    `rows(dim, start, stop)` returns those rows of the others. Dask calls `rows` in any order and
+    on any worker, so the object must be picklable, and give the same values every time.
+
+    A recipe names its generator under the key `generator`: by an entry point in the group
+    `spectrove.generators` or, in a dict, as the object itself.
 
     >>> import numpy as np, spectrove
-    >>> class Squares:  # A `Source`: a description, and any run of rows on request.
+    >>> class Squares:
     ...     def __init__(self, count):
     ...         square = spectrove.Variable(dims=("record",), dtype="int64", kind="input")
     ...         self.description = Description(
@@ -62,7 +70,7 @@ class Generator:
     """The remedy for splits that share random streams or ids."""
 
     def source(self, recipe: Recipe, context: Context) -> Source:
-        """The dataset that a recipe defines. No values are computed yet."""
+        """The dataset that `recipe.keys` define. `context.side_files` has any files to read."""
         raise NotImplementedError
 
     def side_files_used(self, description: Description) -> Collection[str]:

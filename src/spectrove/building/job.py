@@ -1,8 +1,8 @@
 """How a dataset is cut into chunks, shards and tasks, and the work of one such task."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -17,8 +17,9 @@ from spectrove.datasets.manifest import (
 from spectrove.datasets.schema import Description, Source
 from spectrove.datasets.shards import ShardCodec
 from spectrove.datasets.staging import WriteLock
-from spectrove.errors import InputError, IntegrityError, StorageError, wrong_type
+from spectrove.errors import InputError, IntegrityError, SpectroveError, StorageError, wrong_type
 from spectrove.io.roots import Root
+from spectrove.version import __version__
 
 _TASK_BYTES = 32 << 20
 _FEWEST_SHARDS = 8
@@ -40,9 +41,12 @@ class ShardTask:
 
 @dataclass(frozen=True)
 class BuildPlan:
+    """The layout of each variable, and the tasks that compute them."""
+
     description: Description
     layouts: dict[str, ShardLayout]
-    constants: frozenset[str]
+    variables: dict[str | None, list[str]]
+    """The variables of a task, by its `dim`."""
 
     @classmethod
     def of(
@@ -61,13 +65,12 @@ class BuildPlan:
                     f"Chunks and shards can't have {size} rows. Use a power of two, from 1 to "
                     f"{MAX_SHARD_ROWS}."
                 )
-        groups: dict[tuple[str, str], list[str]] = {}
+        by_dim: dict[str | None, list[str]] = {}
         for name, variable in description.variables.items():
-            group = (variable.dims[0], name if name in constants else "")  # A constant is alone.
-            groups.setdefault(group, []).append(name)
-        layouts = {}
-        for (dim, constant), names in groups.items():
-            rows = description.sizes[dim]
+            by_dim.setdefault(None if name in constants else variable.dims[0], []).append(name)
+        layouts, alone = {}, [[name] for name in by_dim.get(None, ())]
+        for names in [*(names for dim, names in by_dim.items() if dim), *alone]:
+            rows, constant = description.shape(names[0])[0], names[0] in constants
             row_bytes = max(sum(map(description.row_bytes, names)), 1)
             chunks = {name: max(run_rows(description, name), chunk_rows or 1) for name in names}
             # Several shards let workers share the build, and readers shuffle.
@@ -76,56 +79,72 @@ class BuildPlan:
             shard = max(shard_rows or power_of_two_below(wanted), *chunks.values())
             for name, chunk in chunks.items():
                 layouts[name] = ShardLayout(chunk_rows=chunk, shard_rows=min(shard, MAX_SHARD_ROWS))
-        return cls(description, layouts, frozenset(constants))
+        return cls(description, layouts, by_dim)
 
     def stored_array(self, name: str, shards: list[str]) -> StoredArray:
         return StoredArray(**msgspec.structs.asdict(self.layouts[name]), shards=tuple(shards))
 
-    def variables(self, task: ShardTask) -> list[str]:
-        return [
-            name
-            for name, variable in self.description.variables.items()
-            if task.dim == (None if name in self.constants else variable.dims[0])
-        ]
-
     def tasks(self) -> Iterator[ShardTask]:
         for dim, rows in self.description.sizes.items():
-            if names := self.variables(ShardTask(dim)):
-                step = self.layouts[names[0]].shard_rows
+            if dim in self.variables:
+                step = self.layouts[self.variables[dim][0]].shard_rows
                 for shard, start in enumerate(range(0, rows, step)):
                     yield ShardTask(dim, shard, start, min(start + step, rows))
-        if self.constants:
+        if None in self.variables:
             yield ShardTask(None)
 
 
-@dataclass(frozen=True)
-class TargetStore:
-    """A store that is being written."""
-
-    root: Root
-    key: str
-    variables: list[str]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # Dask logs failed calls, and a gated recipe is a secret.
 class Job:
-    """Computes a task's rows, writes them to the targets if any, and returns only their hashes."""
+    """Computes the rows of tasks, writes them to the targets if any, and returns their hashes."""
 
     source: Source
     plan: BuildPlan
-    targets: tuple[TargetStore, ...] = ()
     lock: WriteLock | None = None
+    targets: Mapping[bool, tuple[Root, str]] = field(default_factory=dict)
+    """The root and key of each store that is being written, with `True` for the truth store."""
+    version: str = __version__
 
-    def __call__(self, task: ShardTask) -> Hashes:
-        if self.lock and self.lock.resumed and (hashes := self._done_before(self.lock, task)):
-            return hashes
-        if task.dim is None:
-            columns = self.source.constants()
-        else:
-            columns = self.source.rows(task.dim, task.start, task.stop)
+    def __call__(self, tasks: Iterable[ShardTask]) -> list[Hashes]:
+        if self.version != __version__:
+            raise SpectroveError(
+                f"A worker has spectrove {__version__}, and this process has {self.version}. "
+                "Install one version everywhere."
+            )
+        return [self._resume_or_compute(task) for task in tasks]
+
+    def _stores_of(self, variable: str) -> list[tuple[Root, str]]:
+        held = self.plan.description.held
+        return [store for truth, store in self.targets.items() if variable in held(truth=truth)]
+
+    def _resume_or_compute(self, task: ShardTask) -> Hashes:
+        if not (self.lock and task.dim):
+            return self._compute(task)
+        root, key = self.lock.place.truth_root, f"{self.lock.folder}{task.dim}-{task.shard}.json"
+        if self.lock.resumed and (checkpoint := root.read_if_present(key)):
+            with suppress(IntegrityError, msgspec.DecodeError):
+                return self._checked(task, msgspec.json.decode(checkpoint, type=Hashes))
+        hashes = self._compute(task)
+        # A checkpoint only saves work, and an identical build may have just cleared the folder.
+        with suppress(StorageError):
+            root.write(key, msgspec.json.encode(hashes))
+        return hashes
+
+    def _checked(self, task: ShardTask, hashes: Hashes) -> Hashes:
+        """The hashes of an earlier run of a task, once its shards have been found sound."""
+        for name, digests in hashes.items():
+            # Only this task's shard is read, so its hash can fill the places before it.
+            stored = self.plan.stored_array(name, digests * (task.shard + 1))
+            for root, key in self._stores_of(name):
+                Array(root, key, self.plan.description, name, stored).shard_file(task.shard)
+        return hashes
+
+    def _compute(self, task: ShardTask) -> Hashes:
+        source = self.source
+        columns = source.rows(task.dim, task.start, task.stop) if task.dim else source.constants()
         if self.lock:
             self.lock.check()
-        hashes = {name: [] for name in self.plan.variables(task)}
+        hashes: Hashes = {name: [] for name in self.plan.variables[task.dim]}
         for name, digests in hashes.items():
             codec = ShardCodec(self.plan.description, name, self.plan.layouts[name])
             rows = task.stop - task.start if task.dim else codec.shape[0]
@@ -133,33 +152,6 @@ class Job:
             for shard, start in enumerate(range(0, rows, codec.shard_rows), task.shard):
                 content, digest = codec.encode(values[start : start + codec.shard_rows])
                 digests.append(digest)
-                for target in self.targets:
-                    if name in target.variables:
-                        target.root.write(f"{target.key}/{codec.key(shard)}", content)
-        if self.lock and task.dim:
-            # It only saves work, and an identical build may have just cleared the folder.
-            with suppress(StorageError):
-                checkpoint = msgspec.json.encode(hashes)
-                self.lock.place.truth_root.write(_checkpoint_key(self.lock, task), checkpoint)
+                for root, key in self._stores_of(name):
+                    root.write(f"{key}/{codec.key(shard)}", content)
         return hashes
-
-    def _done_before(self, lock: WriteLock, task: ShardTask) -> Hashes | None:
-        """The hashes of an earlier run of this task, if its shards are still sound."""
-        checkpoint = lock.place.truth_root.read_if_present(_checkpoint_key(lock, task))
-        if checkpoint is None:
-            return None
-        try:
-            hashes = msgspec.json.decode(checkpoint, type=Hashes)
-            for target in self.targets:
-                for name in hashes.keys() & target.variables:
-                    # Only this task's shard is read, so its hash can fill the places before it.
-                    stored = self.plan.stored_array(name, hashes[name] * (task.shard + 1))
-                    array = Array(target.root, target.key, self.plan.description, name, stored)
-                    array.shard_file(task.shard)
-        except (IntegrityError, msgspec.DecodeError):
-            return None
-        return hashes
-
-
-def _checkpoint_key(lock: WriteLock, task: ShardTask) -> str:
-    return f"{lock.folder}{task.dim}-{task.shard}.json"

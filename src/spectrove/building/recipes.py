@@ -1,4 +1,4 @@
-"""Finding a recipe, and handing it to its generator."""
+"""Finding a recipe, handing it to its generator, and building shipped datasets by name."""
 
 import os
 import re
@@ -13,7 +13,6 @@ from spectrove.documents import parse
 from spectrove.errors import InputError, MissingError, PluginError, first_few, suggest, wrong_type
 from spectrove.io.addresses import Location, is_file_name, public_url
 from spectrove.io.roots import read_document
-from spectrove.shipped import recipe_files
 
 RecipeLike = Location | Mapping[str, Any]
 """A shipped dataset's name, a recipe file at any URL, or a recipe's keys."""
@@ -21,15 +20,13 @@ RecipeLike = Location | Mapping[str, Any]
 
 def shipped_among(names: Iterable[str]) -> list[str]:
     """Those of `names` that are exactly a shipped recipe's."""
-    known = recipe_files()
+    known = shipped.recipe_files()
     return [name for name in names if name in known]
 
 
 def shipped_name(name: str) -> str | None:
     """The shipped recipe behind a dataset's name, which may end in the hash of a side file."""
-    known = recipe_files()
-    candidates = (name, re.sub(r"[-+.][0-9a-f]{8,}$", "", name))
-    return next((candidate for candidate in candidates if candidate in known), None)
+    return next(iter(shipped_among([name, re.sub(r"[-+.][0-9a-f]{8,}$", "", name)])), None)
 
 
 def source(recipe: RecipeLike, context: Context | None = None) -> Source:
@@ -42,8 +39,7 @@ def source(recipe: RecipeLike, context: Context | None = None) -> Source:
         parsed = Recipe(parse(read_document(url, context.options_for(url)), public_url(url)), url)
     else:
         raise wrong_type("A recipe", recipe, "a dataset's name, a recipe file or a dict")
-    generator = parsed.keys.pop("generator", "default")
-    if isinstance(generator, Generator):
+    if isinstance(generator := parsed.keys.pop("generator", "default"), Generator):
         plugins.add("generators", type(generator))
         return generator.source(parsed, context)
     try:
@@ -67,9 +63,24 @@ def sources(recipes: Sequence[RecipeLike], context: Context) -> list[Source]:
     return made
 
 
+def build_missing(names: Iterable[str], context: Context) -> None:
+    """Build those of `names` that have a shipped recipe and are not in the root."""
+    context.root.make()
+    for name in names:
+        if not context.has(name) and (recipe := shipped_name(name)):
+            from spectrove.building.builder import build_source  # It imports NumPy.
+
+            build_source(source(recipe, context), context.root)
+
+
+def ensure(names: Iterable[str], context: Context) -> None:
+    """Build what is missing under the default root alone: elsewhere, absence is an error."""
+    if context.root.is_default:
+        build_missing(shipped_among(names), context)
+
+
 def _recipe_url(name: str) -> Location:
-    known = recipe_files()
-    if name in known:
+    if name in (known := shipped.recipe_files()):
         return known[name]
     folder, _, last = public_url(name).rstrip("/").rpartition("/")
     if last.endswith(".zarr"):

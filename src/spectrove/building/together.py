@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from spectrove.catalogs.index import CATALOG, list_contents, listed
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.metadata import UNFINISHED
 from spectrove.datasets.schema import RECORD, RECORD_ID, Columns, Description, Source
-from spectrove.datasets.staging import DatasetPlace, OvertakenError, Staging
+from spectrove.datasets.staging import ConflictError, DatasetPlace, OvertakenError, Staging
 from spectrove.errors import InputError, SpectroveError
 from spectrove.io.local import LocalRoot
 from spectrove.io.roots import Root
@@ -22,27 +20,6 @@ from spectrove.progress import progress
 # In this order, so that no contract outlasts its datasets, and no dataset its truth.
 _FOLDERS = ("contracts", "", "truth", UNFINISHED)
 _BLOCK_BYTES = 64 << 20
-
-
-class RefusedRowsError(InputError):
-    """A source refused its own rows, while its dataset was being built."""
-
-
-@dataclass(frozen=True)
-class _MarkingRefusals:
-    """A source whose refusals can be told from the builder's."""
-
-    description: Description
-    source: Source
-
-    def constants(self) -> Mapping[str, Any]:
-        return self.source.constants()
-
-    def rows(self, dim: str, start: int, stop: int) -> Mapping[str, Any]:
-        try:
-            return self.source.rows(dim, start, stop)
-        except InputError as error:
-            raise RefusedRowsError(*error.args) from error
 
 
 @contextmanager
@@ -58,26 +35,21 @@ def built_together(
 
     If anything fails, the datasets and contracts that the root did not have before are removed.
     """
-    is_gated = any(source.description.truth_access == "gated" for source in sources)
+    is_gated = any(source.description.is_gated for source in sources)
     roots = [root, root.private] if is_gated else [root]
     absent = [path for place in roots for path in _absent_folders(place)]
     before: dict[Root, set[str]] = {}
     had_catalog, names = True, set()
     try:
-        if is_gated:
-            root.private.make_private(root)
-        root.make()
+        root.prepare(gated=is_gated)
         before = {place: set(_contents(place)) for place in roots}
         had_catalog = root.exists(CATALOG)
         manifests = []
         for source in sources:
             names.add(source.description.name)
-            marking = _MarkingRefusals(source.description, source)
             try:
-                manifests.append(build_source(marking, root, replace=replace, workers=workers))
-            except RefusedRowsError:
-                raise
-            except (InputError, OvertakenError):  # What is there is another writer's.
+                manifests.append(build_source(source, root, replace=replace, workers=workers))
+            except (ConflictError, OvertakenError):  # What is there is another writer's.
                 names.remove(source.description.name)
                 raise
         names.update(contracts)
@@ -100,12 +72,10 @@ def _remove_added(before: Mapping[Root, set[str]], names: Collection[str]) -> No
     roots = list(before)
 
     def added() -> list[tuple[Root, str]]:
-        found = ((root, key) for root in roots for key in _contents(root))
-        return [
-            (root, key)
-            for root, key in found
-            if key not in before[root] and Path(key).stem in names
-        ]
+        found = (
+            (root, key) for root in roots for key in _contents(root) if key not in before[root]
+        )
+        return [(root, key) for root, key in found if Path(key).stem in names]
 
     # A staging folder may already be what readers see, and `discard` then puts it in place.
     for root, key in added():

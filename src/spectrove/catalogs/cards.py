@@ -5,15 +5,16 @@ and public labels are also stored as Parquet.
 """
 
 import html
+import io
 import re
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import Description
 from spectrove.documents import parse, to_yaml
 from spectrove.io.text import read_text
+from spectrove.text_tables import text_table
 
 if TYPE_CHECKING:
     from spectrove.datasets.reader import Store
@@ -29,6 +30,7 @@ _TAGS = ("benchmark", "spectrove", "zarr")
 _LICENCES = re.compile(
     r"unknown|apache-2\.0|mit|bsd-[23]-clause|cc0-1\.0|odbl|odc-by|cc-by(-nc)?(-sa|-nd)?-4\.0"
 )
+_HEADINGS = ("dataset", "title", "tasks", "split", "records", "truth", "licence", "digest")
 _SPLITS = {"train": "train", "val": "validation", "test": "test"}
 
 
@@ -87,15 +89,12 @@ def _sections(
     described = [manifest.description for manifest in manifests]
     yield "## Datasets"
     yield "Each split is one Zarr v3 store. `catalog.yaml` lists them all for Intake."
-    rows: list[tuple[str, ...]] = [
-        ("dataset", "title", "tasks", "split", "records", "truth", "licence", "digest"),
-        ("---",) * 8,
-    ]
+    rows = []
     for dataset, manifest in zip(described, manifests, strict=True):
         about = (dataset.name, dataset.title, ", ".join(dataset.tasks), dataset.role)
         terms = (dataset.truth_access, dataset.licence or "not stated", manifest.digest[:12])
         rows.append(tuple(map(_plain, (*about, f"{dataset.records:,}", *terms))))
-    yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    yield text_table(rows, _HEADINGS, "github")
     yield "## Use"
     name = min(described, key=lambda dataset: dataset.role != "train").name
     lines = ["import spectrove", "", f"dataset = spectrove.open({name!r}, root={url!r})"]
@@ -117,18 +116,13 @@ def table_key(dataset: Description) -> str:
 
 def table_columns(manifest: Manifest) -> list[str]:
     """A truth store has none, and the public store of a test split has no labels."""
-    records = tuple(manifest.description.sizes)[:1]
-    return [
-        name
-        for name, variable in manifest.description.variables.items()
-        if name in manifest.arrays
-        and not manifest.truth
-        and variable.dims == records
-        and variable.kind in ("coordinate", "label")
-    ]
+    records, variables = tuple(manifest.description.sizes)[:1], manifest.description.variables
+    names = [] if manifest.truth else [n for n in manifest.arrays if variables[n].dims == records]
+    return [name for name in names if variables[name].kind in ("coordinate", "label")]
 
 
-def write_table(store: "Store", path: Path) -> None:
+def viewer_table(store: "Store") -> bytes:
+    """The Parquet file of a store's `table_columns`."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -136,12 +130,14 @@ def write_table(store: "Store", path: Path) -> None:
     schema = pa.schema(
         pa.field(
             array.name,
-            pa.string() if array.codec.is_text else pa.from_numpy_dtype(array.dtype),
+            pa.string() if array.is_text else pa.from_numpy_dtype(array.dtype),
             metadata={"units": array.variable.units} if array.variable.units else None,
         )
         for array in arrays
     )
-    with pq.ParquetWriter(path, schema, compression="zstd", write_page_index=True) as writer:
+    file = io.BytesIO()
+    with pq.ParquetWriter(file, schema, compression="zstd", write_page_index=True) as writer:
         for start in range(0, len(arrays[0]), _ROW_GROUP_ROWS):
             columns = [array.read(start, start + _ROW_GROUP_ROWS) for array in arrays]
             writer.write(pa.table(columns, schema=schema))
+    return file.getvalue()

@@ -19,7 +19,7 @@ _FORMAT = 1
 _GATED = " is gated. To be scored against it, send predictions with spectrove challenge submit"
 
 
-class ListedVariable(Document, frozen=True, kw_only=True):
+class ListedVariable(Document, frozen=True):
     dims: tuple[VariableName, ...]
     dtype: Dtype
     units: str = ""
@@ -80,37 +80,32 @@ def entries_of(public: Manifest) -> list[CatalogEntry]:
 def described_entries(
     description: Description, digest: str, truth_digest: str | None, chunks: dict[str, int]
 ) -> list[CatalogEntry]:
-    entries = [_entry(description, False, digest, chunks)]
+    """The entry of a dataset's public store and, for a test split, that of its truth."""
+
+    def entry(truth: bool, digest: str) -> CatalogEntry:
+        held = {name: description.variables[name] for name in description.held(truth=truth)}
+        dims = {dim for variable in held.values() for dim in variable.dims}
+        return CatalogEntry(
+            dataset=description.name,
+            truth=truth,
+            title=description.title,
+            task=description.tasks,
+            tier=description.tier,
+            role=description.role,
+            access=description.truth_access if truth else "open",
+            records=description.records,
+            sizes={dim: size for dim, size in description.sizes.items() if dim in dims},
+            chunks=chunks,
+            variables={n: ListedVariable(v.dims, v.dtype, v.units) for n, v in held.items()},
+            nbytes=sum(description.row_bytes(name) * description.shape(name)[0] for name in held),
+            digest=digest,
+            recipe_hash=None if description.is_gated else recipe_hash(description),
+            licence=description.licence,
+        )
+
     if truth_digest and description.role == "test":
-        entries.append(_entry(description, True, truth_digest, chunks))
-    return entries
-
-
-def _entry(
-    description: Description, truth: bool, digest: str, chunks: dict[str, int]
-) -> CatalogEntry:
-    held = {name: description.variables[name] for name in description.held(truth=truth)}
-    dims = {dim for variable in held.values() for dim in variable.dims}
-    return CatalogEntry(
-        dataset=description.name,
-        truth=truth,
-        title=description.title,
-        task=description.tasks,
-        tier=description.tier,
-        role=description.role,
-        access=description.truth_access if truth else "open",
-        records=description.records,
-        sizes={dim: size for dim, size in description.sizes.items() if dim in dims},
-        chunks=chunks,
-        variables={
-            name: ListedVariable(dims=variable.dims, dtype=variable.dtype, units=variable.units)
-            for name, variable in held.items()
-        },
-        nbytes=sum(description.row_bytes(name) * description.shape(name)[0] for name in held),
-        digest=digest,
-        recipe_hash=recipe_hash(description) if description.truth_access == "open" else None,
-        licence=description.licence,
-    )
+        return [entry(False, digest), entry(True, truth_digest)]
+    return [entry(False, digest)]
 
 
 class _Listed(msgspec.Struct):
@@ -180,14 +175,10 @@ def shipped_catalog(entries: Iterable[CatalogEntry]) -> bytes:
 
 def own_reader(entry: CatalogEntry) -> dict[str, Any]:
     """The description of a reader that goes through `spectrove.open`."""
-    facets = {facet: getattr(entry, facet) for facet in FACETS[:4]}
+    facets = [("task", task) for task in entry.task]
+    facets += [("tier", entry.tier), ("role", entry.role), ("access", entry.access)]
     # Stock Intake searches a reader's arguments, and not its metadata.
-    tags = " ".join(
-        f"{facet}={value}"
-        for facet, held in facets.items()
-        for value in (held if isinstance(held, tuple) else [held])
-        if value.replace("-", "").isalnum()
-    )
+    tags = " ".join(f"{key}={value}" for key, value in facets if value.replace("-", "").isalnum())
     arguments = {"name": entry.dataset, "truth": entry.truth, "tags": tags}
     return _reader(entry, "spectrove.api.catalogs:DatasetReader", arguments)
 
@@ -203,19 +194,18 @@ def _reader(entry: CatalogEntry, reader: str, arguments: dict[str, Any]) -> dict
 
 
 def _file(readers: dict[str, Any], data: dict[str, Any], contracts: tuple[str, ...] = ()) -> bytes:
+    def line(value: object) -> str:
+        return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
     def block(mapping: dict[str, Any]) -> str:
         """An item a line, for short diffs."""
-        lines = (f"  {_json(key)}: {_json(value)}" for key, value in mapping.items())
+        lines = (f"  {line(key)}: {line(value)}" for key, value in mapping.items())
         return "{\n" + ",\n".join(lines) + "\n }"
 
-    about = _json(_About(_FORMAT, contracts))
+    about = line(_About(_FORMAT, contracts))
     return (
         f'{{"version": 2, "metadata": {about}, "user_parameters": {{}},\n'
         f' "aliases": {block({name: name for name in readers})},\n'
         f' "entries": {block(readers)},\n'
         f' "data": {block(data)}}}\n'
     ).encode()
-
-
-def _json(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()

@@ -30,11 +30,12 @@ def listed(root: Root, *, required: bool = True) -> dict[str, CatalogEntry]:
     content = root.read_if_present(CATALOG)
     if content is None and required and not root.is_default:
         raise MissingError(f"{root} has no {CATALOG}. Check the address, or build a dataset there.")
-    return _entries(root, content)
+    return _parsed(root, content).by_name()
 
 
-def _entries(root: Root, content: bytes | None) -> dict[str, CatalogEntry]:
-    return CatalogFile.parse(content, f"{root}/{CATALOG}").by_name() if content else {}
+def _parsed(root: Root, content: bytes | None) -> CatalogFile:
+    """It refuses a file of the user's own, which must not be overwritten."""
+    return CatalogFile.parse(content or root_catalog([]), f"{root}/{CATALOG}")
 
 
 def store_names(root: Root) -> list[str]:
@@ -54,12 +55,8 @@ def _contract_files(root: Root) -> list[str]:
 
 def kept_contracts(root: Root) -> list[str]:
     """The names of the contracts that a root keeps. HTTP lists no folders, so the catalog tells."""
-    if names := _contract_files(root):
-        return names
-    content = root.read_if_present(CATALOG)
-    return (
-        list(CatalogFile.parse(content, f"{root}/{CATALOG}").metadata.contracts) if content else []
-    )
+    names = _contract_files(root)
+    return names or list(_parsed(root, root.read_if_present(CATALOG)).metadata.contracts)
 
 
 def complete_stores(root: Root, names: Sequence[str] | None = None) -> list[Manifest]:
@@ -84,14 +81,13 @@ def _revised_catalog(
     """
     current = root.read_if_present(CATALOG)
     entries: dict[str, list[CatalogEntry]] = defaultdict(list)
-    # Parsing also refuses a user's own file, which must not be overwritten.
-    for entry in _entries(root, current).values():
+    for entry in _parsed(root, current).by_name().values():
         if entry.dataset not in changed:
             entries[entry.dataset].append(entry)
-    entries |= {manifest.description.name: entries_of(manifest) for manifest in known}
+    entries |= {manifest.name: entries_of(manifest) for manifest in known}
     names = store_names(root)
     unread = complete_stores(root, [name for name in names if name not in entries])
-    entries |= {manifest.description.name: entries_of(manifest) for manifest in unread}
+    entries |= {manifest.name: entries_of(manifest) for manifest in unread}
     in_order = (entry for name in names for entry in entries[name])
     content = root_catalog(in_order, _contract_files(root))
     return None if content == current else content
@@ -107,10 +103,7 @@ def list_contents(root: Root, changed: Iterable[str] = ()) -> None:
         _commit_catalog_and_card(root)
         return
     names = set(changed)
-    while True:
-        names |= unfinished_names(root)
-        if (content := _revised_catalog(root, names)) is None:
-            return
+    while content := _revised_catalog(root, names := names | unfinished_names(root)):
         root.write(CATALOG, content)
 
 

@@ -1,25 +1,35 @@
-"""Copying datasets between roots: checked, resumable, and with the catalog last."""
+"""Copying datasets between roots: checked, resumable, and with the catalog last.
 
-from collections.abc import Mapping, Sequence
+What a root lacks is found by looking at the root itself, and not at a log. Stores are written under
+the same lock as a build takes, except on the Hugging Face Hub, where many files share a commit.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from spectrove.catalogs import index
+from spectrove.catalogs import cards, index
 from spectrove.catalogs.index import on_hub
-from spectrove.catalogs.transfers import Transfer, check_hub_limits, deliver, upload
+from spectrove.datasets import metadata, staging
 from spectrove.datasets.context import Context
-from spectrove.datasets.manifest import TRUTH
+from spectrove.datasets.manifest import TRUTH, Manifest
+from spectrove.datasets.metadata import METADATA, documents, file_names
 from spectrove.datasets.reader import Store
-from spectrove.datasets.staging import REPLACE_HINT, DatasetPlace, WriteLock, unfinished_names
+from spectrove.datasets.staging import ConflictError, DatasetPlace, WriteLock
 from spectrove.documents import content_hash
-from spectrove.errors import GatedError, InputError
+from spectrove.errors import GatedError, InputError, IntegrityError
 from spectrove.io.roots import Root, in_parallel
 from spectrove.progress import progress
 
-_Stores = Mapping[DatasetPlace, Sequence[Store]]
-"""For each dataset, where it goes, and those of its stores that are copied, truth first."""
+if TYPE_CHECKING:
+    from spectrove.io.hub import HubRoot, Uploads
+
+# The Hub asks for fewer than 10,000 files a folder, and 100,000 a repository.
+FILES_A_FOLDER, FILES_A_REPOSITORY = 9_999, 99_999
 
 
 class MirroredStore(msgspec.Struct, frozen=True):
@@ -79,7 +89,7 @@ def mirror(
     stores, notes, needs_private = {}, [], False
     for dataset in in_parallel(context.dataset, wanted, context.root):
         has_truth, truth_root = bool(dataset.public.manifest.truth_digest), destination
-        if has_truth and dataset.description.truth_access == "gated":
+        if has_truth and dataset.description.is_gated:
             truth = TRUTH + dataset.name
             if not (has_truth := truth in names):
                 notes.append(f"{truth} is gated and was not named, so it is left out.")
@@ -96,9 +106,7 @@ def mirror(
         notes.append(f"{destination} is new, and private until you make it public on the Hub.")
     if private and needs_private:
         private.make_private(destination)
-    index.listed(
-        destination, required=False
-    )  # Refuses a catalog of the user's own before any work.
+    index.listed(destination, required=False)  # Refuses a user's own catalog before any work.
     new = _new_files(destination, contracts or {}, files or {}, options.replace)
     done = _copy(stores, destination, new, options)
     index.list_contents(destination, wanted)
@@ -118,10 +126,8 @@ def mirror(
 def copy_stores(stores: Sequence[Store], destination: Root) -> None:
     """Copy just these stores, of one dataset each, gated or not. The catalog stays as it is."""
     destination.make()
-    places = {
-        DatasetPlace(store.manifest.description.name, destination, destination): [store]
-        for store in stores
-    }
+    place = partial(DatasetPlace, root=destination, truth_root=destination)
+    places = {place(store.manifest.description.name): [store] for store in stores}
     _copy(places, destination, {}, MirrorOptions())
 
 
@@ -138,36 +144,138 @@ def _new_files(
                 "contract's version, or mirror to another root."
             )
         if not replace:
-            name = PurePosixPath(key).stem
-            raise InputError(f"{root} keeps another contract called {name}. {REPLACE_HINT}")
+            raise ConflictError(f"{root} keeps another contract called {PurePosixPath(key).stem}")
     return {key: content for key, content in wanted.items() if found[key] != content}
 
 
+class _Transfer:
+    """The copying of one store to `root`. `advance` counts the shards that are done."""
+
+    action: Literal["add", "keep", "mend", "replace"] = "add"
+    found: Manifest | None = None
+    """The manifest of the store of this name that `root` has."""
+
+    def __init__(self, store: Store, root: Root, advance: Callable[[int], object]) -> None:
+        self.store, self.manifest, self.root, self._advance = store, store.manifest, root, advance
+        self.copied_sizes: list[int] = []
+
+    def decide(self, options: MirrorOptions) -> None:
+        """Choose the action. A store with these values is kept, in whichever layout and wording."""
+        root, wanted, replace = self.root, self.manifest, options.replace
+        try:
+            if (located := metadata.locate(root, wanted.key)) is None:
+                metadata.check_vacant(root, wanted.key)
+                return
+        except IntegrityError:
+            if not replace:
+                problem = f"{root}/{wanted.key} is damaged, or is no store of spectrove's."
+                raise IntegrityError(f"{problem} {staging.REPLACE_HINT}") from None
+            self.action = "replace"
+            return
+        self.found = found = located[0]
+        has_values = (found.digest, found.truth_digest) == (wanted.digest, wanted.truth_digest)
+        if not (has_values or replace):
+            origin = f"{self.store.root}/{wanted.key}"
+            raise ConflictError(f"{root}/{wanted.key} holds other data than {origin}")
+        is_alike = found.worded_as(wanted.description) == wanted
+        if (is_alike or not replace) and _is_whole(Store(root, found, read=located[2]), options):
+            self.action = "keep"
+            self._advance(len(self.store.shards))
+        else:
+            self.action = "mend" if found == wanted else "replace"
+
+    def lacking(self, folder: str) -> list[str]:
+        """The shards that the unfinished or damaged copy in `folder` doesn't have in sound form."""
+        copy = Store(self.root, self.manifest, folder)
+        listed = self.root.sizes(copy.key)
+        present = [shard for shard in copy.shards if f"{copy.key}/{shard}" in listed]
+        faults = in_parallel(copy.fault, present, self.root)
+        sound = {shard for shard, fault in zip(present, faults, strict=True) if not fault}
+        self._advance(len(sound))
+        return [shard for shard in copy.shards if shard not in sound]
+
+    def _fetch(self, shard: str) -> bytes:
+        content = self.store.shards[shard]()
+        self.copied_sizes.append(len(content))
+        self._advance(1)
+        return content
+
+    def copy(self, lock: WriteLock, folder: str) -> None:
+        """Write what the store in `folder` lacks, and then the metadata that makes it open."""
+        root, key = self.root, folder + self.manifest.key
+        if on_hub(root):
+            _upload(root, [self], {}, folder)
+            return
+        lacking, group = self.lacking(folder), f"{key}/{METADATA}"
+        if self.action == "mend" and not folder:
+            # A source with the same damage, or the destination itself, must not make it worse.
+            in_parallel(lambda shard: len(self.store.shards[shard]()), lacking, self.store.root)
+            if lacking or root.read_if_present(group) != documents(self.manifest)[METADATA]:
+                root.remove(group)  # A damaged store must not open while it is mended.
+
+        def copy_shard(shard: str) -> None:
+            content = self._fetch(shard)
+            lock.check()
+            root.write(f"{key}/{shard}", content)
+
+        in_parallel(copy_shard, lacking, max(root, self.store.root, key=lambda end: end.threads))
+        lock.check()
+        metadata.publish(root, key, self.manifest)
+
+    def hub_files(self, shards: Iterable[str], folder: str = "") -> "Uploads":
+        """These shards, the viewer's table, and last the metadata."""
+        key, table = folder + self.manifest.key, cards.table_key(self.manifest.description)
+        files = {f"{key}/{shard}": partial(self._fetch, shard) for shard in shards}
+        if cards.table_columns(self.manifest):
+            files[table] = partial(cards.viewer_table, self.store)
+        elif self.action == "replace" and not self.manifest.truth:
+            self.root.remove_files([table])
+        small = documents(self.manifest).items()
+        return files | {f"{key}/{name}": partial(bytes, content) for name, content in small}
+
+
+def _is_whole(store: Store, options: MirrorOptions) -> bool:
+    """A listing shows lost and empty files. Reading shows all damage, and is cheap on disk."""
+    if metadata.unlisted_files(store.root, store.manifest):
+        return False
+    return not (options.verify or store.root.is_local) or not (
+        store.changed_metadata() or any(in_parallel(store.fault, list(store.shards), store.root))
+    )
+
+
 def _copy(
-    stores: _Stores, destination: Root, files: Mapping[str, bytes], options: MirrorOptions
-) -> dict[DatasetPlace, list[Transfer]]:
-    """Copy what is lacking, after everything that could be refused has been checked."""
-    shards = sum(len(store.shards()) for own in stores.values() for store in own)
+    stores: Mapping[DatasetPlace, Sequence[Store]],
+    destination: Root,
+    files: Mapping[str, bytes],
+    options: MirrorOptions,
+) -> dict[DatasetPlace, list[_Transfer]]:
+    """Copy each dataset's stores, truth first, once all that could be refused has been checked."""
+    shards = sum(len(store.shards) for own in stores.values() for store in own)
     with progress("mirror", shards, "shard") as advance:
         planned = {
-            place: [Transfer(store, place.root_of(store.manifest.truth), advance) for store in own]
+            place: [_Transfer(store, place.root_of(store.manifest.truth), advance) for store in own]
             for place, own in stores.items()
         }
         needed = {place: _needed(place, transfers, options) for place, transfers in planned.items()}
         everything = [transfer for transfers in needed.values() for transfer in transfers]
         for root in filter(on_hub, {transfer.root for transfer in everything}):
-            check_hub_limits(root, [transfer for transfer in everything if transfer.root is root])
-        unfinished = unfinished_names(*{root for place in stores for root in place.roots})
-        additions = []
+            _check_hub_limits(root, [transfer for transfer in everything if transfer.root is root])
+        unfinished = staging.unfinished_names(*{root for place in stores for root in place.roots})
+        additions = []  # New stores on the Hub share commits.
         for place, transfers in needed.items():
             # The same after an interruption, when one of the stores may be complete.
             work = content_hash([[store.manifest for store in stores[place]], options.replace])
-            if transfers:
-                additions += _deliver(place, transfers, work, options.replace)
-            elif place.name in unfinished:
+            if not transfers and place.name in unfinished:
                 WriteLock.tidy(place, work, replace=options.replace)
+            if on_hub(destination) and all(transfer.action != "replace" for transfer in transfers):
+                additions += [transfer for transfer in transfers if transfer.root is destination]
+                # Gated truth goes first, as the public store records its digest.
+                transfers = [transfer for transfer in transfers if transfer.root is not destination]
+                place = DatasetPlace(place.name, place.truth_root, place.truth_root)
+            if transfers:
+                _deliver(place, transfers, work, options.replace)
         if on_hub(destination):
-            upload(destination, additions, files)
+            _upload(destination, additions, files)
         else:
             for key, content in files.items():
                 destination.write(key, content)
@@ -175,34 +283,96 @@ def _copy(
 
 
 def _needed(
-    place: DatasetPlace, transfers: list[Transfer], options: MirrorOptions
-) -> list[Transfer]:
+    place: DatasetPlace, transfers: list[_Transfer], options: MirrorOptions
+) -> list[_Transfer]:
     """Decide each of a dataset's transfers, and return those that have something to copy."""
     place.finish_replacement()
     for transfer in transfers:
-        transfer.decide(replace=options.replace, verify=options.verify)
+        transfer.decide(options)
     public, description = transfers[-1], transfers[-1].manifest.description
     if public.action != "keep" and not public.manifest.truth:
         publishes_truth = len(transfers) > 1 and place.truth_root is place.root
-        gated = description.truth_access == "gated" and not publishes_truth
+        gated = description.is_gated and not publishes_truth
         if place.has_stray_labels(description, gated=gated, replace=options.replace):
             public.action = "replace"
     return [transfer for transfer in transfers if transfer.action != "keep"]
 
 
-def _deliver(
-    place: DatasetPlace, transfers: list[Transfer], work: str, replace: bool
-) -> list[Transfer]:
-    """Copy a dataset, but for new stores on the Hub, which share commits and are returned."""
-    if not on_hub(place.root) or any(transfer.action == "replace" for transfer in transfers):
-        deliver(place, transfers, work, replace)
-        return []
-    # Gated truth goes first, as the public store records its digest.
-    private = [transfer for transfer in transfers if transfer.root is not place.root]
-    if private and on_hub(place.truth_root):
-        upload(place.truth_root, private, {})
-    elif private:
-        deliver(
-            DatasetPlace(place.name, place.truth_root, place.truth_root), private, work, replace
+def _deliver(place: DatasetPlace, transfers: Sequence[_Transfer], work: str, replace: bool) -> None:
+    """Copy a dataset's stores. If one of them replaces another, all are staged and swapped."""
+    is_staged = any(transfer.action == "replace" for transfer in transfers)
+    if on_hub(place.root) and not is_staged:
+        _upload(place.root, transfers, {})
+        return
+    if on_hub(place.root) and _replace_in_one_commit(place.root, transfers):
+        return
+    lock = WriteLock.take(place, work, replace=replace or is_staged)
+    with lock.working():
+        place.finish_replacement()  # One that has begun meanwhile would look like damage.
+        for transfer in transfers:
+            transfer.copy(lock, lock.folder if is_staged else "")
+        if is_staged:
+            lock.replace_with([transfer.manifest for transfer in transfers])
+    if is_staged:
+        index.list_contents(place.root, [place.name])  # Under the lock, as other writers expect.
+    lock.release()
+    if any(place.manifest(done.manifest.truth) != done.manifest for done in transfers):
+        raise place.overtaken()
+
+
+def _check_hub_limits(root: Root, transfers: Sequence[_Transfer]) -> None:
+    remedy = "Build it with larger --shard-rows, or spread datasets over several repositories."
+    keys = set(root.sizes())
+    for transfer in transfers:
+        key = transfer.manifest.key
+        for name, array in transfer.manifest.arrays.items():
+            if len(array.shards) + 1 > FILES_A_FOLDER:
+                raise InputError(
+                    f"{key}/{name} has {len(array.shards):,} shards, and the Hub allows "
+                    f"{FILES_A_FOLDER:,} files in a folder. {remedy}"
+                )
+        # A replacement is staged beside the store that it replaces.
+        for folder in ("", "staged/") if transfer.action == "replace" else ("",):
+            keys.update(f"{folder}{key}/{name}" for name in file_names(transfer.manifest))
+    if len(keys) > FILES_A_REPOSITORY:
+        raise InputError(
+            f"{root} would have {len(keys):,} files, and the Hub allows {FILES_A_REPOSITORY:,}. "
+            f"{remedy}"
         )
-    return [transfer for transfer in transfers if transfer.root is place.root]
+
+
+def _upload(
+    root: "HubRoot", transfers: Sequence[_Transfer], others: Mapping[str, bytes], folder: str = ""
+) -> None:
+    """Commit the stores, into `folder`, and then the `others`. A `zarr.json` follows its store."""
+    files: Uploads = {}
+    for transfer in transfers:
+        files |= transfer.hub_files(transfer.lacking(folder), folder)
+    groups = root.by_commit(files | {key: partial(bytes, others[key]) for key in others})
+    for number, group in enumerate(groups, 1):
+        with root.on_disk(group) as paths:
+            root.commit(f"Add data, {number} of {len(groups)}", paths)
+    for transfer in transfers:
+        metadata.check_listing(root, transfer.manifest, folder)
+
+
+def _replace_in_one_commit(root: "HubRoot", transfers: Sequence[_Transfer]) -> bool:
+    """False, with nothing done, unless the stores all go to `root` and have few enough files."""
+    manifests = [transfer.manifest for transfer in transfers]
+    count = sum(len(file_names(manifest)) + 1 for manifest in manifests)
+    if count > root.FILES_A_COMMIT or any(transfer.root is not root for transfer in transfers):
+        return False
+    files: Uploads = {}
+    for transfer in transfers:
+        files |= transfer.hub_files(transfer.store.shards)
+    with root.on_disk(files) as paths:
+        while True:
+            parent = root.head()
+            # Only files that stay away are deleted: some releases of the Hub's client leave out
+            # an unchanged file even where the same commit deletes it.
+            old = {key for new in manifests for key in metadata.outdated_files(root, new, files)}
+            if root.commit("Replace a dataset", paths, sorted(old), parent):
+                break
+    for manifest in manifests:
+        metadata.check_listing(root, manifest)
+    return True

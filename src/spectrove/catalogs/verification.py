@@ -8,7 +8,7 @@ from spectrove.catalogs.entries import CatalogEntry, shipped_entries
 from spectrove.catalogs.index import listed, store_names
 from spectrove.datasets.manifest import TRUTH
 from spectrove.datasets.metadata import METADATA
-from spectrove.datasets.reader import Shard, Store, StoredDataset
+from spectrove.datasets.reader import Store, StoredDataset
 from spectrove.datasets.staging import unfinished_names
 from spectrove.errors import GatedError, IntegrityError, MissingError
 from spectrove.io.roots import Root, in_parallel
@@ -62,7 +62,7 @@ def _check(
 
 
 def _faults(store: Store, catalog: dict[str, CatalogEntry]) -> Iterator[str]:
-    name, shards = store.manifest.name, store.shards()
+    name, shards = store.manifest.name, list(store.shards)
     for origin, entries in (("root's", catalog), ("shipped", shipped_entries())):
         if name in entries and entries[name].digest != store.manifest.digest:
             yield (
@@ -75,8 +75,8 @@ def _faults(store: Store, catalog: dict[str, CatalogEntry]) -> Iterator[str]:
         yield f"{store.root}/{key} {finding}. Build it again with --replace."
     with progress(store.manifest.key, len(shards), "shard") as advance:
 
-        def fault(shard: Shard) -> str | None:
-            found = shard.fault()
+        def fault(shard: str) -> str | None:
+            found = store.fault(shard)
             advance(1)
             return found
 

@@ -15,12 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 from spectrove.datasets.manifest import StoredArray
 from spectrove.datasets.metadata import damaged
 from spectrove.datasets.schema import Description
-from spectrove.datasets.shards import DamageError, Header, ShardCodec
+from spectrove.datasets.shards import ChunkOutputs, DamageError, Header, ShardCodec
 from spectrove.errors import MissingError, StorageError
 from spectrove.io.roots import Root, in_parallel
-
-_ChunkOutputs = dict[int, NDArray[Any]]
-"""The array that each wanted chunk of a shard is decoded into, in ascending order of chunks."""
 
 _PARALLEL_BYTES = 8 << 20
 _SHARDS_A_REMOTE_TASK = 4
@@ -40,23 +37,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_dask_threads)
 
 
-class Array:
+class Array(ShardCodec):
     """A variable in the store at `key`. Text comes as arrays of `str` objects."""
 
     def __init__(
         self, root: Root, key: str, description: Description, name: str, stored: StoredArray
     ) -> None:
-        self.codec = ShardCodec(description, name, stored)
-        self.name, self.variable = name, self.codec.variable
-        self.shape, self.dtype = self.codec.shape, self.codec.dtype
-        self.chunk_rows, self.shard_rows = stored.chunk_rows, stored.shard_rows
+        super().__init__(description, name, stored)
         # Dask has a thread a core, which would each wait on one request at a time.
         self.task_rows = self.shard_rows * (1 if root.is_local else _SHARDS_A_REMOTE_TASK)
         self._root, self._key, self._hashes = root, key, stored.shards
         self.row_bytes = description.row_bytes(name)
         self._headers: dict[int, Header] = {}
         # Far more than any shard of this variable takes, however badly it compresses.
-        row = 2 * self.row_bytes + 128 + (_MOST_TEXT_BYTES_A_ROW if self.codec.is_text else 0)
+        row = 2 * self.row_bytes + 128 + (_MOST_TEXT_BYTES_A_ROW if self.is_text else 0)
         self._most_bytes = self.shard_rows * row + _SPARE_BYTES
 
     def __len__(self) -> int:
@@ -92,15 +86,11 @@ class Array:
 
     def shard_file(self, shard: int) -> bytes:
         """The bytes of a shard as the root has them now, once all of it has been checked."""
-        with self._reporting(shard):
-            content = self._read_whole(self._root, self._shard_key(shard))
-            header = self.codec.header(content, shard, self._hashes[shard])
-            rows = self.codec.rows_in(shard)
-            out = np.empty((min(rows, self.chunk_rows), *self.shape[1:]), self.dtype)
-            for chunk, (start, stop) in enumerate(header.spans):
-                output = out[: rows - chunk * self.chunk_rows]
-                self.codec.decode(memoryview(content)[start:stop], header, chunk, output)
-        return content
+        rows = self.rows_in(shard)
+        scratch = np.empty((min(rows, self.chunk_rows), *self.shape[1:]), self.dtype)
+        outputs = [scratch[: rows - start] for start in range(0, rows, self.chunk_rows)]
+        with self._reporting(shard) as key:
+            return self._read_whole(self._root, key, shard, dict(enumerate(outputs)))
 
     def _chunks(self, start: int, stop: int) -> range:
         first = start // self.chunk_rows
@@ -112,7 +102,7 @@ class Array:
             past_end = max((chunks[-1] + 1) * self.chunk_rows - len(self), 0) if chunks else 0
             out = np.empty((len(chunks) * self.chunk_rows - past_end, *self.shape[1:]), self.dtype)
         per_shard = self.shard_rows // self.chunk_rows
-        wanted: dict[int, _ChunkOutputs] = defaultdict(dict)
+        wanted: dict[int, ChunkOutputs] = defaultdict(dict)
         for place, chunk in enumerate(chunks):
             shard, within = divmod(chunk, per_shard)
             wanted[shard][within] = out[place * self.chunk_rows : (place + 1) * self.chunk_rows]
@@ -120,51 +110,44 @@ class Array:
             for shard, outputs in wanted.items():
                 self._read_shard(shard, outputs)
         else:
-            in_parallel(
-                lambda shard: self._read_shard(shard, wanted[shard]), list(wanted), self._root
-            )
+            in_parallel(lambda item: self._read_shard(*item), list(wanted.items()), self._root)
         return out
 
-    def _read_shard(self, shard: int, outputs: _ChunkOutputs) -> None:
-        key, cache = self._shard_key(shard), self._root.cache
-        with self._reporting(shard):
-            if cache is None:
-                self._read_file(self._root, key, shard, outputs)
-                return
-            # Named by content, so that a cache can't go stale.
-            name = f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
+    def _read_shard(self, shard: int, outputs: ChunkOutputs) -> None:
+        # Named by content, so that a cache can't go stale.
+        cache, name = self._root.cache, f"{self._hashes[shard]}-{self.chunk_rows}-{self.shard_rows}"
+        if cache:
             with suppress(MissingError, DamageError, StorageError):
-                self._read_file(cache, name, shard, outputs)
-                return
+                return self._read_parts(cache, name, shard, outputs)
             self._headers.pop(shard, None)
-            if cache.url in _UNWRITABLE_CACHES:
-                self._read_file(self._root, key, shard, outputs)
-                return
-            content = self._read_whole(self._root, key)
-            self._decode_file(content, shard, outputs)
-            try:
-                cache.write(name, content)
-            except StorageError as error:
-                if cache.url not in _UNWRITABLE_CACHES:
-                    _UNWRITABLE_CACHES.add(cache.url)
-                    logging.getLogger("spectrove").warning("Nothing more is cached. %s", error)
+        with self._reporting(shard) as key:
+            if cache is None or cache.url in _UNWRITABLE_CACHES:
+                return self._read_parts(self._root, key, shard, outputs)
+            content = self._read_whole(self._root, key, shard, outputs)
+        try:
+            return cache.write(name, content)
+        except StorageError as error:
+            if cache.url not in _UNWRITABLE_CACHES:
+                _UNWRITABLE_CACHES.add(cache.url)
+                logging.getLogger("spectrove").warning("Nothing more is cached. %s", error)
 
-    def _read_whole(self, root: Root, key: str) -> bytes:
+    def _read_whole(self, root: Root, key: str, shard: int, outputs: ChunkOutputs) -> bytes:
         content = root.read(key, 0, self._most_bytes + 1)
         if len(content) > self._most_bytes:
             raise DamageError("it is far larger than its rows can be")
+        self.decode(content, 0, self.header(content, shard, self._hashes[shard]), outputs)
         return content
 
-    def _read_file(self, root: Root, key: str, shard: int, outputs: _ChunkOutputs) -> None:
+    def _read_parts(self, root: Root, key: str, shard: int, outputs: ChunkOutputs) -> None:
         # Over a network, a few unwanted bytes cost less than another request.
         slack = 0 if root.is_local else _BYTES_WORTH_A_REQUEST
-        unwanted = self.codec.rows_in(shard) - sum(map(len, outputs.values()))
+        unwanted = self.rows_in(shard) - sum(map(len, outputs.values()))
         if unwanted * self.row_bytes <= slack:
-            self._decode_file(self._read_whole(root, key), shard, outputs)
+            self._read_whole(root, key, shard, outputs)
             return
         if (header := self._headers.get(shard)) is None:
-            content = root.read(key, 0, self.codec.header_bytes(shard))
-            header = self._headers[shard] = self.codec.header(content, shard, self._hashes[shard])
+            content = root.read(key, 0, self.header_bytes(shard))
+            header = self._headers[shard] = self.header(content, shard, self._hashes[shard])
         requests: list[list[int]] = []
         for chunk in outputs:
             if not requests or header.spans[chunk][0] > header.spans[requests[-1][-1]][1] + slack:
@@ -173,25 +156,15 @@ class Array:
         for chunks in requests:
             offset = header.spans[chunks[0]][0]
             content = root.read(key, offset, min(header.spans[chunks[-1]][1], self._most_bytes))
-            self._decode(content, offset, header, {chunk: outputs[chunk] for chunk in chunks})
-
-    def _decode_file(self, content: bytes, shard: int, outputs: _ChunkOutputs) -> None:
-        self._decode(content, 0, self.codec.header(content, shard, self._hashes[shard]), outputs)
-
-    def _decode(self, content: bytes, offset: int, header: Header, outputs: _ChunkOutputs) -> None:
-        view = memoryview(content)
-        for chunk, output in outputs.items():
-            start, stop = header.spans[chunk]
-            self.codec.decode(view[start - offset : stop - offset], header, chunk, output)
-
-    def _shard_key(self, shard: int) -> str:
-        return f"{self._key}/{self.codec.key(shard)}"
+            self.decode(content, offset, header, {chunk: outputs[chunk] for chunk in chunks})
 
     @contextmanager
-    def _reporting(self, shard: int) -> Iterator[None]:
+    def _reporting(self, shard: int) -> Iterator[str]:
+        """The key of a shard in the root, for a block whose errors are to name that file."""
+        key = f"{self._key}/{self.key(shard)}"
         try:
-            yield
+            yield key
         except (DamageError, MissingError) as error:
             self._headers.pop(shard, None)
             finding = "it is missing" if isinstance(error, MissingError) else str(error)
-            raise damaged(f"{self._root}/{self._shard_key(shard)}", finding) from error
+            raise damaged(f"{self._root}/{key}", finding) from error

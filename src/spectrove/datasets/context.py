@@ -10,7 +10,7 @@ from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import METADATA
 from spectrove.errors import InputError, check_types, suggest, wrong_type
 from spectrove.io.addresses import Location, StorageOptions, local_path
-from spectrove.io.roots import Root, options_for
+from spectrove.io.roots import Root, options_for, root_at
 
 if TYPE_CHECKING:
     from spectrove.datasets.reader import StoredDataset
@@ -54,7 +54,7 @@ class Context:
         check_types(Mapping | None, "a dict of fsspec's options", storage_options=storage_options)
         files = {kind: _addresses(kind, given) for kind, given in side_files.items()}
         return cls(
-            Root.at(root, storage_options, private=private_root, cache=cache),
+            root_at(root, storage_options, private=private_root, cache=cache),
             storage_options,
             registry,
             {kind: addresses for kind, addresses in files.items() if addresses},

@@ -148,19 +148,16 @@ class Manifest(Document, frozen=True, kw_only=True):
         cls,
         description: Description,
         arrays: dict[str, StoredArray],
-        *,
         truth: bool = False,
         truth_digest: str | None = None,
         salt: str = "",
     ) -> "Manifest":
         """The manifest of one of a dataset's two stores, from the hashes of its arrays."""
-        if description.truth_access == "gated" and not truth:
-            description = msgspec.structs.replace(description, recipe={})
         held = {name: arrays[name] for name in description.held(truth=truth)}
         digests = {n: variable_digest(description, n, a.shards) for n, a in held.items()}
         return cls(
             format=1,
-            description=description,
+            description=description.as_stored(truth=truth),
             arrays=held,
             digest=joint_digest(digests, salt),
             truth=truth,

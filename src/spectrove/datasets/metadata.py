@@ -1,13 +1,14 @@
 """The Zarr v3 metadata of a store. The manifest travels in it, so opening is one request."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from spectrove.datasets.manifest import FORMAT, Manifest, joint_digest
+from spectrove.datasets.manifest import FORMAT, TRUTH, Manifest, joint_digest
 from spectrove.datasets.schema import Dtype, item_bytes
-from spectrove.errors import IntegrityError, MissingError
+from spectrove.errors import IntegrityError, MissingError, StorageError
 from spectrove.io.roots import Root, in_parallel
 
 T = TypeVar("T")
@@ -24,12 +25,8 @@ _CHECKSUM = {"name": "crc32c"}
 _MOST_READS = 6
 
 
-class _Attributes(msgspec.Struct):
-    manifest: str | None = msgspec.field(default=None, name=_ATTRIBUTE)
-
-
 class _Group(msgspec.Struct):
-    attributes: _Attributes = msgspec.field(default_factory=_Attributes)
+    attributes: dict[str, Any] = {}
     staged_in: Annotated[str, msgspec.Meta(pattern=rf"\A({UNFINISHED}/\w[\w.+-]*/)?\Z")] = ""
     """In a redirect, the folder that holds the whole store."""
 
@@ -182,6 +179,33 @@ def check_vacant(root: Root, key: str) -> None:
         raise IntegrityError(f"spectrove did not write {root}/{key}. Move it away.")
 
 
+def outdated_files(root: Root, manifest: Manifest, kept: Iterable[str]) -> set[str]:
+    """The old files that must go when a store is replaced, another version's truth included."""
+    old = root.keys(manifest.key)
+    if not manifest.truth:
+        truth = None
+        with suppress(IntegrityError):
+            truth = read_manifest(root, TRUTH + manifest.key)
+        if truth is None or truth.digest != manifest.truth_digest:
+            old += root.keys(TRUTH + manifest.key)
+    return set(old).difference(kept)
+
+
+def unlisted_files(root: Root, manifest: Manifest, folder: str = "") -> list[str]:
+    """The files of a store that the root's listing lacks, or shows as empty."""
+    sizes = root.sizes(key := folder + manifest.key)
+    return [name for name in file_names(manifest) if not sizes.get(f"{key}/{name}")]
+
+
+def check_listing(root: Root, manifest: Manifest, folder: str = "") -> None:
+    """Refuse a store that has just been written, if the root doesn't list all of its files."""
+    if lacking := unlisted_files(root, manifest, folder):
+        raise StorageError(
+            f"{root}/{folder}{manifest.key} lacks {len(lacking):,} of the files that were written, "
+            f"such as {lacking[0]}. Run the command again."
+        )
+
+
 def _decode(content: bytes | str, kind: type[T], place: str) -> T:
     try:
         return msgspec.json.decode(content, type=kind)
@@ -190,7 +214,7 @@ def _decode(content: bytes | str, kind: type[T], place: str) -> T:
 
 
 def _manifest_in(group: _Group, place: str, key: str) -> Manifest:
-    if (text := group.attributes.manifest) is None:
+    if not isinstance(text := group.attributes.get(_ATTRIBUTE), str):
         raise IntegrityError(
             f"{place} has no manifest, so spectrove did not write it. Move it away."
         )

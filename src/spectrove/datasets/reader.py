@@ -1,39 +1,14 @@
 """Opening a dataset: its public store, and its truth store when that is needed."""
 
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
 from spectrove.datasets.array import Array
 from spectrove.datasets.manifest import Manifest, joint_digest, store_key
 from spectrove.datasets.metadata import METADATA, documents, locate
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, suggest
 from spectrove.io.roots import Root
-
-
-@dataclass(frozen=True)
-class Shard:
-    """One file of a store."""
-
-    array: Array
-    number: int
-
-    @property
-    def key(self) -> str:
-        """Its key within the store."""
-        return self.array.codec.key(self.number)
-
-    def read(self) -> bytes:
-        """Its bytes, once all its values have been checked."""
-        return self.array.shard_file(self.number)
-
-    def fault(self) -> str | None:
-        try:
-            self.read()
-        except IntegrityError as error:
-            return str(error)
-        return None
 
 
 class Store:
@@ -51,9 +26,22 @@ class Store:
             for name, stored in manifest.arrays.items()
         }
 
-    def shards(self) -> list[Shard]:
-        arrays = self.arrays.values()
-        return [Shard(array, n) for array in arrays for n in range(array.codec.shard_count)]
+    @cached_property
+    def shards(self) -> dict[str, Callable[[], bytes]]:
+        """By its key within the store, a function that reads and checks each shard's file."""
+        return {
+            array.key(shard): partial(array.shard_file, shard)
+            for name, array in self.arrays.items()
+            for shard in range(len(self.manifest.arrays[name].shards))
+        }
+
+    def fault(self, shard: str) -> str | None:
+        """What is wrong with the shard of that key, if anything."""
+        try:
+            self.shards[shard]()
+        except IntegrityError as error:
+            return str(error)
+        return None
 
     def changed_metadata(self) -> list[str]:
         """The keys of the metadata files that are missing or differ from the manifest's.
@@ -85,7 +73,7 @@ class StoredDataset:
         expected = self.public.manifest.truth_digest
         if expected is None:
             raise MissingError(f"{self.name} has no truth store: its public store holds it all.")
-        gated = self.description.truth_access == "gated"
+        gated = self.description.is_gated
         key = store_key(self.name, truth=True)
         roots = [self.root, self.root.private] if gated and self.root.has_private else [self.root]
         mismatched = []

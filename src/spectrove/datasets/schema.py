@@ -138,6 +138,14 @@ class Description(Document, frozen=True, kw_only=True):
         }
         return {key: text for key, text in named.items() if text} | self.attrs
 
+    @property
+    def is_gated(self) -> bool:
+        return self.truth_access == "gated"
+
+    def as_stored(self, *, truth: bool) -> "Description":
+        """The copy in one of its two stores. Where truth is gated, the public one has no recipe."""
+        return msgspec.structs.replace(self, recipe={}) if self.is_gated and not truth else self
+
     def shape(self, variable: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.variables[variable].dims)
 

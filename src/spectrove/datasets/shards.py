@@ -6,9 +6,7 @@ Zarr lets a shard hold bytes that its index does not point at, so stock readers 
 by. Zarr's own codec can't write them, and reads a lost chunk as fill values.
 """
 
-import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import google_crc32c
 import numpy as np
@@ -26,13 +24,15 @@ blosc.use_threads = False
 _CHECKSUM_BYTES = 4
 _ABSENT = 2**64 - 1
 
+ChunkOutputs = dict[int, NDArray[Any]]
+"""The array that each wanted chunk of a shard is decoded into, in ascending order of chunks."""
+
 
 class DamageError(Exception):
     """What is wrong with a shard's bytes."""
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     spans: list[tuple[int, int]]
     """Where each chunk starts and stops in the file."""
     leaves: list[bytes]
@@ -59,7 +59,6 @@ class ShardCodec:
         self.is_text = self.variable.dtype == "str"
         self.dtype = np.dtype(object if self.is_text else self.variable.dtype)
         self.chunk_rows, self.shard_rows = layout.chunk_rows, layout.shard_rows
-        self.shard_count = -(-self.shape[0] // self.shard_rows)
         self._run_rows = run_rows(description, name)
         self._index_bytes = 16 * (self.shard_rows // self.chunk_rows) + _CHECKSUM_BYTES
 
@@ -87,10 +86,8 @@ class ShardCodec:
         shape, source = (rows, *self.shape[1:]), f"The generator's {self.name}"
         try:
             given = np.asarray(given)
-        except ValueError as error:
-            raise InputError(
-                f"{source} is ragged. Return an array of the shape {shape}."
-            ) from error
+        except ValueError:
+            raise InputError(f"{source} is ragged. Return an array of the shape {shape}.") from None
         if given.shape != shape:
             raise InputError(
                 f"{source} has the shape {given.shape} for {rows} rows. Return the shape {shape}, "
@@ -139,9 +136,8 @@ class ShardCodec:
         first = self._index_bytes + HASH_BYTES * len(leaves)
         index = np.full((self.shard_rows // self.chunk_rows, 2), _ABSENT, "<u8")
         index[: len(chunks)] = np.column_stack([first + lengths.cumsum() - lengths, lengths])
-        return b"".join([_with_checksum(index.tobytes()), *leaves, *chunks]), tree_hash(
-            leaves
-        ).hex()
+        content = b"".join([_with_checksum(index.tobytes()), *leaves, *chunks])
+        return content, tree_hash(leaves).hex()
 
     def _compressed(self, rows: NDArray[Any]) -> bytes:
         if len(rows) < self.chunk_rows:
@@ -170,23 +166,23 @@ class ShardCodec:
             raise DamageError("it lacks a chunk")
         return Header([(start, start + length) for start, length in used.tolist()], leaves)
 
-    def decode(self, content: memoryview, header: Header, chunk: int, out: NDArray[Any]) -> None:
-        """Decode a chunk into `out`, which has room for the rows that the chunk really has."""
-        compressed = _without_checksum(content, f"chunk {chunk}")
-        whole = (self.chunk_rows, *self.shape[1:])
-        try:
-            if self.is_text:
-                texts = np.empty(math.prod(whole), object)
-                VLenUTF8().decode(blosc.decompress(compressed), texts)
-                out[...] = texts.reshape(whole)[: len(out)]
-            elif len(out) == self.chunk_rows:
-                blosc.decompress(compressed, out)
-            else:
-                padded = np.empty(whole, self.dtype)
-                blosc.decompress(compressed, padded)
-                out[...] = padded[: len(out)]
-        except (RuntimeError, ValueError) as error:
-            raise DamageError(f"chunk {chunk} can't be decoded") from error
-        runs = self.chunk_rows // self._run_rows
-        if self.leaves(out) != header.leaves[chunk * runs : (chunk + 1) * runs]:
-            raise DamageError(f"chunk {chunk} holds other values than were written")
+    def decode(self, content: bytes, offset: int, header: Header, outputs: ChunkOutputs) -> None:
+        """Decode and check chunks, from the `content` that a shard has from `offset` on."""
+        view, runs = memoryview(content), self.chunk_rows // self._run_rows
+        for chunk, out in outputs.items():
+            start, stop = header.spans[chunk]
+            compressed = _without_checksum(view[start - offset : stop - offset], f"chunk {chunk}")
+            whole = out
+            if len(out) < self.chunk_rows:  # The last chunk is padded.
+                whole = np.empty((self.chunk_rows, *self.shape[1:]), self.dtype)
+            try:
+                if self.is_text:
+                    VLenUTF8().decode(blosc.decompress(compressed), whole.reshape(-1))
+                else:
+                    blosc.decompress(compressed, whole)
+            except (RuntimeError, ValueError) as error:
+                raise DamageError(f"chunk {chunk} can't be decoded") from error
+            if whole is not out:
+                out[...] = whole[: len(out)]
+            if self.leaves(out) != header.leaves[chunk * runs : (chunk + 1) * runs]:
+                raise DamageError(f"chunk {chunk} holds other values than were written")

@@ -26,14 +26,7 @@ from spectrove.datasets import metadata
 from spectrove.datasets.manifest import Manifest, store_key
 from spectrove.datasets.metadata import METADATA, UNFINISHED, file_names, read_manifest
 from spectrove.datasets.schema import Description
-from spectrove.errors import (
-    GatedError,
-    InputError,
-    IntegrityError,
-    MissingError,
-    SpectroveError,
-    StorageError,
-)
+from spectrove.errors import GatedError, InputError, MissingError, SpectroveError, StorageError
 from spectrove.io.roots import Root
 
 REPLACE_HINT = "Pass --replace to overwrite it, or use another name or root."
@@ -43,6 +36,13 @@ REWORDING = "rewording"
 _WORK = "work"
 """The file of a staging folder that says what is being made. It lies in the truth's root."""
 _TOKEN = re.compile("[0-9a-f]{16}")
+
+
+class ConflictError(InputError):
+    """A root holds something else under a name, and may not overwrite it without `replace`."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}. {REPLACE_HINT}"
 
 
 class OvertakenError(SpectroveError):
@@ -73,10 +73,22 @@ class DatasetPlace:
     def redirected_to(self, truth: bool) -> str:
         return metadata.redirected_to(self.root_of(truth), self.key(truth))
 
+    @property
+    def lock_key(self) -> str:
+        return f"{UNFINISHED}/{self.name}.lock"
+
+    def folder(self, token: str) -> str:
+        return f"{UNFINISHED}/{self.name}.{token}/"
+
+    def holder(self) -> str | None:
+        """The folder of whoever holds the lock."""
+        if (content := self.root.read_if_present(self.lock_key)) is None:
+            return None
+        token = content.decode(errors="replace")
+        return self.folder(token if _TOKEN.fullmatch(token) else "damaged")
+
     def overtaken(self) -> OvertakenError:
-        return OvertakenError(
-            f"Another build or mirror of {self.name} has taken over. Wait for it."
-        )
+        return OvertakenError(f"Another build or mirror has taken over {self.name}. Wait for it.")
 
     def finish_replacement(self) -> None:
         """Complete a replacement that has begun, if there is one."""
@@ -95,9 +107,7 @@ class DatasetPlace:
             hidden.intersection(names) or (gated and self.root.keys(self.key(truth=True)))
         )
         if found and not replace:
-            raise InputError(
-                f"{self.root} has open labels of an unfinished {self.name}. {REPLACE_HINT}"
-            )
+            raise ConflictError(f"{self.root} has open labels of an unfinished {self.name}")
         return found
 
 
@@ -111,7 +121,7 @@ class Staging:
     def replace_with(self, manifests: list[Manifest]) -> None:
         """Put the staged stores, whose manifests these are, in place of the dataset's."""
         for manifest in manifests:
-            check_listing(self.place.root_of(manifest.truth), manifest, self.folder)
+            metadata.check_listing(self.place.root_of(manifest.truth), manifest, self.folder)
         self._redirect(truth=all(manifest.truth for manifest in manifests))
         self.finish()
 
@@ -142,8 +152,7 @@ class Staging:
     def discard(self) -> None:
         """Remove the folder, after completing a replacement from it that can't be stopped."""
         for truth in (False, True):
-            root, key = self.place.root_of(truth), self._redirect_key(truth)
-            root.remove_files([key])
+            self.place.root_of(truth).remove_files([self._redirect_key(truth)])
             if self._is_redirected(truth):
                 self.finish()
         for root in self.place.roots:
@@ -163,9 +172,9 @@ class Staging:
     def _install(self, root: Root, manifest: Manifest) -> None:
         self._redirect(manifest.truth)
         *files, group = keys = [f"{manifest.key}/{name}" for name in file_names(manifest)]
-        outdated = outdated_files(root, manifest, keys)
+        outdated = metadata.outdated_files(root, manifest, keys)
         if self._is_redirected(manifest.truth):
-            root.remove_files(outdated)
+            root.remove_files(sorted(outdated))
             root.copy({self.folder + key: key for key in files})
             root.copy({self.folder + group: group})
 
@@ -188,20 +197,19 @@ class WriteLock(Staging):
         A lock for the same work is shared. One for other work is taken over with `replace`.
         """
         lock = cls._acquire(place, work, replace)
-        earlier = {
-            _staging_folder(place, token)
-            for name, token in _unfinished(*place.roots)
-            if name == place.name and _TOKEN.fullmatch(token)
-        } - {lock.folder}
+        names = (name for root in place.roots for name in root.children(UNFINISHED))
+        tokens = (name.removeprefix(f"{place.name}.") for name in names)
+        earlier = set(map(place.folder, filter(_TOKEN.fullmatch, tokens))) - {lock.folder}
         # Discarding an earlier holder's folder stops it from replacing the dataset.
-        for folder in earlier if earlier and lock.is_held else ():
-            Staging(place, folder).discard()
+        if earlier and lock.is_held:
+            for folder in earlier:
+                Staging(place, folder).discard()
         return lock
 
     @classmethod
     def _acquire(cls, place: DatasetPlace, work: str, replace: bool) -> Self:
         while True:
-            if (folder := _holder(place)) is None:
+            if (folder := place.holder()) is None:
                 if lock := cls._try_new(place, work, replace):
                     return lock
                 continue
@@ -209,19 +217,19 @@ class WriteLock(Staging):
             held_for, _, salt = about.decode(errors="replace").partition(" ")
             if held_for == work:
                 return cls(place, folder, salt, resumed=True)
-            if _holder(place) != folder:
+            if place.holder() != folder:
                 continue
             if not replace:
-                raise InputError(
+                raise ConflictError(
                     f"{place.root} has an unfinished build or mirror of {place.name}, with another "
-                    f"recipe or layout. {REPLACE_HINT}"
+                    "recipe or layout"
                 )
-            place.root.remove_files([_lock_key(place)])
+            place.root.remove_files([place.lock_key])
 
     @classmethod
     def _try_new(cls, place: DatasetPlace, work: str, replace: bool) -> Self | None:
         token = secrets.token_hex(8)
-        lock = cls(place, _staging_folder(place, token), secrets.token_hex(32))
+        lock = cls(place, place.folder(token), secrets.token_hex(32))
         try:
             # Hashes of a gated recipe and of its shards stay in the private root.
             place.truth_root.write(lock.folder + _WORK, f"{work} {lock.salt}".encode())
@@ -230,17 +238,17 @@ class WriteLock(Staging):
                 redirect = metadata.redirect(lock.folder)
                 place.root_of(truth).write(lock._redirect_key(truth), redirect)
         except StorageError:
-            if _holder(place) is None:  # Otherwise a quicker writer has removed the folder.
+            if place.holder() is None:  # Otherwise a quicker writer has removed the folder.
                 raise
         # A writer that held the lock meanwhile has discarded every other folder.
-        if place.root.create(_lock_key(place), token.encode()) and lock._has_folder:
+        if place.root.create(place.lock_key, token.encode()) and lock._has_folder:
             return lock
         lock.release()
         return None
 
     @property
     def is_held(self) -> bool:
-        return _holder(self.place) == self.folder
+        return self.place.holder() == self.folder
 
     @property
     def _has_folder(self) -> bool:
@@ -268,7 +276,7 @@ class WriteLock(Staging):
 
     def release(self) -> None:
         if self.is_held:
-            self.place.root.remove_files([_lock_key(self.place)])
+            self.place.root.remove_files([self.place.lock_key])
         self.discard()
 
     @classmethod
@@ -278,56 +286,11 @@ class WriteLock(Staging):
         With `replace`, any other unfinished work on the dataset goes too.
         """
         for finished in (work, REWORDING):
-            with suppress(InputError):
+            with suppress(ConflictError):
                 cls.take(place, finished, replace=replace).release()
                 break
 
 
 def unfinished_names(*roots: Root) -> set[str]:
     """The datasets that are being written, or whose writing was cut short."""
-    return {name for name, _ in _unfinished(*roots)}
-
-
-def _unfinished(*roots: Root) -> list[tuple[str, str]]:
-    """The dataset's name and the ending of each lock and staging folder."""
-    return [child.rpartition(".")[::2] for root in roots for child in root.children(UNFINISHED)]
-
-
-def _lock_key(place: DatasetPlace) -> str:
-    return f"{UNFINISHED}/{place.name}.lock"
-
-
-def _staging_folder(place: DatasetPlace, token: str) -> str:
-    return f"{UNFINISHED}/{place.name}.{token}/"
-
-
-def _holder(place: DatasetPlace) -> str | None:
-    """The folder of whoever holds the lock."""
-    if (content := place.root.read_if_present(_lock_key(place))) is None:
-        return None
-    token = content.decode(errors="replace")
-    return _staging_folder(place, token if _TOKEN.fullmatch(token) else "damaged")
-
-
-def outdated_files(root: Root, manifest: Manifest, kept: list[str]) -> list[str]:
-    """The old files that must go when a store is replaced, another version's truth included."""
-    old = root.keys(manifest.key)
-    if not manifest.truth:
-        truth_key, truth = store_key(manifest.description.name, truth=True), None
-        with suppress(IntegrityError):
-            truth = read_manifest(root, truth_key)
-        if truth is None or truth.digest != manifest.truth_digest:
-            old += root.keys(truth_key)
-    needed = set(kept)
-    return [key for key in old if key not in needed]
-
-
-def check_listing(root: Root, manifest: Manifest, folder: str = "") -> None:
-    """Refuse a store that has just been written, if the root doesn't list all of its files."""
-    key = folder + manifest.key
-    sizes = root.sizes(key)
-    if lacking := [name for name in file_names(manifest) if not sizes.get(f"{key}/{name}")]:
-        raise StorageError(
-            f"{root}/{key} lacks {len(lacking):,} of the files that were written, such as "
-            f"{lacking[0]}. Run the command again."
-        )
+    return {child.rpartition(".")[0] for root in roots for child in root.children(UNFINISHED)}

@@ -3,12 +3,12 @@
 import asyncio
 import copy
 import html
-import io
 import mimetypes
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from functools import cached_property, partial
+from http import HTTPStatus
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
@@ -19,12 +19,11 @@ from fsspec.asyn import sync
 from spectrove.errors import DeniedError, GatedError, ListingError, MissingError, StorageError
 from spectrove.io import retries
 from spectrove.io.addresses import StorageOptions, checked_key, service
+from spectrove.io.base import probe_key
 from spectrove.io.remote import MOST_CONNECTIONS, Query, RemoteRoot, Sink
-from spectrove.io.roots import probe_key
 
 T = TypeVar("T")
 
-_PARTIAL_CONTENT = 206
 _LEAST_BYTES = 64 << 10
 _PIECE_BYTES = 4 << 20
 _LINK = re.compile(r"""href=["'](?:https?://[^/"']++)?([^"'?#:]+)["'?#]""", re.IGNORECASE)
@@ -38,24 +37,13 @@ class _StreamingRoot(RemoteRoot):
     async def _stream(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
         raise NotImplementedError
 
-    def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
-        content = io.BytesIO()  # Joining a list of the pieces would hold the file twice.
-        sync(self.fs.loop, self._stream, path, content.write, start or 0, stop)
-        return content.getvalue()
-
-    def _download(self, path: str, sink: Sink, stop: int | None) -> None:
-        sync(self.fs.loop, self._stream, path, sink, 0, stop)
+    def _download(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
+        sync(self.fs.loop, self._stream, path, sink, start, stop)
 
     async def _receive(
-        self,
-        read: Callable[[int], Awaitable[bytes]],
-        sink: Sink,
-        start: int,
-        stop: int | None,
-        *,
-        is_part: bool,
+        self, body: Any, sink: Sink, start: int, stop: int | None, *, is_part: bool
     ) -> None:
-        """Pass on a file's bytes from `start` to `stop`, of a reply with that part or all of it.
+        """Pass on a file's bytes from `start` to `stop`, from a reply with a part or all of it.
 
         Each 64 kB must come within the deadline. So a download of any size may take its time,
         while a server that drips bytes is given up.
@@ -64,7 +52,7 @@ class _StreamingRoot(RemoteRoot):
         self.ignores_ranges |= position < start
         clock, due = asyncio.get_running_loop().time, position + _LEAST_BYTES
         async with asyncio.timeout(retries.DEADLINE_SECONDS) as deadline:
-            while (stop is None or position < stop) and (piece := await read(_PIECE_BYTES)):
+            while (stop is None or position < stop) and (piece := await body.read(_PIECE_BYTES)):
                 sink(piece[max(start - position, 0) : None if stop is None else stop - position])
                 position += len(piece)
                 if position >= due:
@@ -82,14 +70,11 @@ class S3Root(_StreamingRoot):
     has_folders = False
     _reads_anonymously = False
 
-    def _options(self) -> dict[str, Any]:
+    def _connect(self, **options: Any) -> str:
         # Retrying is left to `retry`: three layers of it would multiply.
         config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": MOST_CONNECTIONS}
         config |= self.storage_options.get("config_kwargs") or {}
-        return self.storage_options | {"config_kwargs": config}
-
-    def _connect(self) -> str:
-        base = super()._connect()
+        base = super()._connect(config_kwargs=config)
         self.fs.retries = 1
         return base
 
@@ -128,11 +113,8 @@ class S3Root(_StreamingRoot):
         async with asyncio.timeout(retries.DEADLINE_SECONDS):
             # fsspec names the coroutine of each public method, here `call_s3`, with an underscore.
             reply = await self.fs._call_s3("get_object", **request)
-        try:
-            is_part = "ContentRange" in reply
-            await self._receive(reply["Body"].read, sink, start, stop, is_part=is_part)
-        finally:
-            reply["Body"].close()
+        with closing(reply["Body"]) as body:
+            await self._receive(body, sink, start, stop, is_part="ContentRange" in reply)
 
     def _write_options(self, key: str) -> dict[str, str]:
         """Without its type, a browser would download a page instead of showing it."""
@@ -146,7 +128,7 @@ class S3Root(_StreamingRoot):
             for key in keys:
                 self.write(key, b"probe")
                 try:
-                    self._anonymous._query(key, lambda root, path: root._get(path, None, None))
+                    self._anonymous._query(key, RemoteRoot._get)
                 except DeniedError:
                     continue
                 except (StorageError, MissingError) as error:
@@ -171,12 +153,12 @@ class WebRoot(_StreamingRoot):
         base, mark, query = address.partition("?")
         self._base, self._url_query = base.rstrip("/"), mark + query
 
-    def _options(self) -> dict[str, Any]:
+    def _connect(self, **options: Any) -> str:
         # By default aiohttp ignores proxies, and gives up on any download after five minutes.
         client = {"trust_env": True, "timeout": ClientTimeout()}
         client |= self.storage_options.get("client_kwargs") or {}
-        options = self.storage_options | {"client_kwargs": client, "encoded": True}
-        return {"get_client": _session} | options
+        get_client = self.storage_options.get("get_client", _session)
+        return super()._connect(client_kwargs=client, encoded=True, get_client=get_client)
 
     async def _stream(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
         session, options = await self.fs.set_session(), dict(self.fs.kwargs)
@@ -188,10 +170,10 @@ class WebRoot(_StreamingRoot):
                 reply = await session.get(url, headers=headers | part, **options)
             async with reply:
                 reply.raise_for_status()
-                is_part = reply.status == _PARTIAL_CONTENT
+                is_part = reply.status == HTTPStatus.PARTIAL_CONTENT
                 if is_part and part and reply.headers.get("Content-Encoding") in _ENCODINGS:
                     continue  # It is stored compressed, so only the whole of it will do.
-                return await self._receive(reply.content.read, sink, start, stop, is_part=is_part)
+                return await self._receive(reply.content, sink, start, stop, is_part=is_part)
         return None
 
     def _file_info(self, path: str) -> Mapping[str, Any]:
@@ -230,6 +212,9 @@ class WebRoot(_StreamingRoot):
         links = map(html.unescape, _LINK.findall(page.decode(errors="replace")))
         paths = {folder / unquote(link) for link in links}
         return sorted(path.name for path in paths if path.parent == folder and path.name != "..")
+
+
+BY_SCHEME = {"s3": S3Root, "s3a": S3Root, "http": WebRoot, "https": WebRoot}
 
 
 async def _session(**options: Any) -> Any:

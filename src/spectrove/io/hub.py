@@ -10,14 +10,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
-from spectrove.errors import InputError, MissingError, StorageError, require
+import huggingface_hub as hub
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+
+from spectrove.errors import InputError, MissingError, StorageError
 from spectrove.io.addresses import StorageOptions, checked_key, public_url
-from spectrove.io.remote import RemoteRoot
-from spectrove.io.roots import in_parallel
+from spectrove.io.base import in_parallel
+from spectrove.io.remote import RemoteRoot, Sink
 
 T = TypeVar("T")
-FileWriters = dict[str, Callable[[Path], object]]
-"""By key, the function that writes each file of an upload to a path on disk."""
+Uploads = dict[str, Callable[[], bytes]]
+"""By key, a function that gives each file's content."""
 
 _ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/\w+/\w+|[^/]+))?(?:/(.*))?")
 _TIMEOUT_SECONDS = 60
@@ -29,30 +33,25 @@ class NoRepositoryError(StorageError):
 
 
 class HubRoot(RemoteRoot):
-    makes_commits = shares_connection = True
+    makes_commits = True
     FILES_A_COMMIT = 99
     """The Hub asks for fewer than 100."""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         if not (parts := _ADDRESS.fullmatch(url.rstrip("/"))):
             raise InputError(f"{public_url(url)} names no repository. Use hf://datasets/USER/NAME.")
-        require("huggingface_hub", "hub")
         self.repository, self.revision = parts[1], unquote(parts[2] or "main")
         self._top = url[len("hf://") : max(parts.end(1), parts.end(2))]
         super().__init__(url, storage_options)
 
     @property
     def _api(self) -> Any:
-        from huggingface_hub import HfApi
-
-        return HfApi(endpoint=self.fs.endpoint, token=self.fs.token)
+        return hub.HfApi(endpoint=self.fs.endpoint, token=self.fs.token)
 
     def _in_repository(self, path: str) -> str:
         return path.removeprefix(self._top).lstrip("/")
 
     def _request(self, key: str, call: Callable[[str], T]) -> T:
-        from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
-
         def in_known_repository(path: str) -> T:
             try:
                 return call(path)
@@ -67,17 +66,16 @@ class HubRoot(RemoteRoot):
 
         return super()._request(key, in_known_repository)
 
-    def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
+    def _download(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
         """One request. `HfFileSystem` would first list the folder, and then read ahead."""
-        utils = require("huggingface_hub.utils", "hub")
         address = f"{self.fs.endpoint}/datasets/{self.repository}/resolve"
         address += f"/{quote(self.revision, safe='')}/{quote(self._in_repository(path))}"
-        headers = utils.build_hf_headers(token=self.fs.token)
+        headers = build_hf_headers(token=self.fs.token)
         if stop is not None:
             headers |= {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
-        response = utils.get_session().get(address, headers=headers, timeout=_TIMEOUT_SECONDS)
-        utils.hf_raise_for_status(response)
-        return bytes(response.content)
+        response = hub.get_session().get(address, headers=headers, timeout=_TIMEOUT_SECONDS)
+        hf_raise_for_status(response)
+        sink(response.content)
 
     def exists(self, key: str) -> bool:
         with suppress(MissingError):
@@ -86,13 +84,8 @@ class HubRoot(RemoteRoot):
         return False
 
     def _info(self) -> Any:
-        fields = ["sha", "private", "gated"]
-        return self._request(
-            "",
-            lambda _: self._api.dataset_info(
-                self.repository, revision=self.revision, expand=fields
-            ),
-        )
+        options: Any = {"revision": self.revision, "expand": ["sha", "private", "gated"]}
+        return self._request("", lambda _: self._api.dataset_info(self.repository, **options))
 
     def head(self) -> str:
         """The latest commit."""
@@ -126,14 +119,13 @@ class HubRoot(RemoteRoot):
 
         A key in `removed` that ends in a slash is a folder.
         """
-        from huggingface_hub import CommitOperationAdd, CommitOperationDelete
 
         def place(key: str) -> str:
             return self._in_repository(f"{self._base}/{checked_key(key)}")
 
         def send(_: str) -> None:
-            operations: list[object] = [CommitOperationDelete(place(key)) for key in removed]
-            operations += [CommitOperationAdd(place(key), file) for key, file in files.items()]
+            operations: list[Any] = [hub.CommitOperationDelete(place(key)) for key in removed]
+            operations += [hub.CommitOperationAdd(place(key), file) for key, file in files.items()]
             self._api.create_commit(
                 self.repository,
                 operations,
@@ -169,11 +161,11 @@ class HubRoot(RemoteRoot):
             sent = True
 
     @contextmanager
-    def on_disk(self, writers: FileWriters) -> Iterator[dict[str, Path]]:
+    def on_disk(self, files: Uploads) -> Iterator[dict[str, Path]]:
         """Temporary files for a commit, by key, so that they need not all fit in memory."""
         with tempfile.TemporaryDirectory() as folder:
-            paths = {key: Path(folder, str(number)) for number, key in enumerate(writers)}
-            in_parallel(lambda key: writers[key](paths[key]), list(writers), self)
+            paths = {key: Path(folder, str(number)) for number, key in enumerate(files)}
+            in_parallel(lambda key: paths[key].write_bytes(files[key]()), list(files), self)
             yield paths
 
     def by_commit(self, files: Mapping[str, T]) -> list[dict[str, T]]:
@@ -190,12 +182,8 @@ class HubRoot(RemoteRoot):
 
     def _commit_copies(self, targets: Mapping[str, str], removed: Collection[str] = ()) -> None:
         """One commit, on top of one that still has the sources."""
-
-        def download(key: str, path: Path) -> None:
-            path.write_bytes(self.read(key))
-
         first, parent = next(iter(targets)), self.head()
-        with self.on_disk({targets[key]: partial(download, key) for key in targets}) as files:
+        with self.on_disk({targets[key]: partial(self.read, key) for key in targets}) as files:
             while not self.commit(f"Write {targets[first]}", files, removed, parent):
                 parent = self.head()
                 self.read(first, 0, 1)

@@ -11,7 +11,7 @@ from typing import IO
 
 from spectrove.errors import GatedError, ListingError, MissingError, StorageError
 from spectrove.io.addresses import checked_key
-from spectrove.io.roots import Root, in_parallel
+from spectrove.io.base import Root, in_parallel
 
 _DRAFT = ".draft"
 """The ending of files that are still being written, which listings leave out."""
@@ -24,14 +24,9 @@ class LocalRoot(Root):
     is_local = True
     threads = min(os.cpu_count() or 1, 16)
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.url = path, str(path)
-
-    def _default_private(self) -> Root | None:
-        # Beside the root and not in it, so that copying the root leaks nothing.
-        beside = Path(f"{self.path.resolve()}.private")
-        is_another_users = os.access(beside, os.F_OK) and not os.access(beside, os.X_OK)
-        return None if is_another_users else LocalRoot(beside)
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
+        """A `durable` root waits for the disk after each write. A cache need not."""
+        self.path, self.url, self._durable = path, str(path), durable
 
     def is_within(self, other: Root) -> bool:
         if (is_within := super().is_within(other)) or not isinstance(other, LocalRoot):
@@ -43,8 +38,9 @@ class LocalRoot(Root):
                     return True
         return False
 
-    def _close_to_others(self, public: Root) -> None:
-        _make_folder(self.path, 0o700)
+    def make_private(self, public: Root) -> None:
+        super().make_private(public)
+        self._make_folder(self.path, 0o700)
         # On Windows, access lists decide, and the mode says nothing.
         if os.name == "nt" and not public.is_within(self):
             return
@@ -54,7 +50,7 @@ class LocalRoot(Root):
         if _admits_others(self.path) and not is_shared:
             with suppress(OSError):
                 self.path.chmod(0o700)
-                _sync_folder(self.path)
+                self._sync_folder(self.path)
         if all(map(_admits_others, (path := self.path.resolve(), *path.parents))):
             raise GatedError(
                 f"Other users can read {self}, and it can't be closed to them. Name a folder "
@@ -81,46 +77,20 @@ class LocalRoot(Root):
             return file.read(max(min(size, size if stop is None else stop) - start, 0))
 
     @contextmanager
-    def _draft(self, key: str) -> Iterator[Path]:
-        """A name beside `key`, for a file that the block writes and puts in its place."""
-        path = self._path(key)
-        draft = draft_beside(path)
-        try:
-            if self.is_durable:
-                _make_folder(path.parent)
-            else:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            yield draft
-            if self.is_durable:
-                _sync_folder(path.parent)
-        except OSError as error:
-            if error.strerror is None:
-                raise
-            raise StorageError(
-                f"Can't write {path}: {error.strerror}. Make room or choose another place, and "
-                "try again."
-            ) from error
-        finally:
-            with suppress(OSError):
-                draft.unlink()
-
-    @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
         """A file that is there passes on its permissions. A link is replaced, and not followed."""
-        with self._draft(key) as draft:
-            with _new_file(draft, self._path(key), durable=self.is_durable) as file:
+        with self._changing(key) as (path, draft):
+            self._make_folder(path.parent)
+            with self._new_file(draft, like=path) as file:
                 yield file
-            draft.replace(self._path(key))
-
-    def write(self, key: str, data: bytes) -> None:
-        with self.writing(key) as file:
-            file.write(data)
+            draft.replace(path)
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._draft(key) as draft:
-            with _new_file(draft, durable=self.is_durable) as file:
+        with self._changing(key) as (path, draft):
+            self._make_folder(path.parent)
+            with self._new_file(draft) as file:
                 file.write(data)
-            return _place_unless_taken(draft, self._path(key))
+            return _place_unless_taken(draft, path)
 
     def exists(self, key: str) -> bool:
         return self._path(key).is_file()
@@ -155,115 +125,110 @@ class LocalRoot(Root):
             shutil.rmtree(path, ignore_errors=True)  # Another process may be removing it too.
         else:
             path.unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        self._sync_folder(path.parent)
 
     def remove_files(self, keys: Sequence[str]) -> None:
         in_parallel(self.remove, keys, self)
 
     def copy(self, targets: Mapping[str, str]) -> None:
         for source, target in targets.items():
-            # Beside the source, so that removing its folder also stops a copy that is under way.
-            draft = draft_beside(self._path(source))
-            try:
-                with self._changing(source, target):
-                    _link_or_copy(self._path(source), draft)
-                    self._rename(draft, self._path(target))
-            finally:
-                with suppress(OSError):
-                    draft.unlink()  # Renaming does nothing if both names are links to one file.
+            origin = self._path(source)
+            with self._changing(target, origin) as (path, draft):
+                try:
+                    os.link(origin, draft)
+                except OSError:  # exFAT, many SMB mounts and Google Drive have no hard links.
+                    with origin.open("rb") as old, self._new_file(draft, like=origin) as new:
+                        shutil.copyfileobj(old, new)
+                self._make_folder(path.parent)
+                draft.replace(path)
 
     def move(self, source: str, target: str) -> None:
-        with self._changing(source, target):
-            self._rename(self._path(source), self._path(target))
-            _sync_folder(self._path(source).parent)
-
-    def _rename(self, source: Path, target: Path) -> None:
-        _make_folder(target.parent)
-        source.replace(target)
-        _sync_folder(target.parent)
+        with self._changing(target, origin := self._path(source)) as (path, _):
+            self._make_folder(path.parent)
+            origin.replace(path)
+        self._sync_folder(origin.parent)
 
     @contextmanager
-    def _changing(self, source: str, target: str) -> Iterator[None]:
+    def _changing(self, key: str, source: Path | None = None) -> Iterator[tuple[Path, Path]]:
+        """The path of `key` and a name for its draft, for a block that puts a file in its place.
+
+        The draft of a copy lies beside its `source`, so removing that folder stops the copy.
+        """
+        path = self._path(key)
+        draft = draft_beside(source or path)
         try:
-            yield
-        except FileNotFoundError as error:
-            raise MissingError(f"{self._path(source)} does not exist.") from error
+            yield path, draft
+            self._sync_folder(path.parent)
         except OSError as error:
-            raise StorageError(f"Can't write {self._path(target)}: {error.strerror}.") from error
+            if error.strerror is None:
+                raise
+            if source and isinstance(error, FileNotFoundError):
+                raise MissingError(f"{source} does not exist.") from error
+            raise StorageError(
+                f"Can't write {path}: {error.strerror}. Make room or choose another place, and "
+                "try again."
+            ) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    @contextmanager
+    def _new_file(self, path: Path, like: Path | None = None) -> Iterator[IO[bytes]]:
+        """Create a file, with the owner, group and mode of `like` if that is a regular file."""
+        old = None
+        with suppress(FileNotFoundError):
+            if like and os.name != "nt" and stat.S_ISREG((status := like.lstat()).st_mode):
+                old = status
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+        descriptor = os.open(path, flags, 0o600 if old else 0o666)
+        try:
+            if old:
+                # Only root may give a file away, and some mounts have no permissions at all.
+                for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+                    with suppress(OSError):
+                        os.fchown(descriptor, owner, group)
+                with suppress(OSError):
+                    os.fchmod(descriptor, old.st_mode & 0o777)
+            # A library may close the file that it is given.
+            with os.fdopen(descriptor, "r+b", closefd=False) as file:
+                yield file
+        finally:
+            self._close(descriptor)
+
+    def _make_folder(self, folder: Path, mode: int = 0o777) -> None:
+        """Make a folder and its parents, so that they outlast a power cut."""
+        if not folder.is_dir():
+            if folder.parent != folder:
+                self._make_folder(folder.parent)
+            folder.mkdir(mode, exist_ok=True)
+            self._sync_folder(folder.parent)
+
+    def _sync_folder(self, folder: Path) -> None:
+        """Wait until the names in a folder are on the disk."""
+        # Windows opens no folder, and another process may have just removed this one.
+        with suppress(PermissionError, FileNotFoundError):
+            self._close(os.open(folder, os.O_RDONLY))
+
+    def _close(self, descriptor: int) -> None:
+        """Close a file once it is on the disk, if its file system can tell."""
+        try:
+            if self._durable:
+                os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in _NO_SYNC:
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def draft_beside(path: Path) -> Path:
     return path.with_name(f".{os.urandom(8).hex()}{_DRAFT}")
 
 
-def _sync(descriptor: int) -> None:
-    """Wait until an open file is on the disk, if its file system can tell."""
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in _NO_SYNC:
-            raise
-
-
-def _sync_folder(folder: Path) -> None:
-    """Wait until the names in a folder are on the disk."""
-    # Windows opens no folder, and another process may have just removed this one.
-    with suppress(PermissionError, FileNotFoundError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            _sync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _make_folder(folder: Path, mode: int = 0o777) -> None:
-    """Make a folder and its parents, so that they outlast a power cut."""
-    if not folder.is_dir():
-        if folder.parent != folder:
-            _make_folder(folder.parent)
-        folder.mkdir(mode, exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-@contextmanager
-def _new_file(path: Path, like: Path | None = None, *, durable: bool = True) -> Iterator[IO[bytes]]:
-    """Create a file, with the owner, group and mode of `like` if that is a regular file."""
-    old = None
-    with suppress(FileNotFoundError):
-        if like and os.name != "nt" and stat.S_ISREG((status := like.lstat()).st_mode):
-            old = status
-    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-    descriptor = os.open(path, flags, 0o600 if old else 0o666)
-    try:
-        if old:
-            # Only root may give a file away, and some mounts have no permissions at all.
-            for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
-                with suppress(OSError):
-                    os.fchown(descriptor, owner, group)
-            with suppress(OSError):
-                os.fchmod(descriptor, old.st_mode & 0o777)
-        # A library may close the file that it is given.
-        with os.fdopen(descriptor, "r+b", closefd=False) as file:
-            yield file
-        if durable:
-            _sync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _admits_others(folder: Path) -> bool:
     """Whether other users can enter. A group that `chmod 2770` lets in does not count."""
     mode = folder.stat().st_mode
     return bool(mode & stat.S_IRWXO or (mode & stat.S_IRWXG and not mode & stat.S_ISGID))
-
-
-def _link_or_copy(source: Path, target: Path) -> None:
-    """exFAT, many SMB mounts and Google Drive have no hard links."""
-    try:
-        os.link(source, target)
-    except OSError:
-        with source.open("rb") as original, _new_file(target, like=source) as copy:
-            shutil.copyfileobj(original, copy)
 
 
 def _place_unless_taken(draft: Path, path: Path) -> bool:

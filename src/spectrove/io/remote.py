@@ -1,16 +1,14 @@
 """A root behind fsspec: retries, exclusive writes, and errors that name no credentials."""
 
+import io
 import os
-import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
-from urllib.parse import unquote
 
 import fsspec
 import fsspec.asyn
@@ -27,8 +25,8 @@ from spectrove.errors import (
 )
 from spectrove.io import retries
 from spectrove.io.addresses import StorageOptions, checked_key, public_url
+from spectrove.io.base import Root, in_parallel
 from spectrove.io.retries import PastTheEndError, retry, without_secrets
-from spectrove.io.roots import Root, in_parallel
 
 T = TypeVar("T")
 
@@ -39,21 +37,12 @@ Query = Callable[["RemoteRoot", str], T]
 # Every root of datasets, every Zarr store and every registry has one of these.
 _WELL_KNOWN_FILES = ("catalog.yaml", "zarr.json", ".zgroup", "index.txt")
 MOST_CONNECTIONS = 32
-_SHORTEST_SECRET = 4
-_SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
-# Collected in a forked child, a file system would unhook its parent's sockets, and hang it.
-_KEPT_ALIVE: dict[int, "_Connection"] = {}
+# By process and identity, each file system with what limits its requests. None is ever dropped:
+# collected in a forked child, it would unhook its parent's sockets, and hang the parent.
+_CONNECTIONS: dict[tuple[int, int], tuple[Any, AbstractContextManager[object]]] = {}
 # Before 2025.3.2, fsspec leaves a forked child with an event loop whose thread is gone.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=fsspec.asyn.reset_lock)
-
-
-@dataclass(frozen=True)
-class _Connection:
-    process: int
-    filesystem: Any
-    slot: AbstractContextManager[object]
-    """Held during a request. Requests wait here, where no deadline runs, and not in a pool."""
 
 
 class RemoteRoot(Root):
@@ -61,59 +50,40 @@ class RemoteRoot(Root):
 
     has_folders = True
     """Whether folders may have to be made and removed, apart from their files."""
-    shares_connection = False
-    """Whether threads may make requests at once, though fsspec doesn't call it asynchronous."""
     ignores_ranges = False
     """Whether its server has been seen to send a whole file in place of a part."""
     _is_unlisted = False
     """Whether it is known to give out its files, but no list of them."""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
-        self.url = public_url(url).rstrip("/")
+        self.url, self._address = public_url(url).rstrip("/"), url
         self.storage_options = dict(storage_options or {})
-        self._address = url
-        self._secrets = {
-            secret
-            for found in (*_secrets_in_url(url), *_secrets_in_options(self.storage_options))
-            for secret in (found, unquote(found))
-            if len(secret) >= _SHORTEST_SECRET
-        }
-        self._connection: _Connection | None = None
+        self._secrets = retries.secrets_in(url, self.storage_options)
         self._base = self._connect()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_connection": None}
+        return {**self.__dict__, "_connection": (0, 0)}
 
-    def _options(self) -> dict[str, Any]:
-        return self.storage_options
-
-    def _connect(self) -> str:
-        """Make the file system, and return the root's path in it."""
+    def _connect(self, **options: Any) -> str:
+        """Make the file system, with further `options`, and return the root's path in it."""
         try:
-            filesystem, path = fsspec.url_to_fs(self._address, **self._options())
+            fs, path = fsspec.url_to_fs(self._address, **self.storage_options | options)
         except (ValueError, TypeError, ImportError, OSError) as error:
             reason = without_secrets(error, self._secrets)
             raise InputError(f"Can't use {self.url}: {reason}.") from None
-        slot: AbstractContextManager[object]
-        if filesystem.async_impl:
-            slot = threading.Semaphore(MOST_CONNECTIONS)
-        else:
-            slot = nullcontext() if self.shares_connection else threading.RLock()
-        connection = _Connection(os.getpid(), filesystem, slot)
-        if (known := _KEPT_ALIVE.get(id(filesystem))) and known.process == connection.process:
-            connection = known
-        self._connection = _KEPT_ALIVE[id(filesystem)] = connection
+        # Requests wait here, where no deadline runs, and not in the library's pool.
+        is_thread_safe = fs.async_impl or self.makes_commits
+        limit = threading.Semaphore(MOST_CONNECTIONS) if is_thread_safe else threading.RLock()
+        _CONNECTIONS.setdefault((os.getpid(), id(fs)), (fs, limit))
+        self._connection = os.getpid(), id(fs)
         return str(path).rstrip("/")
-
-    def _connected(self) -> _Connection:
-        """A connection that was inherited through `fork` would hang, so it is made anew."""
-        if self._connection is None or self._connection.process != os.getpid():
-            self._connect()
-        return cast(_Connection, self._connection)
 
     @property
     def fs(self) -> Any:
-        return self._connected().filesystem
+        """The file system. One that was inherited through `fork` would hang, so it is made anew."""
+        if self._connection[0] != os.getpid():
+            self._connect()
+        return _CONNECTIONS[self._connection][0]
 
     def split(self) -> str:
         """Become the folder that holds what this root named, and return that file's key."""
@@ -127,10 +97,10 @@ class RemoteRoot(Root):
 
     def _request(self, key: str, call: Callable[[str], T]) -> T:
         """`call(path)`, tried again while it fails in a way that may pass."""
-        path = self._path(key)
+        path, fs = self._path(key), self.fs
 
         def attempt() -> T:
-            with self._connected().slot:
+            with _CONNECTIONS[os.getpid(), id(fs)][1]:
                 return call(path)
 
         return retry(attempt, f"{self.url}/{key}".removesuffix("/"), self._secrets)
@@ -159,25 +129,23 @@ class RemoteRoot(Root):
         # Asked each time, as a signature or a token may have expired meanwhile.
         for key in _WELL_KNOWN_FILES:
             with suppress(DeniedError, MissingError, PastTheEndError):
-                self._query(key, lambda root, path: root._get(path, 0, 1))
+                self._query(key, RemoteRoot._get)
                 self._is_unlisted = True
                 return True
         return False
 
-    def _uncached(self) -> Any:
-        """The file system, with no remembered listing, as others write here too."""
+    def _ask(self, method: str, path: str, **options: Any) -> Any:
+        """Call fsspec with no remembered listing, as others write here too."""
         self.fs.invalidate_cache()
-        return self.fs
-
-    def _deadline(self) -> dict[str, float]:
-        """The option with which fsspec gives up a call. Only asynchronous file systems have it."""
-        return {"timeout": retries.DEADLINE_SECONDS} if self.fs.async_impl else {}
+        if self.fs.async_impl and method in ("info", "ls"):  # The others may rightly take long.
+            options["timeout"] = retries.DEADLINE_SECONDS
+        return getattr(self.fs, method)(path, **options)
 
     def _file_info(self, path: str) -> Mapping[str, Any]:
-        return dict(self._uncached().info(path, **self._deadline()))
+        return dict(self._ask("info", path))
 
     def _list(self, path: str) -> list[str]:
-        return list(self._uncached().ls(path, detail=False, **self._deadline()))
+        return list(self._ask("ls", path, detail=False))
 
     def check_writable(self) -> None:
         if self._is_unlisted:  # A catalog made from its empty listing would lose every entry.
@@ -198,15 +166,19 @@ class RemoteRoot(Root):
         self.check_writable()
         self._request(key, in_its_folder)
 
-    def _get(self, path: str, start: int | None, stop: int | None) -> bytes:
-        return bytes(self.fs.cat_file(path, start=start, end=stop))
+    def _download(self, path: str, sink: Sink, start: int, stop: int | None) -> None:
+        """Pass a file's bytes from `start` to `stop`, or to its end, to `sink`."""
+        sink(self.fs.cat_file(path, start=start, end=stop))
 
-    def _download(self, path: str, sink: Sink, stop: int | None) -> None:
-        sink(self._get(path, None if stop is None else 0, stop))
+    def _get(self, path: str, start: int = 0, stop: int | None = 1) -> bytes:
+        """Some of a file's bytes, by default just the first."""
+        content = io.BytesIO()  # Joining a list of the pieces would hold the file twice.
+        self._download(path, content.write, start, stop)
+        return content.getvalue()
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         if stop is None:
-            return self._query_file(key, lambda root, path: root._get(path, None, None))[start:]
+            return self._query_file(key, lambda root, path: root._get(path, 0, None))[start:]
         with suppress(PastTheEndError):
             if stop > start:
                 data = self._query_file(key, lambda root, path: root._get(path, start, stop))
@@ -227,7 +199,7 @@ class RemoteRoot(Root):
 
         def download(root: RemoteRoot, path: str) -> None:
             file.truncate(file.seek(0))
-            root._download(path, file.write, None if limit is None else limit + 1)
+            root._download(path, file.write, 0, None if limit is None else limit + 1)
 
         with suppress(PastTheEndError):
             self._query_file(key, download)
@@ -290,21 +262,18 @@ class RemoteRoot(Root):
         return True
 
     def exists(self, key: str) -> bool:
-        # fsspec's own `exists` takes any failure for absence.
-        with suppress(MissingError):
-            return bool(
-                self._query_file(key, lambda root, path: root._file_info(path))["type"] == "file"
-            )
+        with suppress(MissingError):  # fsspec's own `exists` takes any failure for absence.
+            info = self._query_file(key, lambda root, path: root._file_info(path))
+            return bool(info["type"] == "file")
         return False
 
     def modified(self, key: str) -> float:
-        return float(
-            self._query_file(key, lambda root, path: root._uncached().modified(path)).timestamp()
-        )
+        time = self._query_file(key, lambda root, path: root._ask("modified", path))
+        return float(time.timestamp())
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         try:
-            found = self._query(prefix, lambda root, path: root._uncached().find(path, detail=True))
+            found = self._query(prefix, lambda root, path: root._ask("find", path, detail=True))
         except MissingError:
             return {}
         except DeniedError as error:
@@ -372,15 +341,3 @@ class _RemoteFile(AbstractBufferedFile):  # type: ignore[misc]
         if self._copy is not None:
             self._copy.close()
         super().close()
-
-
-def _secrets_in_url(url: str) -> list[str]:
-    return re.findall(r"://[^/:]*:(\S*)@", url) + re.findall(r"://[^?]*\?(\S+)", url)
-
-
-def _secrets_in_options(options: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in options.items():
-        if isinstance(value, Mapping):
-            yield from _secrets_in_options(value)
-        elif isinstance(value, str) and _SECRET_OPTION.search(str(name)):
-            yield value

@@ -5,8 +5,9 @@ import logging
 import re
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from http import HTTPStatus
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 from spectrove.errors import (
     DeniedError,
@@ -27,15 +28,15 @@ _MOST_STALLS = 2
 _TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504}
 # S3 sends these with the status 400. Its reply to HEAD has no body, so the code is the status.
 _TRANSIENT_CODES = {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete", "400"}
-_PRECONDITION_FAILED, _PAST_THE_END = 412, 416
+_SECRET_OPTION = re.compile("key|secret|token|pass|auth|credential", re.IGNORECASE)
+_SHORTEST_SECRET = 4
 
 
 class PastTheEndError(Exception):
     """A range starts after the end of its file."""
 
 
-@dataclass(frozen=True)
-class _Reply:
+class _Reply(NamedTuple):
     status: int | None
     headers: Mapping[str, str]
     code: str | None = None
@@ -91,6 +92,17 @@ def retry(call: Callable[[], T], shown: str, secrets: Collection[str]) -> T:
     raise StorageError(f"{shown} keeps failing: {reason}. Check the address, or try again later.")
 
 
+def secrets_in(url: str, options: Mapping[str, Any]) -> set[str]:
+    """The passwords, signatures and keys in an address and its options, to keep out of messages."""
+    found = re.findall(r"://[^/:]*:(\S*)@", url) + re.findall(r"://[^?]*\?(\S+)", url)
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            found += secrets_in("", value)
+        elif isinstance(value, str) and _SECRET_OPTION.search(str(name)):
+            found.append(value)
+    return {secret for secret in (*found, *map(unquote, found)) if len(secret) >= _SHORTEST_SECRET}
+
+
 def without_secrets(error: Exception, secrets: Collection[str]) -> str:
     text = without_credentials(str(error) or type(error).__name__)
     for secret in sorted(secrets, key=len, reverse=True):
@@ -103,9 +115,9 @@ def _refusal(error: Exception, reply: _Reply, shown: str, reason: str) -> Except
     status = reply.status
     if status in _TRANSIENT_STATUSES or reply.code in _TRANSIENT_CODES:
         return None
-    if status == _PRECONDITION_FAILED:
+    if status == HTTPStatus.PRECONDITION_FAILED:
         return FileExistsError(shown)
-    if status == _PAST_THE_END:
+    if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
         return PastTheEndError(shown)
     if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in repr(error):
         return DeniedError(
