@@ -5,8 +5,7 @@ import numpy as np
 from spectrove.atmosphere.model.gases import Gases, LinearAbsorber
 from spectrove.atmosphere.model.profile import rayleigh_depth, scatterers_above
 from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists
-from spectrove.atmosphere.model.spectrum import Aerosol
-from spectrove.atmosphere.model.transfer import amounts, conditions_of, model
+from spectrove.atmosphere.model.transfer import amounts, model, scene_of
 from spectrove.building.recipes import source
 
 # PythonicDISORT interpolates radiance between its streams, so the sensor looks along one of them.
@@ -28,7 +27,7 @@ def by_point(blocks, count):
 
 
 def monochromatic(scenario, values):
-    """The conditions, each layer's depths of aerosol, air and gas, and the diffuse functions.
+    """The scene, each layer's depths of aerosol, air and gas, and the diffuse functions.
 
     Each band becomes a plain absorber of its own profile and vertical depth.
     """
@@ -39,12 +38,10 @@ def monochromatic(scenario, values):
     profiles = gases.amounts * whole ** (gases.exponents[:, None] - 1)
     above += profiles.T @ by_point(gases.strengths, count)
 
-    conditions, aerosol = conditions_of(values), Aerosol(values["VIS"], values["ASTMX"])
-    rows, _ = built.spectrum.rows(
-        conditions, aerosol, Gases.of([LinearAbsorber("", above)]).standard
-    )
+    scene = scene_of(values)
+    rows, _ = built.spectrum.rows(scene, Gases([LinearAbsorber("", above)]).standard)
     wavelength = built.scenario.wavelengths[built.bins]
-    haze = aerosol.depth * (wavelength / 550) ** -aerosol.angstrom
+    haze = scene.aerosol_depth * (wavelength / 550) ** -scene.angstrom
     shares = np.diff(scatterers_above())[:, :, None]
     depths = [shares[0] * haze, shares[1] * rayleigh_depth(wavelength), np.diff(above, axis=0)]
-    return conditions, np.array(depths), by_point(rows, count)[:4]
+    return scene, np.array(depths), by_point(rows, count)[:4]

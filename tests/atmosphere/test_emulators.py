@@ -1,7 +1,5 @@
 """The emulators, on small tables of scenario B."""
 
-import functools
-
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
@@ -18,20 +16,19 @@ from spectrove.baselines.interface import SplitView
 from spectrove.baselines.running import fit
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.pins import pinned
-from spectrove.datasets.reader import StoredDataset
-from spectrove.io.roots import Root
+from spectrove.datasets.context import Context
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     """The contract rtm-b1 on 300 and 20 samples, and its root."""
     folder = tmp_path_factory.mktemp("tables")
-    root = Root.at(folder / "data")
+    root = Context.at(folder / "data")
     for name, count in (("rtm-b-train-2000", 300), ("rtm-b-interp", 20)):
         recipe = (shipped.RECIPES / "rtm" / f"{name}.yaml").read_text()
         (folder / "small.yaml").write_text(recipe.replace("n_records: 2000", f"n_records: {count}"))
         spectrove.build(folder / "small.yaml", root=root)
-    return pinned(find_contract("rtm-b1", root), functools.partial(StoredDataset, root)), root
+    return pinned(find_contract("rtm-b1", root), root.dataset), root
 
 
 def test_the_polynomial_is_scikit_learns(small):
@@ -58,7 +55,7 @@ def test_the_gaussian_process_is_far_better(small):
 def test_kriging_is_scikit_learns_and_finds_the_idle_input():
     x, new = np.random.default_rng(0).normal(size=(2, 60, 3))
     y = np.column_stack([np.sin(2 * x[:, 0]) * x[:, 1], np.cos(x[:, 1])])
-    process = kriging.fit(x, y)
+    process = kriging.Process(x, y)
     assert process.lengths[2] > 20 * process.lengths[0]
     kernel = Matern(process.lengths * np.sqrt(5), nu=2.5)
     reference = GaussianProcessRegressor(kernel, alpha=1e-11, optimizer=None).fit(x, y)

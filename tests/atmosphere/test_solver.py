@@ -8,11 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectrove.atmosphere.model.gases import Band, Gases, LinearAbsorber
-from spectrove.atmosphere.model.phases import COSINES, WEIGHTS, Conditions
 from spectrove.atmosphere.model.profile import rayleigh_depth, scatterers_above, share_above
-from spectrove.atmosphere.model.solver import DOWNWARD, PATH, SPHERICAL, UPWARD, solve
-from spectrove.atmosphere.model.spectrum import Aerosol, Spectrum
-from spectrove.atmosphere.model.transfer import conditions_of
+from spectrove.atmosphere.model.solver import (
+    COSINES,
+    DOWNWARD,
+    PATH,
+    SPHERICAL,
+    UPWARD,
+    WEIGHTS,
+    Scene,
+    solve,
+)
+from spectrove.atmosphere.model.spectrum import Spectrum
+from spectrove.atmosphere.model.transfer import scene_of
 
 SHARES = np.diff(scatterers_above())[:, :, None]
 cosines, depths = st.floats(0.2, 1), st.floats(1e-3, 2)
@@ -22,11 +30,11 @@ def errors_against_disort(scenario, count, seed):
     """Percent, shaped (atmosphere, function), at a point drawn with a leaning to deep gas."""
     random, errors = np.random.default_rng(seed), []
     for values in atmospheres(scenario, count, seed):
-        conditions, layers, ours = monochromatic(scenario, values)
+        scene, layers, ours = monochromatic(scenario, values)
         gas = layers[2].sum(axis=0)
         chance = (gas + 0.1) * (gas < 3)
         point = random.choice(len(gas), p=chance / chance.sum())
-        errors.append(ours[:, point] / diffuse_functions(conditions, *layers[:, :, point]) - 1)
+        errors.append(ours[:, point] / diffuse_functions(scene, *layers[:, :, point]) - 1)
     return 100 * np.abs(errors)
 
 
@@ -39,21 +47,19 @@ def test_the_model_agrees_with_disort_at_32_streams(scenario):
 @pytest.mark.parametrize("azimuth", [0, 0.5])
 def test_a_low_sun_through_thick_and_peaked_haze_agrees_with_disort(azimuth):
     """The corner that needs the most streams: twelve miss its path radiance by over 1%."""
-    conditions = Conditions(
-        0.85, 0.975, 0.3, (1 + np.polynomial.legendre.leggauss(16)[0][-3]) / 2, azimuth
-    )
+    scene = Scene(0.85, 0.975, 0.3, (1 + np.polynomial.legendre.leggauss(16)[0][-3]) / 2, azimuth)
     layers = np.array([SHARES[0] * 0.5, SHARES[1] * 0.005, SHARES[1] * 0])
-    expected = diffuse_functions(conditions, *layers[:, :, 0])
-    assert solve(conditions, *layers)[:, 0] == pytest.approx(expected, rel=0.01)
+    expected = diffuse_functions(scene, *layers[:, :, 0])
+    assert solve(scene, *layers)[:, 0] == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("scenario", ["A", "B"])
 def test_interpolation_agrees_with_solving_at_each_point(scenario):
     random, errors = np.random.default_rng(3), []
     for values in atmospheres(scenario, 20, seed=3):
-        conditions, layers, ours = monochromatic(scenario, values)
+        scene, layers, ours = monochromatic(scenario, values)
         points = random.choice(np.flatnonzero(layers[2].sum(axis=0) < 3), 100)
-        errors.append(ours[:, points] / solve(conditions, *layers[:, :, points]) - 1)
+        errors.append(ours[:, points] / solve(scene, *layers[:, :, points]) - 1)
     assert (np.percentile(np.abs(np.hstack(errors)), 99, axis=1) < [0.007] * 3 + [0.01]).all()
 
 
@@ -63,7 +69,7 @@ def test_energy_is_conserved_without_absorption(asymmetry, aerosol, air):
     layers = SHARES[0] * aerosol, SHARES[1] * air, SHARES[1] * 0
     through = 0
     for cosine, weight in zip(COSINES, WEIGHTS, strict=True):
-        functions = solve(Conditions(asymmetry, 1.0, 1.0, cosine, 0.0), *layers)[:, 0]
+        functions = solve(Scene(asymmetry, 1.0, 1.0, cosine, 0.0), *layers)[:, 0]
         through += 2 * weight * cosine * (functions[UPWARD] + np.exp(-(aerosol + air) / cosine))
     assert through + functions[SPHERICAL] == pytest.approx(1, abs=1e-7)
 
@@ -71,8 +77,8 @@ def test_energy_is_conserved_without_absorption(asymmetry, aerosol, air):
 @given(one=cosines, other=cosines, azimuth=st.floats(0, 0.5), aerosol=depths, gas=depths)
 def test_the_sun_and_the_sensor_can_change_places(one, other, azimuth, aerosol, gas):
     layers = SHARES[0] * aerosol, SHARES[1] * 0.1, SHARES[1] * gas
-    there = solve(Conditions(0.75, 0.9, one, other, azimuth), *layers)[:, 0]
-    back = solve(Conditions(0.75, 0.9, other, one, azimuth), *layers)[:, 0]
+    there = solve(Scene(0.75, 0.9, one, other, azimuth), *layers)[:, 0]
+    back = solve(Scene(0.75, 0.9, other, one, azimuth), *layers)[:, 0]
     assert there[PATH] / one == pytest.approx(back[PATH] / other, rel=1e-8)
     assert there[DOWNWARD] == pytest.approx(back[UPWARD], rel=1e-8)
 
@@ -88,20 +94,20 @@ def errors_of_a_band(values, depth, exponent=0.56, wavelength=940.0):
     k = shape * (np.sin((1 - exponent) * angle) / np.exp(log_draw)) ** (1 / exponent - 1)
     k, chance = k.ravel(), np.outer(weights / 2, 0.4 * np.exp(log_draw - np.exp(log_draw))).ravel()
 
-    conditions, aerosol = conditions_of(values), Aerosol(values["VIS"], values["ASTMX"])
+    scene = scene_of(values)
     above, column = share_above(1.8), np.minimum(k * depth ** (1 / exponent), 1e4)
-    haze = aerosol.depth * (wavelength / 550) ** -aerosol.angstrom
+    haze = scene.aerosol_depth * (wavelength / 550) ** -scene.angstrom
     scattering = SHARES[0] * haze, SHARES[1] * rayleigh_depth(wavelength)
     layers = np.array(np.broadcast_arrays(*scattering, np.diff(above)[:, None] * column))
     # The solver needs thin layers near the ground where the gas is very deep.
     parts = -np.diff([*0.5 ** np.arange(10), 0])[:, None]
-    each = solve(conditions, *np.concatenate([layers[:, :-1], layers[:, -1:] * parts], axis=1))
-    exact, sunlit = each @ chance, chance * np.exp(-column / conditions.sun)
+    each = solve(scene, *np.concatenate([layers[:, :-1], layers[:, -1:] * parts], axis=1))
+    exact, sunlit = each @ chance, chance * np.exp(-column / scene.sun)
     exact[UPWARD] = each[UPWARD] @ sunlit / sunlit.sum()
 
     band = Band("H2O", np.full(2, depth), above, exponent)
-    gases = Gases.of([LinearAbsorber("", np.zeros((len(above), 2)))], [band]).standard
-    rows, _ = Spectrum.at(wavelength + np.arange(2), 2).rows(conditions, aerosol, gases)
+    gases = Gases([LinearAbsorber("", np.zeros((len(above), 2)))], [band]).standard
+    rows, _ = Spectrum(wavelength + np.arange(2), 2).rows(scene, gases)
     return 100 * np.abs(rows[0, :4, 0] / exact - 1)
 
 

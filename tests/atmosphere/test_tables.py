@@ -13,10 +13,10 @@ from plain_cpu import PLAIN_CPU
 
 import spectrove
 from spectrove import shipped
-from spectrove.atmosphere.model.scenarios import LIMITS, SCENARIOS, LineLists
+from spectrove.atmosphere.generator import latin_hypercube
+from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists
 from spectrove.atmosphere.model.transfer import model
-from spectrove.atmosphere.sampling import latin_hypercube
-from spectrove.atmosphere.variable_names import FUNCTIONS
+from spectrove.atmosphere.variable_names import FUNCTIONS, LIMITS
 from spectrove.building import recipes
 from spectrove.datasets.context import Context
 from spectrove.documents import parse
@@ -166,12 +166,12 @@ def test_no_rows_give_an_empty_table():
 HASH = """
 import hashlib
 from spectrove.building.recipes import source
-from spectrove.atmosphere.model.transfer import Aerosol, Conditions, model
+from spectrove.atmosphere.model.transfer import Scene, model
 for name in ("rtm-a-extrap", "rtm-b-extrap"):
     table = source(name)
     built = model(table.definition.scenario, table.lines)
-    conditions = Conditions(0.7, 0.9, 0.6, 0.9, 0.1)
-    rows = built.spectrum.rows(conditions, Aerosol(0.3, 1.1), built.gases.standard)
+    scene = Scene(0.7, 0.9, 0.6, 0.9, 0.1, 0.3, 1.1)
+    rows = built.spectrum.rows(scene, built.gases.standard)
     arrays = [*rows, *table.constants().values(), *table.rows("record", 0, 8).values()]
     print(hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest())
 """

@@ -9,8 +9,10 @@ from pathlib import Path
 import spectrove
 
 CALL = """
-from spectrove.numerics import elementary as e
-print(e.log_each([1.0])[0], sum(e._log_in_place.stats.cache_hits.values()))
+from numba.core import event
+from spectrove.numerics.elementary import exp_each, log_each
+with event.install_recorder("numba:compile") as compiled:
+    print(log_each([1.0])[0], exp_each([0.0])[0], bool(compiled.buffer))
 """
 
 
@@ -26,11 +28,11 @@ def test_the_cache_needs_no_writable_package_and_follows_imported_files(tmp_path
     def run():
         return subprocess.check_output([sys.executable, "-c", CALL], env=env, text=True).split()
 
-    assert run() == ["0.0", "0"]
-    assert run() == ["0.0", "1"]
+    assert run() == ["0.0", "1.0", "True"]
+    assert run() == ["0.0", "1.0", "False"]
     with (numerics / "machine.py").open("a") as file:
         file.write("# changed\n")
-    assert run() == ["0.0", "0"]
+    assert run() == ["0.0", "1.0", "True"]
 
 
 def test_editing_the_core_recompiles_nothing_and_editing_the_family_does(tmp_path):
@@ -59,3 +61,19 @@ def test_editing_the_core_recompiles_nothing_and_editing_the_family_does(tmp_pat
     assert run() == ["2", "1"]
     (package / "raman" / "constants.py").write_text("GAIN = 30\n")
     assert run() == ["30", "0"]
+
+
+def test_a_folder_that_moves_with_its_cache_is_compiled_again(tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "kernels.py").write_text(
+        "from spectrove.numerics.compiling import kernel\n@kernel\ndef twice(x): return 2 * x\n"
+    )
+
+    def run(folder):
+        call = f"from {folder}.kernels import twice; print(twice(1), len(twice.stats.cache_hits))"
+        env = os.environ | {"NUMBA_CACHE_DIR": ""}
+        return subprocess.check_output([sys.executable, "-c", call], env=env, cwd=tmp_path).split()
+
+    assert [run("old"), run("old")] == [[b"2", b"0"], [b"2", b"1"]]
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert run("new") == [b"2", b"0"]

@@ -25,8 +25,8 @@ def _elsewhere(tmp_path, monkeypatch):
     [
         ("ch4-t1-val-v1", ["vi-da-easy-01", "vi-da-hard-03", "vi-da-medium-02"]),
         ("ch4-t4-val-v1", ["vi-wms-easy-04", "vi-wms-hard-06", "vi-wms-medium-05"]),
-        ("ch4-t5-train-v1", ["first scan", "each scan less the mean", "truth"]),
-        ("ch4-t5-test-v1", ["first scan", "each scan less the mean"]),
+        ("ch4-t5-train-v1", ["first scan", "each scan minus the mean", "truth"]),
+        ("ch4-t5-test-v1", ["first scan", "each scan minus the mean"]),
     ],
 )
 def test_gas_datasets_are_drawn_without_a_build(name, panels, tmp_path):
@@ -91,3 +91,15 @@ def test_a_generator_draws_its_opened_dataset_unless_its_variables_are_gone():
     table = spectrove.open("rtm-b-train-500").isel(record=slice(4))
     assert len(spectrove.plot(table).axes) == 6
     assert labels(spectrove.plot(table[["VIS"]])) == [("VIS", "records, of 4")]
+
+
+def test_data_with_no_records_is_drawn_as_maps_or_else_as_it_comes():
+    values = np.arange(24.0).reshape(2, 3, 4)
+    grid = xr.Dataset({"t": (("time", "lon", "lat"), values)}, {"lon": range(3), "lat": range(4)})
+    np.testing.assert_array_equal(
+        spectrove.plot(grid).axes[0].collections[0].get_array(), values[0].T
+    )
+    places = {"lon": ("site", [0, 1, 2]), "lat": ("site", [5, 6, 7])}
+    stations = xr.Dataset({"t": (("site", "time"), values[0])}, places)
+    assert spectrove.plot(stations).axes[0].collections[0].get_array().tolist() == [0, 4, 8]
+    assert labels(spectrove.plot(stations.drop_vars(places))) == [("time", "t")]

@@ -2,19 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats
 from spectrove.atmosphere.variable_names import FUNCTIONS, SOLAR_ZENITH
 from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
 from spectrove.scoring.predictions import Block, rows_per_block
-
-Floats = NDArray[np.float64]
-Spectra = NDArray[np.float32]
 
 # Values below this share of a wavelength's mean are fitted as they are, and not by their logarithm.
 _FLOOR = 1e-4
@@ -42,7 +38,7 @@ class Polynomial(_TableMethod, frozen=True, kw_only=True):
             first, second = np.triu_indices(linear.shape[1])
             return np.asarray(linear[:, first] * linear[:, second])
 
-        def fit_function(name: str) -> Callable[[Floats], Spectra]:
+        def fit_function(name: str) -> Callable[[Floats], Floats]:
             coefficients = sum(inverse[:, rows] @ block for rows, block in _blocks(train, name))
             return lambda inputs: (inputs @ coefficients).astype(np.float32)
 
@@ -58,11 +54,11 @@ class GaussianProcess(_TableMethod, frozen=True, kw_only=True):
 
         train, scaled = training.train, _standardised(training, _physical)
 
-        def fit_function(name: str) -> Callable[[Floats], Spectra]:
+        def fit_function(name: str) -> Callable[[Floats], Floats]:
             first = train[name].read(0, min(_COMPONENT_ROWS, len(train)))
-            components = _Components.of(np.nan_to_num(first))
+            components = _Components(np.nan_to_num(first))
             scores = [components.scores(block) for _, block in _blocks(train, name)]
-            process = kriging.fit(points, np.concatenate(scores))
+            process = kriging.Process(points, np.concatenate(scores))
             done(1)
             return lambda inputs: components.spectra(process.mean(inputs))
 
@@ -74,7 +70,7 @@ class GaussianProcess(_TableMethod, frozen=True, kw_only=True):
 @dataclass(frozen=True)
 class _Emulator:
     inputs: Callable[[SplitView], Floats]
-    functions: dict[str, Callable[[Floats], Spectra]]
+    functions: dict[str, Callable[[Floats], Floats]]
     train: SplitView
 
     def predict(self, split: SplitView) -> Iterator[Block]:
@@ -100,7 +96,7 @@ def _standardised(
     return lambda split: (columns(split) - known.mean(axis=0)) / deviation
 
 
-def _blocks(train: SplitView, name: str) -> Iterator[tuple[slice, Spectra]]:
+def _blocks(train: SplitView, name: str) -> Iterator[tuple[slice, Floats]]:
     """A function's training spectra with their rows, a block at a time to save memory."""
     start = 0
     for block in train.blocks(name):
@@ -125,29 +121,21 @@ def _physical(parameters: dict[str, Floats]) -> Floats:
     return np.column_stack(list(columns.values()))
 
 
-@dataclass(frozen=True)
 class _Components:
-    """The leading principal components of the logarithm of some spectra."""
+    """The leading principal components of the logarithm of some float32 spectra."""
 
-    floor: Spectra
-    mean: Spectra
-    basis: Spectra
-    """Shaped (component, wavelength)."""
-
-    @classmethod
-    def of(cls, spectra: Spectra) -> Self:
-        floor = _FLOOR * np.abs(spectra).mean(axis=0) + np.float32(1e-30)
-        logs = np.log(np.maximum(spectra, 0) + floor).astype(np.float64)
-        mean = logs.mean(axis=0)
-        logs -= mean
+    def __init__(self, spectra: Floats) -> None:
+        self._floor = _FLOOR * np.abs(spectra).mean(axis=0) + np.float32(1e-30)
+        logs = np.log(np.maximum(spectra, 0) + self._floor).astype(np.float64)
+        logs -= (mean := logs.mean(axis=0))
         leading = np.linalg.eigh(logs @ logs.T).eigenvectors[:, ::-1][:, :_COMPONENTS]
-        basis = np.linalg.qr(logs.T @ leading).Q.T
-        return cls(floor, mean.astype(np.float32), basis.astype(np.float32))
+        self._mean = mean.astype(np.float32)
+        self._basis = np.linalg.qr(logs.T @ leading).Q.T.astype(np.float32)
 
-    def scores(self, spectra: Spectra) -> Floats:
-        logs = np.log(np.maximum(spectra, 0) + self.floor) - self.mean
-        return np.asarray(logs @ self.basis.T, np.float64)
+    def scores(self, spectra: Floats) -> Floats:
+        logs = np.log(np.maximum(spectra, 0) + self._floor) - self._mean
+        return np.asarray(logs @ self._basis.T, np.float64)
 
-    def spectra(self, scores: Floats) -> Spectra:
-        logs = scores.astype(np.float32) @ self.basis + self.mean
-        return np.asarray(np.exp(np.clip(logs, -70, 70)) - self.floor)
+    def spectra(self, scores: Floats) -> Floats:
+        logs = scores.astype(np.float32) @ self._basis + self._mean
+        return np.asarray(np.exp(np.clip(logs, -70, 70)) - self._floor)

@@ -1,14 +1,11 @@
 """Gaussian-process regression of several outputs that share one Matérn 5/2 kernel."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-Floats = NDArray[np.float64]
+from spectrove.array_types import Floats
 
 # The kernel's lengths are tuned on this many rows, and the process is fitted to at most the second
 # number. Its cost grows with their cube.
@@ -17,32 +14,28 @@ _NUGGET = 1e-11
 _LOG_LENGTHS = (np.log(0.5), np.log(3000.0))
 
 
-@dataclass(frozen=True)
 class Process:
-    """A fitted process: each input's length scale, the scaled training points, their weights."""
+    """A process fitted to standardised inputs `x`, and outputs `y` about zero.
 
-    lengths: Floats
-    points: Floats
-    weights: Floats
+    `lengths` is each input's length scale, at the maximum of the likelihood.
+    """
+
+    def __init__(self, x: Floats, y: Floats) -> None:
+        found = minimize(
+            _misfit,
+            np.full(x.shape[1], np.log(10.0)),
+            (x[:_TUNING_ROWS], y[:_TUNING_ROWS]),
+            "L-BFGS-B",
+            jac=True,
+            bounds=[_LOG_LENGTHS] * x.shape[1],
+            options={"maxfun": 30, "ftol": 1e-4},
+        )
+        self.lengths = np.exp(found.x)
+        self._points = points = x[:MAX_ROWS] / self.lengths
+        self._weights: Floats = cho_solve(_factor(cdist(points, points)), y[:MAX_ROWS])
 
     def mean(self, x: Floats) -> Floats:
-        return _matern(cdist(x / self.lengths, self.points)) @ self.weights
-
-
-def fit(x: Floats, y: Floats) -> Process:
-    """For standardised inputs, and outputs about zero. Length scales maximise the likelihood."""
-    found = minimize(
-        _misfit,
-        np.full(x.shape[1], np.log(10.0)),
-        (x[:_TUNING_ROWS], y[:_TUNING_ROWS]),
-        "L-BFGS-B",
-        jac=True,
-        bounds=[_LOG_LENGTHS] * x.shape[1],
-        options={"maxfun": 30, "ftol": 1e-4},
-    )
-    lengths = np.exp(found.x)
-    points = x[:MAX_ROWS] / lengths
-    return Process(lengths, points, cho_solve(_factor(cdist(points, points)), y[:MAX_ROWS]))
+        return _matern(cdist(x / self.lengths, self._points)) @ self._weights
 
 
 def _matern(distance: Floats) -> Floats:

@@ -55,10 +55,6 @@ class _MeanRelativeError(Metric, frozen=True, kw_only=True):
         """Estimate over truth. `reaching` is E·T, and may be overwritten."""
         raise NotImplementedError
 
-    def undefined(self, radiance: Floats, reflectance: Floats) -> Mask:
-        """Where the truth gives no finite error, whatever is predicted."""
-        raise NotImplementedError
-
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
         """In the predictions' own precision: the stored radiance has no more than float32's."""
         cosine = np.cos(np.radians(needed["solar_zenith"][..., :1], dtype=float))
@@ -68,7 +64,10 @@ class _MeanRelativeError(Metric, frozen=True, kw_only=True):
         errors = np.atleast_2d(self.ratio(needed, reaching))
         errors -= 1
         np.abs(errors, out=errors)
-        left_out = self.undefined(needed["radiance"], needed["reflectance"]) | ~self.due(needed)
+        left_out, (true, given) = ~self.due(needed), (needed[name] for name in self.spectra)
+        # Also where the truth gives no finite error. While there is none, one row serves for all.
+        for usable in (np.isfinite(true) & (true != 0), np.isfinite(given)):
+            left_out = left_out if usable.all() else left_out | ~usable
         np.copyto(errors, 0, where=left_out)
         counted, repeats = np.atleast_2d(~left_out), len(errors) if left_out.ndim == 1 else 1
         spectrum = 100 * errors.sum(axis=0).astype(float), repeats * counted.sum(axis=0)
@@ -101,7 +100,12 @@ class _MeanRelativeError(Metric, frozen=True, kw_only=True):
 
 
 class ReflectanceError(_MeanRelativeError, frozen=True):
-    """Scenario A: the mean of 100 |ρ̂/ρ − 1|, with ρ̂ = π(L − Lp0) / (E·T + π(L − Lp0)·S)."""
+    """Scenario A: the mean of 100 |ρ̂/ρ − 1|, with ρ̂ = π(L − Lp0) / (E·T + π(L − Lp0)·S).
+
+    >>> clear = {"Lp0": 0, "Edir0": np.pi, "Edif0": 0, "S": 0, "tdir": 1, "tdif": 0}
+    >>> round(ReflectanceError()(clear, [0.5], radiance=[0.55], wavelength=[550], solar_zenith=0))
+    10
+    """
 
     spectra = ("reflectance", "radiance")
 
@@ -113,13 +117,14 @@ class ReflectanceError(_MeanRelativeError, frozen=True):
         reaching += reflected
         return np.asarray(np.divide(from_ground, reaching, out=reaching))
 
-    def undefined(self, radiance: Floats, reflectance: Floats) -> Mask:
-        finite, by_surface = np.isfinite(radiance), ~np.isfinite(reflectance) | (reflectance == 0)
-        return np.asarray(by_surface if finite.all() else by_surface | ~finite)
-
 
 class RadianceError(_MeanRelativeError, frozen=True):
-    """Scenario B: the mean of 100 |L̂/L − 1|, with L̂ = Lp0 + E·T·ρ / (π(1 − S·ρ))."""
+    """Scenario B: the mean of 100 |L̂/L − 1|, with L̂ = Lp0 + E·T·ρ / (π(1 − S·ρ)).
+
+    >>> clear = {"Lp0": 0, "Edir0": np.pi, "Edif0": 0, "S": 0, "tdir": 1, "tdif": 0}
+    >>> round(RadianceError()(clear, [0.5], reflectance=[0.55], wavelength=[550], solar_zenith=0))
+    10
+    """
 
     spectra = ("radiance", "reflectance")
 
@@ -130,7 +135,3 @@ class RadianceError(_MeanRelativeError, frozen=True):
         reaching += values["Lp0"]
         reaching /= values["radiance"]
         return reaching
-
-    def undefined(self, radiance: Floats, reflectance: Floats) -> Mask:
-        usable, by_surface = np.isfinite(radiance) & (radiance != 0), ~np.isfinite(reflectance)
-        return np.asarray(by_surface if usable.all() else by_surface | ~usable)

@@ -3,20 +3,9 @@
 from spectrove.datasets.schema import Variable
 
 
-def _function(units: str, long_name: str) -> Variable:
-    return Variable(
-        dims=("record", "wavelength"),
-        dtype="float32",
-        kind="label",
-        units=units,
-        long_name=long_name,
-    )
-
-
-def _parameter(units: str, long_name: str) -> Variable:
-    return Variable(
-        dims=("record",), dtype="float64", kind="input", units=units, long_name=long_name
-    )
+def _function(units: str, meaning: str) -> Variable:
+    dims = "record", "wavelength"
+    return Variable(dims=dims, dtype="float32", kind="label", units=units, long_name=meaning)
 
 
 RECORD_ID = Variable(dims=("record",), dtype="str", kind="coordinate", long_name="record id")
@@ -38,21 +27,24 @@ FUNCTIONS = {
     "tdif": _function("1", "diffuse transmittance from ground to sensor"),
 }
 
-PARAMETERS = {
-    "O3STR": _parameter("atm cm", "ozone column"),
-    "CO2MX": _parameter("ppm", "carbon dioxide mole fraction"),
-    "H2OSTR": _parameter("g cm-2", "water vapour column"),
-    "VIS": _parameter("1", "aerosol optical depth at 550 nm"),
-    "G": _parameter("1", "aerosol asymmetry"),
-    "ASTMX": _parameter("1", "aerosol Angstrom exponent"),
-    "SSA": _parameter("1", "aerosol single-scattering albedo"),
-    "PARM2": _parameter("degree", "solar zenith angle"),
-    "OBSZEN": _parameter("degree", "view zenith angle"),
-    "PARM1": _parameter("degree", "relative azimuth"),
+# Each parameter's units and meaning, and the lowest and highest value that our model accepts.
+_PARAMETERS = {
+    "O3STR": ("atm cm", "ozone column", 0.0, 1.0),
+    "CO2MX": ("ppm", "carbon dioxide mole fraction", 0.0, 2000.0),
+    "H2OSTR": ("g cm-2", "water vapour column", 0.0, 10.0),
+    "VIS": ("1", "aerosol optical depth at 550 nm", 0.0, 2.0),
+    "G": ("1", "aerosol asymmetry", 0.0, 0.9),
+    "ASTMX": ("1", "aerosol Angstrom exponent", -0.5, 3.0),
+    "SSA": ("1", "aerosol single-scattering albedo", 0.5, 1.0),
+    "PARM2": ("degree", "solar zenith angle", 0.0, 80.0),
+    "OBSZEN": ("degree", "view zenith angle", 0.0, 60.0),
+    "PARM1": ("degree", "relative azimuth", 0.0, 180.0),
 }
+LIMITS = {name: row[2:] for name, row in _PARAMETERS.items()}
 SOLAR_ZENITH = "PARM2"
 
 
 def parameter(name: str) -> Variable:
     """The variable of a parameter. One that is not known has no units."""
-    return PARAMETERS.get(name) or _parameter("", name)
+    units, meaning, *_ = _PARAMETERS.get(name, ("", name))
+    return Variable(dims=("record",), dtype="float64", kind="input", units=units, long_name=meaning)

@@ -10,29 +10,19 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.core import caching
 from numba.core.runtime.nrt import rtsys
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from spectrove.array_types import Floats as Floats  # forward
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from spectrove\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, forceinline: bool = False) -> Function:
     """Compile `function` on first use. It releases the GIL, and rounds exactly as written."""
-    return _compiled(function, forceinline=False)
-
-
-def inlined(function: Function) -> Function:
-    """A small `kernel` that is merged into its callers, so that their loops still vectorise."""
-    return _compiled(function, forceinline=True)
-
-
-def _compiled(function: Function, *, forceinline: bool) -> Function:
     # NumPy's error model divides without a test for zero, which would stop vectorisation.
     options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
     dispatcher: Any = numba.njit(nogil=True, forceinline=forceinline, **options)(function)
@@ -40,6 +30,11 @@ def _compiled(function: Function, *, forceinline: bool) -> Function:
     with contextlib.suppress(RuntimeError):
         dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """A small `kernel` that is merged into its callers, so that their loops still vectorise."""
+    return kernel(function, forceinline=True)
 
 
 class _KernelCache(caching.NullCache):
@@ -52,7 +47,7 @@ class _KernelCache(caching.NullCache):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._source = Path(inspect.getfile(function))
+        self._module, self._source = function.__module__, Path(inspect.getfile(function))
         self._format = caching.CompileResultCacheImpl(function)
 
     def load_overload(self, sig: object, target_context: Any) -> Any:
@@ -69,8 +64,10 @@ class _KernelCache(caching.NullCache):
                 self._file(sig, cres.codegen).save(sig, self._format.reduce(cres))
 
     def _file(self, sig: object, codegen: Any) -> Any:
-        # With one index for all CPUs, unlike nodes that compile at once can swap their code.
-        target = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        # Each CPU has its own index, or different nodes that compile at once could swap their code.
+        # Saved code imports its module by name, so it can't serve a module that has moved.
+        key = repr((self._module, sig, codegen.magic_tuple()))
+        target = hashlib.sha256(key.encode()).hexdigest()[:16]
         folder, name = self._format.locator.get_cache_path(), self._format.filename_base
         return caching.IndexDataCacheFile(folder, f"{name}-{target}", _source_hash(self._source))
 

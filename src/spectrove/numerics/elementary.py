@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.array_types import Floats
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.machine import bits_of, from_bits
 
 # Adding this rounds to a whole number, which then stands in the lowest bits.
@@ -87,40 +88,25 @@ def sin_turns(turns: float) -> float:
     return angle * _series(_SINE_SERIES, angle * angle)
 
 
-@kernel
-def _exp_in_place(values: Floats) -> None:
-    for i in range(values.size):
-        values[i] = exp(values[i])
+def _elementwise(function: Callable[[float], float]) -> Callable[[ArrayLike], Floats]:
+    """`function` for arrays. Unlike `numba.vectorize`, it uses the cache of `kernel`."""
+
+    def in_place(values: Floats) -> None:
+        for i in range(values.size):
+            values[i] = function(values[i])
+
+    in_place.__qualname__ = f"{function.__name__}_each"  # The cache tells kernels apart by this.
+    compiled = kernel(in_place)
+
+    def each(values: ArrayLike) -> Floats:
+        result = np.array(values, np.float64, order="C")
+        compiled(result.reshape(-1))
+        return result
+
+    return each
 
 
-@kernel
-def _log_in_place(values: Floats) -> None:
-    for i in range(values.size):
-        values[i] = log(values[i])
-
-
-@kernel
-def _sin_turns_in_place(values: Floats) -> None:
-    for i in range(values.size):
-        values[i] = sin_turns(values[i])
-
-
-def _elementwise(in_place: Callable[[Floats], None], values: ArrayLike) -> Floats:
-    result = np.array(values, np.float64, order="C")
-    in_place(result.reshape(-1))
-    return result
-
-
-def exp_each(values: ArrayLike) -> Floats:
-    return _elementwise(_exp_in_place, values)
-
-
-def log_each(values: ArrayLike) -> Floats:
-    return _elementwise(_log_in_place, values)
-
-
-def sin_turns_each(turns: ArrayLike) -> Floats:
-    return _elementwise(_sin_turns_in_place, turns)
+exp_each, log_each, sin_turns_each = map(_elementwise, (exp, log, sin_turns))
 
 
 def cos_turns_each(turns: ArrayLike) -> Floats:

@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.array_types import Floats, Integers
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import cos_turns_each, sin_turns_each
 from spectrove.numerics.machine import LANES, load, spread, store
 
@@ -16,7 +16,6 @@ _Four = tuple[Any, Any]
 
 _COS_FIFTH, _COS_TWO_FIFTHS = (math.sqrt(5) - 1) / 4, -(math.sqrt(5) + 1) / 4
 _SIN_FIFTH, _SIN_TWO_FIFTHS = math.sqrt((5 + math.sqrt(5)) / 8), math.sqrt((5 - math.sqrt(5)) / 8)
-
 
 Plan = tuple[Floats, Floats, Floats]
 """Points on the unit circle for the complex transform, then for folding a real signal into it or
@@ -38,7 +37,7 @@ def plan(length: int) -> Plan:
     return circle, chirp, _transform(response, circle)
 
 
-def _circle(steps: NDArray[np.int64], count: int) -> Floats:
+def _circle(steps: Integers, count: int) -> Floats:
     return np.stack([cos_turns_each(steps / count), sin_turns_each(steps / count)])
 
 

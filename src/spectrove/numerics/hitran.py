@@ -8,19 +8,19 @@ import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats
 from spectrove.errors import InputError, StorageError, require
 from spectrove.io import text
 from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.io.roots import open_file
 from spectrove.shipped import cache_folder
 
-Lines = NDArray[np.float64]
+Lines = Floats
 """One line a row, in the order of their positions, with the columns of `COLUMNS`."""
 
 COLUMNS = {
@@ -50,7 +50,9 @@ def read_lines(
     """
     found: Counter[tuple[str, tuple[float, ...]]] = Counter()
     for url in urls:
-        found |= Counter(_selected(url, molecule, low, high, storage_options))
+        with open_file(url, "rb", storage_options) as file:
+            records = text.read_lines(file, public_url(url), MAX_BYTES)
+            found |= Counter(_selected(records, public_url(url), molecule, low, high))
     rows = sorted(values for _, values in found.elements())
     return np.array(rows, np.float64).reshape(-1, len(COLUMNS))
 
@@ -97,9 +99,11 @@ def fetch(molecule: int, low: float, high: float) -> Path:
 
 
 def _selected(
-    url: str, molecule: int, low: float, high: float, storage_options: StorageOptions
+    records: Iterable[str], origin: str, molecule: int, low: float, high: float
 ) -> Iterator[tuple[str, tuple[float, ...]]]:
-    for number, record in _records(url, storage_options):
+    for number, line in enumerate(records, 1):
+        if not (record := line.rstrip("\n")).strip():
+            continue
         try:
             if len(record) < _RECORD_LENGTH:
                 raise ValueError(f"it has {len(record)} characters")
@@ -111,7 +115,7 @@ def _selected(
                 yield record[:_RECORD_LENGTH], values
         except ValueError as error:
             raise InputError(
-                f"{public_url(url)}, line {number} is no HITRAN record: {error}. Give a whole "
+                f"{origin}, line {number} is no HITRAN record: {error}. Give a whole "
                 "file in the 160-character format (.par, or HAPI's .data), as ASCII text."
             ) from error
 
@@ -126,10 +130,3 @@ def _number(field: str) -> float:
         return float(field)
     except ValueError:
         return float(_FORTRAN_EXPONENT.sub("E", field, count=1))
-
-
-def _records(url: str, storage_options: StorageOptions) -> Iterator[tuple[int, str]]:
-    with open_file(url, "rb", storage_options) as file:
-        for number, line in enumerate(text.read_lines(file, public_url(url), MAX_BYTES), 1):
-            if line.strip():
-                yield number, line.rstrip("\n")

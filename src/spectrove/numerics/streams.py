@@ -6,15 +6,19 @@ and Lemire's method for integers.
 """
 
 import hashlib
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+
+# No library has a public copy of the ziggurat's tables, and computing them gives other last bits.
 from numba.np.random._constants import fi_double, ki_double, wi_double, ziggurat_nor_r
 from numpy.typing import NDArray
 
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.array_types import Floats, Integers, Mask
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import exp, log
 from spectrove.numerics.machine import high_product
 
@@ -39,7 +43,7 @@ class Streams:
     states: Words
 
     @classmethod
-    def spawned(cls, seeds: Iterable[int], keys: NDArray[np.int64] | None = None) -> Self:
+    def spawned(cls, seeds: Iterable[int], keys: Integers | None = None) -> Self:
         """`default_rng(SeedSequence(seed, spawn_key=(key,)))`, for seeds below 2¹²⁸.
 
         One seed serves for any number of keys.
@@ -48,7 +52,7 @@ class Streams:
         return cls._started(_seed_sequence(np.frombuffer(entropy, "<u4").reshape(-1, 4).T, keys))
 
     @classmethod
-    def keyed(cls, key: bytes, numbers: NDArray[np.int64]) -> Self:
+    def keyed(cls, key: bytes, numbers: Integers) -> Self:
         """Streams seeded by SHA-256 of `key` and a number: none tells of the key or of another."""
         digests = b"".join(
             hashlib.sha256(key + number.to_bytes(8, "little")).digest()
@@ -74,7 +78,7 @@ class Streams:
         """A view: drawing from it advances these streams too."""
         return type(self)(self.states[rows])
 
-    def skipping(self, counts: NDArray[np.int64]) -> Self:
+    def skipping(self, counts: Integers) -> Self:
         """Copies of the first stream, as it will be after each of `counts` uniform draws."""
         high, low, step_high, step_low = self.states[0, :_HAS_SPARE].tolist()
         state, step = high << 64 | low, step_high << 64 | step_low
@@ -88,7 +92,7 @@ class Streams:
             states[row, :_STEP_HIGH] = divmod(later % (1 << 128), 1 << 64)
         return type(self)(states[places])
 
-    def fingerprints(self) -> NDArray[np.int64]:
+    def fingerprints(self) -> Integers:
         """A number for each stream, however far it has advanced. Equal streams have equal ones."""
         return (self.states[:, _STEP_LOW] >> _U(1)).astype(np.int64)
 
@@ -101,7 +105,7 @@ class Streams:
     def uniform(self) -> Floats:
         return self.uniforms(1)[:, 0]
 
-    def normals(self, count: int, where: NDArray[np.bool_] | None = None) -> Floats:
+    def normals(self, count: int, where: Mask | None = None) -> Floats:
         """`standard_normal(count)`. Streams outside `where` draw nothing, and give zeros."""
         if where is not None and not where.all():
             values, chosen = np.zeros((len(self), count)), Streams(self.states[where])
@@ -127,7 +131,7 @@ class Streams:
         return self.integers(1 << 32, count // 4).astype("<u4").view(np.uint8)
 
 
-def permuted(rows: NDArray[np.int64], count: int, key: bytes) -> NDArray[np.int64]:
+def permuted(rows: Integers, count: int, key: bytes) -> Integers:
     """Where each of `rows` goes in the shuffle of `range(count)` that `key` picks.
 
     It is a Feistel network whose round tables come from SHAKE-256, so the order tells nothing of
@@ -171,14 +175,12 @@ def _mix(into: _Halves, value: _Halves) -> _Halves:
     return mixed
 
 
-def _seed_sequence(entropy: _Halves, keys: NDArray[np.int64] | None) -> Words:
+def _seed_sequence(entropy: _Halves, keys: Integers | None) -> Words:
     """The four words that `SeedSequence` gives PCG64, for each column of `entropy`."""
     scramble = _hasher(0x43B0D7E5, 0x931E8875)
     pool = [scramble(word) for word in entropy]
-    for source in range(4):
-        for target in range(4):
-            if source != target:
-                pool[target] = _mix(pool[target], scramble(pool[source]))
+    for source, target in itertools.permutations(range(4), 2):
+        pool[target] = _mix(pool[target], scramble(pool[source]))
     if keys is not None:
         pool = [_mix(word, scramble(keys.astype(np.uint32))) for word in pool]
     scramble = _hasher(0x8B51F9DD, 0x58F38DED)

@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.array_types import Floats
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import exp, log
 from spectrove.numerics.molecules import (
     ATOMIC_MASS,
@@ -69,13 +70,9 @@ def line_profiles(
     known = molecules()[molecule]
     states = np.column_stack(np.broadcast_arrays(temperature, pressure, fraction, column))
     profiles = np.empty((len(states), len(lines), 4))
-    _fill_profiles(
-        profiles,
-        np.array(lines, np.float64, order="C"),
-        np.array(states, np.float64, order="C"),
-        np.array(known.partition_sums),
-        known.mass_u * ATOMIC_MASS,
-    )
+    lines, states = (np.array(table, np.float64, order="C") for table in (lines, states))
+    sums = np.array(known.partition_sums)
+    _fill_profiles(profiles, lines, states, sums, known.mass_u * ATOMIC_MASS)
     return profiles
 
 

@@ -1,1 +1,1 @@
-"""Pictures of datasets, reports and splits. They need the `plot` extra."""
+"""Pictures of datasets and reports. They need the `plot` extra."""

@@ -1,5 +1,7 @@
 """Pictures of a dataset: a few of its records, or a map of its first state."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
@@ -17,72 +19,57 @@ def dataset_figure(dataset: xr.Dataset) -> Figure:
     """The picture that the dataset's generator draws, or else a general one."""
     description = dataset.encoding.get("description")
     generator = generator_of(description) if description else None
-    if generator and (figure := generator.plot(dataset)):
-        return figure
-    return records_figure(dataset) if "record" in dataset.dims else field_figure(dataset)
+    return (generator and generator.plot(dataset)) or variables_figure(dataset)
 
 
-def records_figure(dataset: xr.Dataset) -> Figure:
-    """A panel for each numeric variable: a few curves, the first image, or a histogram."""
+def variables_figure(dataset: xr.Dataset) -> Figure:
+    """A panel for each numeric variable: a map, an image, a few curves or a histogram."""
     title = str(dataset.attrs.get("id", "The dataset"))
-    drawn = [
-        values
-        for values in dataset.data_vars.values()
-        if "record" in values.dims and values.dtype.kind in "fiu" and values.size
-    ]
+    drawn = [v for v in dataset.data_vars.values() if v.dtype.kind in "fiu" and v.ndim and v.size]
+    records = [values.transpose("record", ...) for values in drawn if "record" in values.dims]
+    maps = [] if records else [values for values in drawn if _lon_and_lat(values, dataset)]
+    drawn = sorted(records or maps or drawn, key=lambda values: -values.ndim)[:_MOST_PANELS]
     if not drawn:
         raise InputError(f"{title} has no numbers to draw. Choose another dataset.")
-    drawn = sorted(drawn, key=lambda values: -values.ndim)[:_MOST_PANELS]
-    figure, axes = panels(title, len(drawn))
-    for axis, variable in zip(axes, drawn, strict=True):
-        values = variable.transpose("record", ...)
-        if values.ndim == 1:
-            column = values[:_MOST_POINTS].to_numpy()
-            axis.hist(column[np.isfinite(column)], 40)
-            axis.set(xlabel=label(values), ylabel=f"records, of {len(column):,}")
-        elif values.ndim == 2:
-            along = _axis_of(values)
-            axis.plot(along, values[:_CURVES].to_numpy().T, linewidth=0.6)
-            axis.set(xlabel=label(along), ylabel=label(values))
-        else:
-            image = axis.imshow(values[(0,) * (values.ndim - 2)], aspect="auto")
+    figure, axes = panels(title, len(drawn), columns=2 if maps else 3)
+    for axis, values in zip(axes, drawn, strict=True):
+        image = _map(axis, values, *_lon_and_lat(values, dataset)) if maps else _rows(axis, values)
+        if image is not None:
             figure.colorbar(image, ax=axis, label=label(values))
-            axis.set(xlabel=values.dims[-1], ylabel=values.dims[-2])
         axis.set_title(plain(values.attrs.get("long_name", "")), fontsize="medium")
     return figure
 
 
-def _axis_of(curves: xr.DataArray) -> xr.DataArray:
-    """The coordinate of the curves' own dimension; with none or several, the index along it."""
-    dim = curves.dims[1]
-    along = [values for values in curves.coords.values() if values.dims == (dim,)]
-    return along[0] if len(along) == 1 else curves[dim]
+def _rows(axis: Any, values: xr.DataArray) -> Any:
+    """Draw the first rows of a variable. Only an image is returned, since it needs a colour bar."""
+    if values.ndim > 2:
+        axis.set(xlabel=values.dims[-1], ylabel=values.dims[-2])
+        return axis.imshow(values[(0,) * (values.ndim - 2)], aspect="auto")
+    if values.ndim == 2:
+        coordinates = [along for along in values.coords.values() if along.dims == values.dims[1:]]
+        along = coordinates[0] if len(coordinates) == 1 else values[values.dims[1]]
+        axis.plot(along, values[:_CURVES].to_numpy().T, linewidth=0.6)
+        axis.set(xlabel=label(along), ylabel=label(values))
+    else:
+        column = values[:_MOST_POINTS].to_numpy()
+        axis.hist(column[np.isfinite(column)], 40)
+        axis.set(xlabel=label(values), ylabel=f"records, of {len(column):,}")
+    return None
 
 
-def field_figure(dataset: xr.Dataset) -> Figure:
-    """The first state of each gridded variable, and each variable at points."""
-    title = str(dataset.attrs.get("id", "The dataset"))
-    drawn = [values for values in dataset.data_vars.values() if _lon_and_lat(values, dataset)]
-    if not drawn:
-        raise InputError(f"{title} has nothing with a latitude and longitude to draw.")
-    figure, axes = panels(title, len(drawn), columns=2)
-    for axis, values in zip(axes, drawn, strict=True):
-        lon, lat = (dataset[name] for name in _lon_and_lat(values, dataset))
-        if lon.dims == lat.dims:
-            some = slice(_MOST_POINTS)
-            image = axis.scatter(lon[some], lat[some], 8, values[some])
-        else:
-            first = values.isel({dim: 0 for dim in values.dims if dim not in ("lat", "lon")})
-            image = axis.pcolormesh(lon, lat, first)
-        figure.colorbar(image, ax=axis, label=label(values))
-        axis.set(xlabel="longitude", ylabel="latitude")
-    return figure
+def _map(axis: Any, values: xr.DataArray, lon: xr.DataArray, lat: xr.DataArray) -> Any:
+    """Draw the first state of a variable on a grid or at points."""
+    first = values.isel({dim: 0 for dim in values.dims if dim not in (*lat.dims, *lon.dims)})
+    axis.set(xlabel="longitude", ylabel="latitude")
+    if lon.dims == lat.dims:
+        return axis.scatter(lon[:_MOST_POINTS], lat[:_MOST_POINTS], 8, first[:_MOST_POINTS])
+    return axis.pcolormesh(lon, lat, first.transpose(*lat.dims, *lon.dims))
 
 
-def _lon_and_lat(values: xr.DataArray, dataset: xr.Dataset) -> list[str]:
-    """The names of a variable's longitude and latitude, if it has them."""
+def _lon_and_lat(values: xr.DataArray, dataset: xr.Dataset) -> list[xr.DataArray]:
+    """A variable's longitude and latitude, if it has them."""
     for prefix in (f"{values.name}_", ""):
-        names = [f"{prefix}lon", f"{prefix}lat"]
-        if all(name in dataset and set(dataset[name].dims) <= set(values.dims) for name in names):
-            return names
+        found = [dataset[name] for name in (f"{prefix}lon", f"{prefix}lat") if name in dataset]
+        if len(found) == 2 and all(x.ndim and set(x.dims) <= set(values.dims) for x in found):
+            return found
     return []

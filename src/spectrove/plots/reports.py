@@ -1,6 +1,6 @@
 """Pictures of a report: a panel for each curve and each breakdown of its primary score."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,9 @@ _LEAD = "lead_time"
 
 
 def report_figure(report: Report) -> Figure:
+    """A panel for each curve and breakdown; and one for the tracks, if there are several."""
     key = report.primary
-    drawings: list[Callable[[Any], None]] = [
-        partial(_curve, name, curve) for name, curve in report.curves.items()
-    ]
+    drawings = [partial(_curve, name, curve) for name, curve in report.curves.items()]
     for variable, groups in report.breakdowns.items():
         if len(groups) > 1:
             drawings.append(partial(_scores, key, variable, groups))

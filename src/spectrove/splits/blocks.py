@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spectrove.array_types import Integers
 from spectrove.errors import InputError
 from spectrove.geo.calendars import DAY
 from spectrove.geo.sphere import block_numbers
-from spectrove.splits.locations import GeoData, Locations
+from spectrove.splits.locations import Locations
 from spectrove.splits.partition import TEST, TRAIN, VAL, Partition
 from spectrove.splits.splitter import Splitter
 
@@ -46,16 +47,12 @@ class SpatioTemporalBlockSplit(Splitter, frozen=True):
                 "Give a test fraction above 0, and a sum below 1."
             )
 
-    def get_n_splits(
-        self, X: object = None, y: object = None, groups: GeoData | None = None
-    ) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         return max(round(1 / self.test_fraction), 2)
 
     def buffer_reach(self, locations: Locations) -> tuple[float, float]:
-        return (
-            self._checked_scale(locations, "spatial_block_km", self._distance),
-            self._checked_scale(locations, "temporal_block_days", "correlation_days"),
-        )
+        km = self._checked_scale(locations, "spatial_block_km", self._distance)
+        return km, self._checked_scale(locations, "temporal_block_days", "correlation_days")
 
     def _checked_scale(self, locations: Locations, size_name: str, scale_name: str) -> float:
         if (size := getattr(self, size_name)) is None:
@@ -83,7 +80,7 @@ class SpatioTemporalBlockSplit(Splitter, frozen=True):
 
     def _lots(
         self, locations: Locations, shares: list[float]
-    ) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    ) -> tuple[NDArray[np.int32], Integers]:
         """Deal the shuffled blocks into lots with these shares: the lot of each map and place."""
         self.buffer_reach(locations)  # Blocks that are too small are refused, even with no buffer.
         area, period = self._areas(locations), self._periods(locations)
@@ -111,7 +108,7 @@ class SpatioTemporalBlockSplit(Splitter, frozen=True):
             start = stop
         return lot_of_block[block], map_of_time
 
-    def _areas(self, locations: Locations) -> NDArray[np.intp]:
+    def _areas(self, locations: Locations) -> Integers:
         if (km := self.spatial_block_km) is None:
             return np.zeros(locations.places, np.intp)
         area = _ranks(block_numbers(*locations.positions, km))
@@ -122,7 +119,7 @@ class SpatioTemporalBlockSplit(Splitter, frozen=True):
             )
         return area
 
-    def _periods(self, locations: Locations) -> NDArray[np.intp]:
+    def _periods(self, locations: Locations) -> Integers:
         if (days := self.temporal_block_days) is None:
             return np.zeros(locations.shape[0], np.intp)
         elapsed = (locations.times - locations.times.min()) / DAY
@@ -134,6 +131,6 @@ class SpatioTemporalBlockSplit(Splitter, frozen=True):
         return _ranks((elapsed / days).astype(np.intp))
 
 
-def _ranks(keys: NDArray[np.intp]) -> NDArray[np.intp]:
+def _ranks(keys: Integers) -> Integers:
     """Each key's position among the sorted distinct keys."""
     return pd.factorize(keys, sort=True)[0]

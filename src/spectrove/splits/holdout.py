@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Integers
 from spectrove.errors import InputError, first_few, suggest
 from spectrove.geo.calendars import period, spelled
 from spectrove.splits.locations import Locations, as_text
-from spectrove.splits.overlap import twins_in
+from spectrove.splits.overlap import find_twins
 from spectrove.splits.partition import Roles
 from spectrove.splits.regions import region_of_points
 from spectrove.splits.splitter import Splitter
 
-_Groups = tuple[NDArray[np.intp], dict[str, int]]
+_Groups = tuple[Integers, dict[str, int]]
 """The group of each place, -1 for none, and the group of each name."""
 
 
@@ -26,6 +26,12 @@ class CausalTemporalSplit(Splitter, frozen=True):
     Each end includes all of what it names: "2001" runs to the last second of that year. The buffers
     come out of the validation period, and out of training only where that is too short for them.
     Cross-validation has this one fold.
+
+    >>> import pandas as pd
+    >>> days = pd.DataFrame({"time": pd.date_range("2001-01-01", "2001-03-31")})
+    >>> masks = CausalTemporalSplit("2001-01", "2001-02", correlation_days=5).split(days)
+    >>> [int(masks[role].sum()) for role in ("train", "val", "test")]
+    [31, 18, 31]
     """
 
     train_end: Any
@@ -58,10 +64,7 @@ class _LeaveOneOut(Splitter, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def buffer_reach(self, locations: Locations) -> tuple[float, float]:
-        km = self.scale(self._distance, locations)
-        if not locations.has("time"):
-            return km, math.inf
-        return km, self.scale("correlation_days", locations, math.inf)
+        return self.scale(self._distance, locations), super().buffer_reach(locations)[1]
 
     def roles(self, locations: Locations) -> Roles:
         group, by_name = self._groups(locations)
@@ -90,14 +93,22 @@ def _chosen(names: str | Sequence[Any], by_name: dict[str, int]) -> list[int]:
 
 
 class LeaveOnePlatformOut(_LeaveOneOut, frozen=True):
-    """Holds out whole platforms, one a fold. Ids that hold one record stay together."""
+    """Holds out whole platforms, such as stations or ships, one in each fold.
+
+    Ids that hold the same measurements (see `find_twins`) are held out together.
+
+    >>> import pandas as pd
+    >>> buoys = pd.DataFrame({"platform_id": ["a", "b", "c"], "lat": [0, 10, 20], "lon": 0})
+    >>> LeaveOnePlatformOut(test="c", correlation_km=100).split(buoys)["test"].tolist()
+    [False, False, True]
+    """
 
     platform_field: str = "platform_id"
 
     def _groups(self, locations: Locations) -> _Groups:
         index, ids = locations.platforms
         by_name = {name: number for number, name in enumerate(ids)}
-        if twins := twins_in(locations):
+        if twins := find_twins(locations.dataset, self.platform_field):
             warnings.warn(
                 "These platform ids hold one record, so they are held out together: "
                 f"{first_few(' and '.join(names) for names in twins)}.",
@@ -108,10 +119,15 @@ class LeaveOnePlatformOut(_LeaveOneOut, frozen=True):
 
 
 class LeaveOneRegionOut(_LeaveOneOut, frozen=True):
-    """Holds out whole regions, one a fold. What lies in no region is always for training.
+    """Holds out whole regions, one in each fold. What lies in no region is always for training.
 
     `regions` is GeoJSON (a mapping, its text or its URL), or a list or mapping of polygons: Shapely
     geometries or lists of (longitude, latitude). A place in two regions belongs to the first.
+
+    >>> import pandas as pd
+    >>> north = LeaveOneRegionOut({"north": [(-9, 5), (9, 5), (0, 30)]}, correlation_km=100)
+    >>> north.split(pd.DataFrame({"lat": [0, 10], "lon": 0}))["test"].tolist()
+    [False, True]
     """
 
     regions: Any

@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers, Mask
 from spectrove.errors import InputError, suggest
 from spectrove.geo import calendars, cf
-from spectrove.geo.sphere import Floats
 
 GeoData = xr.Dataset | xr.DataArray | pd.DataFrame
 
@@ -28,28 +28,17 @@ class Locations:
     def __init__(self, data: GeoData, platform_field: str | None = None) -> None:
         self.dataset = dataset = _as_dataset(data)
         self._names = cf.find(dataset)
-        if platform_field in dataset.variables:
+        if platform_field in dataset.variables or platform_field not in (None, "platform_id"):
             self._names["platform_id"] = platform_field
-        elif platform_field not in (None, "platform_id"):
-            self._names.pop("platform_id", None)
-        self._platform_field = platform_field or "platform_id"
-        place_dims = {
-            dim: None
-            for name in ("lat", "lon", "platform_id")
-            if self.has(name)
-            for dim in self._variable(name).dims
-        }
+        placing = filter(self.has, ("lat", "lon", "platform_id"))
+        place_dims = [dim for name in placing for dim in self._variable(name).dims]
         time_dims = self._variable("time").dims if self.has("time") else ()
         self.has_time_axis = len(time_dims) == 1 and time_dims[0] not in place_dims
-        if not self.has_time_axis:
-            place_dims |= dict.fromkeys(time_dims)
-        self._place_sizes = {dim: dataset.sizes[dim] for dim in place_dims}
+        axis, along_places = (time_dims, ()) if self.has_time_axis else ((), time_dims)
+        self._place_sizes = {dim: dataset.sizes[dim] for dim in (*place_dims, *along_places)}
+        self.sizes = {dim: dataset.sizes[dim] for dim in axis} | self._place_sizes
         self.places = math.prod(self._place_sizes.values())
-        self.sizes: dict[Hashable, int] = {
-            **{dim: dataset.sizes[dim] for dim in time_dims if self.has_time_axis},
-            **self._place_sizes,
-        }
-        self.shape = dataset.sizes[time_dims[0]] if self.has_time_axis else 1, self.places
+        self.shape = dataset.sizes[axis[0]] if axis else 1, self.places
         if 0 in self.sizes.values():
             raise InputError("The data is empty. Check the selection that made it.")
 
@@ -88,13 +77,11 @@ class Locations:
         return self._names.get(name) in self.dataset.variables
 
     def _variable(self, name: str) -> xr.Variable:
+        own = self._names.get(name, name)
         if not self.has(name):
-            wanted = self._platform_field if name == "platform_id" else name
-            raise InputError(
-                f"The data has no coordinate or column {wanted!r}. "
-                + suggest(wanted, map(str, self.dataset.variables))
-            )
-        return self.dataset.variables[self._names[name]]
+            remedy = suggest(str(own), map(str, self.dataset.variables))
+            raise InputError(f"The data has no coordinate or column {own!r}. {remedy}")
+        return self.dataset.variables[own]
 
     def by_place(self, name: str) -> NDArray[Any]:
         return flattened(self._variable(name), self._place_sizes)
@@ -117,12 +104,13 @@ class Locations:
         return calendars.calendar_of(self._variable("time").to_numpy())
 
     @cached_property
-    def platforms(self) -> tuple[NDArray[np.intp], list[str]]:
+    def platforms(self) -> tuple[Integers, list[str]]:
         """Each place's index among the sorted platform ids, and those ids."""
         index, ids = pd.factorize(self.by_place("platform_id"), sort=True)
         names = list(map(as_text, ids))
         if index.min() < 0 or "" in names:
-            raise InputError(f"Some points have no {self._platform_field}. Name them or drop them.")
+            field = self._names["platform_id"]
+            raise InputError(f"Some points have no {field}. Name them or drop them.")
         return index, names
 
     @property
@@ -141,13 +129,16 @@ class Locations:
         values = self.dataset[name].transpose(*self.sizes).to_numpy()
         return values.astype(np.float64, copy=False).reshape(-1, self.places)
 
+    def points(self, held: Mask, *, placed: bool = True) -> pd.DataFrame:
+        """The time, or 0, and the position of each `held` entry of the table, indexed by place."""
+        step, place = np.nonzero(held)
+        time = self.times[step if self.has_time_axis else place] if self.has("time") else 0
+        position = {"lat": self.lat[place], "lon": self.lon[place] % 360} if placed else {}
+        return pd.DataFrame({**position, "time": time}, place)
+
     def labelled(self, table: NDArray[Any]) -> xr.DataArray:
         """The inverse of `table`, with the dataset's coordinates."""
-        coords = {
-            name: coordinate
-            for name, coordinate in self.dataset.coords.items()
-            if set(coordinate.dims) <= set(self.sizes)
-        }
+        coords = self.dataset.drop_dims(self.dataset.sizes.keys() - self.sizes).coords
         return xr.DataArray(table.reshape(tuple(self.sizes.values())), coords, tuple(self.sizes))
 
 

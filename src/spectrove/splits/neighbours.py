@@ -5,9 +5,10 @@ That region is a ball times an interval, which is no metric of SciPy's trees, he
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrove.geo.sphere import KM_PER_DEGREE, Floats, cartesian, chord_km
+from spectrove.array_types import Floats, Integers, Mask
+from spectrove.geo.calendars import Seconds
+from spectrove.geo.sphere import KM_PER_DEGREE, cartesian, chord_km
 
 _RUN = 16
 _ROUNDING_KM = 1e-6
@@ -16,15 +17,12 @@ _ROUNDING_KM = 1e-6
 class Neighbourhood:
     """Points, sorted once along a Z-curve so that any run of them is a small box."""
 
-    def __init__(
-        self, lat: Floats, lon: Floats, times: NDArray[np.int64], km: float, seconds: float
-    ) -> None:
+    def __init__(self, lat: Floats, lon: Floats, times: Seconds, km: float, seconds: float) -> None:
         self._limits = (chord_km(km) + _ROUNDING_KM) ** 2, float(seconds)
         axes = lat, lon, times.astype(np.float64)
         low, high = np.array([(axis.min(), axis.max()) for axis in axes]).T
-        per_reach = 1 / np.array(
-            [km / KM_PER_DEGREE + 1e-9, km / KM_PER_DEGREE + 1e-9, seconds + 1]
-        )
+        degrees = km / KM_PER_DEGREE + 1e-9
+        per_reach = 1 / np.array([degrees, degrees, seconds + 1])
         # Sorting keys that end in the row number is several times faster than an argsort.
         row_bits = len(lat).bit_length()
         cells = 2 ** min((63 - row_bits) // 3, 16) - 1
@@ -35,7 +33,7 @@ class Neighbourhood:
         lat, lon, time = (axis[self._order] for axis in axes)
         self._points = np.column_stack([cartesian(lat, lon), time])
 
-    def near(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def near(self, marked: Mask) -> Mask:
         """The marked points, and all within both limits of one."""
         near = marked.copy()
         if marked.any():
@@ -46,7 +44,7 @@ class Neighbourhood:
 @numba.njit(cache=True)
 def _z_order_keys(
     lat: Floats, lon: Floats, time: Floats, low: Floats, scale: Floats, row_bits: int
-) -> NDArray[np.int64]:
+) -> Integers:
     keys = np.empty(len(lat), np.int64)
     for row in range(len(lat)):
         key = 0
@@ -84,11 +82,7 @@ def _reaches(
 
 @numba.njit(cache=True, nogil=True)
 def _mark_neighbours(
-    points: Floats,
-    order: NDArray[np.int64],
-    near: NDArray[np.bool_],
-    squared_chord: float,
-    seconds: float,
+    points: Floats, order: Integers, near: Mask, squared_chord: float, seconds: float
 ) -> None:
     marked, targets, count = np.empty(len(order), np.bool_), np.empty_like(points), 0
     for row in range(len(order)):

@@ -1,5 +1,6 @@
 """Checks for leaks: how close training data comes to test data, and duplicate platforms."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -7,8 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from spectrove.array_types import Integers, Mask
 from spectrove.geo.calendars import DAY
 from spectrove.geo.sphere import arc_km, cartesian
 from spectrove.splits.locations import GeoData, Locations
@@ -39,28 +43,29 @@ def measure_separation(
     """Compare two grids or sets of points. Places where all variables are missing don't count.
 
     A scale of `None` sets no limit along its axis, and data with no time holds at all times.
-    Both are read into memory.
+
+    Args:
+        train, test: xarray objects or DataFrames, which are read into memory.
+        correlation_km, correlation_days: The scales within which a test value counts as leaking.
 
     >>> train, test = pd.DataFrame({"lat": [0], "lon": 0}), pd.DataFrame({"lat": [1, 9], "lon": 0})
     >>> measure_separation(train, test, correlation_km=500).leaking
     0.5
     """
-    from scipy.spatial import KDTree
+    from spectrove.splits.neighbours import Neighbourhood  # It imports Numba.
 
-    from spectrove.splits.neighbours import Neighbourhood
-
-    known, tested = _positions_of_values(train), _positions_of_values(test)
+    sides = Locations(train), Locations(test)
+    known, tested = (side.points(_has_value(side)) for side in sides)
     if known.empty or tested.empty:
         return Separation(math.inf, math.inf, 0.0)
-    if "time" not in known or "time" not in tested:
-        known, tested = known.assign(time=0), tested.assign(time=0)
-    km, days = (
-        math.inf if scale is None else scale for scale in (correlation_km, correlation_days)
-    )
+    if not all(side.has("time") for side in sides):
+        known["time"] = tested["time"] = 0
+    km = math.inf if correlation_km is None else correlation_km
+    days = math.inf if correlation_days is None else correlation_days
     places = [
         cartesian(*rows[["lat", "lon"]].drop_duplicates().T.values) for rows in (known, tested)
     ]
-    chords, _ = KDTree(places[0]).query(places[1])
+    chords, _ = scipy.spatial.KDTree(places[0]).query(places[1])
     gaps = time_gaps(tested["time"].unique(), known["time"].unique())
     lat, lon, times = (np.concatenate([known[name], tested[name]]) for name in known)
     neighbourhood = Neighbourhood(lat, lon, times, km, days * DAY)
@@ -68,42 +73,30 @@ def measure_separation(
     return Separation(float(arc_km(np.min(chords))), float(gaps.min() / DAY), float(near.mean()))
 
 
-def _positions_of_values(data: GeoData) -> pd.DataFrame:
-    """Where and when each value is."""
-    locations = Locations(data)
-    held: NDArray[np.bool_] = np.full(locations.shape, not locations.measured)
+def _has_value(locations: Locations) -> Mask:
+    held: Mask = np.full(locations.shape, not locations.measured)
     for name in locations.measured:
         held |= np.isfinite(locations.table(name))
-    step, place = np.nonzero(held)
-    rows = pd.DataFrame({"lat": locations.lat[place], "lon": locations.lon[place]})
-    if locations.has("time"):
-        rows["time"] = locations.times[step if locations.has_time_axis else place]
-    return rows
+    return held
 
 
 def find_twins(data: GeoData, platform_field: str = "platform_id") -> list[tuple[str, ...]]:
-    """The groups of platform ids that hold one record.
+    """The groups of platform ids that hold the same measurements, in an xarray object or table.
 
     Two ids are suspects if they share five varied readings in a row, or one reading at one
     position. They are twins if that variable agrees at nine in ten of the times that they share.
+
+    >>> find_twins(pd.DataFrame({"station": ["a", "b", "c"], "lat": [0, 0, 5], "lon": 0, "t": 9.5}))
+    [('a', 'b')]
     """
-    return twins_in(Locations(data, platform_field))
-
-
-def twins_in(locations: Locations) -> list[tuple[str, ...]]:
+    locations = Locations(data, platform_field)
     index, ids = locations.platforms
     family = np.arange(len(ids))
     for name in locations.measured:
-        values = locations.table(name)
-        columns = {"platform": index, "value": values, "time": np.zeros(1)}
-        if locations.has("time"):
-            columns["time"] = locations.by_time(locations.times)
-        if locations.has("lat") and locations.has("lon"):
-            columns |= {"lat": locations.lat, "lon": locations.lon % 360}
-        readings = pd.DataFrame(
-            {key: np.broadcast_to(part, values.shape).ravel() for key, part in columns.items()}
-        )
-        readings = readings.dropna().drop_duplicates(["platform", "time"])
+        held = ~np.isnan(values := locations.table(name))
+        readings = locations.points(held, placed=locations.has("lat") and locations.has("lon"))
+        readings = readings.assign(platform=index[readings.index], value=values[held])
+        readings = readings.drop_duplicates(["platform", "time"])
         for first, second in _twin_pairs(readings.sort_values(["platform", "time"])):
             family[family == family[second]] = family[first]
     shared = np.flatnonzero(np.bincount(family) > 1)
@@ -115,14 +108,12 @@ def _twin_pairs(readings: pd.DataFrame) -> Iterator[tuple[int, int]]:
     is_same_platform = np.diff(platform) == 0
     if is_same_platform.any() and not np.diff(value)[is_same_platform].any():
         return  # A property of the platform, such as its height, and no reading.
-    suspects = set()
+    suspects, hashed = set(), functools.partial(pd.util.hash_pandas_object, index=False)
     if "lat" in readings:
-        suspects |= _sharing(_hashes(readings[["time", "value", "lat", "lon"]]), platform)
+        suspects |= _sharing(hashed(readings.drop(columns="platform")).to_numpy(), platform)
     if len(readings) >= _RUN:
-        hashes, values, platforms = (
-            np.lib.stride_tricks.sliding_window_view(column, _RUN)
-            for column in (_hashes(readings[["time", "value"]]), value, platform)
-        )
+        columns = hashed(readings[["time", "value"]]).to_numpy(), value, platform
+        hashes, values, platforms = (sliding_window_view(column, _RUN) for column in columns)
         is_varied = np.count_nonzero(np.diff(np.sort(values)), axis=1) >= 2
         kept = is_varied & (platforms[:, 0] == platforms[:, -1])
         suspects |= _sharing(hashes.sum(axis=1)[kept], platforms[kept, 0])
@@ -133,11 +124,7 @@ def _twin_pairs(readings: pd.DataFrame) -> Iterator[tuple[int, int]]:
             yield pair
 
 
-def _hashes(rows: pd.DataFrame) -> NDArray[np.uint64]:
-    return np.asarray(pd.util.hash_pandas_object(rows, index=False), np.uint64)
-
-
-def _sharing(hashes: NDArray[np.uint64], platform: NDArray[np.intp]) -> set[tuple[int, int]]:
+def _sharing(hashes: NDArray[np.uint64], platform: Integers) -> set[tuple[int, int]]:
     """The pairs of platforms that have a hash in common."""
     repeated = pd.Series(platform, hashes)[pd.Index(hashes).duplicated(keep=False)]
     groups = set(repeated.groupby(level=0).agg(tuple))

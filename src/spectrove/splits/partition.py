@@ -1,21 +1,19 @@
 """The role of each value of a dataset, and the buffer between values of different roles."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from spectrove.array_types import Integers, Mask
 from spectrove.errors import InputError, suggest
 from spectrove.geo.calendars import DAY, Seconds
 from spectrove.splits.locations import Locations
-
-if TYPE_CHECKING:
-    from spectrove.splits.neighbours import Neighbourhood
 
 TRAIN, VAL, TEST, DROPPED = range(4)
 CODES = {"train": TRAIN, "val": VAL, "test": TEST}
@@ -29,7 +27,7 @@ class Partition:
 
     maps: NDArray[np.int8]
     """Shaped (maps, places), with the values TRAIN, VAL, TEST and DROPPED."""
-    map_of_time: NDArray[np.intp]
+    map_of_time: Integers
     """Which map holds at each step of the time axis; a single 0 where there is no such axis."""
 
     @classmethod
@@ -47,9 +45,9 @@ class Partition:
             raise InputError("The splitter holds out nothing for test. Check its settings.")
         return roles
 
-    def mask(self, *codes: int) -> NDArray[np.bool_]:
+    def mask(self, *codes: int) -> Mask:
         """(times, places): where the role is one of `codes`."""
-        held: NDArray[np.bool_] = np.logical_or.reduce([self.maps == code for code in codes])
+        held: Mask = np.logical_or.reduce([self.maps == code for code in codes])
         if len(self.map_of_time) > 1 and (held == held[:, :1]).all():
             shape = (len(self.map_of_time), held.shape[1])
             return np.broadcast_to(held[self.map_of_time, :1], shape)
@@ -89,50 +87,35 @@ class Buffer:
     """Drops the values that lie within both `km` and `days` of a value of another role."""
 
     def __init__(self, locations: Locations, km: float, days: float) -> None:
-        self._layout, self._km, self._seconds = locations, km, days * DAY
+        self._axis = locations.times if locations.has_time_axis else np.zeros(1, np.int64)
+        self._seconds = days * DAY
         is_timed = math.isfinite(days) and not locations.has_time_axis
-        self._times = locations.times if is_timed else np.zeros(locations.places, np.int64)
+        times = locations.times if is_timed else np.zeros(locations.places, np.int64)
+        self._near: Callable[[Mask], Mask] = functools.partial(self._near_in_time, times)
+        if math.isfinite(km):
+            from spectrove.splits.neighbours import Neighbourhood  # It imports Numba.
 
-    def __str__(self) -> str:
-        reach = [(self._km, "km"), (self._seconds / DAY, "days")]
-        return " and ".join(f"{size:g} {unit}" for size, unit in reach if size < math.inf)
+            self._near = Neighbourhood(*locations.positions, times, km, days * DAY).near
 
     def around(self, partition: Partition, kept: int, *dropped: int) -> Partition:
         """`partition` without the values of the roles `dropped` that are near the role `kept`."""
         is_kept = partition.maps == kept
         if not is_kept.any():
             return partition
-
-        def without(roles: NDArray[np.int8], near: NDArray[np.bool_]) -> NDArray[np.int8]:
-            is_dropped = near & np.logical_or.reduce([roles == code for code in dropped])
-            return np.asarray(np.maximum(roles, is_dropped * np.int8(DROPPED)))
-
-        if not self._layout.has_time_axis:
-            return Partition(without(partition.maps, self._near(is_kept[0])), partition.map_of_time)
-
         # A step's buffer is the union of those of the maps that hold within `days` of it.
-        times, holding = self._layout.times, np.flatnonzero(is_kept.any(axis=1))
+        holding, map_of_time = np.flatnonzero(is_kept.any(axis=1)), partition.map_of_time
         halos = np.array([self._near(is_kept[number]) for number in holding])
-        in_reach = [
-            time_gaps(times, times[partition.map_of_time == number]) <= self._seconds
-            for number in holding
-        ]
-        cases, case_of_time = np.unique(
-            np.column_stack([partition.map_of_time, *in_reach]), axis=0, return_inverse=True
-        )
-        maps = [without(partition.maps[case[0]], halos[case[1:] > 0].any(axis=0)) for case in cases]
-        return Partition(np.array(maps), case_of_time.ravel())
+        in_reach = [self._near_in_time(self._axis, map_of_time == number) for number in holding]
+        steps = np.column_stack([map_of_time, *in_reach])
+        cases, case_of_time = np.unique(steps, axis=0, return_inverse=True)
+        maps = partition.maps[cases[:, 0]]
+        for roles, case in zip(maps, cases, strict=True):
+            may_go = np.logical_or.reduce([roles == code for code in dropped])
+            roles |= (may_go & halos[case[1:] > 0].any(axis=0)) * np.int8(DROPPED)  # All bits set.
+        return Partition(maps, case_of_time.ravel())
 
-    def _near(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        if math.isinf(self._km):
-            return time_gaps(self._times, self._times[marked]) <= self._seconds
-        return self._neighbourhood.near(marked)
-
-    @cached_property
-    def _neighbourhood(self) -> "Neighbourhood":
-        from spectrove.splits.neighbours import Neighbourhood  # It imports Numba.
-
-        return Neighbourhood(*self._layout.positions, self._times, self._km, self._seconds)
+    def _near_in_time(self, times: Seconds, marked: Mask) -> Mask:
+        return time_gaps(times, times[marked]) <= self._seconds
 
 
 def time_gaps(times: Seconds, others: Seconds) -> Seconds:

@@ -6,16 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers
 from spectrove.errors import InputError, require
-from spectrove.geo.sphere import Floats
 from spectrove.io.roots import open_file
 
 
-def region_of_points(
-    regions: object, lat: Floats, lon: Floats
-) -> tuple[NDArray[np.intp], list[str]]:
+def region_of_points(regions: object, lat: Floats, lon: Floats) -> tuple[Integers, list[str]]:
     """The first region that holds each point, or -1, and the regions' names."""
     shapely = require("shapely", "geo")
     try:
@@ -58,10 +55,8 @@ def _name(region: object) -> str:
 
 
 def _polygons(shapely: Any, region: Any) -> list[Any]:
-    if isinstance(region, Mapping) or hasattr(region, "__geo_interface__"):
-        geometry = shapely.geometry.shape(region)
-    else:
-        geometry = shapely.Polygon(region)
+    is_geojson = isinstance(region, Mapping) or hasattr(region, "__geo_interface__")
+    geometry = shapely.geometry.shape(region) if is_geojson else shapely.Polygon(region)
     parts = shapely.get_parts(geometry)
     if not len(parts) or any(part.geom_type != "Polygon" or part.is_empty for part in parts):
         raise ValueError(f"a {geometry.geom_type} is no area")

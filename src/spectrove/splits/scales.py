@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers, Mask
 from spectrove.errors import InputError, suggest
-from spectrove.geo import calendars
-from spectrove.geo.sphere import Floats, arc_km, cartesian
+from spectrove.geo.calendars import DAY, HOUR, Seconds, months
+from spectrove.geo.sphere import arc_km, cartesian
 from spectrove.splits.locations import GeoData, Locations
 
 _PLACES = 600
@@ -38,8 +40,13 @@ def estimate_scales(data: GeoData, variable: Hashable | None = None) -> Scales:
     """Estimate the correlation scales of `variable`, by default the first that varies.
 
     Each place's mean is removed, with its daily cycle and, in a record of about a year or more, its
-    seasonal cycle. GeoData with no series at any place has only its overall mean removed. If
+    seasonal cycle. Data with no series at any place has only its overall mean removed. If
     correlation stays above 1/e, the scale is the largest separation looked at.
+
+    >>> wave = pd.DataFrame({"lat": 0, "lon": np.arange(90), "t": np.sin(np.arange(90) / 5)})
+    >>> km, days = estimate_scales(wave)
+    >>> round(km, -2), days
+    (700.0, None)
     """
     locations = Locations(data)
     varying = (
@@ -60,30 +67,30 @@ def estimate_scales(data: GeoData, variable: Hashable | None = None) -> Scales:
             array[start : start + stride].to_numpy() for start in range(0, len(array), stride)
         )
         positions = cartesian(*locations.positions)[places] if array.ndim > 1 else np.zeros((1, 3))
-        return scales_of_series(
-            values, positions, locations.times[: len(values)], locations.calendar
-        )
-    points = _ordered_points(locations, variable)
+        times = locations.times[: len(values)]
+        return scales_of_series(values, positions, times, locations.calendar)
+    held = np.isfinite(values := locations.table(variable))
+    points = locations.points(held).assign(value=values[held])
+    if locations.has("platform_id"):
+        points["platform"] = locations.by_place("platform_id")[points.index]
+    points = points.sort_values(["time", "lat", "lon", "value"])  # The rows' order has no effect.
     if locations.has("time") and (series := _series_of_points(points)) is not None:
         return scales_of_series(*series, locations.calendar)
     return _of_loose_points(points)
 
 
-def scales_of_series(
-    values: Floats, positions: Floats, times: calendars.Seconds, calendar: str
-) -> Scales:
+def scales_of_series(values: Floats, positions: Floats, times: Seconds, calendar: str) -> Scales:
     """The scales of `values` over (times, places), at Cartesian `positions`."""
     order = np.argsort(times)
     order = order.compress(np.isfinite(values[order]).any(axis=1))
     values, times = values[order], times[order]
-    is_series = len(times) >= _FEWEST_STEPS
-    anomalies = _anomalies(values, times, calendar) if is_series else values - np.nanmean(values)
-    return Scales(
-        _in_space(anomalies, positions), _in_time(anomalies, times) if is_series else None
-    )
+    if len(times) < _FEWEST_STEPS:
+        return Scales(_in_space(values - np.nanmean(values), positions), None)
+    anomalies = _anomalies(values, times, calendar)
+    return Scales(_in_space(anomalies, positions), _in_time(anomalies, times))
 
 
-def sample_of_places(blocks: Iterable[NDArray[Any]]) -> tuple[Floats, NDArray[np.intp]]:
+def sample_of_places(blocks: Iterable[NDArray[Any]]) -> tuple[Floats, Integers]:
     """From runs of states: the first values at a few places, as (times, places), and those places.
 
     The places are drawn from those that have a value in the first run.
@@ -100,20 +107,7 @@ def sample_of_places(blocks: Iterable[NDArray[Any]]) -> tuple[Floats, NDArray[np
     return np.vstack(rows)[: _VALUES // _PLACES], places
 
 
-def _ordered_points(locations: Locations, variable: Hashable) -> pd.DataFrame:
-    """The points that have a value, in an order that doesn't depend on that of the rows."""
-    points = pd.DataFrame(
-        {"time": locations.times if locations.has("time") else 0}, range(locations.places)
-    )
-    points["lat"], points["lon"] = locations.lat, locations.lon % 360
-    points["value"] = locations.table(variable)[0]
-    if locations.has("platform_id"):
-        points["platform"] = locations.by_place("platform_id")
-    held: pd.DataFrame = points[np.isfinite(points["value"])]
-    return held.sort_values(["time", "lat", "lon", "value"])
-
-
-def _sites(points: pd.DataFrame) -> NDArray[np.intp] | None:
+def _sites(points: pd.DataFrame) -> Integers | None:
     """The series that each point belongs to, if most belong to one.
 
     A series is one position, or else one platform, if platforms keep their places as moorings do.
@@ -129,7 +123,7 @@ def _sites(points: pd.DataFrame) -> NDArray[np.intp] | None:
     return choices[np.argmax(shares)] if 2 * max(shares) > len(points) else None
 
 
-def _series_of_points(points: pd.DataFrame) -> tuple[Floats, Floats, calendars.Seconds] | None:
+def _series_of_points(points: pd.DataFrame) -> tuple[Floats, Floats, Seconds] | None:
     """Values over (times, places), positions and times, if the points are series at some places."""
     if (site := _sites(points)) is None:
         return None
@@ -151,52 +145,45 @@ def _series_of_points(points: pd.DataFrame) -> tuple[Floats, Floats, calendars.S
 
 def _of_loose_points(points: pd.DataFrame) -> Scales:
     """The distance from pairs that are close in time, and the time from pairs that are close."""
-    from scipy.spatial import KDTree
-
     drawn = points.iloc[_drawn(np.ones(len(points), bool), _LOOSE_POINTS)]
     anomalies = (drawn["value"] - drawn["value"].mean()).to_numpy()
     positions = cartesian(drawn["lat"].to_numpy(), drawn["lon"].to_numpy())
-    days = drawn["time"].to_numpy() / calendars.DAY
+    days = drawn["time"].to_numpy() / DAY
     partners = np.arange(1, min(_PARTNERS, len(drawn)))
 
-    def scale(one: NDArray[np.intp], other: NDArray[np.intp], separations: Floats) -> float | None:
+    def scale(other: Integers, separations: Floats) -> float | None:
         ours, theirs = anomalies[one], anomalies[other]
-        return _e_folding(
-            separations.ravel(), (ours * theirs).ravel(), (ours**2 + theirs**2).ravel() / 2
-        )
+        return _e_folding(separations, ours * theirs, (ours**2 + theirs**2) / 2)
 
     by_time = np.lexsort([np.random.RandomState(0).permutation(len(days)), days])
-    one, later = (
-        by_time[:, None],
-        by_time.take(np.arange(len(days))[:, None] + partners, mode="wrap"),
-    )
-    km = scale(one, later, arc_km(np.linalg.norm(positions[one] - positions[later], axis=2)))
+    one = np.repeat(by_time, len(partners))
+    later = by_time.take(np.add.outer(range(len(days)), partners).ravel(), mode="wrap")
+    km = scale(later, arc_km(np.linalg.norm(positions[one] - positions[later], axis=1)))
     if not np.ptp(days):
         return Scales(km, None)
-    _, nearest = KDTree(positions).query(positions[by_time], partners + 1)
-    return Scales(km, scale(one, nearest, abs(days[one] - days[nearest])))
+    nearest = np.ravel(scipy.spatial.KDTree(positions).query(positions[by_time], partners + 1)[1])
+    return Scales(km, scale(nearest, abs(days[one] - days[nearest])))
 
 
-def _drawn(eligible: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
+def _drawn(eligible: Mask, count: int) -> Integers:
     if not eligible.any():
         raise InputError("The variable has no values to estimate scales from. Check the selection.")
     return np.sort(np.random.RandomState(0).permutation(np.flatnonzero(eligible))[:count])
 
 
-def _anomalies(values: Floats, times: calendars.Seconds, calendar: str) -> Floats:
-    days = np.ptp(times) / calendars.DAY
-    by_month = days > 3 * 350 and np.median(np.diff(times)) > 27 * calendars.DAY
-    month = calendars.months(times, calendar) % 12 * by_month
-    hour = (
-        times % calendars.DAY // calendars.HOUR * (days > _FEWEST_STEPS and len(times) > 2 * days)
-    )
+def _anomalies(values: Floats, times: Seconds, calendar: str) -> Floats:
+    days = np.ptp(times) / DAY
+    by_month = days > 3 * 350 and np.median(np.diff(times)) > 27 * DAY
+    month = months(times, calendar) % 12 * by_month
+    by_hour = days > _FEWEST_STEPS and len(times) > 2 * days
+    hour = times % DAY // HOUR * by_hour
     means = pd.DataFrame(values).groupby(month * 24 + hour).transform("mean")
     anomalies = np.asarray(values - means.to_numpy())
     if by_month or days < 0.8 * _YEAR_DAYS or len(times) < _STEPS_FOR_HARMONICS:
         return anomalies
     # Two harmonics take the seasonal cycle from a record that is too short for monthly means.
     year = {"360_day": 360, "noleap": 365, "all_leap": 366}.get(calendar, _YEAR_DAYS)
-    phase = 2 * np.pi * np.outer(times / calendars.DAY / year, [1, 2])
+    phase = 2 * np.pi * np.outer(times / DAY / year, [1, 2])
     terms = np.column_stack([np.ones(len(times)), np.cos(phase), np.sin(phase)])
     residuals = anomalies.copy()
     for series in residuals.T:
@@ -215,13 +202,13 @@ def _in_space(anomalies: Floats, positions: Floats) -> float | None:
     return _e_folding(km, products[one, other], (squares + squares.T)[one, other] / 2)
 
 
-def _in_time(anomalies: Floats, times: calendars.Seconds) -> float | None:
+def _in_time(anomalies: Floats, times: Seconds) -> float | None:
     held, filled = np.isfinite(anomalies), np.nan_to_num(anomalies)
     days, correlations = [0.0], [1.0]
     for lag in np.unique(np.geomspace(1, len(times) // 2, 2 * _BINS).astype(int)):
         early, late = filled[:-lag] * held[lag:], filled[lag:] * held[:-lag]
         if spread := math.sqrt(np.vdot(early, early) * np.vdot(late, late)):
-            days.append(float(np.median(times[lag:] - times[:-lag])) / calendars.DAY)
+            days.append(float(np.median(times[lag:] - times[:-lag])) / DAY)
             correlations.append(float(np.vdot(early, late)) / spread)
         if correlations[-1] < 1 / math.e:
             break
@@ -230,8 +217,6 @@ def _in_time(anomalies: Floats, times: calendars.Seconds) -> float | None:
 
 def _e_folding(separations: Floats, products: Floats, squares: Floats) -> float | None:
     """The scale of pairs that are pooled in bins, narrow ones first."""
-    from scipy.optimize import isotonic_regression
-
     if not separations.any():
         return None
     first = np.clip(_FEWEST_PAIRS / len(separations), 0.001, 1)
@@ -242,9 +227,9 @@ def _e_folding(separations: Floats, products: Floats, squares: Floats) -> float 
     )
     used = square > 0
     # Correlation is made to fall with distance, so that no wild pair ends a scale early.
-    weights = square[used]
-    correlations = isotonic_regression(product[used] / weights, weights=weights, increasing=False).x
-    return _crossing(np.append(0, separation[used] / count[used]), np.append(1, correlations))
+    correlations, weights = product[used] / square[used], square[used]
+    fit = scipy.optimize.isotonic_regression(correlations, weights=weights, increasing=False)
+    return _crossing(np.append(0, separation[used] / count[used]), np.append(1, fit.x))
 
 
 def _crossing(separations: Floats, correlations: Floats) -> float:

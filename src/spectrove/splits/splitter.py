@@ -9,23 +9,26 @@ import msgspec
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from spectrove import documents, plugins
+from spectrove.array_types import Integers, Mask
 from spectrove.contracts.splitters import PluginSettings, SplitterSettings
 from spectrove.errors import InputError
 from spectrove.splits.locations import GeoData, Locations
 from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Buffer, Partition, Roles
 
-Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
+Fold = tuple[Integers, Integers]
 
 
 class Splitter(documents.Document, frozen=True, kw_only=True):
-    """A rule that gives each value a role, from its place, time and platform.
+    """A rule that assigns each value to training, validation or test, by place, time or platform.
 
-    A subclass lists its settings as annotated attributes, and defines `roles`. The buffer, masks
-    and folds come with it. Declare it under the entry-point group `spectrove.splitters`, and a
-    contract can name it: `splitter: {method: NAME, ...its settings}`.
+    Nearby values are correlated, so a splitter also leaves a buffer: it drops the values that lie
+    within the data's correlation scales of held-out ones.
+
+    To write one, list its settings as annotated attributes and define `roles`. The buffer, `split`
+    and scikit-learn's protocol are inherited. Declare it under the entry-point group
+    `spectrove.splitters`, and a contract can name it: `splitter: {method: NAME, ...its settings}`.
 
     Args:
         correlation_km, correlation_days: The data's correlation scales. They default to the
@@ -72,9 +75,9 @@ class Splitter(documents.Document, frozen=True, kw_only=True):
 
         An axis with no scale sets no limit: with only a distance, a place is dropped at all times.
         """
-        km = self.scale(self._distance, locations, math.inf) if locations.has("lat") else math.inf
         if not locations.has("time"):
             return self.scale(self._distance, locations), math.inf
+        km = self.scale(self._distance, locations, math.inf) if locations.has("lat") else math.inf
         return km, self.scale("correlation_days", locations, math.inf if km < math.inf else None)
 
     def scale(self, name: str, locations: Locations, default: float | None = None) -> float:
@@ -106,8 +109,7 @@ class Splitter(documents.Document, frozen=True, kw_only=True):
         `groups` holds the positions and times where `X` does not.
         """
         if isinstance(X, xr.Dataset | xr.DataArray) and y is ... and groups is None:
-            locations = self._locate(X)
-            partition = next(self._buffered([self.roles(locations)], locations))
+            locations, partition = self._locate(X), self.partition(X)
             return {role: locations.labelled(partition.mask(code)) for role, code in CODES.items()}
         return self.folds(groups if isinstance(groups, GeoData) else X)
 
@@ -145,7 +147,7 @@ class Splitter(documents.Document, frozen=True, kw_only=True):
         if not self.buffer:
             yield from partitions
             return
-        buffer = Buffer(locations, km, days)
+        buffer, scales = Buffer(locations, km, days), [(km, "km"), (days, "days")]
         for unbuffered in partitions:
             partition, held_out = buffer.around(unbuffered, TEST, TRAIN, VAL), "test"
             if val_buffer and partition.has(TRAIN):
@@ -155,9 +157,10 @@ class Splitter(documents.Document, frozen=True, kw_only=True):
                 else:
                     partition = buffer.around(partition, VAL, TRAIN)
             if not partition.has(TRAIN):
+                reach = [f"{n:g} {unit}" for n, unit in scales if n < math.inf]
                 raise InputError(
-                    f"A buffer of {buffer} around the {held_out} data leaves nothing to train on. "
-                    "Hold out less, or bring data from a wider domain."
+                    f"A buffer of {' and '.join(reach)} around the {held_out} data leaves "
+                    "nothing to train on. Hold out less, or bring data from a wider domain."
                 )
             yield partition
 
@@ -178,7 +181,7 @@ class Folds:
     def __next__(self) -> Fold:
         return next(self._remaining)
 
-    def __getitem__(self, role: str) -> NDArray[np.bool_]:
+    def __getitem__(self, role: str) -> Mask:
         self._partition = self._partition or self._splitter.partition(self._locations.dataset)
         return self._partition.mask(CODES[role]).ravel()
 

@@ -2,22 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrove.atmosphere.model.profile import (
-    LAYERS,
-    MOLECULES_PER_ATM_CM,
-    STANDARD_HPA,
-    WATER_MOLECULES_PER_GRAM,
-    Slabs,
-    interpolated,
-    table,
-)
-from spectrove.numerics.compiling import Floats
+from spectrove.array_types import Floats, Mask
+from spectrove.atmosphere.model import profile
+from spectrove.atmosphere.model.profile import MOLECULES_PER_ATM_CM, STANDARD_HPA, Slabs, table
 from spectrove.numerics.elementary import exp_each, log_each
 from spectrove.numerics.molecules import SECOND_RADIATION
 
@@ -55,7 +46,7 @@ class Absorption(NamedTuple):
     factors: Floats
     strengths: Floats
     """Shaped (block, band, point)."""
-    present: NDArray[np.bool_]
+    present: Mask
     """Shaped (block, band)."""
     amounts: Floats
     exponents: Floats
@@ -68,37 +59,29 @@ def in_blocks(values: Floats) -> Floats:
     return np.ascontiguousarray(np.moveaxis(filled, -2, 0))
 
 
-@dataclass(frozen=True)
 class Gases:
     """The absorption of the standard atmosphere, and the gas that each part belongs to."""
 
-    absorbers: tuple[tuple[str, int], ...]
-    bands: tuple[str, ...]
-    standard: Absorption
-
-    @classmethod
-    def of(cls, absorbers: Sequence[LinearAbsorber], bands: Sequence[Band] = ()) -> Self:
+    def __init__(self, absorbers: Sequence[LinearAbsorber], bands: Sequence[Band] = ()) -> None:
+        self._absorbers = [(absorber.gas, absorber.order) for absorber in absorbers]
+        self._bands = [band.gas for band in bands]
         depths = np.stack([absorber.depth for absorber in absorbers])
         strengths = in_blocks(np.reshape([band.strength for band in bands], (-1, depths.shape[2])))
-        standard = Absorption(
+        self.standard = Absorption(
             depths=in_blocks(depths),
             factors=np.ones(len(absorbers)),
             strengths=strengths,
             present=np.asarray(strengths.any(axis=2)),
-            amounts=np.reshape([band.amount for band in bands], (-1, LAYERS + 1)),
+            amounts=np.reshape([band.amount for band in bands], (-1, depths.shape[1])),
             exponents=np.array([band.exponent for band in bands]),
         )
-        names = tuple((absorber.gas, absorber.order) for absorber in absorbers)
-        return cls(names, tuple(band.gas for band in bands), standard)
 
     def scaled(self, factors: Mapping[str, float]) -> Absorption:
         """With each gas that is named at that many times its standard amount."""
-        linear = [math.prod([factors.get(gas, 1.0)] * order) for gas, order in self.absorbers]
-        bands = np.array([factors.get(gas, 1.0) for gas in self.bands])
-        return self.standard._replace(
-            factors=np.array(linear),
-            amounts=self.standard.amounts * bands[:, None],
-        )
+        linear = [math.prod([factors.get(gas, 1.0)] * order) for gas, order in self._absorbers]
+        bands = np.array([factors.get(gas, 1.0) for gas in self._bands])
+        amounts = self.standard.amounts * bands[:, None]
+        return self.standard._replace(factors=np.array(linear), amounts=amounts)
 
 
 def continua(wavenumbers: Floats, slabs: Slabs) -> list[LinearAbsorber]:
@@ -106,7 +89,7 @@ def continua(wavenumbers: Floats, slabs: Slabs) -> list[LinearAbsorber]:
     tabulated = table("continua")
 
     def at(name: str) -> Floats:
-        return interpolated(wavenumbers, tabulated["nu"], tabulated[name])
+        return profile.interpolated(wavenumbers, tabulated["nu"], tabulated[name])
 
     def above(amounts: Floats, spectrum: Floats) -> Floats:
         return slabs.above(amounts)[:, None] * spectrum
@@ -139,9 +122,9 @@ def bands(wavenumbers: Floats, slabs: Slabs, without: Collection[str] = ()) -> l
         rows = tabulated[[other == kind for other in kinds]]
         on_grid = np.zeros(len(grid))
         on_grid[np.searchsorted(grid, rows["nu"])] = exp_each(exponent * _LN_10 * rows["c_prime"])
-        strength = interpolated(wavenumbers, grid, on_grid)
+        strength = profile.interpolated(wavenumbers, grid, on_grid)
         if gas not in without and strength.any():
-            unit = WATER_MOLECULES_PER_GRAM if gas == "H2O" else MOLECULES_PER_ATM_CM
+            unit = profile.WATER_MOLECULES_PER_GRAM if gas == "H2O" else MOLECULES_PER_ATM_CM
             scaling = exp_each(of_pressure * pressure + of_cooling * cooling)
             amount = slabs.above(slabs.column(gas) / unit * scaling)
             found.append(Band(gas, strength, amount, exponent))

@@ -9,12 +9,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats, Integers
 from spectrove.atmosphere.model.gases import LinearAbsorber
 from spectrove.atmosphere.model.profile import STANDARD_HPA, Slabs, interpolated
 from spectrove.atmosphere.model.scenarios import WING_CM1, Scenario
-from spectrove.numerics.compiling import Floats
 from spectrove.numerics.elementary import exp_each, log_each
 from spectrove.numerics.molecules import SECOND_RADIATION
 from spectrove.numerics.voigt import add_profiles, line_profiles
@@ -29,16 +28,13 @@ _WATER_RANGE = 3.0
 _OPAQUE, _UNIFORM = 40.0, 0.005
 
 
-class SpectralTerms(NamedTuple):
-    """Monochromatic points that stand for the bins of a spectrum."""
+def spectral_terms(
+    scenario: Scenario, slabs: Slabs, lists: Mapping[str, Floats]
+) -> tuple[Integers, Floats, list[LinearAbsorber]]:
+    """Monochromatic points that stand for a spectrum: their bins, shares of those, and absorbers.
 
-    bins: NDArray[np.intp]
-    weights: Floats
-    absorbers: list[LinearAbsorber]
-
-
-def spectral_terms(scenario: Scenario, slabs: Slabs, lists: Mapping[str, Floats]) -> SpectralTerms:
-    """Each group of like points gives two terms, with the group's mean and variance of depth."""
+    Each group of similar points in a bin gives two, with the group's mean and variance of depth.
+    """
     offsets = ((np.arange(_POINTS_PER_BIN) + 0.5) / _POINTS_PER_BIN - 0.5) * scenario.step_cm1
     wavenumbers = (scenario.wavenumbers[:, None] - offsets).ravel()
     depths = {gas: _depths(gas, lines, wavenumbers, slabs) for gas, lines in lists.items()}
@@ -59,14 +55,12 @@ def spectral_terms(scenario: Scenario, slabs: Slabs, lists: Mapping[str, Floats]
     between = np.sqrt(_means(groups, np.square(offset)))[groups]
     stretch = np.where(spread > _UNIFORM, spread / (between + math.ulp(1.0)), 1.0)
     scale = np.clip((mean + stretch * offset) / (mean + offset + 1e-300), 0.5, 2)
-    return SpectralTerms(
-        bins=bins[np.unique(halves, return_index=True)[1]],
-        weights=np.bincount(halves) / _POINTS_PER_BIN,
-        absorbers=[
-            LinearAbsorber(gas, np.array([_means(halves, scale * level) for level in depth]))
-            for gas, depth in depths.items()
-        ],
-    )
+    absorbers = [
+        LinearAbsorber(gas, np.array([_means(halves, scale * level) for level in depth]))
+        for gas, depth in depths.items()
+    ]
+    _, first, counts = np.unique(halves, return_index=True, return_counts=True)
+    return bins[first], counts / _POINTS_PER_BIN, absorbers
 
 
 def _depths(gas: str, lines: Floats, wavenumbers: Floats, slabs: Slabs) -> Floats:
@@ -79,11 +73,11 @@ def _depths(gas: str, lines: Floats, wavenumbers: Floats, slabs: Slabs) -> Float
     return slabs.above(depths)
 
 
-def _split(groups: NDArray[np.intp], by: NDArray[np.intp]) -> NDArray[np.intp]:
+def _split(groups: Integers, by: Integers) -> Integers:
     return np.unique(groups * (by.max() + 1) + by, return_inverse=True)[1]
 
 
-def _means(groups: NDArray[np.intp], values: Floats) -> Floats:
+def _means(groups: Integers, values: Floats) -> Floats:
     return np.asarray(np.bincount(groups, values) / np.bincount(groups))
 
 

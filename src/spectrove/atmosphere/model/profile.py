@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.numerics.compiling import Floats
+from spectrove.array_types import Floats, Integers
 from spectrove.numerics.elementary import exp_each, log_each
 from spectrove.numerics.molecules import ATOMIC_MASS
 
@@ -49,7 +49,7 @@ class Slabs:
     """Molecules per cm²."""
     fractions: dict[str, Floats]
     """Mole fractions, by formula."""
-    levels: NDArray[np.intp]
+    levels: Integers
     """How many slabs lie above each level."""
 
     def column(self, gas: str) -> Floats:
@@ -85,7 +85,6 @@ def share_above(scale_km: float) -> Floats:
     return np.asarray((above - above[0]) / (1 - above[0]))
 
 
-@functools.cache
 def scatterers_above() -> Floats:
     """The shares of the aerosol, and of the air, above each level."""
     slabs = standard_slabs()

@@ -1,31 +1,16 @@
-"""The challenge's two scenarios, and the parameters that the model accepts."""
+"""The challenge's two scenarios, and the line lists that a user may give for scenario B."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats
 from spectrove.errors import InputError, first_few
 from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.numerics.hitran import Lines, lines_hash, read_lines
 from spectrove.numerics.molecules import molecules
 
-ScenarioName = Literal["A", "B"]
-
-LIMITS = {
-    "O3STR": (0.0, 1.0),
-    "CO2MX": (0.0, 2000.0),
-    "H2OSTR": (0.0, 10.0),
-    "VIS": (0.0, 2.0),
-    "G": (0.0, 0.9),
-    "ASTMX": (-0.5, 3.0),
-    "SSA": (0.5, 1.0),
-    "PARM2": (0.0, 80.0),
-    "OBSZEN": (0.0, 60.0),
-    "PARM1": (0.0, 180.0),
-}
 WING_CM1 = 25.0
 """How far from its centre a line absorbs."""
 
@@ -34,6 +19,8 @@ _LINE_GASES = ("H2O", "CO2", "O3", "N2O", "CO", "CH4", "O2")
 
 @dataclass(frozen=True)
 class Scenario:
+    """A spectral grid in cm⁻¹, and the parameters that vary."""
+
     first_cm1: float
     last_cm1: float
     step_cm1: float
@@ -42,27 +29,21 @@ class Scenario:
     """The values of the other parameters."""
 
     @property
-    def wavenumbers(self) -> NDArray[np.float64]:
+    def wavenumbers(self) -> Floats:
         count = round((self.first_cm1 - self.last_cm1) / self.step_cm1) + 1
         return self.first_cm1 - self.step_cm1 * np.arange(count, dtype=np.float64)
 
     @property
-    def wavelengths(self) -> NDArray[np.float64]:
+    def wavelengths(self) -> Floats:
         return 1e7 / self.wavenumbers
 
 
 _ANGLES = ("PARM2", "OBSZEN", "PARM1")
-SCENARIOS: dict[str, Scenario] = {
-    "A": Scenario(
-        25010, 3990, 5, ("O3STR", "H2OSTR", "VIS", "G", "ASTMX", "SSA", *_ANGLES), {"CO2MX": 420}
-    ),
-    "B": Scenario(
-        5000,
-        4762,
-        0.1,
-        ("CO2MX", "H2OSTR", "VIS", "ASTMX", *_ANGLES),
-        {"O3STR": 0.344, "G": 0.7, "SSA": 0.9},
-    ),
+_VARIED_IN_A = ("O3STR", "H2OSTR", "VIS", "G", "ASTMX", "SSA", *_ANGLES)
+_VARIED_IN_B = ("CO2MX", "H2OSTR", "VIS", "ASTMX", *_ANGLES)
+SCENARIOS = {
+    "A": Scenario(25010, 3990, 5, _VARIED_IN_A, {"CO2MX": 420}),
+    "B": Scenario(5000, 4762, 0.1, _VARIED_IN_B, {"O3STR": 0.344, "G": 0.7, "SSA": 0.9}),
 }
 
 

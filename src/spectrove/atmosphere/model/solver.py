@@ -10,23 +10,33 @@ start. Each entry holds four cases, which are computed at once.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from spectrove.atmosphere.model.phases import (
-    COSINES,
-    SIDE,
-    STREAMS,
-    WEIGHTS,
-    Conditions,
-    direction_cosine,
-    forward_peak,
-    phase_functions,
-    phase_matrices,
-)
-from spectrove.numerics.compiling import Floats, inlined, kernel
+from spectrove.array_types import Floats
+from spectrove.numerics.compiling import inlined, kernel
 from spectrove.numerics.elementary import cos_turns, exp
 from spectrove.numerics.machine import LANES, load, spread, store
+
+STREAMS = 7
+"""Directions in each hemisphere."""
+SIDE = STREAMS + 1
+"""The size of a matrix: the streams, and the direction of the sun or the sensor."""
+MODES = 4
+"""Fourier modes in azimuth."""
+
+# Gauss-Legendre quadrature over a hemisphere.
+_ABSCISSAE = np.array([0.9491079123427585, 0.7415311855993945, 0.4058451513773972])
+_OUTER_WEIGHTS = np.array([0.1294849661688697, 0.2797053914892766, 0.3818300505051189])
+COSINES = np.concatenate([1 - _ABSCISSAE, [1.0], 1 + _ABSCISSAE[::-1]]) / 2
+WEIGHTS = np.concatenate([_OUTER_WEIGHTS, [512 / 1225], _OUTER_WEIGHTS[::-1]]) / 2
+
+_MOMENTS = 2 * STREAMS
+# A series that stops short rings, so the last moments fade out.
+_TAPER = np.array([1 - n**8 / _MOMENTS**8 for n in range(_MOMENTS)])
+# The second Legendre coefficient of air's phase function, for a depolarisation of 0.0279.
+_RAYLEIGH_SHAPE = (1 - 0.0279) / (2 + 0.0279)
 
 PATH, DOWNWARD, UPWARD, SPHERICAL = range(4)
 """Path radiance for a unit beam, diffuse transmittance from the sun and to the sensor, albedo."""
@@ -48,14 +58,89 @@ ECHO, DOWN, UP, FIRST_LAYER = 0, MATRIX, 2 * MATRIX, 3 * MATRIX
 _DOUBLINGS = np.array([4, 1, 0, 0])
 
 
-def solve(conditions: Conditions, aerosol: Floats, air: Floats, gas: Floats) -> Floats:
+class Scene(NamedTuple):
+    """The aerosol, and the directions of the sun and the sensor."""
+
+    asymmetry: float
+    albedo: float
+    sun: float
+    sensor: float
+    """The cosines of the two zenith angles."""
+    azimuth: float
+    """In turns, where 0 is forward scattering."""
+    aerosol_depth: float = 0.0
+    angstrom: float = 0.0
+    """The optical depth at 550 nm, and the exponent by which it falls with wavelength."""
+
+
+@inlined
+def forward_peak(scene: Scene) -> float:
+    """The share of the aerosol's extinction that delta-M scaling leaves in the direct beam."""
+    peak = scene.albedo
+    for _ in range(_MOMENTS):
+        peak *= scene.asymmetry
+    return peak
+
+
+@inlined
+def phase_functions(scene: Scene) -> tuple[float, float]:
+    """What the aerosol and the air send from the sun to the sensor, per sr and optical depth."""
+    sun, sensor, g = scene.sun, scene.sensor, scene.asymmetry
+    sines = math.sqrt((1 - sun * sun) * (1 - sensor * sensor))
+    cosine = sines * cos_turns(scene.azimuth) - sun * sensor
+    distance = 1 + g * g - 2 * g * cosine
+    aerosol = scene.albedo * (1 - g * g) / (distance * math.sqrt(distance))
+    air = 1 + _RAYLEIGH_SHAPE * (1.5 * cosine * cosine - 0.5)
+    return aerosol / (4 * math.pi), air / (4 * math.pi)
+
+
+@inlined
+def _cosine(scene: Scene, direction: int) -> float:
+    """The streams come first, then the sensor and the sun."""
+    if direction < STREAMS:
+        return float(COSINES[direction])
+    return scene.sensor if direction == STREAMS else scene.sun
+
+
+@kernel
+def phase_matrices(scene: Scene) -> Floats:
+    """Shaped (mode, scatterer, parity, out, in), with the weight of each column.
+
+    The even part plus the odd one keeps to a hemisphere, and their difference turns back.
+    """
+    phases, peak = np.zeros((MODES, 2, 2, SIDE, SIDE)), forward_peak(scene)
+    legendre = np.empty((SIDE + 1, _MOMENTS))
+    for mode in range(MODES):
+        for direction in range(SIDE + 1):
+            x, value, before = _cosine(scene, direction), 1.0, 0.0
+            for m in range(1, mode + 1):
+                value *= math.sqrt((1 - x * x) * (2 * m - 1) / (2 * m))
+            for n in range(mode, _MOMENTS):
+                legendre[direction, n] = value
+                step = (2 * n + 1) * x * value - math.sqrt(n * n - mode * mode) * before
+                value, before = step / math.sqrt((n + 1) * (n + 1) - mode * mode), value
+        moment = scene.albedo
+        for n in range(_MOMENTS):
+            aerosol = (2 * n + 1) * (moment - peak) * _TAPER[n]
+            air = 1.0 if n == 0 else _RAYLEIGH_SHAPE if n == 2 else 0.0
+            moment *= scene.asymmetry
+            for i in range(SIDE if n >= mode else 0):
+                for j in range(SIDE):
+                    weight = WEIGHTS[j] if j < STREAMS else 1 / (2 * math.pi)
+                    term = weight * legendre[i, n] * legendre[j + j // STREAMS, n]
+                    phases[mode, 0, (n + mode) % 2, i, j] += aerosol * term
+                    phases[mode, 1, (n + mode) % 2, i, j] += air * term
+    return phases
+
+
+def solve(scene: Scene, aerosol: Floats, air: Floats, gas: Floats) -> Floats:
     """The four diffuse functions, shaped (function, case), of optical depths (layer, case)."""
     cases = gas.shape[1]
     depths = np.stack([aerosol, air, gas]).take(np.arange(cases + -cases % LANES), 2, mode="clip")
-    scaled = depths[0] * (1 - forward_peak(conditions)) + depths[1] + depths[2]
+    scaled = depths[0] * (1 - forward_peak(scene)) + depths[1] + depths[2]
     functions = np.zeros((4, scaled.shape[1]))
-    _scatter_many_times(functions, conditions, phase_matrices(conditions), depths, scaled)
-    _scatter_once(functions, conditions, depths, scaled)
+    _scatter_many_times(functions, scene, phase_matrices(scene), depths, scaled)
+    _scatter_once(functions, scene, depths, scaled)
     return functions[:, :cases]
 
 
@@ -78,8 +163,8 @@ def _thin_slice(work: Floats, layer: int, phases: Floats, thin: Floats, secants:
         for i in range(SIDE):
             for j in range(SIDE):
                 entry = i * ROW + j * LANES
-                scattered = _scaled(phases[0, parity, i, j], thin, _AEROSOL)
-                scattered = scattered + _scaled(phases[1, parity, i, j], thin, _AIR)
+                scattered = spread(phases[0, parity, i, j]) * load(thin, _AEROSOL)
+                scattered = scattered + spread(phases[1, parity, i, j]) * load(thin, _AIR)
                 store(work, part + entry, scattered * load(thin, _MEAN + ROW + j * LANES))
                 store(work, ECHO + entry, scattered * load(thin, _AGAIN + j * LANES))
         if parity == 0:
@@ -100,7 +185,7 @@ def _thin_slice(work: Floats, layer: int, phases: Floats, thin: Floats, secants:
 
 @kernel
 def _scatter_many_times(
-    functions: Floats, conditions: Conditions, phases: Floats, depths: Floats, scaled: Floats
+    functions: Floats, scene: Scene, phases: Floats, depths: Floats, scaled: Floats
 ) -> None:
     layers = len(scaled)
     stack = FIRST_LAYER + layers * LAYER
@@ -108,9 +193,7 @@ def _scatter_many_times(
     secants, thickness = np.empty(2 * ROW), np.empty(2 * ROW)
     for k in range(2 * SIDE):
         for lane in range(LANES):
-            secants[k * LANES + lane] = 1 / direction_cosine(
-                conditions, k % SIDE + k // (2 * SIDE - 1)
-            )
+            secants[k * LANES + lane] = 1 / _cosine(scene, k % SIDE + k // (2 * SIDE - 1))
     for first in range(0, scaled.shape[1], LANES):
         for mode in range(len(phases)):
             share, phase = 1 / (1 << _DOUBLINGS[mode]), phases[mode]
@@ -134,7 +217,7 @@ def _scatter_many_times(
             _copy_layer(work, stack - LAYER, stack)
             for layer in range(layers - 2, -1, -1):
                 _add_layer(work, FIRST_LAYER + layer * LAYER, stack)
-            harmonic = 2 * cos_turns(mode * conditions.azimuth) if mode else 1.0
+            harmonic = 2 * cos_turns(mode * scene.azimuth) if mode else 1.0
             for lane in range(LANES):
                 many = work[stack + REFLECTED + CORNER + lane] - work[stack + ONCE + lane]
                 functions[PATH, first + lane] += harmonic * many
@@ -142,7 +225,7 @@ def _scatter_many_times(
                 continue
 
             for i in range(STREAMS):
-                flux = 2 * math.pi * WEIGHTS[i] * COSINES[i] / conditions.sun
+                flux = 2 * math.pi * WEIGHTS[i] * COSINES[i] / scene.sun
                 for lane in range(LANES):
                     entry = stack + TRANSMITTED + i * ROW + STREAMS * LANES + lane
                     functions[DOWNWARD, first + lane] += flux * work[entry]
@@ -160,28 +243,20 @@ def _scatter_many_times(
 
 
 @kernel
-def _scatter_once(
-    functions: Floats, conditions: Conditions, depths: Floats, scaled: Floats
-) -> None:
+def _scatter_once(functions: Floats, scene: Scene, depths: Floats, scaled: Floats) -> None:
     """Add single scattering to the sensor, and the forward peak that scaling counts as direct."""
-    aerosol, air = phase_functions(conditions)
+    aerosol, air = phase_functions(scene)
     for case in range(scaled.shape[1]):
         total, forward, above = 0.0, 0.0, 1.0
         for layer in range(len(scaled)):
-            slant = scaled[layer, case] * (1 / conditions.sun + 1 / conditions.sensor)
+            slant = scaled[layer, case] * (1 / scene.sun + 1 / scene.sensor)
             below = above * exp(-slant)
             scattered = aerosol * depths[0, layer, case] + air * depths[1, layer, case]
-            functions[PATH, case] += (
-                scattered * mean_between(above, below, slant) / conditions.sensor
-            )
+            functions[PATH, case] += scattered * mean_between(above, below, slant) / scene.sensor
             total, above = total + scaled[layer, case], below
-            forward += depths[0, layer, case] * forward_peak(conditions)
-        functions[DOWNWARD, case] += exp(-total / conditions.sun) * (
-            1 - exp(-forward / conditions.sun)
-        )
-        functions[UPWARD, case] += exp(-total / conditions.sensor) * (
-            1 - exp(-forward / conditions.sensor)
-        )
+            forward += depths[0, layer, case] * forward_peak(scene)
+        for function, cosine in ((DOWNWARD, scene.sun), (UPWARD, scene.sensor)):
+            functions[function, case] += exp(-total / cosine) * (1 - exp(-forward / cosine))
 
 
 @inlined
@@ -251,8 +326,3 @@ def _add_layer(work: Floats, top: int, stack: int) -> None:
 def _copy_layer(work: Floats, layer: int, target: int) -> None:
     for j in range(0, LAYER, LANES):
         store(work, target + j, load(work, layer + j))
-
-
-@inlined
-def _scaled(factor: float, work: Floats, entry: int) -> float:
-    return spread(factor) * load(work, entry)  # type: ignore[no-any-return]

@@ -4,32 +4,17 @@ import functools
 import math
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrove.atmosphere.model.gases import BLOCK, Gases, bands, continua
-from spectrove.atmosphere.model.line_by_line import (
-    SpectralTerms,
-    carbon_dioxide_lines,
-    spectral_terms,
-)
-from spectrove.atmosphere.model.paths import SUN_DEPTH, VIEW_DEPTH
-from spectrove.atmosphere.model.phases import Conditions
-from spectrove.atmosphere.model.profile import (
-    MOLECULES_PER_ATM_CM,
-    STANDARD_CO2_PPM,
-    WATER_MOLECULES_PER_GRAM,
-    interpolated,
-    standard_slabs,
-    table,
-)
-from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists, Scenario
-from spectrove.atmosphere.model.solver import DOWNWARD, PATH, SPHERICAL, UPWARD
-from spectrove.atmosphere.model.spectrum import Aerosol, Spectrum
-from spectrove.atmosphere.variable_names import FUNCTIONS
-from spectrove.numerics.compiling import Floats, kernel
+from spectrove.array_types import Floats, Integers
+from spectrove.atmosphere.model import profile
+from spectrove.atmosphere.model.gases import BLOCK, Gases, LinearAbsorber, bands, continua
+from spectrove.atmosphere.model.line_by_line import carbon_dioxide_lines, spectral_terms
+from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists
+from spectrove.atmosphere.model.solver import DOWNWARD, PATH, SPHERICAL, UPWARD, Scene
+from spectrove.atmosphere.model.spectrum import SUN_DEPTH, VIEW_DEPTH, Spectrum
+from spectrove.numerics.compiling import kernel
 from spectrove.numerics.elementary import cos_turns_each, exp
 
 _SOLVED_WAVELENGTHS = {"A": 6, "B": 2}
@@ -37,49 +22,56 @@ _LP0, _EDIR0, _EDIF0, _S, _TDIR, _TDIF = range(6)
 _preparing = threading.Lock()
 
 
-@dataclass(frozen=True)
 class AtmosphereModel:
-    """What all of a scenario's atmospheres share."""
+    """What all of a scenario's atmospheres share.
 
-    scenario: Scenario
-    gases: Gases
-    spectrum: Spectrum
-    bins: NDArray[np.intp]
-    weights: Floats
-    """The bin of each of the spectrum's points, and its share of that bin."""
-    sun: Floats
-    """In mW/m²/nm, for each bin."""
+    The spectrum is computed at points, each of which makes up a share, `weights`, of one of the
+    scenario's `bins`. `sun` is the irradiance in each bin, in mW/m²/nm.
+    """
 
-    def functions(self, parameters: Mapping[str, Floats]) -> dict[str, NDArray[np.float32]]:
-        """Shaped (record, wavelength), for a value of each parameter for each record."""
-        records = np.column_stack([parameters[name] for name in self.scenario.parameters])
-        result = np.empty((len(FUNCTIONS), len(records), len(self.sun)), np.float32)
-        for record, row in enumerate(records.tolist()):
-            values = self.scenario.fixed | dict(zip(self.scenario.parameters, row, strict=True))
-            conditions, aerosol = conditions_of(values), Aerosol(values["VIS"], values["ASTMX"])
-            rows, scattering = self.spectrum.rows(
-                conditions, aerosol, self.gases.scaled(amounts(values))
-            )
-            result[:, record] = _binned(
-                conditions, rows, scattering, self.bins, self.weights, self.sun
-            )
-        return dict(zip(FUNCTIONS, result, strict=True))
+    def __init__(self, name: str, lines: LineLists) -> None:
+        self.scenario = scenario = SCENARIOS[name]
+        slabs, sun = profile.standard_slabs(), profile.table("sun")
+        self.bins = np.arange(len(scenario.wavenumbers))
+        self.weights: Floats = np.ones(len(self.bins))
+        absorbers, lists = list[LinearAbsorber](), {}
+        if name == "B":
+            lists = {"CO2": carbon_dioxide_lines()} | lines.by_gas
+            self.bins, self.weights, absorbers = spectral_terms(scenario, slabs, lists)
+        wavenumbers = scenario.wavenumbers[self.bins]
+        absorbers += [part for part in continua(wavenumbers, slabs) if part.depth.any()]
+        self.gases = Gases(absorbers, bands(wavenumbers, slabs, without=lists))
+        self.spectrum = Spectrum(1e7 / wavenumbers, _SOLVED_WAVELENGTHS[name])
+        tabulated = sun["wavelength_nm"], sun["extraterrestrial"]
+        self.sun = 1000 * profile.interpolated(scenario.wavelengths, *tabulated)
+
+    def functions(self, record: Floats) -> Floats:
+        """Shaped (function, wavelength), for the scenario's parameters in their order."""
+        given = zip(self.scenario.parameters, record.tolist(), strict=True)
+        scene = scene_of(values := self.scenario.fixed | dict(given))
+        rows, scattering = self.spectrum.rows(scene, self.gases.scaled(amounts(values)))
+        return _binned(scene, rows, scattering, self.bins, self.weights, self.sun)
 
 
-def conditions_of(values: Mapping[str, float]) -> Conditions:
+def scene_of(values: Mapping[str, float]) -> Scene:
+    """The aerosol and the directions that the parameters give."""
     cosines = cos_turns_each([values["PARM2"] / 360, values["OBSZEN"] / 360])
     sun, view = np.minimum(cosines, 1.0).tolist()
-    return Conditions(float(values["G"]), float(values["SSA"]), sun, view, values["PARM1"] / 360)
+    g, albedo, depth, angstrom = (float(values[name]) for name in ("G", "SSA", "VIS", "ASTMX"))
+    return Scene(g, albedo, sun, view, values["PARM1"] / 360, depth, angstrom)
 
 
 def amounts(values: Mapping[str, float]) -> dict[str, float]:
     """Each variable gas, as a multiple of what the standard atmosphere holds."""
-    slabs = standard_slabs()
+    column = profile.standard_slabs().column
     return {
-        "H2O": values["H2OSTR"] * WATER_MOLECULES_PER_GRAM / math.fsum(slabs.column("H2O")),
-        "O3": values["O3STR"] * MOLECULES_PER_ATM_CM / math.fsum(slabs.column("O3")),
-        "CO2": values["CO2MX"] / STANDARD_CO2_PPM,
+        "H2O": values["H2OSTR"] * profile.WATER_MOLECULES_PER_GRAM / math.fsum(column("H2O")),
+        "O3": values["O3STR"] * profile.MOLECULES_PER_ATM_CM / math.fsum(column("O3")),
+        "CO2": values["CO2MX"] / profile.STANDARD_CO2_PPM,
     }
+
+
+_prepared = functools.lru_cache(maxsize=4)(AtmosphereModel)
 
 
 def model(scenario: str, lines: LineLists) -> AtmosphereModel:
@@ -88,37 +80,9 @@ def model(scenario: str, lines: LineLists) -> AtmosphereModel:
         return _prepared(scenario, lines)
 
 
-@functools.lru_cache(maxsize=4)
-def _prepared(name: str, lines: LineLists) -> AtmosphereModel:
-    scenario, slabs, sun = SCENARIOS[name], standard_slabs(), table("sun")
-    count = len(scenario.wavenumbers)
-    lists = {"CO2": carbon_dioxide_lines()} | lines.by_gas if name == "B" else {}
-    bins, weights, absorbers = (
-        spectral_terms(scenario, slabs, lists)
-        if lists
-        else SpectralTerms(np.arange(count), np.ones(count), [])
-    )
-    wavenumbers = scenario.wavenumbers[bins]
-    absorbers += [part for part in continua(wavenumbers, slabs) if part.depth.any()]
-    irradiance = interpolated(scenario.wavelengths, sun["wavelength_nm"], sun["extraterrestrial"])
-    return AtmosphereModel(
-        scenario=scenario,
-        gases=Gases.of(absorbers, bands(wavenumbers, slabs, without=lists)),
-        spectrum=Spectrum.at(1e7 / wavenumbers, _SOLVED_WAVELENGTHS[name]),
-        bins=bins,
-        weights=weights,
-        sun=1000 * irradiance,
-    )
-
-
 @kernel
 def _binned(
-    conditions: Conditions,
-    rows: Floats,
-    scattering: Floats,
-    bins: NDArray[np.intp],
-    weights: Floats,
-    sun: Floats,
+    scene: Scene, rows: Floats, scattering: Floats, bins: Integers, weights: Floats, sun: Floats
 ) -> Floats:
     """Means over each bin. On the way up, a point counts by the sunlight that reaches the ground.
 
@@ -128,8 +92,8 @@ def _binned(
     down, up = np.empty(BLOCK), np.empty(BLOCK)
     for block in range(len(rows)):
         for p in range(BLOCK):
-            down[p] = exp(-rows[block, SUN_DEPTH, p] - scattering[block, p] / conditions.sun)
-            up[p] = exp(-rows[block, VIEW_DEPTH, p] - scattering[block, p] / conditions.sensor)
+            down[p] = exp(-rows[block, SUN_DEPTH, p] - scattering[block, p] / scene.sun)
+            up[p] = exp(-rows[block, VIEW_DEPTH, p] - scattering[block, p] / scene.sensor)
         for p in range(min(BLOCK, len(bins) - block * BLOCK)):
             at, weight = bins[block * BLOCK + p], weights[block * BLOCK + p]
             sums[_LP0, at] += weight * rows[block, PATH, p]
@@ -144,7 +108,7 @@ def _binned(
     for at in range(len(sun)):
         sums[_LP0, at] *= sun[at]
         sums[_EDIR0, at] *= sun[at]
-        sums[_EDIF0, at] *= sun[at] * conditions.sun
+        sums[_EDIF0, at] *= sun[at] * scene.sun
         sums[_TDIR, at] /= lit[at]
         sums[_TDIF, at] /= lit[at]
     return sums
