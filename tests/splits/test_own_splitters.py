@@ -174,8 +174,8 @@ def test_a_contract_is_cut_by_a_plug_in_and_scores_without_it(tmp_path, monkeypa
         "test": "2003-01 2003-12",
     }
     truth = grid().sel(time="2003")
-    latent = (("time", "latent"), np.zeros((12, 2)))
-    assert bench.score((truth + 1).assign(code=latent)).value == pytest.approx(1)
+    latent = (("time", "component"), np.zeros((12, 2)))
+    assert bench.score((truth + 1).assign(latent=latent)).value == pytest.approx(1)
 
 
 def test_an_object_cuts_a_contract_and_its_settings_are_checked(tmp_path, monkeypatch):

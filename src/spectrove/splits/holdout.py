@@ -64,7 +64,8 @@ class _LeaveOneOut(Splitter, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def buffer_reach(self, locations: Locations) -> tuple[float, float]:
-        return self.scale(self._distance, locations), super().buffer_reach(locations)[1]
+        km, is_timed = self.scale(self._distance, locations), locations.has("time")
+        return km, self.scale("correlation_days", locations, math.inf) if is_timed else math.inf
 
     def roles(self, locations: Locations) -> Roles:
         group, by_name = self._groups(locations)

@@ -124,7 +124,7 @@ def _twin_pairs(readings: pd.DataFrame) -> Iterator[tuple[int, int]]:
             yield pair
 
 
-def _sharing(hashes: NDArray[np.uint64], platform: Integers) -> set[tuple[int, int]]:
+def _sharing(hashes: NDArray[np.integer], platform: Integers) -> set[tuple[int, int]]:
     """The pairs of platforms that have a hash in common."""
     repeated = pd.Series(platform, hashes)[pd.Index(hashes).duplicated(keep=False)]
     groups = set(repeated.groupby(level=0).agg(tuple))

@@ -111,7 +111,8 @@ class Buffer:
         maps = partition.maps[cases[:, 0]]
         for roles, case in zip(maps, cases, strict=True):
             may_go = np.logical_or.reduce([roles == code for code in dropped])
-            roles |= (may_go & halos[case[1:] > 0].any(axis=0)) * np.int8(DROPPED)  # All bits set.
+            near = halos[case[1:] > 0].any(axis=0)
+            np.maximum(roles, (may_go & near) * np.int8(DROPPED), out=roles)
         return Partition(maps, case_of_time.ravel())
 
     def _near_in_time(self, times: Seconds, marked: Mask) -> Mask:
