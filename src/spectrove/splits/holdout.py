@@ -111,7 +111,7 @@ class LeaveOnePlatformOut(_LeaveOneOut, frozen=True):
         by_name = {name: number for number, name in enumerate(ids)}
         if twins := find_twins(locations.dataset, self.platform_field):
             warnings.warn(
-                "These platform ids hold one record, so they are held out together: "
+                "These platform ids hold the same measurements, so they are held out together: "
                 f"{first_few(' and '.join(names) for names in twins)}.",
                 stacklevel=2,
             )
