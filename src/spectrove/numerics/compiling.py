@@ -13,8 +13,6 @@ import numba
 from numba.core import caching
 from numba.core.runtime.nrt import rtsys
 
-from spectrove.array_types import Floats as Floats  # forward
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
