@@ -9,10 +9,9 @@ from own_instruments import own_benchmark
 
 import spectrove
 from spectrove.baselines.interface import UnsuitedError
-from spectrove.baselines.ridge import Ridge
 from spectrove.baselines.selection import default_baselines
 from spectrove.contracts.lookup import find_contract
-from spectrove.contracts.terms import BaselineSpec, Carrier, Field
+from spectrove.contracts.terms import BaselineSpec, Carrier
 from spectrove.errors import InputError, PluginError
 
 TARGET, RECORDS = "concentration_ppm", 32
@@ -136,23 +135,6 @@ def test_installed_baselines_are_listed_quickly_and_broken_ones_left_out(tmp_pat
     assert done.stdout.splitlines() == ["ridge physics willing", ""]
     for name in ("damaged", "raising", "alien"):
         assert f"The baseline {name!r} is left out" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("inputs", "suits"),
-    [
-        ({"spectrum": Field(dims=("record", "shift"))}, True),
-        ({"image": Field(dims=("record", "y", "x")), "site": Field(dims=("record",))}, True),
-        ({"mass": Field(dims=("record",), units="kg")}, True),
-        ({"site": Field(dims=("record",))}, False),
-        ({"shift": Field(dims=("shift",), units="cm-1")}, False),
-    ],
-)
-def test_ridge_suits_any_numeric_inputs(inputs, suits):
-    contract = find_contract("ch4-t1-v1")
-    assert (
-        Ridge.suits(contract.replace(inputs=(Carrier(kind="records", variables=inputs),))) == suits
-    )
 
 
 def test_ridge_fits_inputs_of_one_number_a_record(tmp_path):

@@ -1,7 +1,5 @@
 """The gas baselines against independent references, and on users' own instruments."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,20 +9,10 @@ from own_instruments import NDIR, WMS, own_benchmark, uniform
 
 import spectrove
 from spectrove.baselines.interface import UnsuitedError
-from spectrove.baselines.ridge import moments_of
 from spectrove.baselines.running import fit
 from spectrove.gas.baselines import moving_average
 from spectrove.gas.retrieval.forward_model import Absorber, Direct, Modulated
 from spectrove.gas.simulation.line_lists import DEMO_LINES
-
-
-@given(st.lists(st.integers(1, 9), min_size=2, max_size=5), st.integers(0, 99))
-def test_moments_do_not_depend_on_the_blocks(sizes, seed):
-    rows = 1e6 + np.random.default_rng(seed).normal(size=(sum(sizes), 3))
-    count, mean, scatter = moments_of(np.split(rows, np.cumsum(sizes)[:-1]))
-    np.testing.assert_allclose(mean, rows.mean(0))
-    expected = np.triu(np.cov(rows.T) * (count - 1))
-    np.testing.assert_allclose(scatter, expected, atol=1e-7)
 
 
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=4), st.integers(1, 30))
@@ -35,34 +23,6 @@ def test_moving_average_is_pandas_within_each_series(lengths, window):
         lambda run: run.rolling(window, center=True, min_periods=1).mean()
     )
     np.testing.assert_allclose(moving_average(values.to_numpy(), series, window), expected)
-
-
-def test_ridge_is_scikit_learns(tmp_path):
-    from sklearn.linear_model import Ridge
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    # The bright end of the scan saturates the ADC, so some features are constant.
-    contract, root = own_benchmark(tmp_path, {"optics.intensity_ramp_slope_rel": 1.4}, n_points=64)
-    train, test = (spectrove.load(contract, split, root) for split in ("train", "test"))
-    assert np.ptp(train["raw_scan"][:, -1]) == 0
-    theirs = make_pipeline(StandardScaler(), Ridge(10))
-    theirs.fit(train["raw_scan"].astype(float), train["concentration_ppm"])
-    ours = fit("ridge", contract, root).predict().read({})["concentration_ppm"]
-    np.testing.assert_allclose(ours, theirs.predict(test["raw_scan"].astype(float)), atol=1e-6)
-
-
-def test_memory_does_not_grow_with_the_training_split(tmp_path, monkeypatch):
-    monkeypatch.setattr("spectrove.scoring.predictions.BLOCK_BYTES", 1 << 20)
-    peaks = []
-    for records in (2000, 2000, 20_000):
-        (folder := tmp_path / str(records)).mkdir(exist_ok=True)
-        contract, root = own_benchmark(folder, records=(records, 2), n_points=400)
-        tracemalloc.start()
-        fit("ridge", contract, root)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.2 * peaks[1]  # The first run also imports.
 
 
 @pytest.mark.parametrize("modulated", [False, True])

@@ -36,21 +36,17 @@ def signals(
         "modulation.depth_cm1",
     )
     lock_in = _references(parameters, harmonics), _butterworth(parameters)
-    outputs = np.empty((len(settings), (len(harmonics) + 1) // 2, points * LANES))
+    outputs = np.empty((len(settings), (len(harmonics) + 1) // 2, 3, points))
     _measure(settings, effects, lock_in, int(parameters.time_samples[0]), outputs)
-    # By pair of harmonics, the X and Y of the first and then of the second.
-    pairs = outputs.reshape(len(outputs), -1, points, LANES).transpose(1, 3, 0, 2)
-    x1, y1, x2, y2 = pairs[0]
-    ratio = np.sqrt((x2 * x2 + y2 * y2) / np.maximum(x1 * x1 + y1 * y1, 1e-20))
-    in_phase = {f"demod_{h}f": pairs[k // 2, 2 * (k % 2)] for k, h in enumerate(harmonics)}
-    return in_phase | {"ratio_2f1f": ratio}
+    in_phase = {f"demod_{h}f": outputs[:, k // 2, k % 2] for k, h in enumerate(harmonics)}
+    return in_phase | {"ratio_2f1f": outputs[:, 0, 2]}
 
 
 @kernel
 def _measure(
     settings: Floats, effects: Effects, lock_in: tuple[Floats, ...], samples: int, outputs: Floats
 ) -> None:
-    """Fill `outputs` by record and pair of harmonics, with four values for each stored point."""
+    """Fill `outputs` for each pair of harmonics: the X of each, and their ratio of magnitudes."""
     references, sections = lock_in
     track = np.empty(LANES * (samples + 2 * _EDGE))
     carrier, wavenumbers, light = np.empty(samples), np.empty(samples), np.empty(samples)
@@ -79,9 +75,12 @@ def _measure(
             detected[i] += (1.0 + ram * carrier[i]) * light[i]
         for pair in range(references.shape[1]):
             _demodulate(track, detected, references[record, pair], sections[record])
-            thinned, stride = outputs[record, pair], samples // (outputs.shape[2] // LANES)
-            for at in range(0, thinned.size, LANES):
-                store(thinned, at, load(track, LANES * _EDGE + stride * at))
+            thinned, stride = outputs[record, pair], samples // outputs.shape[3]
+            for i in range(outputs.shape[3]):
+                at = LANES * (_EDGE + stride * i)
+                x1, y1, x2, y2 = track[at], track[at + 1], track[at + 2], track[at + 3]
+                thinned[0, i], thinned[1, i] = x1, x2
+                thinned[2, i] = math.sqrt((x2 * x2 + y2 * y2) / max(x1 * x1 + y1 * y1, 1e-20))
 
 
 @inlined

@@ -140,9 +140,9 @@ def unindexed(name: str) -> str:
 
 def indexed(name: str, given: Collection[str]) -> list[str]:
     """A name of `MODELLED`, with each index that its list has among the `given` parameters."""
-    section, is_list, _ = name.partition("[]")
-    entries = {key.partition("]")[0] for key in given if key.startswith(f"{section}[")}
-    return [name.replace("[]", f"[{k}]") for k in range(len(entries))] if is_list else [name]
+    start = name[: name.find("[") + 1]
+    entries = {key.partition("]")[0] for key in given if key.startswith(start)} if start else ()
+    return [name.replace("[]", f"[{k}]") for k in range(len(entries))] if start else [name]
 
 
 def check_range(values: Floats, low: float, high: float, place: str) -> None:

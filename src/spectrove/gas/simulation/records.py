@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers
 from spectrove.datasets.schema import Columns, Description
@@ -72,7 +71,7 @@ class Simulation:
         if modulated := definition.technique == "TDLAS-WMS":
             if definition.seeding == "spektran":
                 skip_noise(noise_model(records.parameters, records.noise, points), points)
-            columns["record_id"][rows] = _draw_ids(records.naming)
+            _fill(columns, rows, _draw_ids(records.naming))
         for part in self._batches(records):
             parameters, noise = records.parameters.take(part), records.noise[part]
             by_gas = gas_profiles(self.lines, records.states[part], definition.path_length_m)
@@ -89,7 +88,7 @@ class Simulation:
                 effects = laser_effects(parameters, profiles, noise, points)
                 direct.write_scans(parameters, effects, columns, rows[part])
         if not modulated:
-            columns["record_id"][rows] = _draw_ids(records.naming)
+            _fill(columns, rows, _draw_ids(records.naming))
 
     def _labels(self, pool: int, numbers: Integers, records: DrawnRecords) -> Columns:
         definition, absent = self.definition, np.full(len(numbers), np.nan)
@@ -179,14 +178,14 @@ def _jittered(parameters: Parameters, quantity: str, unit: str, streams: Streams
     return nominal + jitter * streams.normals(1, where=jitter > 0)[:, 0]
 
 
-def _draw_ids(streams: Streams) -> NDArray[np.str_]:
+def _draw_ids(streams: Streams) -> Columns:
     """A version 4 UUID from each stream."""
     octets = streams.octets(16)
     octets[:, 6] = octets[:, 6] & 0x0F | 0x40
     octets[:, 8] = octets[:, 8] & 0x3F | 0x80
     text = np.full((len(streams), 36), "-")
     text[:, _DIGIT_PLACES] = _HEX_DIGITS[np.dstack([octets >> 4, octets & 15]).reshape(-1, 32)]
-    return text.view("U36")[:, 0]
+    return {"record_id": text.view("U36")[:, 0]}
 
 
 def _secret_key(definition: GasDefinition, purpose: str) -> bytes:
