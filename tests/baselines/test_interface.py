@@ -10,7 +10,6 @@ from own_instruments import own_benchmark
 import spectrove
 from spectrove.baselines.interface import UnsuitedError
 from spectrove.baselines.selection import default_baselines
-from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import BaselineSpec, Carrier
 from spectrove.errors import InputError, PluginError
 

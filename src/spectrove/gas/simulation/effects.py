@@ -1,4 +1,3 @@
-# mypy: disable-error-code="arg-type"
 """What the techniques share: absorption by the gas, the fringes of etalons, and detector noise."""
 
 import math

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="arg-type"
 """Wavelength modulation: a fast sine rides on the sweep, and a lock-in picks out its harmonics.
 
 The lock-in's low-pass is a fourth-order Butterworth filter, run forwards and backwards.
