@@ -1,4 +1,4 @@
-"""Opening a user's NetCDF, Zarr or station table, with coordinates in our names and order."""
+"""Opening a user's netCDF, Zarr or station table, and finding and ordering its coordinates."""
 
 import re
 import warnings
@@ -108,7 +108,7 @@ def standardise(
 
     Longitudes keep their convention, unless the grid crosses that convention's seam.
     """
-    dataset = _stamped_at_start(named(dataset, found))
+    dataset = _stamped_at_start(_renamed(dataset, find(dataset) if found is None else found))
     if not is_grid(dataset):
         return dataset
     lat, lon = (dataset[name].to_numpy().astype(np.float64) for name in ("lat", "lon"))
@@ -269,9 +269,8 @@ def find(dataset: xr.Dataset) -> dict[str, Hashable]:
     return found
 
 
-def named(dataset: xr.Dataset, found: CoordinateNames | None = None) -> xr.Dataset:
+def _renamed(dataset: xr.Dataset, found: CoordinateNames) -> xr.Dataset:
     """`dataset` with our names for its coordinates, in its own order."""
-    found = find(dataset) if found is None else found
     new_names: dict[Hashable, str] = {theirs: ours for ours, theirs in found.items()}
     for ours, theirs in found.items():
         # Another variable may have the name, as a rotated grid's axis does.

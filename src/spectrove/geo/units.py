@@ -7,7 +7,7 @@ import unicodedata
 from contextlib import suppress
 from typing import Any
 
-from spectrove.errors import InputError, SpectroveError, require
+from spectrove.errors import InputError, require
 
 # Pint reads "C" as coulombs and "degrees C" as an angle; in a data file they are temperatures.
 _TEMPERATURE = re.compile(
@@ -80,16 +80,12 @@ def conversion(units: str, wanted: str) -> tuple[float, float]:
     is_by_moles = any(map(_BY_MOLES.fullmatch, both))
     if is_by_moles and any(map(_BY_MASS.fullmatch, both)):
         raise refusal("One is a ratio of masses, and one of moles. Convert with the molar masses")
-    try:
+    _registry()  # Say so if Pint is not installed.
+    scale = offset = math.nan
+    with suppress(Exception):  # Pint's parser passes on the errors of Python's tokenizer.
         ratio = _quantity(source) / _quantity(target)
-        if ratio.dimensionality:  # Pint would cache its error, and with it the callers' open files.
-            raise refusal()
-        scale = float(ratio.to("").magnitude)
-        offset = _offset(source, target)
-    except SpectroveError:
-        raise
-    except Exception as error:  # Pint's parser passes on the errors of Python's tokenizer.
-        raise refusal() from error
+        if not ratio.dimensionality:  # Pint would cache its error, with the callers' open files.
+            scale, offset = float(ratio.to("").magnitude), _offset(source, target)
     if not 0 < abs(scale) < math.inf:
         raise refusal()
     if "ppt" in both and not is_by_moles and max(scale, 1 / scale) > 1e8:

@@ -58,17 +58,6 @@ def check_storage(where: str, array: Any, codecs: Sequence[str]) -> None:
         raise InputError(f"{where} has chunks far larger than itself. Use smaller ones.")
 
 
-def check_counts(origin: str, arrays: int, values: int = 0, max_values: int = 0) -> None:
-    """Refuse an untrusted file with too many arrays, or too many values in all of them."""
-    if arrays > MAX_ARRAYS:
-        raise InputError(f"{origin} holds over {MAX_ARRAYS} arrays. Remove some.")
-    if values > max_values:
-        raise InputError(
-            f"{origin} is too large: it holds {values:,} values, over the limit of {max_values:,}. "
-            "Is it for another contract or split?"
-        )
-
-
 def linked(origin: str, name: str, how: str) -> InputError:
     """The error for an untrusted file that points outside itself."""
     return InputError(

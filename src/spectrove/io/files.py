@@ -71,11 +71,13 @@ def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
     return False
 
 
-def check_size(size: int, limit: int | None, origin: str, verb: str = "takes") -> None:
-    """Refuse a file that takes, or expands to, more bytes than `limit`."""
+def check_size(
+    size: int, limit: int | None, origin: str, verb: str = "takes", unit: str = "bytes"
+) -> None:
+    """Refuse a file with more bytes, rows or values than `limit`."""
     if limit is not None and size > limit:
         raise InputError(
-            f"{origin} is too large: it {verb} more than the limit of {limit:,} bytes. Is it the "
+            f"{origin} is too large: it {verb} more than the limit of {limit:,} {unit}. Is it the "
             "right file, for this contract and split?"
         )
 

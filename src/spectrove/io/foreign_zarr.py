@@ -188,7 +188,8 @@ class _CheckedStore(Store):
 
     def _check_limits(self, limits: ZarrLimits) -> None:
         values = sum(layout.array.size for layout in self._layouts.values())
-        array_checks.check_counts(self._root.url, len(self._layouts), values, limits.values)
+        check_size(values, limits.values, self._root.url, "holds", "values")
+        check_size(len(self._layouts), array_checks.MAX_ARRAYS, self._root.url, "has", "arrays")
         for name, layout in self._layouts.items():
             if not re.fullmatch(r"\w[\w .+()-]*", name):
                 raise array_checks.linked(self._root.url, f"the name {name!r}", "is a path")
@@ -253,7 +254,7 @@ class _CheckedStore(Store):
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         names = await asyncio.to_thread(self._root.children, prefix)
         if self._limits:
-            array_checks.check_counts(self._root.url, len(names))
+            check_size(len(names), array_checks.MAX_ARRAYS, self._root.url, "has", "arrays")
         for name in names:
             # A web server's index page also links to its parent, and to itself in other orders.
             if name.strip(".") and not re.search(r"[?#]", name):

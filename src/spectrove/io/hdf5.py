@@ -16,7 +16,7 @@ from spectrove.errors import InputError, first_few
 from spectrove.io import array_checks
 from spectrove.io.array_checks import NETCDF_FILLS, UnwrittenError, is_declared_missing
 from spectrove.io.array_checks import linked as linked  # forward
-from spectrove.io.files import LocalFile, readable
+from spectrove.io.files import LocalFile, check_size, readable
 
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _CODECS = {h5z.FILTER_DEFLATE: "gzip", h5z.FILTER_LZF: "lzf", h5z.FILTER_SHUFFLE: "shuffle"}
@@ -122,7 +122,7 @@ class Hdf5File:
     def screen(self, max_values: int) -> None:
         """Check all that a netCDF file declares, before a library that trusts it reads it."""
         with readable(self.origin, "HDF5"):
-            array_checks.check_counts(self.origin, len(self.root))
+            check_size(len(self.root), array_checks.MAX_ARRAYS, self.origin, "has", "arrays")
             members = [self.member(name) for name in self.root]
             if groups := [item.name for item in members if not isinstance(item, h5py.Dataset)]:
                 raise InputError(
@@ -130,7 +130,7 @@ class Hdf5File:
                     "the file, and nothing beside them."
                 )
             values = sum(math.prod(Hdf5Array(self, member).shape) for member in members)
-        array_checks.check_counts(self.origin, len(members), values, max_values)
+        check_size(values, max_values, self.origin, "holds", "values")
 
 
 @contextmanager

@@ -49,11 +49,7 @@ class ParquetColumns:
             )
             self.names: list[str] = self._file.schema_arrow.names
             self.rows: int = metadata.num_rows
-        if self.rows > max_rows:
-            raise InputError(
-                f"{file.origin} has {self.rows:,} rows, over the limit of {max_rows:,}. Is it the "
-                "right file?"
-            )
+        check_size(self.rows, max_rows, file.origin, "has", "rows")
 
     def read(self, index: int) -> NDArray[Any]:
         """A column of single values."""
@@ -69,11 +65,8 @@ class ParquetColumns:
     def _values(self, piece: pa.Array) -> NDArray[Any]:
         if not pa.types.is_dictionary(piece.type):
             return np.asarray(piece)
-        words = [
-            word.decode() if isinstance(word, bytes) else str(word)
-            for word in piece.dictionary.to_pylist()
-        ]
-        if max(map(len, words), default=0) > _MAX_CELL_CHARACTERS:
+        words = piece.dictionary.to_pylist()
+        if any(len(word) > _MAX_CELL_CHARACTERS for word in words if isinstance(word, str | bytes)):
             raise InputError(
                 f"{self._origin} has a cell of over {_MAX_CELL_CHARACTERS} characters. Shorten it."
             )

@@ -56,10 +56,8 @@ class Spool:
     def __getitem__(self, key: Any) -> NDArray[Any]:
         """A row or a run of rows, with any index for the other axes."""
         first, *others = key if isinstance(key, tuple) else (key,)
-        if not isinstance(first, slice):
-            row = range(len(self))[first]
-            return cast(NDArray[Any], self[row : row + 1][0, *others])
-        run = range(len(self))[first]
+        if isinstance(run := range(len(self))[first], int):
+            return cast(NDArray[Any], self[run : run + 1][0, *others])
         if run.step != 1:
             return self.take(run)[:, *others]
         rows = np.empty((len(run), *self.shape[1:]), self.dtype)

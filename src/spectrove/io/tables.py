@@ -16,7 +16,7 @@ from spectrove.errors import InputError, first_few
 from spectrove.io import cells
 from spectrove.io.cells import PIECE_ROWS, Texts
 from spectrove.io.csv_parser import CsvParser
-from spectrove.io.files import COMPRESSIONS, LocalFile
+from spectrove.io.files import COMPRESSIONS, LocalFile, check_size
 from spectrove.io.spool import Spool
 from spectrove.io.text import read_lines
 
@@ -64,9 +64,9 @@ class Table:
         own = {name_key(name): name for name in self.names}
         return next((own[key] for key in map(name_key, alternatives) if key in own), None)
 
-    def place(self, row: int) -> str:
+    def place(self, row: int, column: str = "") -> str:
         where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
-        return f"{self.origin}, {where}"
+        return f"{self.origin}, {where}" + (f", column {column}" if column else "")
 
     def index(self, name: str) -> int:
         found = [index for index, own in enumerate(self.names) if name_key(own) == name_key(name)]
@@ -107,17 +107,14 @@ class Table:
             column = ["nan" if re.fullmatch(gaps, cell) else cell for cell in self.lazy_text(name)]
         elif isinstance(column, np.ndarray):
             column = self.lazy_text(name)
-        return cells.numbers(column, self._cell(name), self.decimal_mark)
+        return cells.numbers(column, partial(self.place, column=name), self.decimal_mark)
 
     def times(self, name: str, date_format: str | None = None) -> NDArray[np.datetime64]:
         """A column as times in UTC, with NaT where a cell is empty."""
         column = self.column(self.index(name))
         if isinstance(column, np.ndarray) and column.dtype.kind == "M":
             return column
-        return cells.times(self.text(name), self._cell(name), date_format)
-
-    def _cell(self, name: str) -> cells.CellName:
-        return lambda row: f"{self.place(row)}, column {name}"
+        return cells.times(self.text(name), partial(self.place, column=name), date_format)
 
 
 def file_table(
@@ -179,10 +176,7 @@ def _csv_table(text: Iterator[str], origin: str, required: Required, max_rows: i
         pieces.append([spool.append(np.frombuffer(content, np.uint8)) for content in joined])
         numbers, texts = zip(*batch, strict=True)
         lines.extend(numbers)
-        if len(lines) > max_rows:
-            raise InputError(
-                f"{origin} has over {max_rows:,} rows, the limit. Is it the right file?"
-            )
+        check_size(len(lines), max_rows, origin, "has", "rows")
         if mark == ".":
             mark = _decimal_mark(texts, parser.delimiter)
     if not lines:
@@ -193,9 +187,8 @@ def _csv_table(text: Iterator[str], origin: str, required: Required, max_rows: i
     def piece(index: int, row: int) -> list[str]:
         return spool[pieces[row // PIECE_ROWS][index]].tobytes().decode().split("\r")
 
-    return Table(
-        origin, names, len(lines), lambda i: Texts(len(lines), partial(piece, i)), lines, mark
-    )
+    count = len(lines)
+    return Table(origin, names, count, lambda at: Texts(count, partial(piece, at)), lines, mark)
 
 
 def _header(top: list[str], origin: str, required: Required) -> tuple[int, CsvParser, list[str]]:
