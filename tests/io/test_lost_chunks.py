@@ -13,8 +13,10 @@ import xarray as xr
 import zarr
 from prediction_samples import GRID, IDS, SCALARS, read_all
 from servers import web  # noqa: F401
+from zarr.codecs import BloscCodec, BytesCodec, ShardingCodec, ZstdCodec
 
 from spectrove.errors import InputError
+from spectrove.io.files import readable
 from spectrove.io.foreign_zarr import open_zarr
 from spectrove.io.roots import Root
 
@@ -136,3 +138,26 @@ def test_nothing_is_printed_at_exit_after_a_refused_chunk(tmp_path):
     )
     ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (ran.stdout.strip(), ran.stderr) == (b"refused", b"")
+
+
+@pytest.mark.parametrize("read", [own, as_prediction])
+@pytest.mark.parametrize("location", ["start", "end"])
+@pytest.mark.parametrize("compressor", [[], [BloscCodec(clevel=0)], [ZstdCodec()]])
+@pytest.mark.parametrize("lost", [9, 96 + 16])
+def test_a_truncated_shard_is_refused(tmp_path, read, location, compressor, lost):
+    store, inner = tmp_path / "a.zarr", [BytesCodec(), *compressor]
+    shards = ShardingCodec(chunk_shape=(1, 3, 4), codecs=inner, index_location=location)
+    encoding = {"chunks": (3, 3, 4), "serializer": shards, "compressors": None}
+    grid().to_zarr(store, encoding={"sst": encoding})
+    np.testing.assert_array_equal(read(store), grid().sst)
+    (shard := store / "sst/c/0/0/0").write_bytes(shard.read_bytes()[:-lost])
+    with pytest.raises(InputError, match="truncated"), readable("a.zarr", "Zarr"):
+        read(store)
+
+
+def test_a_chunk_of_the_users_own_store_may_be_large(tmp_path):
+    data = xr.Dataset({"sst": ("x", np.ones(70_000_000, "i1"))})
+    data.to_zarr(
+        tmp_path / "a.zarr", encoding={"sst": {"chunks": (70_000_000,), "compressors": None}}
+    )
+    assert own(tmp_path / "a.zarr").all()
