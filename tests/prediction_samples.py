@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectrove.atmosphere.variable_names import FUNCTIONS
-from spectrove.scoring.predictions import Coordinate, Expected, Quantity
+from spectrove.scoring.predictions.datatypes import Coordinate, Expected, VariableSpec
 from spectrove.scoring.predictions.reader import open_predictions
 
 IDS = np.array([f"id-{row * 7 % 23:02}" for row in range(23)], dtype=object)
@@ -11,20 +11,20 @@ _BY_ID = {"record_id": Coordinate(("record",), IDS)}
 WAVELENGTHS = np.linspace(400, 2500, 11)
 
 SCALARS = Expected(
-    {"ch4_ppm": Quantity(("record",), "ppm"), "h2o_ppm": Quantity(("record",), "ppm")},
+    {"ch4_ppm": VariableSpec(("record",), "ppm"), "h2o_ppm": VariableSpec(("record",), "ppm")},
     {"record": 23},
     _BY_ID,
 )
 SPECTRA = Expected(
-    {"absorbance_clean": Quantity(("record", "sample"))}, {"record": 23, "sample": 40}, _BY_ID
+    {"absorbance_clean": VariableSpec(("record", "sample"))}, {"record": 23, "sample": 40}, _BY_ID
 )
 TABLES = Expected(
-    {name: Quantity(each.dims, each.units) for name, each in FUNCTIONS.items()},
+    {name: VariableSpec(each.dims, each.units) for name, each in FUNCTIONS.items()},
     {"record": 23, "wavelength": 11},
     {**_BY_ID, "wavelength": Coordinate(("wavelength",), WAVELENGTHS)},
 )
 GRID = Expected(
-    {"sst": Quantity(("time", "lat", "lon"), "K")},
+    {"sst": VariableSpec(("time", "lat", "lon"), "K")},
     {"time": 5, "lat": 3, "lon": 4},
     {
         "time": Coordinate(("time",), 86400 * np.arange(5), {"units": "seconds since 1970-01-01"}),

@@ -9,15 +9,15 @@ from typing import IO, get_args
 from spectrove.benchmark import Benchmark
 from spectrove.building import recipes
 from spectrove.building.generator import Writer, generator_of
-from spectrove.building.missing import ensure
+from spectrove.building.recipes import ensure
 from spectrove.building.together import built_together, read_through
 from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
-from spectrove.datasets.schema import Description, Role, Source, check_name
-from spectrove.errors import InputError, as_names, suggest, wrong_type
+from spectrove.datasets.schema import Description, Role, check_name
+from spectrove.errors import InputError, as_address, as_names, check_types, suggest
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_free, suffix
 from spectrove.io.roots import Root, file_at, open_file
@@ -26,12 +26,11 @@ from spectrove.scoring.conversion import in_expected_units
 from spectrove.scoring.predictions.reader import (
     InputFile,
     PredictionsLike,
-    Reader,
     open_predictions,
     readers,
 )
 from spectrove.scoring.predictions.writing import write_predictions
-from spectrove.scoring.record_order import in_order
+from spectrove.scoring.record_matching import in_order
 from spectrove.shipped import contract_files
 from spectrove.text_tables import text_table
 
@@ -49,15 +48,14 @@ class Imported:
     root: Root
 
     def __str__(self) -> str:
-        rows: list[tuple[str, ...]] = []
-        note = ""
-        for manifest in self.manifests:
-            dataset, digest = manifest.description, manifest.digest
-            rows.append((dataset.name, dataset.role, f"{dataset.records:,} records", digest[:12]))
-            if dataset.truth_access == "gated":
-                note = f"\nTest truth is gated, and is kept in {self.root.private}."
-        rows += [(kept.name, "contract", "", kept.content_hash()[:12]) for kept in self.contracts]
-        return text_table(rows) + note
+        datasets = [(manifest.description, manifest.digest[:12]) for manifest in self.manifests]
+        rows = [
+            [new.name, new.role, f"{new.records:,} records", digest] for new, digest in datasets
+        ]
+        rows += [[kept.name, "contract", "", kept.content_hash()[:12]] for kept in self.contracts]
+        if any(new.truth_access == "gated" for new, _ in datasets):
+            return f"{text_table(rows)}\nTest truth is gated, and is kept in {self.root.private}."
+        return text_table(rows)
 
 
 def import_datasets(
@@ -68,7 +66,6 @@ def import_datasets(
     name: str | None = None,
     role: Role | None = None,
     replace: bool = False,
-    reader: Reader | None = None,
     private_root: Location | None = None,
 ) -> Imported:
     """Make datasets of a file or folder in another benchmark's layout, and keep its contracts.
@@ -76,13 +73,12 @@ def import_datasets(
     An import that is refused changes nothing, and one that fails removes what it added.
 
     Args:
-        source: The file or folder, at any URL.
+        source: The file or folder, at any URL. `reader.at(url)` chooses its `Reader`.
         root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
         storage_options: Passed to fsspec, for the root and for files on the same service.
         name: For a file of one dataset, its name; by default the file's.
         role: For such a file, `train`, `val` or `test`, whose truth is gated.
         replace: Overwrite datasets and contracts of the same names.
-        reader: The format's `Reader`; by default the installed one that knows the source.
         private_root: Where gated truth goes.
 
     Returns:
@@ -92,22 +88,26 @@ def import_datasets(
     >>> import_datasets("scans.h5", "imports").manifests[0].description.records
     500
     """
-    _check_address("source", source)
-    if not isinstance(name, str | None):
-        raise wrong_type("name", name, "a dataset's name")
+    url = as_address("source", source)
+    check_types(str | None, "a dataset's name", name=name)
     if role not in (None, *get_args(Role)):
         raise InputError(f"There is no role {role!r}. {suggest(str(role), get_args(Role))}")
     context = Context.at(root, storage_options, private_root=private_root)
     root = context.root
     with ExitStack() as stack:
-        file = InputFile(source, context.options_for(source), stack)
-        reader, sources = _datasets_in(file, readers(reader), name, role)
-        planned = {found.description.name: found.description for found in sources}
+        file, candidates = InputFile(url, context.options_for(url), stack), readers(source)
+        for reader in candidates:
+            if sources := reader.datasets(file, name, role):
+                break
+        else:
+            known = ", or ".join(reader.imports for reader in candidates if reader.imports)
+            raise InputError(f"{file.origin} can't be imported. Name {known or 'another file'}.")
+        planned = {check_name(found.description.name): found.description for found in sources}
+        if taken := next(filter(recipes.shipped_name, planned), None):
+            raise InputError(f"{taken} is a shipped dataset. Choose another name.")
         drafts = reader.contracts(planned, context)
         for draft in drafts:  # A contract that doesn't fit is refused before any work.
-            pins.pinned(
-                draft, lambda n: _Planned(planned[n]) if n in planned else context.dataset(n)
-            )
+            pins.pinned(draft, lambda n: _Planned(planned.get(n) or context.dataset(n).description))
         # Values are checked as they are built, but a replacement or a commit can't be taken back.
         commits = root.makes_commits or (root.has_private and root.private.makes_commits)
         if commits or (replace and len(sources) > 1 and any(map(context.has, planned))):
@@ -116,47 +116,23 @@ def import_datasets(
         with built_together(sources, names, root, replace=replace, workers=_THREADS) as manifests:
             context.forget()
             contracts = [pins.pinned(draft, context.dataset) for draft in drafts]
-            outdated = [new for new in contracts if replace or _only_train_differs(new, root)]
+            # What was kept before its training set was imported is overwritten unasked.
+            kept = ((new, lookup.kept_contract(new.name, root)) for new in contracts if not replace)
+            outdated = [new for new, old in kept if old and old.replace(train=new.train) == new]
             # Those that may be refused come first, so that a refusal follows no overwriting.
             for contract in sorted(contracts, key=lambda new: new in outdated):
-                lookup.keep_contract(contract, root, replace=contract in outdated)
+                lookup.keep_contract(contract, root, replace=replace or contract in outdated)
     return Imported(manifests, contracts, root)
-
-
-def _check_address(argument: str, value: object) -> None:
-    if not isinstance(value, str | os.PathLike):
-        raise wrong_type(argument, value, "a path or a URL")
-
-
-def _datasets_in(
-    file: InputFile, candidates: list[Reader], name: str | None, role: Role | None
-) -> tuple[Reader, Sequence[Source]]:
-    for reader in candidates:
-        if sources := reader.datasets(file, name, role):
-            for taken in (check_name(source.description.name) for source in sources):
-                if recipes.shipped_name(taken):  # Such a name stands for pinned bytes.
-                    raise InputError(f"{taken} is a shipped dataset. Choose another name.")
-            return reader, sources
-    known = ", or ".join(reader.imports for reader in candidates if reader.imports)
-    raise InputError(
-        f"{file.origin} can't be imported. Name {known or 'a file that its reader knows'}."
-    )
 
 
 @dataclass(frozen=True)
 class _Planned:
-    """A dataset that is yet to be built, on which its contracts can be tried out."""
+    """A dataset that may be yet to be built, on which a contract can be tried out."""
 
     description: Description
 
     def pin(self, variables: Iterable[str]) -> str:
         return ""
-
-
-def _only_train_differs(contract: BenchmarkContract, root: Root) -> bool:
-    """Whether the root keeps this contract from before its training set was imported."""
-    kept = lookup.kept_contract(contract.name, root)
-    return kept is not None and kept.replace(train=contract.train) == contract
 
 
 @dataclass(frozen=True)
@@ -172,14 +148,11 @@ class Exported:
         return "\n".join([*(f"Wrote {url}" for url in self.files), *notes])
 
 
-@dataclass(frozen=True)
-class SharedFile:
-    """For `Generator.export`: writes a small file that several datasets have in common."""
-
-    content: bytes
+class SharedFile(bytes):
+    """For `Generator.export`: writes a small file that several datasets may have in common."""
 
     def __call__(self, stream: IO[bytes]) -> None:
-        stream.write(self.content)
+        stream.write(self)
 
 
 def export(
@@ -206,23 +179,21 @@ def export(
     >>> print(export("ch4-t1-val-v1", "exports"))
     Wrote exports/ch4-t1-val-v1.h5
     """
-    _check_address("out", out)
+    out = as_address("out", out)
     context = Context.at(root, storage_options, private_root=private_root)
     writers, left_out = _writers(as_names("names", names), context)
     extension, options = suffix(out).replace(".hdf5", ".h5"), context.options_for(out)
     fitting = [write for key, write in writers.items() if extension and suffix(key) == extension]
     if len(fitting) == 1:
-        targets = {os.fspath(out): fitting[0]}
+        targets = {out: fitting[0]}
     elif fitting or extension in _FILE_EXTENSIONS:
         gated = f" Name {left_out[0]} to include its gated truth." if left_out else ""
-        raise InputError(
-            f"{public_url(out)} can't hold {', '.join(writers)}. Name a folder.{gated}"
-        )
+        raise InputError(f"{out} can't hold {', '.join(writers)}. Name a folder.{gated}")
     else:
-        targets = {f"{os.fspath(out).rstrip('/')}/{key}": write for key, write in writers.items()}
+        targets = {f"{out.rstrip('/')}/{key}": write for key, write in writers.items()}
     for url, write in targets.items():
         folder, key = file_at(url, options)
-        if not isinstance(write, SharedFile) or folder.read_if_present(key) != write.content:
+        if not isinstance(write, SharedFile) or folder.read_if_present(key) != write:
             check_free(url, options, replace=replace)
     for url, write in targets.items():
         with open_file(url, "wb", options) as stream:
@@ -282,16 +253,15 @@ def export_predictions(
     >>> export_predictions("ch4-t1-v1", guesses, "guesses.nc", split="val").files
     ['guesses.nc']
     """
-    _check_address("out", out)
+    out = as_address("out", out)
     context = Context.at(root, storage_options)
     contract = Benchmark(contract, context).prepared(split)
     if not contract.by_record:
         raise InputError(f"{contract.name} predicts a field. Convert its files with xarray.")
     dataset = pins.open_inputs(contract, split, context)
     expected = examples.expected(contract, dataset)
-    is_file = isinstance(predictions, str | os.PathLike)
-    options = context.options_for(predictions) if is_file else None  # type: ignore[arg-type]
-    with open_predictions(predictions, expected, options) as opened:
+    urls = [predictions] if isinstance(predictions, str | os.PathLike) else []
+    with open_predictions(predictions, expected, context.options_for(*urls)) as opened:
         found, _ = in_expected_units(opened, expected)
         members, step = found.sizes.get(MEMBER), found.block_rows
         with in_order(found, expected, dataset.name) as rows:

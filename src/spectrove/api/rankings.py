@@ -1,15 +1,13 @@
 """`rank`: one table of places, from reports or from a folder of entries."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import PurePath
 from typing import Any
 
-from msgspec.structs import replace
-
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, MissingError, wrong_type
+from spectrove.errors import InputError, MissingError, check_types
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.roots import file_at
 from spectrove.scoring import ranking
@@ -44,28 +42,30 @@ def rank(
     is_list = isinstance(sources, Iterable) and not isinstance(sources, str)
     listed: list[Any] = list(sources) if is_list else [sources]  # type: ignore[arg-type]
     for source in listed:
-        if not isinstance(source, Report | str | os.PathLike):
-            raise wrong_type("A source", source, "a report, its file, or a folder of entries")
-    if not isinstance(weights, Mapping | None) or not all(
-        isinstance(weight, Real) for weight in (weights or {}).values()
-    ):
-        raise wrong_type("weights", weights, "a dict with a number for each contract")
+        check_types(Report | str | os.PathLike, "a report, its file, or a folder", source=source)
+    accepted = "a dict with a number for each contract"
+    check_types(Mapping | None, accepted, weights=weights)
+    check_types(Real, accepted, **{f"weights[{key!r}]": w for key, w in (weights or {}).items()})
     context = Context.at(root, storage_options)
-    urls = [source for source in listed if not isinstance(source, Report)]
-    files = [url for url in urls if _is_file(url, context)]
-    reports = [source for source in listed if isinstance(source, Report)] + _read(files, context)
-    refusals: list[str] = []
-    for folder in (url for url in urls if url not in files):
-        reports += _scored(folder, family, context, refusals.append)
+    files: list[str] = []
+    found: list[Report | str] = [source for source in listed if isinstance(source, Report)]
+    for url in (os.fspath(source) for source in listed if not isinstance(source, Report)):
+        folder, key = file_at(url, context.options_for(url))
+        scored = (rules.score_folder(url, family, context) for rules in ranking.installed_rules())
+        if url.lower().endswith(".json") or folder.exists(key):
+            files.append(url)
+        elif entries := next(filter(None, scored), None):
+            found += entries
+        else:
+            raise MissingError(
+                f"{url} is no report, and has no entries such as predictions/<model>_<track>.h5. "
+                "Check the address."
+            )
+    reports = _read(files, context) + [item for item in found if isinstance(item, Report)]
+    refusals = [item for item in found if isinstance(item, str)]
     if not reports:
         raise InputError(f"No entry could be scored. {' '.join(refusals[:3])}")
-    ranked = ranking.rank(reports, weights)
-    return replace(ranked, notes=ranked.notes + refusals)
-
-
-def _is_file(url: Location, context: Context) -> bool:
-    folder, key = file_at(url, context.options_for(url))
-    return os.fspath(url).lower().endswith(".json") or folder.exists(key)
+    return ranking.rank(reports, weights, refusals)
 
 
 def _read(files: Sequence[Location], context: Context) -> list[Report]:
@@ -80,15 +80,3 @@ def _read(files: Sequence[Location], context: Context) -> list[Report]:
         if all(names) and len(set(zip(names, contracts, strict=True))) == len(files):
             return [report.replace(model=name) for report, name in zip(reports, names, strict=True)]
     return reports
-
-
-def _scored(
-    folder: Location, family: str | None, context: Context, note: Callable[[str], None]
-) -> list[Report]:
-    for rules in ranking.installed_rules():
-        if (reports := rules.score_folder(folder, family, context, note)) is not None:
-            return reports
-    raise MissingError(
-        f"{public_url(folder)} is no report, and has no entries such as "
-        "predictions/<model>_<track>.h5. Check the address."
-    )

@@ -28,9 +28,7 @@ if TYPE_CHECKING:
 @with_context()
 def import_command(source: str, context: Context, **options: Any) -> Outcome:
     """Make datasets of a file or folder in another benchmark's layout."""
-    from spectrove.api import exchange
-
-    imported = exchange.import_datasets(source, context, **options)
+    imported = spectrove.import_datasets(source, context, **options)
     keys = ("name", "role", "records", "truth_access")
     datasets = [
         {key: getattr(manifest.description, key) for key in keys} | {"digest": manifest.digest}
@@ -55,19 +53,15 @@ def export_command(
 
     Gated truth is left out unless the dataset is named as truth/NAME.
     """
-    from spectrove.api import exchange
-
-    if predictions is None and split:
-        raise click.UsageError("--split goes with --predictions. Name a split's dataset instead.")
     if predictions is None:
-        exported = exchange.export(names, root=context, **to)
+        if split:
+            raise click.UsageError("--split goes with --predictions. Name a split's dataset.")
+        exported = spectrove.export(names, root=context, **to)
     elif len(names) > 1:
         raise click.UsageError("With --predictions, name just one contract.")
     else:
-        split = split or "test"
-        exported = exchange.export_predictions(
-            names[0], predictions, root=context, split=split, **to
-        )
+        to["split"] = split or "test"
+        exported = spectrove.export_predictions(names[0], predictions, root=context, **to)
     return Outcome(exported, str(exported))
 
 
@@ -88,8 +82,9 @@ def rank_command(
     sources: Sequence[str], weights: Sequence[str], family: str | None, context: Context
 ) -> Outcome:
     """Rank models by their reports, or by the predictions in a challenge folder."""
+    texts = named_values(weights, "--weight")
     try:
-        shares = {name: float(text) for name, text in named_values(weights, "--weight").items()}
+        shares = {name: float(text) for name, text in texts.items()}
     except ValueError as error:
         raise InputError(f"--weight takes CONTRACT=NUMBER, not {' '.join(weights)}.") from error
     ranking = spectrove.rank(sources, context, weights=shares, family=family)

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 import msgspec
@@ -13,14 +14,13 @@ from spectrove.array_types import Floats, Integers
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
 from spectrove.io.addresses import Location, public_url
-from spectrove.scoring.display import number
-from spectrove.scoring.report import Report
+from spectrove.scoring.report import Report, number
 from spectrove.text_tables import text_table
 
 _DIGITS = 9
 
 
-class RankedModel(msgspec.Struct, frozen=True, kw_only=True):
+class RankedModel(msgspec.Struct, frozen=True):
     model: str
     rank: int
     score: float
@@ -31,12 +31,12 @@ class RankedModel(msgspec.Struct, frozen=True, kw_only=True):
     """The mean of its declared runtimes, which is not ranked."""
 
 
-class Ranking(msgspec.Struct, frozen=True, kw_only=True):
+class Ranking(msgspec.Struct, frozen=True):
     """Models from the best to the worst. It prints as a table."""
 
     weights: dict[str, float]
     standings: list[RankedModel]
-    notes: list[str] = []
+    notes: list[str]
 
     def __str__(self) -> str:
         rows = []
@@ -54,21 +54,19 @@ class RankingRules:
     track_pattern = ""
     """A regular expression for the track with which the name of a prediction file ends."""
 
-    def weight(self, contract: str) -> float | None:
-        """The default weight of one of its contracts."""
-        return None
+    def weight(self, contract: str) -> float:
+        """The default weight of one of its contracts, and 0 for any other."""
+        return 0
 
     def check_track(self, contract: str, origin: str) -> None:
         """Refuse a prediction file that is named for another track than the contract's."""
 
-    def score_folder(
-        self, folder: Location, family: str | None, context: Context, note: Callable[[str], None]
-    ) -> list[Report] | None:
-        """Score a folder of entries, or return None if it is not laid out as this benchmark's.
+    def score_folder(self, url: str, family: str | None, context: Context) -> list[Report | str]:
+        """For each entry in a folder of this benchmark's layout, a report or why it is refused.
 
-        `family` is the user's prefix for contracts' names. Tell `note` of each refused entry.
+        `family` is the user's prefix for contracts' names.
         """
-        return None
+        return []
 
 
 def installed_rules() -> Iterator[RankingRules]:
@@ -98,15 +96,9 @@ def default_weights(contracts: Collection[str]) -> dict[str, float]:
     >>> default_weights(["rtm-a1", "rtm-a2"])
     {'rtm-a1': 0.65, 'rtm-a2': 0.35}
     """
-    for rules in installed_rules():
-        weights = {name: rules.weight(name) or 0 for name in contracts}
-        if all(weights.values()):
-            return _summing_to_one(weights)
-    return _summing_to_one(dict.fromkeys(contracts, 1))
-
-
-def _summing_to_one(weights: Mapping[str, float]) -> dict[str, float]:
-    return {name: round(weights[name] / sum(weights.values()), 12) for name in weights}
+    offered = ({name: rules.weight(name) for name in contracts} for rules in installed_rules())
+    complete = (weights for weights in offered if all(weights.values()))
+    return checked_weights(next(complete, dict.fromkeys(contracts, 1.0)), contracts)
 
 
 def weighted_ranks(losses: Floats, weights: Floats) -> Floats:
@@ -129,36 +121,45 @@ def places(scores: Floats) -> Integers:
     return np.asarray(1 + (scores[..., None, :] < scores[..., :, None]).sum(axis=-1))
 
 
-def rank(reports: Sequence[Report], weights: Mapping[str, float] | None = None) -> Ranking:
+def rank(
+    reports: Sequence[Report], weights: Mapping[str, float] | None, notes: Sequence[str]
+) -> Ranking:
     """Rank the models that the reports name, by each contract's primary score."""
-    entries = _by_model(reports)
-    contracts = sorted({report.contract for report in reports})
-    shares = checked_weights(weights, contracts) if weights else default_weights(contracts)
-    losses = np.array(
-        [[own[name].loss if name in own else np.nan for name in shares] for own in entries.values()]
-    )
-    scores = weighted_ranks(losses, np.array(list(shares.values())))
-    standings = []
-    for (model, own), score, place in zip(entries.items(), scores, places(scores), strict=True):
-        runtimes = [report.runtime_s for report in own.values() if report.runtime_s is not None]
-        standings.append(
-            RankedModel(
-                model=model,
-                rank=int(place),
-                score=float(score),
-                values={name: own[name].value if name in own else None for name in shares},
-                runtime_s=sum(runtimes) / len(runtimes) if runtimes else None,
+    entries: dict[str, dict[str, Report]] = defaultdict(dict)
+    first_of: dict[str, Report] = {}
+    for report in reports:
+        first = first_of.setdefault(report.contract, report)
+        if (first.contract_hash, first.split) != (report.contract_hash, report.split):
+            raise InputError(
+                f"The reports of {report.contract} differ in their split or their contract's hash, "
+                "so they can't be compared. Score them again under one contract."
             )
-        )
+        if entries[report.model].setdefault(report.contract, report) is not report:
+            raise InputError(
+                f"Two reports are of the model {report.model!r} under {report.contract}. Tell "
+                "them apart with: spectrove score --name"
+            )
+    contracts = sorted(first_of)
+    shares = checked_weights(weights, contracts) if weights else default_weights(contracts)
+    losses = [
+        [own[key].loss if key in own else np.nan for key in shares] for own in entries.values()
+    ]
+    scores = weighted_ranks(np.array(losses), np.array(list(shares.values())))
+    standings = []
+    for place, model, score in sorted(zip(places(scores), entries, scores, strict=True)):
+        own = entries[model]
+        values = {name: own[name].value if name in own else None for name in shares}
+        runtimes = [report.runtime_s for report in own.values() if report.runtime_s is not None]
+        runtime = sum(runtimes) / len(runtimes) if runtimes else None
+        standings.append(RankedModel(model, int(place), float(score), values, runtime))
     faults = {
         f"{r.contract}: {note}" for r in reports for note in r.notes if "Known faults" in note
     }
-    standings.sort(key=lambda row: (row.rank, row.model))
-    return Ranking(weights=shares, standings=standings, notes=sorted(faults))
+    return Ranking(shares, standings, [*sorted(faults), *notes])
 
 
-def checked_weights(weights: Mapping[str, float], contracts: Sequence[str]) -> dict[str, float]:
-    """A user's weights, scaled to sum to 1."""
+def checked_weights(weights: Mapping[str, float], contracts: Collection[str]) -> dict[str, float]:
+    """A weight for each contract, scaled to sum to 1."""
     for name, weight in weights.items():
         if name not in contracts:
             raise InputError(f"No report is of {name!r}. {suggest(name, contracts)}")
@@ -166,22 +167,4 @@ def checked_weights(weights: Mapping[str, float], contracts: Sequence[str]) -> d
             raise InputError(f"The weight of {name} is {weight}. Give a number above 0.")
     if lacking := [name for name in contracts if name not in weights]:
         raise InputError(f"{lacking[0]} has no weight. Give one for each contract, or for none.")
-    return _summing_to_one(weights)
-
-
-def _by_model(reports: Sequence[Report]) -> dict[str, dict[str, Report]]:
-    entries: dict[str, dict[str, Report]] = {}
-    terms: dict[str, tuple[str, str]] = {}
-    for report in reports:
-        own = (report.contract_hash, report.split)
-        if terms.setdefault(report.contract, own) != own:
-            raise InputError(
-                f"The reports of {report.contract} differ in their split or their contract's hash, "
-                "so they can't be compared. Score them again under one contract."
-            )
-        if entries.setdefault(report.model, {}).setdefault(report.contract, report) is not report:
-            raise InputError(
-                f"Two reports are of the model {report.model!r} under {report.contract}. Tell "
-                "them apart with: spectrove score --name"
-            )
-    return entries
+    return {name: round(weights[name] / sum(weights.values()), 12) for name in weights}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from servers import web  # noqa: F401
 
 import spectrove
-from spectrove.api.exchange import export, import_datasets
+from spectrove import export, import_datasets
 from spectrove.catalogs.index import list_contents
 from spectrove.errors import InputError, StorageError
 from spectrove.io.local import LocalRoot

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from peer import needs_spektran, program
 
 import spectrove
-from spectrove import shipped
-from spectrove.api.exchange import export, import_datasets
+from spectrove import export, import_datasets, shipped
 
 # A shipped recipe of each kind, and what makes it small.
 KINDS = {

@@ -24,7 +24,7 @@ from servers import bucket, s3, web  # noqa: F401
 from spectrove.errors import InputError, MissingError
 from spectrove.geo.calendars import seconds
 from spectrove.io.roots import Root
-from spectrove.scoring.predictions import Expected, Quantity
+from spectrove.scoring.predictions.datatypes import Expected, VariableSpec
 from spectrove.scoring.predictions.writing import extensions, write_predictions, write_template
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -124,7 +124,7 @@ def test_pandas_objects():
     assert_holds(frame, SCALARS, values)
     assert_holds(frame.set_index("Record ID"), SCALARS, values)
     assert_holds(pd.DataFrame(values, index=IDS), SCALARS, values)
-    one = Expected({"ch4_ppm": Quantity(("record",))}, {"record": 23})
+    one = Expected({"ch4_ppm": VariableSpec(("record",))}, {"record": 23})
     assert_holds(pd.Series(values["ch4_ppm"], IDS), one, {"ch4_ppm": values["ch4_ppm"]})
     spectra = values_for(SPECTRA)
     assert_holds(pd.DataFrame(spectra["absorbance_clean"], IDS), SPECTRA, spectra)
@@ -156,7 +156,9 @@ def test_ids_may_be_an_unnamed_index_but_row_numbers_are_none(tmp_path):
 @pytest.mark.parametrize("header", ["Latitude;lon;time;platform_id", "lat;Long;Date;Station"])
 def test_a_table_of_points_brings_their_places(tmp_path, header):
     (tmp_path / "p.csv").write_text(f"{header};SST\n1,5;2;2024-01-31;buoy;290,5\n")
-    found, values = read_all(tmp_path / "p.csv", Expected({"sst": Quantity(("obs",))}, {"obs": 1}))
+    found, values = read_all(
+        tmp_path / "p.csv", Expected({"sst": VariableSpec(("obs",))}, {"obs": 1})
+    )
     assert (values["sst"], found.coordinates["lat"].values) == (290.5, 1.5)
     assert found.coordinates["time"].values == np.datetime64("2024-01-31")
     assert list(found.coordinates) == ["lat", "lon", "time", "platform_id"]
@@ -224,7 +226,7 @@ def test_a_grid_gets_our_names_and_keeps_its_members():
     for source in (field, field.to_series()):
         found, _ = read_all(source, GRID)
         assert set(found.variables["sst"].dims) == {"member", "lat", "lon", "time"}
-    assert read_all(field, GRID)[0].variables["sst"] == Quantity(
+    assert read_all(field, GRID)[0].variables["sst"] == VariableSpec(
         ("member", "lat", "lon", "time"), "degC"
     )
 

@@ -2,7 +2,7 @@
 
 LUT_DATA = "LUTdata"
 RADIANCE = "radiance"
-SCENARIOS: tuple[str, ...] = ("A", "B")
+SURFACE = "refldb.txt"
 TRACKS = {"interp": 1, "extrap": 2}
 OUR_MODEL = "spectrove"
 """The `RTMname` of tables that were exported from our own atmosphere model."""
@@ -12,12 +12,8 @@ def training_key(scenario: str, size: int | str) -> str:
     return f"scenario{scenario}/train/train{size}.h5"
 
 
-def reference_key(scenario: str, track: str, extension: str) -> str:
-    return f"scenario{scenario}/reference/ref{track.title()}{extension}"
-
-
-def surface_key(scenario: str) -> str:
-    return f"scenario{scenario}/reference/refldb.txt"
+def reference_folder(scenario: str) -> str:
+    return f"scenario{scenario}/reference"
 
 
 def dataset_name(scenario: str, part: str) -> str:

@@ -1,76 +1,61 @@
 """Writing a look-up table as the challenge's files."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import IO
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
 from spectrove.api.exchange import SharedFile
+from spectrove.array_types import Floats
 from spectrove.atmosphere import amlec
-from spectrove.atmosphere.amlec.lut_data import HEADERS, write_lut_data
+from spectrove.atmosphere.amlec.lut_data import write_lut_data
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.building.generator import Writer
 from spectrove.datasets.array import Array
-from spectrove.datasets.schema import Columns, Description
-from spectrove.progress import progress
+from spectrove.datasets.schema import Description
+from spectrove.scoring.predictions.writing import with_rows
 
 
-@dataclass(frozen=True)
 class TableExport:
-    description: Description
-    arrays: Mapping[str, Array]
-    """The variables to be written."""
+    """The files for `arrays`, which are some or all of a dataset's variables."""
+
+    def __init__(self, description: Description, arrays: Mapping[str, Array]) -> None:
+        self.description, self.arrays = description, arrays
+        self._parameters = [name for name in arrays if arrays[name].variable.kind == "input"]
 
     def files(self) -> dict[str, Writer]:
         """What writes each of the dataset's files, by its key in a challenge folder."""
         scenario = self.description.attrs["scenario"]
         if self.description.role != "test":
             return {amlec.training_key(scenario, self.description.records): self._write_table}
-        track = "extrap" if "extrap" in self.description.name else "interp"
-        inputs = amlec.reference_key(scenario, track, ".csv")
-        files: dict[str, Writer] = {inputs: self._write_inputs}
+        track = "Extrap" if "extrap" in self.description.name else "Interp"
+        folder = amlec.reference_folder(scenario)
+        inputs = _csv_file(self._columns(self._parameters).T)
+        files: dict[str, Writer] = {f"{folder}/ref{track}.csv": inputs}
         if amlec.RADIANCE in self.arrays:
             # The challenge's file has a third column, which nothing reads.
             surface = self._columns(["wavelength", "reflectance", "reflectance"])
-            files[amlec.reference_key(scenario, track, ".h5")] = self._write_table
-            files[amlec.surface_key(scenario)] = SharedFile(_as_csv(surface))
+            files[f"{folder}/ref{track}.h5"] = self._write_table
+            files[f"{folder}/{amlec.SURFACE}"] = _csv_file(surface)
         return files
 
-    @property
-    def _parameters(self) -> list[str]:
-        return [name for name, array in self.arrays.items() if array.variable.kind == "input"]
-
-    def _columns(self, names: list[str]) -> NDArray[np.float64]:
+    def _columns(self, names: list[str]) -> Floats:
         return np.column_stack([self.arrays[name].read() for name in names])
-
-    def _write_inputs(self, stream: IO[bytes]) -> None:
-        stream.write(_as_csv(self._columns(self._parameters).T))
 
     def _write_table(self, stream: IO[bytes]) -> None:
         names = [amlec.RADIANCE] if self.description.role == "test" else list(FUNCTIONS)
-        wavelengths = self.arrays["wavelength"].read()
+        wavelengths, ids = self.arrays["wavelength"].read(), self.arrays["record_id"].read()
+        starts = range(0, len(ids), step := self.arrays[names[0]].shard_rows)
+        blocks = ({name: self.arrays[name].read(at, at + step) for name in names} for at in starts)
         with h5py.File(stream, "w") as file:
-            write_lut_data(file, names, self.description.records, wavelengths, self._blocks(names))
-            header = file.create_dataset(HEADERS[0], data=self._columns(self._parameters))
+            write_lut_data(file, names, len(ids), wavelengths, with_rows(blocks, len(ids)))
+            header = file.create_dataset("LUTheader", data=self._columns(self._parameters))
             header.attrs["varnames"] = np.bytes_(",".join(self._parameters).encode())
-            file["record_id"] = np.array(
-                [text.encode() for text in self.arrays["record_id"].read()]
-            )
+            file["record_id"] = np.array([text.encode() for text in ids])
             model = self.description.attrs.get("RTMname", amlec.OUR_MODEL)
             file.attrs.update(RTMname=np.bytes_(model.encode()), sensor=h5py.Empty("S1"))
 
-    def _blocks(self, names: list[str]) -> Iterator[tuple[slice, Columns]]:
-        step, records = self.arrays[names[0]].shard_rows, self.description.records
-        with progress("export", records) as advance:
-            for start in range(0, records, step):
-                stop = min(start + step, records)
-                block = {name: self.arrays[name].read(start, stop) for name in names}
-                yield slice(start, stop), block
-                advance(stop - start)
 
-
-def _as_csv(matrix: NDArray[np.float64]) -> bytes:
-    return "".join(f"{','.join(map(repr, row))}\n" for row in matrix.tolist()).encode()
+def _csv_file(matrix: Floats) -> SharedFile:
+    return SharedFile("".join(f"{','.join(map(repr, row))}\n" for row in matrix.tolist()).encode())

@@ -1,30 +1,34 @@
-"""A challenge folder, or one of its files, as sources of datasets."""
+"""The datasets and contracts in a challenge folder, or in one of its files."""
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import structs
 
 from spectrove.atmosphere import amlec, variable_names
 from spectrove.atmosphere.amlec import RADIANCE, lut_data
-from spectrove.atmosphere.amlec.lut_data import ScenarioGrid, TableFile, read_table_file
+from spectrove.atmosphere.amlec.lut_data import TableFile, read_table
 from spectrove.building.together import check_finite
+from spectrove.catalogs.index import store_names
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.terms import Carrier, Field, SplitDatasets
+from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Columns, Description
 from spectrove.errors import InputError, MissingError
 from spectrove.io.addresses import local_path
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import LocalFile
+from spectrove.io.hdf5 import open_hdf5
 from spectrove.io.roots import Root
-from spectrove.io.tables import read_matrix
 from spectrove.scoring.predictions.reader import InputFile
 
-_CREDIT = "In the layout of the AMLEC emulation challenge (Vicent et al., 2025)."
 _SOLAR_ZENITH_NAMES = (variable_names.SOLAR_ZENITH, "SZA")
-_SOLAR_ZENITH_OF_B = 4
-_ROUNDING_IN_CSV = 1e-3
 _USUAL_TRAINING_SIZES = {500, 2000, 10000}
+_BASELINE_TRAINING_SIZE = 2000
 
 
 @dataclass(frozen=True)
@@ -34,216 +38,171 @@ class AmlecSource:
     description: Description
     by_wavelength: Columns
     by_record: Columns
-    table: TableFile | None
+    table: TableFile
 
     def constants(self) -> Columns:
         return self.by_wavelength
 
     def rows(self, dim: str, start: int, stop: int) -> Columns:
         found = {name: values[start:stop] for name, values in self.by_record.items()}
-        if self.table:
-            found |= self.table.spectra(start, stop)
-            # The challenge's scores leave out, and count, the gaps of the true radiance.
-            check_finite(found, self.description, self.table.file.origin, with_gaps=[RADIANCE])
+        if self.table.layout:
+            with open_hdf5(self.table.file) as file:
+                found |= self.table.layout.read(file.array(amlec.LUT_DATA), start, stop)
+        # The challenge's scores leave out, and count, the gaps of the true radiance.
+        check_finite(found, self.description, self.table.file.origin, with_gaps=[RADIANCE])
         return found
-
-
-class _ChallengeFolder:
-    """A folder whose files stay readable for as long as the one that the user named."""
-
-    def __init__(self, url: str, named: InputFile) -> None:
-        self._url, self._named, self.root = url, named, Root.at(url, named.storage_options)
-
-    def file(self, *keys: str) -> LocalFile | None:
-        """The first of these files that is there."""
-        key, named = next(filter(self.root.exists, keys), None), self._named
-        url = f"{self._url}/{key}"
-        return InputFile(url, named.storage_options, named.stack).local if key else None
 
 
 def amlec_sources(given: InputFile) -> list[AmlecSource]:
     """Every table of a challenge folder, of a scenario's, or of one file."""
     path = local_path(given.url)
-    address = os.path.normpath(path) if path else os.fspath(given.url).rstrip("/")
-    if path.is_file() if path else given.suffix in (".h5", ".hdf5"):
-        return [_file_source(given, address)] if given.is_hdf5_with(amlec.LUT_DATA) else []
-    scenarios = amlec.SCENARIOS
-    if within := re.fullmatch(r"(.*)/scenario([AB])", address):
-        address, scenarios = within[1], (within[2],)
-    folder, sources = _ChallengeFolder(address, given), []
-    for scenario in scenarios:
-        tables = _training_tables(folder, scenario)
-        sources += [_training_source(table, scenario) for table in tables]
-        for track in amlec.TRACKS:
-            inputs = folder.file(amlec.reference_key(scenario, track, ".csv"))
-            truth = folder.file(amlec.reference_key(scenario, track, ".h5"))
-            surface = truth and folder.file(amlec.surface_key(scenario), amlec.surface_key("A"))
-            if inputs or truth:
-                known = tables[0].grid if tables else None
-                sources.append(_test_source(scenario, track, inputs, truth, surface, known))
-    return sources
-
-
-def _file_source(given: InputFile, address: str) -> AmlecSource:
-    """A training table, or a truth file with the files that stand beside it."""
-    file = given.local
+    address = os.path.normpath(path.absolute()) if path else os.fspath(given.url).rstrip("/")
+    if not (path.is_file() if path else given.suffix in (".h5", ".hdf5")):
+        within = re.fullmatch(r"(.*)/scenario([AB])", address)
+        top, letters = within.groups() if within else (address, "AB")
+        return [source for letter in letters for source in _Scenario(given, top, letter).sources()]
+    if not given.is_hdf5_with(amlec.LUT_DATA):
+        return []
     within = re.fullmatch(r"(.*)/scenario([AB])/\w+/[^/]+", address)
-    scenario = within[2] if within else None
-    track = re.search("ref(interp|extrap)", file.origin.rpartition("/")[2].lower())
-    if track is None:
-        return _training_source(read_table_file(file, is_truth=False), scenario)
-    beside, known = _ChallengeFolder(address.rpartition("/")[0], given), None
-    inputs, surface = beside.file(f"ref{track[1].title()}.csv"), beside.file("refldb.txt")
-    if within:
-        folder = _ChallengeFolder(within[1], given)
-        surface = surface or folder.file(amlec.surface_key("A"))
-        known = next((table.grid for table in _training_tables(folder, within[2], 1)), None)
-    return _test_source(scenario, track[1], inputs, file, surface, known)
+    scenario = _Scenario(given, *(within.groups() if within else ()))
+    if track := re.search("ref(interp|extrap)", given.origin.rpartition("/")[2].lower()):
+        train = next(scenario.training_tables(), None) if within else None
+        return scenario.test_sources(track[1], address.rpartition("/")[0], given.local, train)
+    return [_source(read_table(given.local, is_truth=False), scenario.letter)]
 
 
-def _training_tables(
-    folder: _ChallengeFolder, scenario: str, limit: int | None = None
-) -> list[TableFile]:
-    # A web server may list nothing, so the usual names are tried too.
-    listed = folder.root.children(f"scenario{scenario}/train")
-    sizes = {int(found[1]) for name in listed if (found := re.fullmatch(r"train(\d+)\.h5", name))}
-    keys = [amlec.training_key(scenario, size) for size in sorted(sizes | _USUAL_TRAINING_SIZES)]
-    files = map(folder.file, list(filter(folder.root.exists, keys))[:limit])
-    return [read_table_file(file, is_truth=False) for file in files if file]
+@dataclass(frozen=True)
+class _Scenario:
+    given: InputFile
+    top: str = ""
+    """The challenge folder. It and the letter are empty for a file that lies outside one."""
+    letter: str = ""
 
+    def sources(self) -> Iterator[AmlecSource]:
+        tables = list(self.training_tables())
+        yield from (_source(table, self.letter) for table in tables)
+        folder = f"{self.top}/{amlec.reference_folder(self.letter)}"
+        for track in amlec.TRACKS:
+            truth = self.given.beside(f"{folder}/ref{track.title()}.h5")
+            yield from self.test_sources(track, folder, truth, next(iter(tables), None))
 
-def _training_source(table: TableFile, scenario: str | None) -> AmlecSource:
-    assert table.header is not None
-    named = re.search(r"train(\d+)\.h5$", table.file.origin)
-    part = f"train-{named[1] if named else table.records}"
-    return _source(scenario, part, table.grid, table.header, table, None, [table.file])
+    def training_tables(self) -> Iterator[TableFile]:
+        # A web server may list nothing, so the usual names are tried too.
+        root = Root.at(self.top, self.given.storage_options)
+        names = root.children(f"scenario{self.letter}/train")
+        sizes = {int(size[1]) for name in names if (size := re.fullmatch(r"train(\d+)\.h5", name))}
+        for count in sorted(sizes | _USUAL_TRAINING_SIZES):
+            if file := self.given.beside(f"{self.top}/{amlec.training_key(self.letter, count)}"):
+                yield read_table(file, is_truth=False)
 
-
-def _test_source(
-    scenario: str | None,
-    track: str,
-    inputs: LocalFile | None,
-    truth: LocalFile | None,
-    surface: LocalFile | None,
-    known: ScenarioGrid | None,
-) -> AmlecSource:
-    files = [file for file in (inputs, truth, surface) if file]
-    table = read_table_file(truth, is_truth=True, known=known) if truth else None
-    grid = table.grid if table else known
-    header = table.header if table else None
-    if grid is None or not grid.parameters or (header is None and inputs is None):
-        raise InputError(
-            f"{files[0].origin} alone gives no parameters by name. Import the whole challenge "
-            f"folder, with a training table and ref{track.title()}.csv in it."
-        )
-    if known and not _same_grid(grid, known):
-        raise InputError(
-            f"{files[0].origin} has another wavelength grid, or other parameters, than the "
-            "training table of its scenario. Is it for the other scenario?"
-        )
-    if inputs:
-        listed = _test_inputs(inputs, grid)
-        if table and (
-            len(listed) != table.records
-            or (header is not None and not np.allclose(listed, header, _ROUNDING_IN_CSV, 1e-4))
-        ):
+    def test_sources(
+        self, track: str, folder: str, truth: LocalFile | None, train: TableFile | None
+    ) -> list[AmlecSource]:
+        """A track's test set, if it has truth or if `folder` has its inputs."""
+        inputs = self.given.beside(f"{folder}/ref{track.title()}.csv")
+        surface = truth and self._surface(folder, truth)
+        if not (files := [file for file in (inputs, truth, surface) if file]):
+            return []
+        table = train and replace(train, file=files[0], header=None, ids=None, layout=None)
+        table = read_table(truth, is_truth=True, train=train) if truth else table
+        if table is None or not table.parameters or (table.header is None and inputs is None):
             raise InputError(
-                f"{inputs.origin} has other records than {table.file.origin}. Use the two files "
-                "of one release."
+                f"{files[0].origin} alone gives no parameters by name. Import the whole challenge "
+                f"folder, with a training table and ref{track.title()}.csv in it."
             )
-        header = listed if header is None else header
-    if truth and surface is None:
-        raise MissingError(
-            f"{truth.origin} can't be scored without the surface's reflectance. Add "
-            f"{amlec.surface_key('A')}."
-        )
-    assert header is not None
-    reflectance = _reflectance(surface, grid.wavelengths) if surface else None
-    return _source(scenario, track, grid, header, table, reflectance, files)
+        table = lut_data.with_inputs(table, inputs) if inputs else table
+        table = lut_data.with_reflectance(table, surface) if surface else table
+        return [_source(table, self.letter, track, files)]
 
-
-def _same_grid(grid: ScenarioGrid, other: ScenarioGrid) -> bool:
-    return (
-        grid.parameters == other.parameters
-        and grid.wavelengths.shape == other.wavelengths.shape
-        and np.allclose(grid.wavelengths, other.wavelengths, rtol=1e-6)
-    )
-
-
-def _test_inputs(file: LocalFile, grid: ScenarioGrid) -> NDArray[np.float64]:
-    """A row for each record. The file has a row for each parameter, or is the other way round."""
-    matrix, count = read_matrix(file), len(grid.parameters)
-    if count not in matrix.shape:
-        raise InputError(
-            f"{file.origin} has {len(matrix)} rows of {matrix.shape[1]} numbers. It must have a "
-            f"row for each of {', '.join(grid.parameters)}, and no header."
-        )
-    return matrix.T if len(matrix) == count else matrix
-
-
-def _reflectance(file: LocalFile, wavelengths: NDArray[np.float64]) -> NDArray[np.float64]:
-    from scipy.interpolate import CubicSpline
-
-    matrix = read_matrix(file)
-    if min(matrix.shape) < 2 or not np.isfinite(matrix[:, :2]).all():
-        raise InputError(f"{file.origin} needs nm and reflectance in its first two columns.")
-    nodes, first = np.unique(matrix[:, 0], return_index=True)
-    if wavelengths[0] < 0.9 * nodes[0] or wavelengths[-1] > 1.1 * nodes[-1]:
-        raise InputError(
-            f"{file.origin} spans {nodes[0]:g} to {nodes[-1]:g}, and the table {wavelengths[0]:g} "
-            f"to {wavelengths[-1]:g} nm. Give the reflectance over all of that, by nm."
-        )
-    values: NDArray[np.float64] = matrix[first, 1]
-    # A spline would change the last bit of values that are on the grid already.
-    return values if np.array_equal(nodes, wavelengths) else CubicSpline(nodes, values)(wavelengths)
-
-
-def _solar_zenith(grid: ScenarioGrid, scenario: str) -> dict[str, str]:
-    named = [name for name in grid.parameters if name.upper() in _SOLAR_ZENITH_NAMES]
-    fifth = grid.parameters[_SOLAR_ZENITH_OF_B:][:1] if scenario == "B" else ()
-    return {"solar_zenith": [*named, *fifth][0]} if named or fifth else {}
+    def _surface(self, folder: str, truth: LocalFile) -> LocalFile:
+        """The reflectance beside the truth, or else that of scenario A."""
+        usual = f"{amlec.reference_folder('A')}/{amlec.SURFACE}"
+        file = self.given.beside(f"{folder}/{amlec.SURFACE}")
+        if file or (self.top and (file := self.given.beside(f"{self.top}/{usual}"))):
+            return file
+        raise MissingError(f"{truth.origin} can't be scored without the reflectance. Add {usual}.")
 
 
 def _source(
-    scenario: str | None,
-    part: str,
-    grid: ScenarioGrid,
-    header: NDArray[np.float64],
-    table: TableFile | None,
-    reflectance: NDArray[np.float64] | None,
-    files: list[LocalFile],
+    table: TableFile, scenario: str | None, track: str = "", files: Sequence[LocalFile] = ()
 ) -> AmlecSource:
-    origin, by_grid = files[0].origin, lut_data.scenario_of(grid.wavelengths)
+    """A training table or, with a `track`, a test set that was read from these `files`."""
+    assert table.header is not None
+    origin, grid, records = table.file.origin, table.wavelengths, len(table.header)
+    by_grid = lut_data.scenario_of(grid)
     scenario = scenario or by_grid
     if scenario is None or (scenario, by_grid) == ("A", "B"):
         raise InputError(
-            f"{origin} spans {grid.wavelengths[0]:g} to {grid.wavelengths[-1]:g} nm. Scenario A "
-            "spans 400 to 2500 nm, and B 2000 to 2100 nm: is it for the other scenario?"
+            f"{origin} spans {grid[0]:g} to {grid[-1]:g} nm. Scenario A spans 400 to 2500 nm, and "
+            "B 2000 to 2100 nm: is it for the other scenario?"
         )
-    if not np.isfinite(header).all():
-        row, column = np.argwhere(~np.isfinite(header))[0]
-        raise InputError(f"{origin}: record {row + 1} has no {grid.parameters[column]}. Add it.")
-    name, is_test = amlec.dataset_name(scenario, part), part in amlec.TRACKS
-    ids = (table and table.ids) or [f"{name}-{row:06}" for row in range(len(header))]
+    size = re.search(r"train(\d+)\.h5$", origin)
+    part = track or f"train-{size[1] if size else records}"
+    name, constants = amlec.dataset_name(scenario, part), {"wavelength": grid}
     variables = {"record_id": variable_names.RECORD_ID, "wavelength": variable_names.WAVELENGTH}
-    variables |= {key: variable_names.parameter(key) for key in grid.parameters}
-    by_wavelength = {"wavelength": grid.wavelengths}
-    if not is_test:
-        variables |= variable_names.FUNCTIONS
-    elif reflectance is not None:
+    variables |= {key: variable_names.parameter(key) for key in table.parameters}
+    if table.reflectance is not None:
         variables |= {RADIANCE: variable_names.RADIANCE, "reflectance": variable_names.REFLECTANCE}
-        by_wavelength["reflectance"] = reflectance
+        constants["reflectance"] = table.reflectance
+    suns = [key for key in table.parameters if key.upper() in _SOLAR_ZENITH_NAMES]
+    suns += table.parameters[4:5] if scenario == "B" else []
+    attrs = {"scenario": scenario, "RTMname": table.model}
+    hashes = [file_hash(file.path) for file in files or [table.file]]
     description = Description(
         name=name,
-        role="test" if is_test else "train",
-        sizes={"record": len(header), "wavelength": len(grid.wavelengths)},
-        variables=variables,
-        recipe={"importer": "amlec", "sha256": [file_hash(file.path) for file in files]},
+        role="test" if track else "train",
+        sizes={"record": records, "wavelength": len(grid)},
+        variables=variables if track else variables | variable_names.FUNCTIONS,
+        recipe={"importer": "amlec", "sha256": hashes},
         title=f"Imported look-up table of scenario {scenario}: {part}",
-        credit=_CREDIT,
-        truth_access="gated" if reflectance is not None else "open",
-        attrs={"scenario": scenario, "RTMname": grid.model} | _solar_zenith(grid, scenario),
+        credit="In the layout of the AMLEC emulation challenge (Vicent et al., 2025).",
+        truth_access="gated" if RADIANCE in variables else "open",
+        attrs=attrs | {"solar_zenith": suns[0]} if suns else attrs,
     )
-    columns = dict(zip(grid.parameters, header.T, strict=True))
-    columns = {"record_id": np.array(ids, object), **columns}
-    return AmlecSource(description, by_wavelength, columns, table)
+    ids = np.array(table.ids or [f"{name}-{row:06}" for row in range(records)], object)
+    columns = dict(zip(table.parameters, table.header.T, strict=True))
+    return AmlecSource(description, constants, {"record_id": ids, **columns}, table)
+
+
+def amlec_contracts(
+    imported: Mapping[str, Description], context: Context
+) -> Iterator[BenchmarkContract]:
+    """The contracts of each scenario that is being imported, for the tracks that have truth.
+
+    They train on the table whose size is nearest to that of the challenge's own baseline.
+    """
+    names = sorted([*imported, *store_names(context.root)])
+    for scenario in sorted({table.attrs["scenario"] for table in imported.values()}):
+        pattern = amlec.dataset_name(scenario, r"train-(\d+)")
+        sizes = {name: int(found[1]) for name in names if (found := re.fullmatch(pattern, name))}
+        train = min(sizes, key=lambda name: abs(sizes[name] - _BASELINE_TRAINING_SIZE), default="")
+        for track, number in amlec.TRACKS.items():
+            name = amlec.dataset_name(scenario, track)
+            if name in imported or context.has(name):
+                test = imported.get(name) or context.dataset(name).description
+                if RADIANCE in test.variables:
+                    yield _contract(f"{scenario.lower()}{number}", train, test)
+
+
+def _contract(track: str, train: str, test: Description) -> BenchmarkContract:
+    """The shipped contract of a track, on imported tables."""
+    if not (sun := test.attrs.get("solar_zenith")):
+        raise InputError(f"{test.name} has no solar zenith angle to score with. Call it PARM2.")
+    shipped = find_contract(f"rtm-{track}")
+    inputs = {
+        name: Field(dims=variable.dims, units=variable.units)
+        for name, variable in test.variables.items()
+        if variable.kind == "input"
+    }
+    return shipped.replace(
+        name=f"amlec-{track}",
+        title=f"The AMLEC emulation challenge, track {track.upper()}",
+        inputs=(Carrier(kind="records", variables=inputs),),
+        metrics=tuple(
+            structs.replace(metric, settings=metric.settings | {"solar_zenith": sun})
+            for metric in shipped.metrics
+        ),
+        train=SplitDatasets(dataset=train) if train else None,
+        test=SplitDatasets(dataset=test.name),
+        baseline_scores={},
+    )

@@ -1,32 +1,31 @@
-"""The challenge's HDF5 files: `LUTdata`, whichever way round it was written, and its header."""
+"""The challenge's files, one at a time: tables, test inputs and the surface's reflectance."""
 
 import itertools
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
-import h5py
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrove.array_types import Floats
 from spectrove.atmosphere.amlec import LUT_DATA, RADIANCE
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.datasets.schema import MAX_ROWS, Columns
 from spectrove.errors import InputError
 from spectrove.io.files import LocalFile
-from spectrove.io.hdf5 import Hdf5Array, Hdf5File, open_hdf5
+from spectrove.io.tables import read_matrix
+from spectrove.scoring.predictions.datatypes import PlacedBlocks
 
-HEADERS = ("LUTheader", "LUTHeader")
+if TYPE_CHECKING:
+    from spectrove.io.hdf5 import Hdf5Array, Hdf5File
 
 _TAKEN = {*FUNCTIONS, RADIANCE, "reflectance", "record", "record_id", "wavelength"}
 _MAX_WAVELENGTHS = 1_000_000
-# Where records don't come first, each run of them takes a pass over the file. A power of two would
-# put a whole spectrum in one set of the CPU's cache.
-_RECORDS_A_PASS = 496
 
 
-def scenario_of(wavelengths: NDArray[np.float64]) -> str | None:
+def scenario_of(wavelengths: Floats) -> str | None:
     """Scenario A spans 400 to 2500 nm, and B 2000 to 2100 nm."""
     if wavelengths.min() > 1900 and wavelengths.max() < 2200:
         return "B"
@@ -39,7 +38,7 @@ def listed_names(value: object) -> list[str]:
     return [name for item in text.split(",") if (name := item.strip(" \0"))]
 
 
-def function_order(file: Hdf5File) -> list[str]:
+def function_order(file: "Hdf5File") -> list[str]:
     """The six functions in the order of the file's blocks."""
     ours = {name.lower(): name for name in FUNCTIONS}
     theirs = listed_names(file.attribute("outnames")) or list(FUNCTIONS)
@@ -51,7 +50,7 @@ def function_order(file: Hdf5File) -> list[str]:
     return [ours[name.lower()] for name in theirs]
 
 
-def wavelengths_of(file: Hdf5File) -> NDArray[np.float64]:
+def wavelengths_of(file: "Hdf5File") -> Floats:
     array = file.array("wvl")
     if sum(size > 1 for size in array.shape) != 1 or max(array.shape) > _MAX_WAVELENGTHS:
         raise InputError(f"{file.origin}: wvl has the shape {array.shape}. It must be one row.")
@@ -59,61 +58,48 @@ def wavelengths_of(file: Hdf5File) -> NDArray[np.float64]:
 
 
 @dataclass(frozen=True)
-class LutData:
-    """An array with one or more spectra for each record, and the meaning of its axes."""
+class Layout:
+    """How `LUTdata` holds one or more named spectra for each record."""
 
-    array: Hdf5Array
     names: Sequence[str]
     axes: tuple[int, ...]
     """The array's axes of record and of long vector, or of record, function and wavelength."""
+    records: int
 
-    @staticmethod
-    def fitting(
-        array: Hdf5Array, names: Sequence[str], wavelengths: int, records: int | None
-    ) -> list["LutData"]:
-        """Each way to read `array` as this many records, or as any number of them."""
-        rank = len(array.shape)
-        rest = {2: [len(names) * wavelengths], 3: [len(names), wavelengths]}.get(rank)
-        return [
-            LutData(array, names, axes)
-            for axes in (itertools.permutations(range(rank)) if rest else ())
-            if [array.shape[axis] for axis in axes[1:]] == rest
-            and records in (None, array.shape[axes[0]])
-        ]
+    @classmethod
+    def of(cls, file: "Hdf5File", names: Sequence[str], points: int, records: int | None) -> Self:
+        """The only layout with spectra of this many points, and with this many records if known."""
+        shape, count = file.array(LUT_DATA).shape, len(names)
+        rest = {2: [count * points], 3: [count, points]}.get(len(shape))
+        orders = itertools.permutations(range(len(shape))) if rest else ()
+        near = [axes for axes in orders if [shape[axis] for axis in axes[1:]] == rest]
+        fitting = [axes for axes in near if records in (None, shape[axes[0]])]
+        if len(fitting) == 1:
+            return cls(names, fitting[0], shape[fitting[0][0]])
+        per_record = math.prod(shape) // records if records and records in shape else 0
+        if fitting:
+            fault = "two of its axes have one length, and can't be told apart"
+        elif near:
+            fault = f"it has {shape[near[0][0]]} records, and the split has {records}"
+        elif per_record == points:
+            fault = "it has one spectrum for each record, and not the six functions"
+        elif per_record and per_record % count == 0:
+            fault = f"it is on another wavelength grid, of {per_record // count} points"
+        else:
+            fault = "it fits neither the records nor the wavelengths"
+        raise InputError(
+            f"{file.origin}: {LUT_DATA} has the wrong shape, {shape}: {fault}. Give "
+            f"({records or 'n'}, {count * points}) or ({records or 'n'}, {count}, {points})."
+        )
 
-    @staticmethod
-    def only(readings: Sequence["LutData"], origin: str) -> "LutData":
-        if len(readings) > 1:
-            raise InputError(
-                f"{origin}: the axes of {LUT_DATA}, of shape {readings[0].array.shape}, can't be "
-                "told apart, as two have one length. Write it in another shape."
-            )
-        return readings[0]
-
-    @property
-    def records(self) -> int:
-        return self.array.shape[self.axes[0]]
-
-    @property
-    def chunk_rows(self) -> int:
-        """Runs of this many records are read with no waste."""
-        if self.array.chunks:
-            return self.array.chunks[self.axes[0]]
-        return 1 if self.axes[0] == 0 else _RECORDS_A_PASS
-
-    def read(self, start: int, stop: int) -> dict[str, NDArray[Any]]:
-        stored = self.array.read(self.axes[0], start, stop).transpose(self.axes)
-        if stored.ndim == 3:
-            return {name: stored[:, at] for at, name in enumerate(self.names)}
-        return dict(zip(self.names, np.split(stored, len(self.names), axis=1), strict=True))
+    def read(self, array: "Hdf5Array", start: int, stop: int) -> Columns:
+        stored = array.read(self.axes[0], start, stop).transpose(self.axes)
+        spectra = stored.swapaxes(0, 1) if stored.ndim == 3 else np.hsplit(stored, len(self.names))
+        return dict(zip(self.names, spectra, strict=True))
 
 
 def write_lut_data(
-    file: h5py.File,
-    names: Sequence[str],
-    records: int,
-    wavelengths: NDArray[np.float64],
-    blocks: Iterable[tuple[slice, Mapping[str, NDArray[Any]]]],
+    file: Any, names: Sequence[str], records: int, wavelengths: Floats, blocks: PlacedBlocks
 ) -> None:
     """Write `wvl`, and `LUTdata` as one long vector for each record."""
     file["wvl"] = wavelengths[np.newaxis]
@@ -124,96 +110,116 @@ def write_lut_data(
 
 
 @dataclass(frozen=True)
-class ScenarioGrid:
-    """What a scenario's files have in common."""
-
-    wavelengths: NDArray[np.float64]
-    parameters: tuple[str, ...]
-    model: str
-
-
-@dataclass(frozen=True)
 class TableFile:
-    """All of a file but its spectra."""
+    """All of a table but its spectra."""
 
     file: LocalFile
-    grid: ScenarioGrid
-    records: int
-    header: NDArray[np.float64] | None
+    wavelengths: Floats
+    parameters: list[str]
+    model: str
+    header: Floats | None
     """A row for each record, and a column for each parameter."""
     ids: list[str] | None
-    names: Sequence[str]
-    """The six functions in the order of their blocks, or just the radiance."""
-    axes: tuple[int, ...]
-
-    def spectra(self, start: int, stop: int) -> Columns:
-        with open_hdf5(self.file) as file:
-            return LutData(file.array(LUT_DATA), self.names, self.axes).read(start, stop)
+    layout: Layout | None
+    """None for test inputs that come without their truth."""
+    reflectance: Floats | None = None
 
 
-def read_table_file(
-    local: LocalFile, *, is_truth: bool, known: ScenarioGrid | None = None
-) -> TableFile:
-    """A truth file may leave its grid to the training table's, which is `known`."""
+def read_table(local: LocalFile, *, is_truth: bool, train: TableFile | None = None) -> TableFile:
+    """A truth file may leave its wavelengths and its parameters' names to the training table."""
+    from spectrove.io.hdf5 import open_hdf5
+
     with open_hdf5(local) as file:
-        data = file.array(LUT_DATA)
-        wavelengths = known.wavelengths if known and not file.find("wvl") else wavelengths_of(file)
-        if not (np.diff(wavelengths) > 0).all() or not np.isfinite(wavelengths).all():
+        grid = train.wavelengths if train and not file.find("wvl") else wavelengths_of(file)
+        if not (np.diff(grid) > 0).all() or not np.isfinite(grid).all():
             raise InputError(f"{file.origin}: wvl does not ascend. Sort it, and {LUT_DATA} too.")
-        header, parameters = None, known.parameters if known else ()
-        if stored := file.find(*HEADERS):
+        header, parameters = None, train.parameters if train else []
+        if stored := file.find("LUTheader", "LUTHeader"):
             header, parameters = _header(file, file.array(stored), parameters)
         elif not is_truth:
             raise InputError(
                 f"{file.origin} has no LUTheader, so it is no training table. If it holds "
                 "predictions, use `spectrove score`."
             )
-        records = None if header is None else len(header)
-        names = [RADIANCE] if is_truth else function_order(file)
-        readings = LutData.fitting(data, names, len(wavelengths), records)
-        if not readings:
+        if train and not (
+            (parameters, len(grid)) == (train.parameters, len(train.wavelengths))
+            and np.allclose(grid, train.wavelengths, rtol=1e-6)
+        ):
             raise InputError(
-                f"{file.origin}: {LUT_DATA} has the wrong shape, {data.shape}. For its parameters "
-                f"and wavelengths it must be ({records or 'n'}, {len(names) * len(wavelengths)})."
+                f"{file.origin} has another wavelength grid, or other parameters, than the "
+                "training table of its scenario. Is it for the other scenario?"
             )
-        spectra = LutData.only(readings, file.origin)
-        model = str(file.attribute("RTMname") or (known.model if known else ""))
-        grid = ScenarioGrid(wavelengths, parameters, model)
-        ids = _ids(file, spectra.records)
-        return TableFile(local, grid, spectra.records, header, ids, names, spectra.axes)
+        names = [RADIANCE] if is_truth else function_order(file)
+        layout = Layout.of(file, names, len(grid), None if header is None else len(header))
+        model = str(file.attribute("RTMname") or (train.model if train else ""))
+        return TableFile(local, grid, parameters, model, header, _ids(file, layout.records), layout)
 
 
-def _header(
-    file: Hdf5File, array: Hdf5Array, known: tuple[str, ...]
-) -> tuple[NDArray[np.float64], tuple[str, ...]]:
-    names = tuple(listed_names(file.attribute("varnames", array.dataset))) or known
-    place = f"{file.origin}: {array.name[1:]}"
+def _header(file: "Hdf5File", array: "Hdf5Array", known: list[str]) -> tuple[Floats, list[str]]:
+    names = listed_names(file.attribute("varnames", array.dataset)) or known
+    place, shape = f"{file.origin}: {array.name[1:]}", array.shape
     if not names:
         raise InputError(f"{place} has no varnames. Add that attribute, such as 'O3STR,H2OSTR'.")
     for name in names:
         if names.count(name) > 1 or name in _TAKEN or not re.fullmatch(r"[^\W_]\w{0,99}", name):
             raise InputError(f"{place} has the parameter {name!r:.60}. Give it a name of its own.")
-    if (
-        len(array.shape) != 2
-        or len(names) not in array.shape
-        or not 0 < np.prod(array.shape) <= MAX_ROWS
-    ):
-        raise InputError(f"{place} has the shape {array.shape}, and {len(names)} varnames.")
-    if array.shape[0] == array.shape[1] > 1:
+    if len(shape) != 2 or len(names) not in shape or not 0 < np.prod(shape) <= MAX_ROWS:
+        raise InputError(f"{place} has the shape {shape}, and {len(names)} varnames.")
+    if shape[0] == shape[1] > 1:
         raise InputError(
             f"{place} is square, so its records can't be told apart from its parameters. Add or "
             "remove a record."
         )
     values = array.read().astype(np.float64)
-    return values if array.shape[1] == len(names) else values.T, names
+    return values if shape[1] == len(names) else values.T, names
 
 
-def _ids(file: Hdf5File, records: int) -> list[str] | None:
+def _ids(file: "Hdf5File", records: int) -> list[str] | None:
     """The ids that our own export adds."""
-    found = file.member("record_id") if file.find("record_id") else None
-    if not isinstance(found, h5py.Dataset) or found.shape != (records,) or found.dtype.kind != "S":
+    from spectrove.io.hdf5 import Hdf5Array
+
+    found: Any = file.find("record_id") and file.member("record_id")
+    if getattr(found, "shape", None) != (records,) or found.dtype.kind != "S":
         return None
     ids = [text.decode(errors="replace") for text in Hdf5Array(file, found).read().tolist()]
     if len(set(ids)) < records:
         raise InputError(f"{file.origin} has a record_id twice. Remove that array, or correct it.")
     return ids
+
+
+def with_inputs(table: TableFile, file: LocalFile) -> TableFile:
+    """A test set with the inputs in a CSV file, unless it has the same ones unrounded."""
+    matrix, parameters = read_matrix(file), table.parameters
+    if len(parameters) not in matrix.shape:
+        raise InputError(
+            f"{file.origin} has {len(matrix)} rows of {matrix.shape[1]} numbers. It must have a "
+            f"row for each of {', '.join(parameters)}, and no header."
+        )
+    listed = matrix.T if len(matrix) == len(parameters) else matrix
+    header = listed if table.header is None else table.header
+    is_as_long = table.layout is None or table.layout.records == len(listed)
+    if not is_as_long or not np.allclose(listed, header, rtol=1e-3, atol=1e-4, equal_nan=True):
+        raise InputError(
+            f"{file.origin} has other records than {table.file.origin}. Use the two files of one "
+            "release."
+        )
+    return replace(table, header=header)
+
+
+def with_reflectance(table: TableFile, file: LocalFile) -> TableFile:
+    """A test set with the surface's reflectance at its wavelengths, by a cubic spline."""
+    from scipy.interpolate import CubicSpline
+
+    matrix, grid = read_matrix(file), table.wavelengths
+    if min(matrix.shape) < 2 or not np.isfinite(matrix[:, :2]).all():
+        raise InputError(f"{file.origin} needs nm and reflectance in its first two columns.")
+    nodes, first = np.unique(matrix[:, 0], return_index=True)
+    if grid[0] < 0.9 * nodes[0] or grid[-1] > 1.1 * nodes[-1]:
+        raise InputError(
+            f"{file.origin} spans {nodes[0]:g} to {nodes[-1]:g}, and the table {grid[0]:g} "
+            f"to {grid[-1]:g} nm. Give the reflectance over all of that, by nm."
+        )
+    values = matrix[first, 1]
+    # A spline would change the last bit of values that are on the grid already.
+    on_grid = values if np.array_equal(nodes, grid) else CubicSpline(nodes, values)(grid)
+    return replace(table, reflectance=on_grid)

@@ -1,7 +1,6 @@
 """The challenge's ranking: the weights of its tracks, and the entries in one of its folders."""
 
 import re
-from collections.abc import Callable
 
 from spectrove.catalogs.index import kept_contracts
 from spectrove.datasets.context import Context
@@ -14,6 +13,8 @@ from spectrove.scoring.report import Report
 # Interpolation counts for more than extrapolation.
 _WEIGHTS = {"a1": 0.325, "a2": 0.175, "b1": 0.325, "b2": 0.175}
 _CONTRACT = re.compile(r"(?:rtm|amlec)-(?:.*-)?([ab][12])(?:-.*)?")
+_Entries = dict[tuple[str, str], tuple[str, str | None]]
+"""By model and track, each prediction file and its `metadata.json`, if it has one."""
 
 
 class AmlecRanking(RankingRules):
@@ -21,8 +22,8 @@ class AmlecRanking(RankingRules):
 
     track_pattern = "[ab][12]"
 
-    def weight(self, contract: str) -> float | None:
-        return _WEIGHTS[match[1]] if (match := _CONTRACT.fullmatch(contract)) else None
+    def weight(self, contract: str) -> float:
+        return _WEIGHTS[match[1]] if (match := _CONTRACT.fullmatch(contract)) else 0
 
     def check_track(self, contract: str, origin: str) -> None:
         """A file for the scenario's other track has no ids to give it away."""
@@ -34,41 +35,32 @@ class AmlecRanking(RankingRules):
                 f"{ours[1].upper()}. Name the other file or the other contract, or rename the file."
             )
 
-    def score_folder(
-        self, folder: Location, family: str | None, context: Context, note: Callable[[str], None]
-    ) -> list[Report] | None:
+    def score_folder(self, url: str, family: str | None, context: Context) -> list[Report | str]:
         """One entrant's bad file must not stop the table, so it counts as a missing entry."""
         from spectrove.benchmark import Benchmark  # Only a folder needs the challenge's imports.
         from spectrove.challenge.metadata import read_metadata
 
-        if not (entries := list_entries(folder, options := context.options_for(folder))):
-            return None
+        entries = list_entries(url, options := context.options_for(url))
         is_imported = any(name.startswith("amlec-") for name in kept_contracts(context.root))
-        family, reports = family or ("amlec" if is_imported else "rtm"), []
-        for (model, track), (url, metadata_url) in entries.items():
+        family = family or ("amlec" if is_imported else "rtm")
+        scored: list[Report | str] = []
+        for (model, track), (file, metadata) in entries.items():
             try:
-                if metadata_url:
-                    read_metadata(metadata_url, options)
-                reports.append(
-                    Benchmark(f"{family}-{track.lower()}", context).score(url, name=model)
-                )
+                if metadata:
+                    read_metadata(metadata, options)
+                scored += [Benchmark(f"{family}-{track.lower()}", context).score(file, name=model)]
             except InputError as error:
-                note(f"{model} counts as missing in {track}: {error}")
-        return reports
+                scored += [f"{model} counts as missing in {track}: {error}"]
+        return scored
 
 
-def list_entries(
-    url: Location, storage_options: StorageOptions = None
-) -> dict[tuple[str, str], tuple[str, str | None]]:
-    """By model and track, each prediction file and its `metadata.json`, if it has one.
-
-    `url` is a challenge folder, a scenario's, or its `predictions/`.
-    """
+def list_entries(url: Location, storage_options: StorageOptions = None) -> _Entries:
+    """The entries of a challenge folder, a scenario's, or its `predictions/`."""
     root, base = Root.at(url, storage_options), str(url).rstrip("/")
     top = root.children()
     folders = [f"{name}/predictions/" for name in top if re.fullmatch("scenario[AB]", name)]
     folders += ["predictions/"] if "predictions" in top else []
-    entries: dict[tuple[str, str], tuple[str, str | None]] = {}
+    entries: _Entries = {}
     for folder in folders or [""]:
         names = root.children(folder.rstrip("/"))
         for name in names:

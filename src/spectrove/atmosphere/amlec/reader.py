@@ -1,43 +1,70 @@
 """The challenge's files as a plug-in. h5py is imported only for a file that needs it."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from msgspec.structs import replace
-
-from spectrove.atmosphere import amlec
+from spectrove.atmosphere.amlec import LUT_DATA, lut_data
 from spectrove.atmosphere.variable_names import FUNCTIONS
-from spectrove.catalogs.index import store_names
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.lookup import find_contract
-from spectrove.contracts.terms import MEMBER, Carrier, Field, SplitDatasets
+from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
-from spectrove.datasets.schema import Description, Role, Source
+from spectrove.datasets.schema import RECORD, Description, Role, Source
 from spectrove.errors import InputError
-from spectrove.scoring.predictions import Expected, Predictions
-from spectrove.scoring.predictions.reader import InputFile, Reader
-from spectrove.scoring.predictions.writing import OutputFile
+from spectrove.scoring.predictions import datatypes
+from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
+from spectrove.scoring.predictions.reader import InputFile, OutputFile, Reader
 
-_BASELINE_TRAINING_SIZE = 2000
+_WAVELENGTH = "wavelength"
+_USUAL_POINTS = {"A": 4205, "B": 2381}
+# Where records don't come first, each run of them takes a pass over the file. A power of two would
+# put a whole spectrum in one set of the CPU's cache.
+_RECORDS_A_PASS = 496
 
 
 class AmlecReader(Reader):
-    """Tables and predictions as `LUTdata`, and folders of tables, test inputs and truth."""
+    """Predictions as `LUTdata` in the test set's order, and folders of tables, inputs and truth."""
 
-    imports = f"a folder of the AMLEC challenge or one of its tables (HDF5 with {amlec.LUT_DATA})"
+    format_name = "HDF5"
+    imports = f"a folder of the AMLEC challenge or one of its tables (HDF5 with {LUT_DATA})"
 
     def can_open(self, file: InputFile) -> bool:
-        return file.is_hdf5_with(amlec.LUT_DATA)
+        return file.is_hdf5_with(LUT_DATA)
 
     def open(self, file: InputFile, expected: Expected) -> Predictions:
-        from spectrove.atmosphere.amlec.predictions import read_predictions
-
         if not self.fixes_order(expected):
             raise InputError(
-                f"{file.origin} holds an emulator's {amlec.LUT_DATA}, and this contract asks for "
+                f"{file.origin} holds an emulator's {LUT_DATA}, and this contract asks for "
                 f"{expected}."
             )
-        return read_predictions(file.hdf5, expected)
+        hdf5, points, grid = file.hdf5, expected.sizes[_WAVELENGTH], {}
+        array = hdf5.array(LUT_DATA)
+        if hdf5.find("wvl"):
+            grid[_WAVELENGTH] = Coordinate((_WAVELENGTH,), lut_data.wavelengths_of(hdf5))
+        ours, theirs = _scenario(expected.coordinates, [points]), _scenario(grid, array.shape)
+        may_differ = grid or {points, 6 * points}.isdisjoint(array.shape)
+        if may_differ and ours and theirs and theirs != ours:
+            raise InputError(
+                f"{file.origin} is for scenario {theirs}, and this contract is of scenario {ours}. "
+                "Name the other file, or the other contract."
+            )
+        layout = lut_data.Layout.of(hdf5, lut_data.function_order(hdf5), points, expected.rows)
+
+        def read(part: Mapping[str, slice]) -> Block:
+            spectra = layout.read(array, part[RECORD].start, part[RECORD].stop)
+            return {name: datatypes.as_floats(values) for name, values in spectra.items()}
+
+        axis = layout.axes[0]
+        run = array.chunks[axis] if array.chunks else _RECORDS_A_PASS if axis else 1
+        rows = datatypes.rows_per_block(6 * points * array.dtype.itemsize, run)
+        is_mapped = array.offset is not None and axis == 0
+        return Predictions(
+            origin=file.origin,
+            variables=expected.variables,
+            sizes=expected.sizes,
+            read=read if is_mapped else datatypes.in_whole_runs(read, rows, expected.rows),
+            block_rows=rows,
+            coordinates=grid,
+            runtime=datatypes.declared_runtime(hdf5.attribute("runtime"), file.origin),
+        )
 
     def fixes_order(self, expected: Expected) -> bool:
         """Look-up tables follow the order in which their test inputs are published."""
@@ -47,9 +74,9 @@ class AmlecReader(Reader):
         return [".h5"] if self.fixes_order(expected) and MEMBER not in expected.sizes else []
 
     def write(self, file: OutputFile) -> None:
-        from spectrove.atmosphere.amlec.predictions import write_functions
-
-        write_functions(file)
+        wavelengths, rows = file.expected.coordinates[_WAVELENGTH].values, file.expected.rows
+        with file.open_hdf5() as hdf5:
+            lut_data.write_lut_data(hdf5, list(FUNCTIONS), rows, wavelengths, file.blocks)
 
     def datasets(self, file: InputFile, name: str | None, role: Role | None) -> Sequence[Source]:
         from spectrove.atmosphere.amlec.importing import amlec_sources
@@ -61,50 +88,13 @@ class AmlecReader(Reader):
     def contracts(
         self, imported: Mapping[str, Description], context: Context
     ) -> Sequence[BenchmarkContract]:
-        """Those of each scenario that is being imported, for the tracks that have truth."""
-        contracts = []
-        for scenario in sorted({table.attrs["scenario"] for table in imported.values()}):
-            train = _training_part(scenario, [*imported, *store_names(context.root)])
-            for track, number in amlec.TRACKS.items():
-                name = amlec.dataset_name(scenario, track)
-                if name in imported or context.has(name):
-                    test = imported.get(name) or context.dataset(name).description
-                    if amlec.RADIANCE in test.variables:
-                        contracts.append(_contract(f"{scenario.lower()}{number}", train, test))
-        return contracts
+        from spectrove.atmosphere.amlec.importing import amlec_contracts
+
+        return list(amlec_contracts(imported, context))
 
 
-def _contract(track: str, train: SplitDatasets | None, test: Description) -> BenchmarkContract:
-    """The shipped contract of a track, on imported tables."""
-    if not (sun := test.attrs.get("solar_zenith")):
-        raise InputError(
-            f"{test.name} has no solar zenith angle, which scores need. Call it PARM2."
-        )
-    shipped = find_contract(f"rtm-{track}")
-    inputs = {
-        name: Field(dims=variable.dims, units=variable.units)
-        for name, variable in test.variables.items()
-        if variable.kind == "input"
-    }
-    return shipped.replace(
-        name=f"amlec-{track}",
-        title=f"The AMLEC emulation challenge, track {track.upper()}",
-        inputs=(Carrier(kind="records", variables=inputs),),
-        metrics=tuple(
-            replace(metric, settings=metric.settings | {"solar_zenith": sun})
-            for metric in shipped.metrics
-        ),
-        train=train,
-        test=SplitDatasets(dataset=test.name),
-        baseline_scores={},
-    )
-
-
-def _training_part(scenario: str, names: Iterable[str]) -> SplitDatasets | None:
-    """The table whose size is nearest to that on which the challenge fitted its baseline."""
-    pattern = amlec.dataset_name(scenario, r"train-(\d+)")
-    sizes = [int(match[1]) for name in sorted(names) if (match := re.fullmatch(pattern, name))]
-    if not sizes:
-        return None
-    nearest = min(sizes, key=lambda size: abs(size - _BASELINE_TRAINING_SIZE))
-    return SplitDatasets(dataset=amlec.dataset_name(scenario, f"train-{nearest}"))
+def _scenario(coordinates: Mapping[str, Coordinate], shape: Sequence[int]) -> str | None:
+    """The scenario by the wavelengths or, with none, by the usual lengths of an array."""
+    if _WAVELENGTH in coordinates:
+        return lut_data.scenario_of(coordinates[_WAVELENGTH].values)
+    return next((name for name, n in _USUAL_POINTS.items() if {n, 6 * n} & set(shape)), None)

@@ -11,11 +11,10 @@ import msgspec
 
 from spectrove.gas.variable_names import DATA_SHEET, FILTER_SHAPES, concentration_name
 
-Scalar = float | int | str
-
 _SHAPE = "filters.shape"
 # Our names for what SPEKTRAN has no field for.
 _EXTRAS = ("series", "time", "stream")
+_steps = functools.cache(re.compile(r"\[?[^.\[\]]+").findall)  # "a[0].b" is "a", "[0" and "b".
 
 
 class _MetaPart(msgspec.Struct, omit_defaults=True):
@@ -32,7 +31,7 @@ class Labels(_MetaPart):
     ood_label: int | None = None
 
 
-class Conditions(_MetaPart):
+class GasState(_MetaPart):
     temperature_K: float | None = None
     pressure_atm: float | None = None
     path_length_m: float | None = None
@@ -55,26 +54,39 @@ class RecordMeta(_MetaPart):
     technique: str = ""
     provenance: Provenance = msgspec.field(default_factory=Provenance)
     labels: Labels = msgspec.field(default_factory=Labels)
-    conditions: Conditions = msgspec.field(default_factory=Conditions)
+    conditions: GasState = msgspec.field(default_factory=GasState)
     spectrove: dict[str, int | float] = {}
 
     @property
     def gases(self) -> list[GasAmount]:
         return self.labels.species + self.conditions.interferents
 
+    def dataset_attrs(self, interval: float | None) -> dict[str, Any]:
+        """What all records of a dataset have in common, with the seconds between its scans."""
+        attrs = {
+            "technique": self.technique,
+            "molecule": next((gas.molecule for gas in self.gases), None),
+            "path_length_m": self.conditions.path_length_m,
+            "scan_interval_s": interval,
+        }
+        return {name: value for name, value in attrs.items() if value is not None}
+
     def parameters(self) -> dict[str, float]:
         """The sampled instrument parameters, by dotted name."""
         return dict(_flattened(self.provenance.noise_config.sampled, ""))
 
-    def scalars(self, parameters: Mapping[str, float]) -> dict[str, Scalar]:
+    def scalars(self, parameters: Mapping[str, float]) -> dict[str, Any]:
         """The values of our variables that it gives."""
-        found: dict[str, Scalar | None] = {
+        found: dict[str, Any] = {
             "temperature_K": self.conditions.temperature_K,
             "pressure_atm": self.conditions.pressure_atm,
             "ood_label": self.labels.ood_label,
             "instrument": self.provenance.instrument_config_id,
-            "stream": self._stream(),
         }
+        seed, spawn_key = self.provenance.random_seed, self.provenance.noise_config.spawn_key
+        if seed is not None and spawn_key:
+            digest = hashlib.sha256(repr((seed, spawn_key)).encode()).digest()
+            found["stream"] = int.from_bytes(digest[:7])
         if self.labels.species:
             found["concentration_ppm"] = self.labels.species[0].concentration_ppm
         if len(self.gases) > 1:
@@ -84,12 +96,6 @@ class RecordMeta(_MetaPart):
             found["filter_shape"] = FILTER_SHAPES[int(parameters.get(_SHAPE, 0))]
         found |= {name: self.spectrove[name] for name in _EXTRAS if name in self.spectrove}
         return {name: value for name, value in found.items() if value is not None}
-
-    def _stream(self) -> int | None:
-        seed, key = self.provenance.random_seed, self.provenance.noise_config.spawn_key
-        if seed is None or not key:
-            return None
-        return int.from_bytes(hashlib.sha256(repr((seed, key)).encode()).digest()[:7])
 
 
 def meta_of(
@@ -115,7 +121,7 @@ def meta_of(
             [GasAmount(molecule, scalars[name]) for name in own if name in scalars][:1],
             scalars.get("ood_label"),
         ),
-        conditions=Conditions(
+        conditions=GasState(
             scalars.get("temperature_K"),
             scalars.get("pressure_atm"),
             attrs.get("path_length_m"),
@@ -156,15 +162,9 @@ def _nested(parameters: Mapping[str, float | str]) -> dict[str, Any]:
     return {key: _with_lists(branch) for key, branch in tree.items()}
 
 
-@functools.cache
-def _steps(name: str) -> list[int | str]:
-    steps = re.findall(r"\[?[^.\[\]]+", name)
-    return [int(step[1:]) if step[0] == "[" else step for step in steps]
-
-
 def _with_lists(tree: object) -> object:
     if not isinstance(tree, dict):
         return tree
-    if all(isinstance(key, int) for key in tree):
-        return [_with_lists(tree[key]) for key in sorted(tree)]
+    if all(key[0] == "[" for key in tree):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=lambda key: int(key[1:]))]
     return {key: _with_lists(branch) for key, branch in tree.items()}

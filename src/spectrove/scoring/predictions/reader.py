@@ -4,26 +4,27 @@ import functools
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from spectrove import plugins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import RECORD, Description, Role, Source
-from spectrove.errors import InputError, wrong_type
+from spectrove.errors import InputError, as_address
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable, suffix
-from spectrove.scoring.predictions import Expected, Predictions, tabular
+from spectrove.io.roots import file_at, open_file
+from spectrove.scoring.predictions import tabular
+from spectrove.scoring.predictions.datatypes import Expected, PlacedBlocks, Predictions
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
     from spectrove.io.hdf5 import Hdf5File
-    from spectrove.scoring.predictions.writing import OutputFile
 
 InMemory: TypeAlias = "pd.DataFrame | pd.Series | xr.DataArray | xr.Dataset"
 PredictionsLike: TypeAlias = "Location | InMemory"
@@ -61,9 +62,40 @@ class InputFile:
 
         return self.stack.enter_context(open_hdf5(self.local))
 
+    def beside(self, url: str) -> LocalFile | None:
+        """Another file on the same service, if it exists. It is readable as long as this one."""
+        folder, key = file_at(url, self.storage_options)
+        other = InputFile(url, self.storage_options, self.stack)
+        return other.local if folder.exists(key) else None
+
     def is_hdf5_with(self, *names: str) -> bool:
         """Whether it is HDF5, and has one of these arrays or groups at its top."""
         return self.kind == "hdf5" and self.hdf5.find(*names) is not None
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    """Predictions for a `Reader` to write, and their address."""
+
+    url: Location
+    suffix: str
+    storage_options: StorageOptions
+    expected: Expected
+    blocks: PlacedBlocks
+    runtime: float | None
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """A stream whose bytes appear at the address once all of them are written."""
+        return open_file(self.url, "wb", self.storage_options)
+
+    @contextmanager
+    def open_hdf5(self) -> Iterator[Any]:
+        """The same as an `h5py.File`, which has the runtime as an attribute."""
+        import h5py
+
+        with self.open() as stream, h5py.File(stream, "w") as hdf5:
+            hdf5.attrs.update({} if self.runtime is None else {"runtime": self.runtime})
+            yield hdf5
 
 
 class Reader:
@@ -83,15 +115,15 @@ class Reader:
     2.0
     """
 
+    format_name = ""
+    """What the message about a damaged file calls the format."""
+    is_general = False
+    """Whether all other readers are asked first, as their formats may be special cases of it."""
     imports = ""
     """What `datasets` takes, for the message about a file that no reader imports."""
 
     def can_open(self, file: InputFile) -> bool:
         """Whether the file is in this format. It is asked of many files, so keep it quick."""
-        return False
-
-    def only_guesses(self, file: InputFile) -> bool:
-        """Whether a reader of a more specific format should be asked first."""
         return False
 
     def open(self, file: InputFile, expected: Expected) -> "Predictions | InMemory":
@@ -102,10 +134,8 @@ class Reader:
         raise NotImplementedError
 
     def at(self, url: Location) -> "os.PathLike[str]":
-        """A file's address that stands for predictions anywhere, and is read with this reader."""
-        if not isinstance(url, str | os.PathLike):
-            raise wrong_type("url", url, "a path or a URL")
-        return _AddressWithReader(url, self)
+        """An address to give wherever predictions or an import's source go, for this reader."""
+        return _AddressWithReader(as_address("url", url), self)
 
     def fixes_order(self, expected: Expected) -> bool:
         """Whether such predictions customarily have no ids, and follow the dataset's order."""
@@ -115,7 +145,7 @@ class Reader:
         """The extensions, such as `.csv`, under which `write` can hold such predictions."""
         return ()
 
-    def write(self, file: "OutputFile") -> None:
+    def write(self, file: OutputFile) -> None:
         """Write `file.blocks` to the stream that `with file.open()` gives."""
         raise NotImplementedError
 
@@ -135,56 +165,50 @@ class Reader:
 
 @dataclass(frozen=True)
 class _AddressWithReader:
-    url: Location
+    url: str
     reader: Reader
 
     def __fspath__(self) -> str:
-        return os.fspath(self.url)
+        return self.url
 
 
-def readers(chosen: Reader | None = None) -> list[Reader]:
-    """Just the chosen reader, or else all that are installed, with the built-in ones first."""
-    if not isinstance(chosen, Reader | None):
-        raise wrong_type("reader", chosen, "an instance of a subclass of spectrove.Reader")
-    return [chosen] if chosen else [plugins.load("readers", n)() for n in plugins.names("readers")]
+def readers(url: object = None) -> list[Reader]:
+    """The reader that `url` came with, or else all that are installed, the built-in ones first."""
+    if isinstance(url, _AddressWithReader):
+        return [url.reader]
+    return [plugins.load("readers", name)() for name in plugins.names("readers")]
 
 
 @contextmanager
 def open_predictions(
-    source: PredictionsLike,
-    expected: Expected,
-    storage_options: StorageOptions = None,
-    *,
-    reader: Reader | None = None,
+    source: PredictionsLike, expected: Expected, storage_options: StorageOptions = None
 ) -> Iterator[Predictions]:
     """Predictions from a pandas or xarray object, or from a file, which is never trusted."""
     if not isinstance(source, str | os.PathLike):
-        yield _from_object(source, expected, f"The {type(source).__name__}")
+        yield _from_object(source, expected, f"The {type(source).__name__}", is_file=False)
         return
-    if isinstance(source, _AddressWithReader):
-        reader, source = source.reader, source.url
     with ExitStack() as stack:
-        file = InputFile(source, storage_options, stack, expected.max_bytes)
-        in_turn = sorted(readers(reader), key=lambda candidate: candidate.only_guesses(file))
-        found = next((candidate for candidate in in_turn if candidate.can_open(file)), None)
-        if found is None:
-            raise InputError(
-                f"{type(reader).__name__} can't open {file.origin}. Name another file."
-            )
-        with ExitStack() as guard:
-            if not type(found).__module__.startswith("spectrove."):  # Ours word their own errors.
-                guard.enter_context(readable(file.origin, f"the format of {type(found).__name__}"))
-            opened = found.open(file, expected)
-        yield _from_object(opened, expected, file.origin)
+        file = InputFile(os.fspath(source), storage_options, stack, expected.max_bytes)
+        in_turn = sorted(readers(source), key=lambda reader: reader.is_general)
+        reader = next((reader for reader in in_turn if reader.can_open(file)), None)
+        if reader is None:
+            raise InputError(f"{type(in_turn[0]).__name__} can't open {file.origin}. Name another.")
+        with readable(file.origin, reader.format_name or f"the format of {type(reader).__name__}"):
+            opened = _from_object(reader.open(file, expected), expected, file.origin, is_file=True)
+        yield opened
 
 
-def _from_object(source: object, expected: Expected, origin: str) -> Predictions:
+def _from_object(source: Any, expected: Expected, origin: str, *, is_file: bool) -> Predictions:
     if isinstance(source, Predictions):
         return source
     pandas, xarray = sys.modules.get("pandas"), sys.modules.get("xarray")
     if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
+        if isinstance(source, pandas.Series):
+            if len(expected.variables) > 1:
+                raise InputError(f"A Series can't hold {expected}. Give a DataFrame.")
+            source = source.to_frame(*expected.variables)
         if expected.dim == RECORD or expected.is_flat:
-            return tabular.from_pandas(source, expected, origin)
+            return tabular.from_frame(source, expected, origin)
         source = tabular.as_grid(source, expected, origin)
     elif not (xarray and isinstance(source, xarray.DataArray | xarray.Dataset)):
         raise InputError(
@@ -193,4 +217,5 @@ def _from_object(source: object, expected: Expected, origin: str) -> Predictions
         )
     from spectrove.scoring.predictions.labelled import from_xarray
 
-    return from_xarray(source, expected, origin)
+    needs_ids = not any(reader.fixes_order(expected) for reader in readers())
+    return from_xarray(source, expected, origin, is_file=is_file, needs_ids=needs_ids)

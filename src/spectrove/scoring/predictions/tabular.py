@@ -9,7 +9,7 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,8 +21,9 @@ from spectrove.errors import InputError, first_few
 from spectrove.geo.coordinate_names import NAMES
 from spectrove.io.files import LocalFile
 from spectrove.io.spool import Spool, spool_blocks
-from spectrove.io.tables import Column, Required, Table, file_table, frame_table
-from spectrove.scoring.predictions import Block, Coordinate, Expected, Predictions, rows_per_block
+from spectrove.io.tables import Required, Table, file_table, frame_table
+from spectrove.scoring.predictions import datatypes
+from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +50,7 @@ def from_table_file(file: LocalFile, expected: Expected) -> Predictions:
     # Parquet can be read only in order, so its lists are copied to a file that can seek.
     parquet = ParquetColumns(file, expected.max_bytes, expected.max_rows)
     shapes = {name: expected.shape(name)[1:] for name in expected.variables}
-    step = rows_per_block(expected.row_bytes)
+    step = datatypes.rows_per_block(expected.row_bytes)
     blocks = (
         {name: batch.reshape(-1, *shape)}
         for name, shape in shapes.items()
@@ -58,8 +59,7 @@ def from_table_file(file: LocalFile, expected: Expected) -> Predictions:
     return _predictions(table, expected, spool_blocks(blocks))
 
 
-def from_pandas(source: "pd.DataFrame | pd.Series", expected: Expected, origin: str) -> Predictions:
-    frame = _as_frame(source, expected)
+def from_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> Predictions:
     has_ids = frame_table(frame).find(RECORD_ID, "id")
     if not has_ids and frame.index.inferred_type in ("string", "bytes", "categorical"):
         frame = frame.rename_axis(RECORD_ID)
@@ -71,43 +71,27 @@ def from_pandas(source: "pd.DataFrame | pd.Series", expected: Expected, origin: 
     return _predictions(table, expected, columns)
 
 
-def as_grid(source: "pd.DataFrame | pd.Series", expected: Expected, origin: str) -> "xr.Dataset":
+def as_grid(frame: "pd.DataFrame", expected: Expected, origin: str) -> "xr.Dataset":
     """A field, from a row for each place and time."""
-    frame, dims = _as_frame(source, expected), next(iter(expected.variables.values())).dims
-    flat = frame.reset_index([name for name in frame.index.names if name not in (None, *frame)])
-    theirs = {
-        ours: next((name for name in (ours, *NAMES.get(ours, ())) if name in flat), None)
-        for ours in [*dims, MEMBER]
-    }
-    keys = [ours for ours, name in theirs.items() if name]
-    table = frame_table(flat, origin)
-    own = [*filter(None, theirs.values()), *expected.variables]
-    flat = flat.iloc[:, list(map(table.index, own))].set_axis([*keys, *expected.variables], axis=1)
+    dims, table = next(iter(expected.variables.values())).dims, frame_table(frame, origin)
+    theirs = {dim: name for dim in [*dims, MEMBER] if (name := table.find(*NAMES.get(dim, [dim])))}
+    keys, names = list(theirs), theirs | {name: name for name in expected.variables}
+    flat = type(frame)({ours: table.column(table.index(name)) for ours, name in names.items()})
     if not set(dims) <= set(keys) or flat.duplicated(keys).any():
         raise InputError(f"{origin} needs the columns {', '.join(dims)}, with each place once.")
     expected.check_values(math.prod(flat[key].nunique() for key in keys), origin)
     return flat.set_index(keys).to_xarray()
 
 
-def _as_frame(source: "pd.DataFrame | pd.Series", expected: Expected) -> "pd.DataFrame":
-    import pandas as pd
-
-    if isinstance(source, pd.Series) and len(expected.variables) > 1:
-        raise InputError(f"A Series can't hold {expected}. Give a DataFrame.")
-    return source.to_frame(*expected.variables) if isinstance(source, pd.Series) else source
-
-
 def _spectra(frame: "pd.DataFrame", table: Table, name: str, expected: Expected) -> NDArray[Any]:
     """From a column that holds an array in each cell, or from a column for each point."""
+    if table.find(name) or len(expected.variables) > 1:
+        cells: Any = list(table.column(table.index(name)))
+    else:
+        cells = frame.select_dtypes("number").drop(columns=MEMBER, errors="ignore")
+        _check_column_order(list(map(str, cells.columns)), table.origin)
     try:
-        if table.find(name) or len(expected.variables) > 1:
-            values = np.array(list(table.column(table.index(name))), dtype=np.float64)
-        else:
-            columns = frame.select_dtypes("number").drop(columns=MEMBER, errors="ignore")
-            values = columns.to_numpy(np.float64)
-            _check_column_order(list(map(str, columns.columns)), table.origin)
-    except InputError:
-        raise
+        values = np.asarray(cells, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{table.origin} doesn't hold {expected}: {error}") from error
     if values.shape[1:] != expected.shape(name)[1:]:
@@ -129,13 +113,6 @@ def _check_column_order(names: list[str], origin: str) -> None:
         )
 
 
-def _ids(table: Table) -> Sequence[str]:
-    name = table.find(*_ID_NAMES)
-    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.lazy_text(name)))):
-        name = RECORD_ID  # Row numbers are no ids, so ask for the column that is missing.
-    return table.lazy_text(name)
-
-
 def _predictions(table: Table, expected: Expected, columns: Mapping[str, Any]) -> Predictions:
     """`columns` has an array or a spool for each variable, with the table's rows."""
 
@@ -147,9 +124,17 @@ def _predictions(table: Table, expected: Expected, columns: Mapping[str, Any]) -
         }
 
     if expected.dim != RECORD:
-        places = _point_coordinates(table, expected.dim)
+        parse: dict[str, Any] = {"time": table.times, "platform_id": table.text}
+        places = {
+            name: Coordinate((expected.dim,), np.asarray(parse.get(name, table.numbers)(column)))
+            for name in ("lat", "lon", "time", "platform_id")
+            if (column := table.find(*NAMES[name]))
+        }
         return Predictions.of_rows(table.origin, expected, len(table), take, coordinates=places)
-    ids = _ids(table)
+    name = table.find(*_ID_NAMES)
+    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.lazy_text(name)))):
+        name = RECORD_ID  # Row numbers are no ids, so ask for the column that is missing.
+    ids: Sequence[str] = table.lazy_text(name)
     if (member_rows := _member_rows(table, ids)) is None:
         return Predictions.of_rows(table.origin, expected, len(table), take, ids=ids)
 
@@ -170,7 +155,8 @@ def _member_rows(table: Table, ids: Sequence[str]) -> NDArray[np.intp] | None:
         return None
     labels = table.text(MEMBER)
     members = sorted(set(labels), key=lambda label: (len(label), label))  # 2 comes before 10.
-    record, member = _positions(ids, records), _positions(labels, members)
+    record = np.fromiter(map(dict(zip(records, itertools.count())).get, ids), np.intp)
+    member = np.fromiter(map(dict(zip(members, itertools.count())).get, labels), np.intp)
     cells, rows = np.unique(record * len(members) + member, return_index=True)
     counts = np.array([np.bincount(record), np.bincount(cells // len(members))])
     if (wrong := (counts != len(members)).any(axis=0)).any():
@@ -181,45 +167,20 @@ def _member_rows(table: Table, ids: Sequence[str]) -> NDArray[np.intp] | None:
     return rows.reshape(len(records), len(members))
 
 
-def _positions(texts: Iterable[str], distinct: Sequence[str]) -> NDArray[np.intp]:
-    position = {text: number for number, text in enumerate(distinct)}
-    return np.fromiter(map(position.get, texts), np.intp)
-
-
-def _point_coordinates(table: Table, dim: str) -> dict[str, Coordinate]:
-    readers: dict[str, Callable[[str], Column]] = {
-        "lat": table.numbers,
-        "lon": table.numbers,
-        "time": table.times,
-        "platform_id": table.text,
-    }
-    return {
-        name: Coordinate((dim,), np.asarray(read(column)))
-        for name, read in readers.items()
-        if (column := table.find(*NAMES[name]))
-    }
-
-
-def write_table(
-    stream: IO[bytes], extension: str, expected: Expected, blocks: Iterable[tuple[slice, Block]]
-) -> None:
-    """Write CSV, gzipped CSV or Parquet."""
-    parts = (_columns(expected, rows, block) for rows, block in blocks)
-    if extension == ".parquet":
-        _write_parquet(stream, parts)
-        return
+def write_csv(stream: IO[bytes], tables: Iterator[Block], *, gzipped: bool) -> None:
+    """NaN becomes an empty cell."""
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    for columns in parts:
+    for columns in tables:
         if not text.tell():
             writer.writerow(columns)
-        for name in expected.variables:
-            columns[name] = np.where(np.isnan(columns[name]), "", columns[name].astype(object))
-        writer.writerows(zip(*columns.values(), strict=True))
+        cells = (np.where(held != held, "", held.astype(object)) for held in columns.values())
+        writer.writerows(zip(*cells, strict=True))
     content = text.getvalue().encode()
-    stream.write(gzip.compress(content, mtime=0) if extension == ".csv.gz" else content)
+    stream.write(gzip.compress(content, mtime=0) if gzipped else content)
 
 
-def _columns(expected: Expected, rows: slice, block: Block) -> dict[str, NDArray[Any]]:
+def as_columns(expected: Expected, rows: slice, block: Block) -> Block:
+    """The columns of a table that holds some rows of predictions."""
     ids = expected.coordinates[RECORD_ID].values[rows]
     if not (members := expected.sizes.get(MEMBER)):
         return {RECORD_ID: ids} | {name: block[name] for name in expected.variables}
@@ -229,7 +190,7 @@ def _columns(expected: Expected, rows: slice, block: Block) -> dict[str, NDArray
     return columns
 
 
-def _write_parquet(stream: IO[bytes], parts: Iterator[Block]) -> None:
+def write_parquet(stream: IO[bytes], parts: Iterator[Block]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

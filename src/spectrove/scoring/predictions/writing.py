@@ -1,50 +1,25 @@
 """Writing predictions a block at a time, in the format that the address's extension names."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import IO
 
 import numpy as np
 
 from spectrove.errors import InputError
-from spectrove.io.addresses import Location, StorageOptions, public_url
+from spectrove.io.addresses import Location, StorageOptions
 from spectrove.io.files import check_free, is_taken, suffix
-from spectrove.io.roots import open_file
 from spectrove.progress import progress
-from spectrove.scoring.predictions import Block, Expected, rows_per_block
-from spectrove.scoring.predictions.reader import readers
-
-
-@dataclass(frozen=True)
-class OutputFile:
-    """Predictions for a `Reader` to write, and their address."""
-
-    url: Location
-    suffix: str
-    storage_options: StorageOptions
-    expected: Expected
-    blocks: Iterable[tuple[slice, Block]]
-    """Successive rows of the dataset, each with their values."""
-    runtime: float | None
-
-    def open(self) -> AbstractContextManager[IO[bytes]]:
-        """A stream whose bytes appear at the address once all of them are written."""
-        return open_file(self.url, "wb", self.storage_options)
+from spectrove.scoring.predictions.datatypes import Block, Expected, rows_per_block
+from spectrove.scoring.predictions.reader import OutputFile, readers
 
 
 def write_template(url: Location, expected: Expected) -> None:
     """A file with every id and coordinate, and NaN where a model's values go."""
     if is_taken(url):
-        raise InputError(f"{public_url(url)} exists, and may be filled in. Choose another name.")
+        raise InputError(f"{url} exists, and may be filled in. Choose another name.")
     step = rows_per_block(expected.row_bytes)
-    blocks = (
-        {
-            name: np.full((min(step, expected.rows - start), *expected.shape(name)[1:]), np.nan)
-            for name in expected.variables
-        }
-        for start in range(0, expected.rows, step)
-    )
+    empty = {name: np.broadcast_to(np.nan, expected.shape(name)) for name in expected.variables}
+    starts = range(0, expected.rows, step)
+    blocks = ({name: empty[name][start : start + step] for name in empty} for start in starts)
     write_predictions(url, expected, blocks)
 
 
@@ -62,11 +37,9 @@ def write_predictions(
     reader = next((found for found in readers() if extension in found.extensions(expected)), None)
     if reader is None:
         known = ", ".join(extensions(expected))
-        raise InputError(
-            f"{public_url(url)} can't hold {expected}. End the name in one of {known}."
-        )
+        raise InputError(f"{url} can't hold {expected}. End the name in one of {known}.")
     check_free(url, storage_options, replace=replace)
-    placed = _with_rows(blocks, expected)
+    placed = with_rows(blocks, expected.rows)
     reader.write(OutputFile(url, extension, storage_options, expected, placed, runtime))
 
 
@@ -75,13 +48,14 @@ def extensions(expected: Expected) -> list[str]:
     return [extension for reader in readers() for extension in reader.extensions(expected)]
 
 
-def _with_rows(blocks: Iterable[Block], expected: Expected) -> Iterator[tuple[slice, Block]]:
+def with_rows(blocks: Iterable[Block], rows: int) -> Iterator[tuple[slice, Block]]:
+    """Each of some successive blocks with its place among all `rows`, under a progress bar."""
     start = 0
-    with progress("write", expected.rows, expected.dim) as advance:
+    with progress("write", rows, "row") as advance:
         for block in blocks:
-            count = len(block[next(iter(expected.variables))])
+            count = len(next(iter(block.values())))
             yield slice(start, start + count), block
             start += count
             advance(count)
-    if start != expected.rows:
-        raise InputError(f"There are predictions for {start} rows, and not for {expected}.")
+    if start != rows:
+        raise InputError(f"There are predictions for {start} rows, and not for {rows}.")
