@@ -12,9 +12,9 @@ from samples import Ramps
 import spectrove
 from spectrove.building.builder import build_source
 from spectrove.building.job import BuildPlan
-from spectrove.building.on_demand import computed_arrays
 from spectrove.catalogs.index import listed
 from spectrove.catalogs.verification import verify
+from spectrove.datasets.array import computed_arrays
 from spectrove.datasets.lazy import lazy_dataset
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
 from spectrove.io.local import LocalRoot

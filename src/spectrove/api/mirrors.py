@@ -1,4 +1,4 @@
-"""`spectrove.mirror`."""
+"""`spectrove.mirror`: choosing the datasets, contracts and registry entries that are copied."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from spectrove.audit.exposure import exposing_datasets, refuse_exposure, why_unpublishable
 from spectrove.catalogs import mirroring
-from spectrove.catalogs.index import CATALOG, kept_contracts, listed, store_names
+from spectrove.catalogs.index import CATALOG, complete_stores, kept_contracts, listed, store_names
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import (
     CHALLENGE,
@@ -21,7 +21,6 @@ from spectrove.datasets.manifest import TRUTH
 from spectrove.datasets.schema import is_name
 from spectrove.errors import (
     InputError,
-    IntegrityError,
     MissingError,
     as_names,
     check_types,
@@ -77,7 +76,7 @@ def mirror(
     origin, target = context.root, Context.at(destination, destination_options).root
     target.check_writable()
     names = as_names("names", names)
-    held = _dataset_names(context)
+    held = _dataset_names(origin)
     kept = {
         name: found for name in kept_contracts(origin) if (found := kept_contract(name, origin))
     }
@@ -132,16 +131,13 @@ def mirror(
     return done
 
 
-def _dataset_names(context: Context) -> list[str]:
-    """All that the catalog lists, and any complete store that it has yet to."""
-    root = context.root
+def _dataset_names(root: Root) -> list[str]:
+    """The datasets in the catalog, and any complete store that it does not list yet."""
     names = {entry.dataset for entry in listed(root, required=False).values()}
-    for name in set(store_names(root)) - names:
-        with suppress(MissingError, IntegrityError, InputError):  # Unfinished, or someone else's.
-            names.add(context.dataset(name).name)
-    if names:
-        return sorted(names)
-    raise MissingError(f"{root} has no {CATALOG} and no datasets. Check the address.")
+    names |= {found.name for found in complete_stores(root, [*set(store_names(root)) - names])}
+    if not names:
+        raise MissingError(f"{root} has no {CATALOG} and no datasets. Check the address.")
+    return sorted(names)
 
 
 def _existing_or_empty(root: Root) -> Root:

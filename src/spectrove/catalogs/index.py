@@ -108,7 +108,7 @@ def list_contents(root: Root, changed: Iterable[str] = ()) -> None:
 
 
 def _commit_catalog_and_card(root: "HubRoot") -> None:
-    """They go on top of the very commit that they describe."""
+    """Commit the catalog and the card, on top of the very commit that they describe."""
     while True:
         parent = root.head()
         manifests = complete_stores(root)  # The card says more of each than the catalog does.

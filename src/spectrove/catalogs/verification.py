@@ -44,8 +44,7 @@ def _check(
 ) -> DatasetCheck:
     faults, stores = [], []
     try:
-        dataset = StoredDataset(root, name)
-        stores.append(dataset.public)
+        stores.append((dataset := StoredDataset(root, name)).public)
         if dataset.public.manifest.truth_digest:
             stores.append(dataset.truth)
     except GatedError:
@@ -54,9 +53,9 @@ def _check(
         faults.append(str(error))
     if stores and name not in catalog:
         faults.append(f"The catalog lacks {name}. Run its build again to mend that.")
-    if unfinished:  # The catalog is written after a replacement, so it may list either version.
-        catalog = {}
-    faults += [fault for store in stores for fault in _faults(store, catalog)]
+    for store in stores:
+        # The catalog is written after a replacement, so until then it may list either version.
+        faults += _faults(store, {} if unfinished else catalog)
     digest = stores[0].manifest.digest if stores else None
     return DatasetCheck(name, not faults, digest, faults, len(stores) == 2, unfinished)
 

@@ -1,5 +1,6 @@
-"""Reading one stored variable. Every row is checked against the hash tree before it is returned."""
+"""Reading one variable by row: from a store, checked against its hashes, or from its source."""
 
+import functools
 import importlib
 import logging
 import os
@@ -12,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectrove.datasets.manifest import StoredArray
+from spectrove.datasets.manifest import MAX_SHARD_ROWS, ShardLayout, StoredArray, power_of_two_below
 from spectrove.datasets.metadata import damaged
-from spectrove.datasets.schema import Description
+from spectrove.datasets.schema import Description, Source
 from spectrove.datasets.shards import ChunkOutputs, DamageError, Header, ShardCodec
 from spectrove.errors import MissingError, StorageError
 from spectrove.io.roots import Root, in_parallel
@@ -24,6 +25,8 @@ _SHARDS_A_REMOTE_TASK = 4
 _BYTES_WORTH_A_REQUEST = 256 << 10
 _MOST_TEXT_BYTES_A_ROW = 64 << 10
 _SPARE_BYTES = 64 << 20
+_REMEMBERED_CHUNKS = 16
+_FEWEST_ROWS, _MOST_CHUNKS = 64, 4096
 _UNWRITABLE_CACHES: set[str] = set()
 
 
@@ -37,8 +40,45 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_dask_threads)
 
 
-class Array(ShardCodec):
-    """A variable in the store at `key`. Text comes as arrays of `str` objects."""
+class RowArray(ShardCodec):
+    """A variable that is read by row. Text comes as arrays of `str` objects."""
+
+    task_rows: int
+    """How many rows make a good dask chunk."""
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """All rows, so that NumPy takes the variable as an array."""
+        return np.asarray(self.read(), dtype)
+
+    def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        """Rows `start` to `stop`. A whole shard takes one request."""
+        start, stop, _ = slice(start, stop).indices(len(self))
+        first = start % self.chunk_rows
+        return self._read_chunks(self._chunks(start, stop))[first : first + max(stop - start, 0)]
+
+    def take(self, rows: ArrayLike) -> NDArray[Any]:
+        """The given rows, in the given order, from just the chunks that hold them."""
+        rows = np.asarray(rows, np.int64)
+        if rows.size and (rows.min() < 0 or rows.max() >= len(self)):
+            raise IndexError(f"{self.name} has rows 0 to {len(self) - 1}.")
+        chunks, places = np.unique(rows // self.chunk_rows, return_inverse=True)
+        within: NDArray[np.int64] = places * self.chunk_rows + rows % self.chunk_rows
+        return self._read_chunks(chunks.tolist())[within]
+
+    def _chunks(self, start: int, stop: int) -> range:
+        first = start // self.chunk_rows
+        return range(first, -(-stop // self.chunk_rows) if stop > start else first)
+
+    def _read_chunks(self, chunks: Sequence[int]) -> NDArray[Any]:
+        """The rows of the given ascending chunks, one after another."""
+        raise NotImplementedError
+
+
+class Array(RowArray):
+    """A variable in the store at `key`. Every row is checked before it is returned."""
 
     def __init__(
         self, root: Root, key: str, description: Description, name: str, stored: StoredArray
@@ -53,20 +93,6 @@ class Array(ShardCodec):
         row = 2 * self.row_bytes + 128 + (_MOST_TEXT_BYTES_A_ROW if self.is_text else 0)
         self._most_bytes = self.shard_rows * row + _SPARE_BYTES
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        """All rows, so that NumPy takes the variable as an array."""
-        return np.asarray(self.read(), dtype)
-
-    def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
-        """Rows `start` to `stop`. A whole shard takes one request."""
-        start, stop, _ = slice(start, stop).indices(len(self))
-        skipped = start - start % self.chunk_rows
-        chunks = self._chunks(start, stop)
-        return self._read_chunks(chunks)[start - skipped : max(start, stop) - skipped]
-
     def read_into(self, out: NDArray[Any], start: int) -> None:
         """Fill a contiguous `out` with the rows from `start` on; whole chunks need no copy."""
         stop = start + len(out)
@@ -74,15 +100,6 @@ class Array(ShardCodec):
             out[...] = self.read(start, stop)
         else:
             self._read_chunks(self._chunks(start, stop), out)
-
-    def take(self, rows: ArrayLike) -> NDArray[Any]:
-        """The given rows, in the given order, from just the chunks that hold them."""
-        rows = np.asarray(rows, np.int64)
-        if rows.size and (rows.min() < 0 or rows.max() >= len(self)):
-            raise IndexError(f"{self.name} has rows 0 to {len(self) - 1}.")
-        chunks, places = np.unique(rows // self.chunk_rows, return_inverse=True)
-        within: NDArray[np.int64] = places * self.chunk_rows + rows % self.chunk_rows
-        return self._read_chunks(chunks.tolist())[within]
 
     def shard_file(self, shard: int) -> bytes:
         """The bytes of a shard as the root has them now, once all of it has been checked."""
@@ -92,12 +109,7 @@ class Array(ShardCodec):
         with self._reporting(shard) as key:
             return self._read_whole(self._root, key, shard, dict(enumerate(outputs)))
 
-    def _chunks(self, start: int, stop: int) -> range:
-        first = start // self.chunk_rows
-        return range(first, -(-stop // self.chunk_rows) if stop > start else first)
-
     def _read_chunks(self, chunks: Sequence[int], out: NDArray[Any] | None = None) -> NDArray[Any]:
-        """The rows of the given ascending chunks, one after another."""
         if out is None:
             past_end = max((chunks[-1] + 1) * self.chunk_rows - len(self), 0) if chunks else 0
             out = np.empty((len(chunks) * self.chunk_rows - past_end, *self.shape[1:]), self.dtype)
@@ -168,3 +180,44 @@ class Array(ShardCodec):
             self._headers.pop(shard, None)
             finding = "it is missing" if isinstance(error, MissingError) else str(error)
             raise damaged(f"{self._root}/{key}", finding) from error
+
+
+class _CachedSource:
+    """A source's latest results. It makes all variables at once, and dask asks for each."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.constants = source, source.constants()
+        self.rows = functools.lru_cache(_REMEMBERED_CHUNKS)(source.rows)
+
+    def __reduce__(self) -> tuple[type, tuple[Source]]:
+        return _CachedSource, (self.source,)
+
+
+class _ComputedArray(RowArray):
+    """A variable with no store: the rows that are read are computed, and checked as in a build."""
+
+    def __init__(self, cached: _CachedSource, description: Description, name: str) -> None:
+        super().__init__(description, name, ShardLayout(chunk_rows=1, shard_rows=1))
+        # For a list of rows, dask asks for the whole of their chunks, so these are kept small.
+        self.task_rows = power_of_two_below(max(_FEWEST_ROWS, description.records // _MOST_CHUNKS))
+        self._cached = cached
+        self._whole: NDArray[Any] | None = None
+        if name in cached.constants:
+            self._whole = self.checked(cached.constants[name], len(self))
+            self.task_rows = MAX_SHARD_ROWS
+
+    def _read_chunks(self, chunks: Sequence[int]) -> NDArray[Any]:
+        rows = np.asarray(chunks, np.int64)
+        if self._whole is not None:
+            return self._whole[rows]
+        parts = [np.empty((0, *self.shape[1:]), self.dtype)]
+        for run in filter(len, np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)):
+            columns = self._cached.rows(self.variable.dims[0], int(run[0]), int(run[-1]) + 1)
+            parts.append(self.checked(self.column(columns), len(run)))
+        return np.concatenate(parts)
+
+
+def computed_arrays(source: Source, *, truth: bool) -> dict[str, RowArray]:
+    """The variables that one of the dataset's two stores would hold, computed on demand."""
+    cached, about = _CachedSource(source), source.description
+    return {name: _ComputedArray(cached, about, name) for name in about.held(truth=truth)}

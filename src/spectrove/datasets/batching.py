@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -170,9 +171,7 @@ class Batches:
                     if os.getpid() != process:  # Forked in mid-epoch: read on with new threads.
                         break
             finally:
-                if (
-                    os.getpid() == process
-                ):  # A child has none of the threads, and maybe their locks.
+                if os.getpid() == process:  # A child has none of the threads.
                     pool.shutdown(wait=False, cancel_futures=True)
 
     def _interleaved(self, pool: ThreadPoolExecutor, worker: Share, done: int) -> Iterator[Columns]:
@@ -232,18 +231,17 @@ class Batches:
         return {name: np.empty((rows, *array.shape[1:]), array.dtype) for name, array in arrays}
 
 
+@dataclass
 class _WindowLoad:
     """A window on its way into a buffer, one run of rows after another."""
 
-    def __init__(
-        self,
-        window: Window,
-        buffer: Columns,
-        arrays: Mapping[str, Array],
-        pool: ThreadPoolExecutor,
-    ) -> None:
-        self.window, self._buffer, self._arrays, self._pool = window, buffer, arrays, pool
-        self._offsets = [0, *itertools.accumulate(map(len, window.runs))]
+    window: Window
+    buffer: Columns
+    arrays: Mapping[str, Array]
+    pool: ThreadPoolExecutor
+
+    def __post_init__(self) -> None:
+        self._offsets = [0, *itertools.accumulate(map(len, self.window.runs))]
         self._reads: list[Future[None]] = []
         self._started = self._arrived = 0
 
@@ -251,9 +249,9 @@ class _WindowLoad:
         """Begin to read the first runs, or all."""
         for run in self.window.runs[self._started : runs]:
             rows = slice(*self._offsets[self._started : self._started + 2])
-            for name, array in self._arrays.items():
-                out = self._buffer[name][rows]
-                self._reads.append(self._pool.submit(array.read_into, out, run.start))
+            for name, array in self.arrays.items():
+                out = self.buffer[name][rows]
+                self._reads.append(self.pool.submit(array.read_into, out, run.start))
             self._started += 1
 
     def wait(self, reads: int | None = None) -> None:
@@ -265,8 +263,8 @@ class _WindowLoad:
         """Copy rows of the window into a batch, once the runs that hold them have arrived."""
         runs = bisect.bisect_right(self._offsets, rows.max())
         self.start(runs)
-        self.wait(runs * len(self._arrays))
-        for name, values in self._buffer.items():
+        self.wait(runs * len(self.arrays))
+        for name, values in self.buffer.items():
             # In its default mode, `take` writes through a temporary copy.
             values.take(rows, 0, batch[name][place : place + len(rows)], "clip")
 

@@ -2,35 +2,23 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from xarray.coders import CFDatetimeCoder
 
+from spectrove.datasets.array import RowArray
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import Description
-
-
-class RowReader(Protocol):
-    """A variable that can be read, or computed, by row."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    task_rows: int
-    """How many rows make a good dask chunk."""
-
-    def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]: ...
-
-    def take(self, rows: ArrayLike) -> NDArray[Any]: ...
 
 
 class _Indexable:
     """What dask reads. It hands slices down, so that one record costs one chunk."""
 
-    def __init__(self, source: RowReader) -> None:
+    def __init__(self, source: RowArray) -> None:
         self._source = source
         self.shape, self.dtype, self.ndim = source.shape, source.dtype, len(source.shape)
 
@@ -51,9 +39,9 @@ def _with_dates(variable: xr.Variable) -> xr.Variable:
     return CFDatetimeCoder(use_cftime=True).decode(variable) if dated.dtype == object else dated
 
 
-def lazy_dataset(description: Description, arrays: Mapping[str, RowReader]) -> xr.Dataset:
-    described = description.variables
-    variables = {}
+def lazy_dataset(description: Description, arrays: Mapping[str, RowArray]) -> xr.Dataset:
+    """A dataset of these variables, which reads no values until they are needed."""
+    described, variables = description.variables, {}
     for name, source in arrays.items():
         meta = np.empty((0,) * len(source.shape), source.dtype)
         chunks = (source.task_rows, *source.shape[1:])

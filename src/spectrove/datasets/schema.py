@@ -168,7 +168,7 @@ class Description(Document, frozen=True, kw_only=True):
 
 
 class Source(Protocol):
-    """A generator or importer: a picklable, thread-safe, pure function from rows to arrays.
+    """The values of a dataset, on request. It is picklable, thread-safe and deterministic.
 
     Text is returned as arrays of `str` (dtype `U` or `object`).
     """
