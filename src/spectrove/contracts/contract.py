@@ -306,8 +306,8 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         schema = msgspec.json.schema(cls)
         types = schema["$defs"]
         method = {"type": "string", "not": {"enum": list(plugins.built_in("splitters"))}}
-        types["PluginSettings"] = {"properties": {"method": method}, "required": ["method"]}
-        types["PluginSettings"]["type"] = "object"
+        plugin = {"type": "object", "properties": {"method": method}, "required": ["method"]}
+        types["PluginSettings"] = plugin
         types["BenchmarkContract"]["properties"]["task"] = {"enum": _tasks()}
         shared = types["MetricSpec"]["properties"]
         own: dict[str, Any] = {}

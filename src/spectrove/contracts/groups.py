@@ -1,5 +1,7 @@
 """The stored variables that a contract names under `breakdowns`, `resampling` and `weights`."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -31,17 +33,17 @@ class Grouping(NamedTuple):
 
 
 def holds_out_places(contract: BenchmarkContract) -> bool:
-    """Whether its split is in space alone: the test places are new, and the test times are not."""
+    """Whether the split is in space alone, so that test and training share their times."""
     splitter = contract.splitter
     if isinstance(splitter, BlockSettings):
         return splitter.temporal_block_days is None
     return isinstance(splitter, PlatformSettings | RegionSettings)
 
 
-def row_variables(dataset: StoredDataset) -> list[str]:
+def _row_variables(contract: BenchmarkContract, dataset: StoredDataset) -> list[str]:
     """The variables with one value for each record, each point, or each time of a grid."""
     variables = dataset.description.variables
-    dims = (RECORD,) if RECORD in dataset.description.sizes else variables["time"].dims
+    dims = (RECORD,) if contract.by_record else variables["time"].dims
     return [name for name, variable in variables.items() if variable.dims == dims]
 
 
@@ -56,47 +58,41 @@ def groupings(contract: BenchmarkContract, dataset: StoredDataset) -> dict[str, 
         breakdown.variable: grouping
         for breakdown in contract.breakdowns
         if _takes_groups(contract)
-        and breakdown.variable in row_variables(dataset)
+        and breakdown.variable in _row_variables(contract, dataset)
         and (grouping := _grouping(breakdown, dataset[breakdown.variable]))
     }
 
 
+@np.errstate(all="ignore")
 def _grouping(breakdown: Breakdown, array: Array) -> Grouping | None:
     is_decade = breakdown.by == "decade"
     if is_decade and array.dtype.kind == "O":
         return None
-    first_seen: dict[Any, int] = {}
+    first_seen: dict[Any, int] = defaultdict(itertools.count().__next__)
     codes = np.empty(len(array), np.uint8)
     for start in range(0, len(array), _ROWS_AT_A_TIME):
         values = array.read(start, start + _ROWS_AT_A_TIME)
         if is_decade:
-            with np.errstate(all="ignore"):
-                values = np.where(values > 0, np.floor(np.log10(values)), -np.inf)
-        listed = values.tolist()
-        for value in set(listed):
-            first_seen.setdefault(value, len(first_seen))
+            values = np.where(values > 0, np.floor(np.log10(values)), -np.inf)
+        found = np.fromiter(map(first_seen.__getitem__, values.tolist()), int)
         if len(first_seen) > MAX_GROUPS:
             return None
-        codes[start : start + len(listed)] = [first_seen[value] for value in listed]
-    distinct = sorted(first_seen)
+        codes[start : start + len(found)] = found
+    distinct, calendar = sorted(first_seen), array.variable.attrs.get("calendar")
     ranks = np.argsort([first_seen[value] for value in distinct]).astype(np.uint8)
     if is_decade:
-        labels = [_decade(exponent) for exponent in distinct]
-    elif calendar := array.variable.attrs.get("calendar"):
-        labels = [spelled(time, calendar) for time in distinct]
+        labels = [
+            f"{10**e:g} to {10 ** (e + 1):g}" if e > -np.inf else "0 or less" for e in distinct
+        ]
     else:
-        labels = [str(value) for value in distinct]
+        labels = [spelled(value, calendar) if calendar else str(value) for value in distinct]
     return Grouping(labels, ranks[codes])
-
-
-def _decade(exponent: float) -> str:
-    return f"{10**exponent:g} to {10 ** (exponent + 1):g}" if exponent > -np.inf else "0 or less"
 
 
 def units_by(contract: BenchmarkContract, dataset: StoredDataset) -> Integers | None:
     """The unit of each row under `resampling.by`, if that applies to the dataset."""
     by = contract.resampling.by
-    if not by or not _takes_groups(contract) or by not in row_variables(dataset):
+    if not by or not _takes_groups(contract) or by not in _row_variables(contract, dataset):
         return None
     return np.unique(dataset[by].read(), return_inverse=True)[1]
 
@@ -108,7 +104,7 @@ def idle_keys(
 
     `listed` names the breakdowns that `groupings` could make.
     """
-    held = {name: dataset for dataset in datasets for name in row_variables(dataset)}
+    held = {name: dataset for dataset in datasets for name in _row_variables(contract, dataset)}
     has_leads = any(LEAD in field.dims for field in contract.targets.values())
     row = "record" if contract.by_record else "point, or each time of a grid"
     named = [breakdown.variable for breakdown in contract.breakdowns]
@@ -153,9 +149,8 @@ def check_weights(contract: BenchmarkContract, dataset: StoredDataset) -> None:
     if not contract.weights:
         return
     array = beside_targets(contract, dataset, contract.weights)
-    chunks = (
-        array.read(at, at + array.chunk_rows) for at in range(0, len(array), array.chunk_rows)
-    )
+    step = array.chunk_rows
+    chunks = (array.read(at, at + step) for at in range(0, len(array), step))
     ranges = [np.nan] if array.dtype.kind == "O" else [(part.min(), part.max()) for part in chunks]
     if not (np.min(ranges) >= 0 and 0 < np.max(ranges) < np.inf):
         raise InputError(
@@ -166,10 +161,8 @@ def check_weights(contract: BenchmarkContract, dataset: StoredDataset) -> None:
 
 def check_groups(contract: BenchmarkContract, context: Context) -> None:
     """Refuse bad `weights`, and `breakdowns` or `resampling` with no effect on the test scores."""
-    part = contract.part("test")
-    datasets = [
-        pins.open_truth(contract, "test", context, name) for name in (None, *part.references)
-    ]
+    tracks = [None, *contract.part("test").references]
+    datasets = [pins.open_truth(contract, "test", context, track) for track in tracks]
     if not contract.by_record:  # A grid that is filled from points has no labels of its own.
         datasets = [found for found in datasets if all(name in found for name in contract.targets)]
     for dataset in datasets:

@@ -16,7 +16,7 @@ from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
 from spectrove.errors import InputError, MissingError, SpectroveError, suggest, wrong_type
 from spectrove.io.addresses import Location, is_file_name, local_path, public_url
-from spectrove.io.roots import Root, open_file
+from spectrove.io.roots import Root, open_file, read_document
 from spectrove.io.text import read_text
 
 ContractLike = BenchmarkContract | Location | Mapping[str, Any]
@@ -69,10 +69,8 @@ def find_contract(contract: ContractLike, root: RootLike = None) -> BenchmarkCon
     )
 
 
-def _with_alias(
-    alias: str, contracts: Iterable[BenchmarkContract | None]
-) -> BenchmarkContract | None:
-    return next((c for c in contracts if c and alias.lower() in map(str.lower, c.aliases)), None)
+def _with_alias(alias: str, known: Iterable[BenchmarkContract | None]) -> BenchmarkContract | None:
+    return next((c for c in known if c and alias.lower() in map(str.lower, c.aliases)), None)
 
 
 def is_shipped(contract: BenchmarkContract) -> bool:
@@ -153,36 +151,28 @@ def relative(url: str, contract_url: Location) -> str:
 
 def write_pins(url: Location, contract: BenchmarkContract) -> None:
     """Replace the derived keys of a contract file, and keep the user's own lines as they are."""
-    with open_file(url) as file:
-        content = file.read()
-    text = read_text(content, public_url(url))
+    text = read_text(read_document(url), origin := public_url(url))
     stated, top = documents.parse(contract.to_yaml(), contract.name), yaml.compose(text)
     assert isinstance(top, yaml.MappingNode)
-    written = documents.parse(text, public_url(url))
-    is_first_cut = contract.data is not None and "draft_hash" not in written
-    if is_first_cut and (
-        lost := [key for key in DERIVED & written.keys() if written[key] != stated.get(key)]
-    ):
+    written = documents.parse(text, origin)
+    lost = [key for key in DERIVED & written.keys() if written[key] != stated.get(key)]
+    if lost and contract.data is not None and "draft_hash" not in written:
         raise InputError(
-            f"{public_url(url)} has the key {min(lost)!r}, which is derived from its files and "
+            f"{origin} has the key {min(lost)!r}, which is derived from its files and "
             "would be overwritten. Remove it, and say what you mean under 'data'."
         )
     if top.flow_style:
         text = json.dumps(stated, indent=2, ensure_ascii=False) + "\n"
     else:
-        derived = {
-            line
-            for key, value in top.value
-            if key.value in DERIVED
-            for line in range(
-                key.start_mark.line, value.end_mark.line + bool(value.end_mark.column)
-            )
-        }
-        lines = enumerate(text.splitlines())
-        own = "\n".join(line for number, line in lines if number not in derived and line != _MARK)
+        lines: list[str | None] = [*text.splitlines()]
+        for key, value in top.value:
+            if key.value in DERIVED:
+                first, stop = key.start_mark.line, value.end_mark.line + bool(value.end_mark.column)
+                lines[first:stop] = [None] * (stop - first)
+        own = "\n".join(line for line in lines if line is not None and line != _MARK)
         pins = documents.to_yaml({key: stated[key] for key in stated if key in DERIVED})
         text = f"{own.rstrip()}\n\n{_MARK}\n{pins}"
-    if BenchmarkContract.parse(text, public_url(url)) != contract:
-        raise InputError(f"{public_url(url)} changed while its datasets were cut. Try again.")
+    if BenchmarkContract.parse(text, origin) != contract:
+        raise InputError(f"{origin} changed while its datasets were cut. Try again.")
     with open_file(url, "wb") as file:
         file.write(text.encode())

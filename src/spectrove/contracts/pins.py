@@ -1,21 +1,19 @@
-"""Which variables a contract holds by digest, and opening only data that has those digests."""
+"""A contract's pins: the digests of the variables that it uses, and checking data against them."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_uses, needed_variables
-from spectrove.contracts.terms import LEAD, Reference, SplitDatasets
+from spectrove.contracts.terms import LEAD
 from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import read_manifest
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID, Description
 from spectrove.errors import InputError, IntegrityError, first_few, suggest
-
-_Labels = TypeVar("_Labels", SplitDatasets, Reference)
 
 
 class Pinnable(Protocol):
@@ -28,8 +26,7 @@ class Pinnable(Protocol):
 
 
 def coordinates(description: Description) -> list[str]:
-    variables = description.variables
-    return [name for name in variables if variables[name].kind == "coordinate"]
+    return [name for name, held in description.variables.items() if held.kind == "coordinate"]
 
 
 def input_variables(contract: BenchmarkContract, description: Description) -> list[str]:
@@ -38,9 +35,8 @@ def input_variables(contract: BenchmarkContract, description: Description) -> li
     return [name for name in contract.features if name in held and held[name].kind == "input"]
 
 
-def _inputs_pin(contract: BenchmarkContract, dataset: Pinnable) -> str:
-    description = dataset.description
-    return dataset.pin(coordinates(description) + input_variables(contract, description))
+def _inputs_pin(contract: BenchmarkContract, data: Pinnable) -> str:
+    return data.pin(coordinates(data.description) + input_variables(contract, data.description))
 
 
 def _truth_pin(contract: BenchmarkContract, split: str, dataset: Pinnable) -> str:
@@ -58,24 +54,22 @@ def pinned(contract: BenchmarkContract, datasets: Callable[[str], Pinnable]) -> 
 
     For those in a root: `pinned(contract, context.dataset)`.
     """
-
-    def pin(split: str, part: SplitDatasets) -> SplitDatasets:
+    parts = {}
+    for split, part in contract.parts.items():
         source = datasets(part.source)
         if contract.by_record and not input_variables(contract, source.description):
             raise InputError(
                 f"{part.source} has none of the inputs of {contract.name}: "
                 f"{first_few(contract.features)}. Choose a dataset of the same kind."
             )
-
-        def with_truth(labels: _Labels) -> _Labels:
-            return replace(labels, truth=_truth_pin(contract, split, datasets(labels.dataset)))
-
-        references = {track: with_truth(labels) for track, labels in part.references.items()}
-        return replace(
-            with_truth(part), inputs=_inputs_pin(contract, source), references=references
-        )
-
-    return contract.with_parts({split: pin(split, part) for split, part in contract.parts.items()})
+        truth = _truth_pin(contract, split, datasets(part.dataset))
+        references = {
+            track: replace(labels, truth=_truth_pin(contract, split, datasets(labels.dataset)))
+            for track, labels in part.references.items()
+        }
+        inputs = _inputs_pin(contract, source)
+        parts[split] = replace(part, inputs=inputs, truth=truth, references=references)
+    return contract.with_parts(parts)
 
 
 def open_inputs(contract: BenchmarkContract, split: str, context: Context) -> StoredDataset:

@@ -8,8 +8,6 @@ index.txt                  a line `<name> <version> <hash>` for each, where fold
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -22,8 +20,6 @@ from spectrove.io.roots import Root
 
 Status = Literal["pre-registered", "exploratory"]
 
-_IN_ROOT = "registry/"
-_INDEX = "index.txt"
 _HASH = re.compile(r"[0-9a-f]{8,64}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
@@ -47,21 +43,22 @@ class Standing(NamedTuple):
 
 @dataclass(frozen=True)
 class Registry:
+    """The registry under `prefix` in a root. The keys that its methods take start after that."""
+
     root: Root
     prefix: str = ""
 
     @classmethod
     def of(cls, context: Context) -> "Registry":
         """The registry that the user named, else that at `$SPECTROVE_REGISTRY`, else the root's."""
-        root = context.root
         if named := context.registry or os.environ.get("SPECTROVE_REGISTRY"):
             return cls(Root.at(named, context.options_for(named)))
-        return cls.within(root)
+        return cls.within(context.root)
 
     @classmethod
     def within(cls, root: Root) -> "Registry":
         """A root's own registry."""
-        return cls(root, _IN_ROOT)
+        return cls(root, "registry/")
 
     def __str__(self) -> str:
         return f"{self.root}/{self.prefix}".rstrip("/")
@@ -81,16 +78,17 @@ class Registry:
         return contract.content_hash()
 
     def new_files(self, contract: BenchmarkContract, date: str | None) -> dict[str, bytes]:
-        """What this registry lacks of a contract's entry, by key, in the order of writing."""
+        """What this registry lacks of a contract's entry, by the root's keys, in order."""
         if self.refuse_rival(contract):
             return {}
         digest = contract.content_hash()
-        # The name goes last, so that it never points at nothing.
-        files = {self._content_key(digest): contract.replace(files={}).to_yaml()}
-        if date:
-            files[self._date_key(digest)] = f"{date}\n"
-        files[self._name_key(contract.name, contract.version)] = f"{digest}\n"
-        return {key: text.encode() for key, text in files.items() if not self._read(key)}
+        files = {  # The name goes last, so that it never points at nothing.
+            f"contracts/{digest}.yaml": contract.replace(files={}).to_yaml(),
+            f"dates/{digest}": date and f"{date}\n",
+            f"names/{contract.name}/{contract.version}": f"{digest}\n",
+        }
+        lacking = {key: text for key, text in files.items() if text and not self._read(key)}
+        return {self.prefix + key: text.encode() for key, text in lacking.items()}
 
     def refuse_rival(self, contract: BenchmarkContract) -> bool:
         """Refuse a contract whose name and version are another's. True if it is registered."""
@@ -103,93 +101,75 @@ class Registry:
         return held is not None
 
     def hash_of(self, name: str, version: str) -> str | None:
-        return self._read(self._name_key(name, version))
+        return self._read(f"names/{check_name(name)}/{version}") or None
 
     def get(self, name: str, version: str) -> BenchmarkContract | None:
         """The contract that is registered under a name and version."""
-        with suppress(MissingError):  # It was withdrawn.
-            if digest := self.hash_of(name, version):
-                return self._contract(digest)
-        return None
+        digest = self.hash_of(name, version)
+        return self._contract(digest) if digest else None
 
     def withdraw(self, contract: BenchmarkContract, private: "Registry") -> None:
         """Move a contract's text to a private registry. Its version stays taken here."""
         for key, content in private.new_files(contract, self.standing(contract).registered).items():
             private.root.create(key, content)
-        self.root.remove(self._content_key(contract.content_hash()))
+        self.root.remove(f"{self.prefix}contracts/{contract.content_hash()}.yaml")
 
     def standing(self, contract: BenchmarkContract) -> Standing:
         digest = contract.content_hash()
         if self.hash_of(contract.name, contract.version) != digest:
             return Standing("exploratory")
-        date = _DATE.fullmatch(self._read(self._date_key(digest)) or "")
+        date = _DATE.fullmatch(self._read(f"dates/{digest}"))
         return Standing("pre-registered", date[0] if date else None)
 
     def find(self, wanted: str) -> BenchmarkContract:
         """A contract by `NAME@VERSION`, a name that has one version, or the start of its hash."""
         name, _, version = wanted.partition("@")
-        if version and (found := self.get(name, version)):
-            return found
-        if len(wanted) == 64 and _HASH.fullmatch(wanted):
-            return self._contract(wanted)
-        hashes = {} if version else {v: digest for _, v, digest in self._entries([name])}
-        if len(hashes) > 1:
-            raise InputError(f"{name} has the versions {first_few(hashes)}. Name one after '@'.")
-        matches = list(hashes.values())
-        if not matches and _HASH.fullmatch(wanted):
+        if version or (len(wanted) == 64 and _HASH.fullmatch(wanted)):
+            matches = [self.hash_of(name, version) if version else wanted]
+        elif len(versions := {v: digest for _, v, digest in self._entries(name)}) > 1:
+            raise InputError(f"{name} has the versions {first_few(versions)}. Name one after '@'.")
+        elif not (matches := [*versions.values()]) and _HASH.fullmatch(wanted):
             matches = [digest for *_, digest in self._entries() if digest.startswith(wanted)]
-        if len(matches) != 1:
-            raise self._missing(wanted)
-        return self._contract(matches[0])
+        if len(matches) == 1 and matches[0] and (found := self._contract(matches[0])):
+            return found
+        raise MissingError(f"{wanted} is not registered in {self}. Check it, and --registry.")
 
     def contracts(self) -> list[BenchmarkContract]:
         """All that are registered, and not withdrawn."""
         return [found for name, version, _ in self._entries() if (found := self.get(name, version))]
 
     def write_index(self) -> None:
-        """Writers can't lock a store, so each looks again after writing, as for the catalog."""
-        while True:
-            text = "\n".join(" ".join(entry) for entry in self._entries())
-            if text == (self._read(self.prefix + _INDEX) or ""):
-                return
-            self.root.write(self.prefix + _INDEX, f"{text}\n".encode())
+        """Write `index.txt`. Writers can't lock a store, so each checks again after writing."""
+        while (text := "\n".join(map(" ".join, self._entries()))) != self._read("index.txt"):
+            self.root.write(f"{self.prefix}index.txt", f"{text}\n".encode())
 
-    def _entries(self, names: Sequence[str] = ()) -> list[tuple[str, ...]]:
-        """The name, version and hash of each entry, or of those with some names."""
+    def _entries(self, only: str = "") -> list[list[str]]:
+        """The name, version and hash of each entry, or of those with one name."""
+        folder = f"{self.prefix}names"
         listed = [
-            (name, version, digest)
-            for name in names or filter(is_name, self.root.children(f"{self.prefix}names"))
-            for version in self.root.children(self._name_key(name, ""))
+            [name, version, digest]
+            for name in (
+                [check_name(only)] if only else filter(is_name, self.root.children(folder))
+            )
+            for version in self.root.children(f"{folder}/{name}")
             if _HASH.fullmatch(digest := self.hash_of(name, version) or "")
         ]
         if listed:
-            return list(listed)
-        lines = (line.split() for line in (self._read(self.prefix + _INDEX) or "").splitlines())
-        return [tuple(line) for line in lines if len(line) == 3 and (not names or line[0] in names)]
+            return listed
+        lines = map(str.split, self._read("index.txt").splitlines())
+        return [line for line in lines if len(line) == 3 and only in ("", line[0])]
 
-    def _contract(self, digest: str) -> BenchmarkContract:
-        key = self._content_key(digest)
-        if not (content := self._read(key)):
-            raise self._missing(digest)
-        contract = BenchmarkContract.parse(content, f"{self.root}/{key}")
+    def _contract(self, digest: str) -> BenchmarkContract | None:
+        """The contract with a hash, unless it was withdrawn or never registered."""
+        if not (content := self._read(key := f"contracts/{digest}.yaml")):
+            return None
+        contract = BenchmarkContract.parse(content, f"{self}/{key}")
         if contract.content_hash() != digest:
             raise IntegrityError(
-                f"{self.root}/{key} was edited after it was registered. Restore it from a copy."
+                f"{self}/{key} was edited after it was registered. Restore it from a copy."
             )
         return contract
 
-    def _missing(self, wanted: str) -> MissingError:
-        return MissingError(f"{wanted} is not registered in {self}. Check it, and --registry.")
-
-    def _read(self, key: str) -> str | None:
-        content = self.root.read_if_present(key)
-        return content.decode(errors="replace").strip() if content else None
-
-    def _name_key(self, name: str, version: str) -> str:
-        return f"{self.prefix}names/{check_name(name)}/{version}".rstrip("/")
-
-    def _content_key(self, digest: str) -> str:
-        return f"{self.prefix}contracts/{digest}.yaml"
-
-    def _date_key(self, digest: str) -> str:
-        return f"{self.prefix}dates/{digest}"
+    def _read(self, key: str) -> str:
+        content = self.root.read_if_present(self.prefix + key) or b""
+        return content.decode(errors="replace").strip()

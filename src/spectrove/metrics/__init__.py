@@ -24,7 +24,7 @@ _WEIGHTS_AT_A_TIME = 1 << 20
 
 
 class MeanAbsoluteError(Metric, frozen=True):
-    """Σ w|e| / Σ w."""
+    """The mean absolute error, Σ w|e| / Σ w."""
 
     suits_directions = True
 
@@ -49,7 +49,7 @@ class RootMeanSquaredError(Metric, frozen=True):
 
 
 class Bias(Metric, frozen=True):
-    """Σ we / Σ w."""
+    """The mean error, Σ we / Σ w."""
 
     is_diagnostic = is_signed = suits_directions = True
 
@@ -58,7 +58,7 @@ class Bias(Metric, frozen=True):
 
 
 class MeanAbsolutePercentageError(Metric, frozen=True):
-    """100 Σ w|e/y| / Σ w."""
+    """The mean absolute error in percent of the truth, 100 Σ w|e/y| / Σ w."""
 
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
         shares = pair.scored(np.abs(pair.error / pair.truth))
@@ -69,7 +69,7 @@ class MeanAbsolutePercentageError(Metric, frozen=True):
 
 
 class PeakError(RootMeanSquaredError, frozen=True, kw_only=True):
-    """The RMSE of the points at or above `quantile` of their own true spectrum."""
+    """√(Σ we² / Σ w), over the points at or above `quantile` of their own true spectrum."""
 
     quantile: Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -220,21 +220,19 @@ class Crps(Metric, frozen=True):
     """
 
     is_ensemble = suits_directions = True
-
-    def pairs(self, members: int) -> int:
-        return members**2
+    _is_fair = False
 
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
         members = len(pair.prediction)
         distance = pair.total(np.abs(pair.errors)) / members
-        return {"crps": distance - pair.dispersion / self.pairs(members), WEIGHT: pair.weight}
+        pairs = members * (members - 1 if self._is_fair else members)
+        return {"crps": distance - pair.dispersion / pairs, WEIGHT: pair.weight}
 
 
 class FairCrps(Crps, frozen=True):
     """As `Crps`, with m(m − 1) for m², so that a small ensemble is at no disadvantage."""
 
-    def pairs(self, members: int) -> int:
-        return members * (members - 1)
+    _is_fair = True
 
 
 class Spread(Metric, frozen=True):

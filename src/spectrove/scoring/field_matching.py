@@ -1,7 +1,7 @@
 """Matching predicted fields to the reference of each track, by time and place."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from itertools import chain, product
 
@@ -15,16 +15,9 @@ from spectrove.geo.calendars import Seconds
 from spectrove.scoring.alignment import AlignedPredictions
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.examples import labels_among_inputs
-from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, map_blocks
+from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, SumsAndHashes, map_blocks
 from spectrove.scoring.predictions import BLOCK_BYTES, Predictions
-from spectrove.scoring.references import (
-    BlockSums,
-    FieldSteps,
-    GridReference,
-    PointReference,
-    merged,
-)
-from spectrove.scoring.summary import TrackSums
+from spectrove.scoring.references import BlockSums, FieldSteps, GridReference, PointReference
 
 _VALUE_BYTES = 4
 
@@ -86,9 +79,7 @@ class FieldMatcher(Matcher):
                 f"{remedy}"
             )
 
-    def sums(
-        self, predictions: Predictions, members: int
-    ) -> tuple[dict[str, TrackSums], Iterable[bytes]]:
+    def sums(self, predictions: Predictions, members: int) -> SumsAndHashes:
         aligned = AlignedPredictions(predictions, self.expected, self.contract, members)
         references = {
             track: (GridReference if "lat" in dataset.description.sizes else PointReference)(
@@ -102,7 +93,7 @@ class FieldMatcher(Matcher):
             parts = self._parts(predictions.block_rows, members)
             matched = map_blocks(partial(self._match_grids, aligned, references), parts)
         sums, hashes, missing = zip(*matched, strict=True)
-        totals = {track: merged(part[track] for part in sums) for track in sums[0]}
+        totals = {track: BlockSums.merged(part[track] for part in sums) for track in sums[0]}
         empties = {"that are due": sum(missing)}
         empties |= {f"of the {track} track": total.empty for track, total in totals.items()}
         for which, count in empties.items():
@@ -128,14 +119,10 @@ class FieldMatcher(Matcher):
         ]
 
     def _match_points(self, aligned: AlignedPredictions, references: _References) -> _Matched:
-        block, points = (
-            aligned.read({self.expected.dim: slice(None)}),
-            np.arange(self.expected.rows),
-        )
+        block = aligned.read({self.expected.dim: slice(None)})
         members_first = {name: values.T for name, values in block.items()}
-        leads, reached = np.zeros_like(points), np.ones(len(points), bool)
         by_track = {
-            track: reference.sums_at(points, members_first, leads, reached)
+            track: reference.sums_at(np.arange(self.expected.rows), members_first)
             for track, reference in references.items()
             if isinstance(reference, PointReference)
         }
@@ -160,7 +147,9 @@ class FieldMatcher(Matcher):
             for values in fields.values():
                 members = values[scored].reshape(-1, values[0].size // due.size, *due.shape[1:])
                 empty += int((due & ~np.isfinite(members).all(axis=1)).sum())
-        by_track = {track: merged(references[track].sums_of(steps)) for track in references}
+        by_track = {
+            track: BlockSums.merged(ref.sums_of(steps)) for track, ref in references.items()
+        }
         return by_track, hashes, empty
 
     def _due(self, times: Seconds, shape: tuple[int, ...], references: _References) -> Mask:

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -30,6 +30,8 @@ from spectrove.scoring.summary import MetricSums, TrackSums
 T = TypeVar("T")
 R = TypeVar("R")
 Submitted: TypeAlias = "PredictionsLike | Predictions"
+SumsAndHashes = tuple[dict[str, TrackSums], Iterable[bytes]]
+"""The sums of each track that has values, and the hash of each part of the predictions."""
 
 TILE_VALUES = 1 << 17
 """How many values are computed on at a time, so that the temporaries stay in the CPU's cache."""
@@ -82,10 +84,8 @@ class Matcher(ABC):
         return self
 
     @abstractmethod
-    def sums(
-        self, predictions: Predictions, members: int
-    ) -> tuple[dict[str, TrackSums], Iterable[bytes]]:
-        """The sums of each track that has values, and the `hasher` of each part of the values."""
+    def sums(self, predictions: Predictions, members: int) -> SumsAndHashes:
+        """Check, hash and sum predictions that are in the contract's units."""
 
     def caveats(self) -> Iterable[str]:
         """What a reader of the scores must know about the contract."""
@@ -148,15 +148,12 @@ def map_blocks(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
         return [quietly(blocks[0])]
     # glibc hands freed memory back, to be faulted in again, until it has freed a block this large.
     np.empty(_KEPT_BYTES, np.uint8)
-    with ExitStack() as stack:
-        advance = stack.enter_context(progress("scoring", len(blocks), "block"))
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
-        stack.callback(pool.shutdown, cancel_futures=True)
-        results = []
-        for result in pool.map(quietly, blocks):
+    threads, results = min(os.cpu_count() or 1, _MAX_THREADS), []
+    with progress("scoring", len(blocks), "block") as advance, ThreadPoolExecutor(threads) as pool:
+        for result in pool.map(quietly, blocks):  # An error cancels the blocks that are waiting.
             results.append(result)
             advance(1)
-        return results
+    return results
 
 
 def values_hash(values: Floats) -> bytes:

@@ -19,7 +19,13 @@ from spectrove.errors import InputError, first_few
 from spectrove.io.cells import PIECE_ROWS, Texts
 from spectrove.io.spool import Spool
 from spectrove.metrics.metric import NamedArrays
-from spectrove.scoring.matching import MAX_BLOCK_BYTES, TILE_VALUES, Matcher, map_blocks
+from spectrove.scoring.matching import (
+    MAX_BLOCK_BYTES,
+    TILE_VALUES,
+    Matcher,
+    SumsAndHashes,
+    map_blocks,
+)
 from spectrove.scoring.predictions import BLOCK_BYTES, Block, Expected, Predictions
 from spectrove.scoring.summary import MetricSums, TrackSums, concatenated
 
@@ -37,9 +43,7 @@ class RecordMatcher(Matcher):
 
     count_key = "n_records"
 
-    def sums(
-        self, predictions: Predictions, members: int
-    ) -> tuple[dict[str, TrackSums], Iterable[bytes]]:
+    def sums(self, predictions: Predictions, members: int) -> SumsAndHashes:
         expected, stored_ids = self.expected, self.dataset[RECORD_ID]
         ids = Texts(len(stored_ids), lambda row: stored_ids.read(row, row + PIECE_ROWS).tolist())
         constants, columns, spectra = self._truth()
@@ -134,7 +138,7 @@ def in_order(
     """Match rows by id, or refuse them. Give the dataset's `ids` if `expected` is without them."""
     _check_axes(predictions, expected)
     wanted = expected.coordinates[RECORD_ID].values.tolist() if ids is None else ids
-    order = _order(predictions, expected, dataset, wanted)
+    order = _order(predictions, dataset, wanted)
     if order is None:
         yield lambda start, stop: predictions.read({RECORD: slice(start, stop)})
     elif take := predictions.take:
@@ -164,15 +168,13 @@ def _check_axes(predictions: Predictions, expected: Expected) -> None:
             )
 
 
-def _order(
-    predictions: Predictions, expected: Expected, dataset: str, wanted: Sequence[str]
-) -> Integers | None:
+def _order(predictions: Predictions, dataset: str, wanted: Sequence[str]) -> Integers | None:
     """The file's row for each of the dataset's, unless they are the same."""
     if predictions.ids is None:
-        if predictions.sizes[RECORD] != expected.rows:
+        if predictions.sizes[RECORD] != len(wanted):
             raise InputError(
                 f"{predictions.origin} has {predictions.sizes[RECORD]:,} rows, and {dataset} has "
-                f"{expected.rows:,} records. Is it for another track or split?"
+                f"{len(wanted):,} records. Is it for another track or split?"
             )
         return None
     given = predictions.ids
@@ -234,19 +236,13 @@ def _some_ids(ids: Sequence[str], rows: list[int], spelled: Callable[[str], str]
 def _sorted_on_disk(predictions: Predictions, order: Integers) -> _ReadRows:
     """Compressed chunks would be decoded again for every row, so copy each row to its place."""
     first = predictions.read({RECORD: slice(0, 1)})
-    spool = Spool([(name, values.dtype, values.shape[1:]) for name, values in first.items()])
+    spools = {name: Spool(values.dtype, values.shape[1:]) for name, values in first.items()}
     places, step = order.argsort(), predictions.block_rows
 
     def scatter(start: int) -> None:
-        targets = places[start : start + step].tolist()
-        rows = np.empty(len(targets), spool.dtype)
-        for name, values in predictions.read({RECORD: slice(start, start + len(rows))}).items():
-            rows[name] = values
-        spool.put(targets, rows)
-
-    def read(start: int, stop: int) -> Block:
-        rows = spool[start:stop]
-        return {name: rows[name] for name in first}
+        rows = slice(start, min(start + step, len(order)))
+        for name, values in predictions.read({RECORD: rows}).items():
+            spools[name].put(places[rows].tolist(), values)
 
     map_blocks(scatter, range(0, len(order), step))
-    return read
+    return lambda start, stop: {name: spool[start:stop] for name, spool in spools.items()}

@@ -6,10 +6,10 @@ import math
 import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spectrove.array_types import Floats, Integers, Mask
 from spectrove.contracts import groups
@@ -65,19 +65,19 @@ class BlockSums(NamedTuple):
     empty: int = 0
     """Values of the reference that this entry has no number for."""
 
-
-def merged(parts: Iterable[BlockSums]) -> BlockSums:
-    """One row for each key that has values."""
-    no_rows = BlockSums({}, np.zeros(0, np.intp), np.zeros(0, np.intp))
-    sums, keys, counts, left_out, empty = zip(no_rows, *parts, strict=True)
-    used = np.concatenate(counts) > 0
-    distinct, rows = np.unique(np.concatenate(keys)[used], return_inverse=True)
-    totals = {
-        key: {name: np.bincount(rows, values[used]) for name, values in statistics.items()}
-        for key, statistics in concatenated(list(filter(None, sums))).items()
-    }
-    count = np.bincount(rows, np.concatenate(counts)[used]).astype(np.intp)
-    return BlockSums(totals, distinct, count, sum(left_out), sum(empty))
+    @classmethod
+    def merged(cls, parts: Iterable[Self]) -> Self:
+        """One row for each key that has values."""
+        no_rows = cls({}, np.zeros(0, np.intp), np.zeros(0, np.intp))
+        sums, keys, counts, left_out, empty = zip(no_rows, *parts, strict=True)
+        used = np.concatenate(counts) > 0
+        distinct, rows = np.unique(np.concatenate(keys)[used], return_inverse=True)
+        totals = {
+            key: {name: np.bincount(rows, values[used]) for name, values in statistics.items()}
+            for key, statistics in concatenated(list(filter(None, sums))).items()
+        }
+        count = np.bincount(rows, np.concatenate(counts)[used]).astype(np.intp)
+        return cls(totals, distinct, count, sum(left_out), sum(empty))
 
 
 class _Reference:
@@ -107,7 +107,7 @@ class _Reference:
         self.arrays = {name: dataset[name] for name in self.targets}
         self.arrays |= {name: groups.beside_targets(contract, dataset, name) for name in needed}
 
-    def _keys(self, rows: Integers, places: Integers, leads: Integers) -> Integers:
+    def _keys(self, rows: Integers, places: Integers, leads: ArrayLike) -> Integers:
         """The key of each of some rows of the reference, at a block of space and a lead."""
         parts = self._periods[rows] * _MAX_PLACES + places, leads, self._classes[rows]
         return np.ravel(np.ravel_multi_index(parts, self._key_shape))
@@ -341,12 +341,12 @@ class PointReference(_Reference):
             yield self.sums_at(point, predicted, steps.leads[field], np.isfinite(sample(outline)))
 
     def sums_at(
-        self, points: Integers, predicted: Block, leads: Integers, reached: Mask
+        self, points: Integers, predicted: Block, leads: ArrayLike = 0, reached: ArrayLike = True
     ) -> BlockSums:
         """From predictions of shape (point,) or (member, point)."""
         return self._sums(
             {name: values[..., None] for name, values in predicted.items()},
             {name: values[points, None] for name, values in self._values.items()},
-            reached[:, None],
+            np.reshape(reached, (-1, 1)),
             self._keys(points, self._places[points], leads),
         )
