@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from blake3 import blake3
 from scipy.stats import circmean
 from scored_samples import pin, record_contract, records, store
 
 import spectrove
-from spectrove.contracts.plan import DataPlan, FileSettings
+from spectrove.contracts.terms import DataPlan, FileSettings
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.scoring.matching import bits_hash, joint_hash
 from spectrove.scoring.scorer import ModelEntry, check_predictions, evaluate
 
 TIME = pd.date_range("2001-01-01", periods=6).to_numpy()
@@ -181,7 +181,10 @@ def test_the_bits_of_a_nan_do_not_change_the_hash_and_a_stored_one_is_confirmed(
     odd = truth.copy()
     odd.values[..., -1] = -np.nan
     odd.values.view(dtype.replace("f", "u"))[0, 0, -1] += 1 << 20
-    usual, by_bits = (joint_hash(map(bits_hash, guess.values)) for guess in (truth, odd))
+    usual, by_bits = (
+        blake3(b"".join(blake3(state.tobytes()).digest() for state in guess.values)).hexdigest()
+        for guess in (truth, odd)
+    )
     assert hashed(truth) == hashed(odd) == hashed(odd, "another") == usual != by_bits
     assert hashed(odd, by_bits) == by_bits
 

@@ -173,7 +173,7 @@ def test_auroc_agrees_with_scikit_learn_on_ties_and_groups(tmp_path):
         metrics.roc_auc_score(label[site == "a"], guess[site == "a"]), rel=1e-12
     )
     assert report.intervals["auroc"][0] < report.value < report.intervals["auroc"][1]
-    assert report.higher_is_better
+    assert report.ideal == 1
 
 
 def test_allan_deviations_agree_with_allantools_at_any_interval(tmp_path):

@@ -11,20 +11,8 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from spectrove import documents, plugins
-from spectrove.contracts.plan import DataPlan, SplitterSettings
-from spectrove.contracts.terms import (
-    TASKS,
-    BaselineSpec,
-    Breakdown,
-    Carrier,
-    Field,
-    MetricSpec,
-    Resampling,
-    SplitDatasets,
-    Submission,
-    Variant,
-    parse_metric,
-)
+from spectrove.contracts import terms
+from spectrove.contracts.terms import Carrier, Field, MetricSpec, SplitDatasets
 from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest, wrong_type
@@ -68,14 +56,14 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     title: str = ""
     aliases: tuple[Name, ...] = ()
     task: Name
-    variant: Variant = "deterministic"
+    variant: terms.Variant = "deterministic"
     known_faults: str = ""
     """One line that every report repeats."""
 
     files: dict[str, str] = {}
     """The addresses of the files that datasets are cut from: no part of the hash."""
-    data: DataPlan | None = None
-    splitter: SplitterSettings | None = None
+    data: terms.DataPlan | None = None
+    splitter: terms.SplitterSettings | None = None
     correlation_km: _Scale | None = None
     correlation_days: _Scale | None = None
 
@@ -83,10 +71,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     """The first one is the primary score."""
     weights: VariableName | None = None
     """A stored variable that weighs each record, point or cell in every score."""
-    breakdowns: tuple[Breakdown, ...] = ()
-    resampling: Resampling = Resampling()
-    baselines: tuple[BaselineSpec, ...] = ()
-    submission: Submission = Submission()
+    breakdowns: tuple[terms.Breakdown, ...] = ()
+    resampling: terms.Resampling = terms.Resampling()
+    baselines: tuple[terms.BaselineSpec, ...] = ()
+    submission: terms.Submission = terms.Submission()
     max_test_evaluations: Annotated[int, msgspec.Meta(ge=1)] = 1
 
     inputs: tuple[Carrier, ...] = ()
@@ -115,7 +103,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         ):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
-        if self.task not in TASKS and self.task not in _tasks():
+        if self.task not in terms.TASKS and self.task not in _tasks():
             raise ValueError(
                 f"task: {self.task!r} is unknown. {suggest(self.task, _tasks())} If it is a "
                 "plug-in, install its package."
@@ -179,10 +167,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     def to_dict(self) -> dict[str, Any]:
         """The contract as JSON values, with defaults left out."""
         keys = documents.stated(self)
-        keys["metrics"] = [_flattened(metric, "settings") for metric in keys["metrics"]]
+        for metric in keys["metrics"]:
+            metric |= metric.pop("settings", {})
         if "plugin" in (splitter := keys.get("splitter", {})):
-            splitter["method"] = splitter.pop("plugin")
-            keys["splitter"] = _flattened(splitter, "plugin_settings")
+            splitter |= {"method": splitter.pop("plugin"), **splitter.pop("plugin_settings", {})}
         return {"format": FORMAT, **keys}
 
     def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
@@ -199,16 +187,15 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     def content_hash(self) -> str:
         """SHA-256 of all that the contract says, addresses and defaults left out."""
-        return self._hash_without({"files"})
+        return self._hash_without({"format", "files"})
 
     def plan_hash(self) -> str:
         """The hash of the keys that a user writes, from which the others are derived."""
-        return self._hash_without({"files", *DERIVED})
+        return self._hash_without({"format", "files", *DERIVED})
 
     def _hash_without(self, keys: set[str]) -> str:
-        stated = self.to_dict()
-        del stated["format"]
-        return documents.content_hash({key: stated[key] for key in stated.keys() - keys})
+        hashed = {key: value for key, value in self.to_dict().items() if key not in keys}
+        return documents.content_hash(hashed)
 
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""
@@ -336,7 +323,11 @@ def _spec_keys(group: str, item: object, origin: str) -> Any:
         name, own = plugins.add(group, type(item)), documents.stated(item)
         item = {_NAMED_BY.get(group, "method"): name}
         item |= {"settings": own} if group == "baselines" else own
-    return parse_metric(item, origin) if group == "metrics" and isinstance(item, Mapping) else item
+    return (
+        terms.parse_metric(item, origin)
+        if group == "metrics" and isinstance(item, Mapping)
+        else item
+    )
 
 
 def _splitter_keys(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
@@ -357,15 +348,9 @@ def _splitter_keys(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
     return scales | {"splitter": own}
 
 
-def _flattened(keys: Mapping[str, Any], inner: str) -> dict[str, Any]:
-    """`keys`, with those under `inner` in its place."""
-    parts = (value if key == inner else {key: value} for key, value in keys.items())
-    return {key: value for part in parts for key, value in part.items()}
-
-
 def _variables(carriers: Iterable[Carrier]) -> dict[str, Field]:
     return {name: field for carrier in carriers for name, field in carrier.variables.items()}
 
 
 def _tasks() -> list[str]:
-    return sorted({*TASKS, *plugins.names("tasks")} - {"default"})
+    return sorted({*terms.TASKS, *plugins.names("tasks")} - {"default"})

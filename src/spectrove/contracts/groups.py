@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.array_types import Integers
-from spectrove.contracts import pins
+from spectrove.contracts import pins, terms
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.plan import BlockSettings, PlatformSettings, RegionSettings
 from spectrove.contracts.terms import LEAD, Breakdown
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
@@ -35,9 +34,9 @@ class Grouping(NamedTuple):
 def holds_out_places(contract: BenchmarkContract) -> bool:
     """Whether the split is in space alone, so that test and training share their times."""
     splitter = contract.splitter
-    if isinstance(splitter, BlockSettings):
+    if isinstance(splitter, terms.BlockSettings):
         return splitter.temporal_block_days is None
-    return isinstance(splitter, PlatformSettings | RegionSettings)
+    return isinstance(splitter, terms.PlatformSettings | terms.RegionSettings)
 
 
 def _row_variables(contract: BenchmarkContract, dataset: StoredDataset) -> list[str]:

@@ -10,7 +10,6 @@ from numpy.random import PCG64
 from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers, Mask
-from spectrove.errors import InputError
 
 RowSums = dict[str, NDArray[Any]]
 """By statistic, one sum for each row. They add across chunks, groups and resamples.
@@ -35,8 +34,6 @@ class Subset:
     key: bytes
 
     def chosen(self, count: int) -> Mask:
-        if not 0 < self.fraction <= 1:
-            raise InputError(f"A subset of {self.fraction} is impossible. Use above 0, up to 1.")
         lots = np.frombuffer(hashlib.shake_256(self.key).digest(8 * count), "<u8")
         return np.asarray(lots <= np.sort(lots)[math.ceil(self.fraction * count) - 1])
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.plan import BlockSettings, PlatformSettings, RegionSettings
+from spectrove.contracts.terms import BlockSettings, PlatformSettings, RegionSettings
 from spectrove.geo.calendars import DAY, Seconds
 from spectrove.geo.sphere import block_numbers
 from spectrove.metrics.bootstrap import FEW_UNITS

@@ -15,7 +15,7 @@ from spectrove.geo.calendars import Seconds
 from spectrove.scoring.alignment import AlignedPredictions
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.examples import labels_among_inputs
-from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, SumsAndHashes, map_blocks
+from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, Sums, map_blocks
 from spectrove.scoring.predictions import BLOCK_BYTES, Predictions
 from spectrove.scoring.references import BlockSums, FieldSteps, GridReference, PointReference
 
@@ -79,7 +79,7 @@ class FieldMatcher(Matcher):
                 f"{remedy}"
             )
 
-    def sums(self, predictions: Predictions, members: int) -> SumsAndHashes:
+    def sums(self, predictions: Predictions, members: int) -> Sums:
         aligned = AlignedPredictions(predictions, self.expected, self.contract, members)
         references = {
             track: (GridReference if "lat" in dataset.description.sizes else PointReference)(
@@ -127,7 +127,7 @@ class FieldMatcher(Matcher):
             if isinstance(reference, PointReference)
         }
         empty = 0 if by_track else sum(int((~np.isfinite(block[name])).sum()) for name in block)
-        return by_track, [self.hasher(block[name]) for name in sorted(block)], empty
+        return by_track, [self.hash_of(block[name]) for name in sorted(block)], empty
 
     def _match_grids(
         self, aligned: AlignedPredictions, references: _References, part: Mapping[str, slice]
@@ -137,7 +137,7 @@ class FieldMatcher(Matcher):
         block = dict(sorted(aligned.read(part).items()))
         for name, values in block.items() if LEAD in self.expected.sizes else ():
             block[name] = values.reshape(valid.size, *values.shape[2:])
-        hashes = [self.hasher(block[name][step]) for step in range(valid.size) for name in block]
+        hashes = [self.hash_of(block[name][step]) for step in range(valid.size) for name in block]
         fields = {name: block.pop(name) for name in self.contract.targets}
         empty = sum(int((~np.isfinite(latent)).sum()) for latent in block.values())
         due = self._due(valid.ravel(), next(iter(fields.values())).shape[-2:], references)

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import ClassVar, Self, TypeAlias, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from blake3 import blake3
 
-from spectrove.array_types import Floats, Mask
+from spectrove.array_types import Floats, Integers, Mask
 from spectrove.contracts import groups, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_uses, turns
@@ -18,6 +18,7 @@ from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, MissingError
+from spectrove.metrics.bootstrap import RowSums
 from spectrove.metrics.metric import NamedArrays
 from spectrove.metrics.pair import Pair
 from spectrove.progress import progress
@@ -25,13 +26,12 @@ from spectrove.scoring import examples
 from spectrove.scoring.conversion import in_expected_units
 from spectrove.scoring.predictions import Predictions
 from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
-from spectrove.scoring.summary import MetricSums, TrackSums
 
 T = TypeVar("T")
 R = TypeVar("R")
 Submitted: TypeAlias = "PredictionsLike | Predictions"
-SumsAndHashes = tuple[dict[str, TrackSums], Iterable[bytes]]
-"""The sums of each track that has values, and the hash of each part of the predictions."""
+MetricSums = dict[tuple[str, str], RowSums]
+"""By a metric's key and a variable."""
 
 TILE_VALUES = 1 << 17
 """How many values are computed on at a time, so that the temporaries stay in the CPU's cache."""
@@ -40,6 +40,26 @@ MAX_BLOCK_BYTES = 64 << 20
 # Each thread holds a block of predictions, so more would cost memory and save little time.
 _MAX_THREADS = 4
 _KEPT_BYTES = 24 << 20
+
+
+class TrackSums(NamedTuple):
+    """Rows of sums: one for each record, or for each block, lead and group of a field."""
+
+    sums: MetricSums
+    units: Integers
+    """The record, series or block of each row, which the bootstrap keeps whole."""
+    counts: Integers
+    """How many records or values each row stands for."""
+    groupings: Mapping[str, groups.Grouping]
+    left_out: int = 0
+    independence: float | None = None
+    """As `Resamples.of` takes it, where the units are held-out places, which are seldom many."""
+    constants: NamedArrays = {}
+    """The stored variables that have no rows, such as wavelengths."""
+
+
+Sums = tuple[dict[str, TrackSums], Iterable[bytes]]
+"""The sums of each track that has values, and the hash of each part of the predictions."""
 
 
 class Matcher(ABC):
@@ -74,17 +94,17 @@ class Matcher(ABC):
 
     def match(self, source: Submitted, *, keep_nan_bits: bool = False) -> Self:
         """Read predictions. This sets `tracks`, `hash`, `runtime` and `notes`, and returns self."""
-        self.hasher = bits_hash if keep_nan_bits else values_hash
+        self._keeps_nan_bits = keep_nan_bits
         urls = [source] if isinstance(source, str | os.PathLike) else []
         options = self.context.options_for(*urls)
         with open_predictions(source, self.expected, options) as opened:  # type: ignore[arg-type, unused-ignore]
             predictions, self.notes = in_expected_units(opened, self.expected, self._open_labels)
             self.tracks, hashes = self.sums(predictions, self._count_members(predictions))
-        self.hash, self.runtime = joint_hash(hashes), predictions.runtime
+        self.hash, self.runtime = blake3(b"".join(hashes)).hexdigest(), predictions.runtime
         return self
 
     @abstractmethod
-    def sums(self, predictions: Predictions, members: int) -> SumsAndHashes:
+    def sums(self, predictions: Predictions, members: int) -> Sums:
         """Check, hash and sum predictions that are in the contract's units."""
 
     def caveats(self) -> Iterable[str]:
@@ -118,6 +138,20 @@ class Matcher(ABC):
                     return dataset[variable]
         return None
 
+    def hash_of(self, values: Floats) -> bytes:
+        """A hash that is the same for equal numbers in float32 or float64, and for any NaN.
+
+        CPUs disagree on the sign of a NaN. Some stored reports hold a hash that keeps its bits.
+        """
+        if not self._keeps_nan_bits and values.size and np.isnan(values.min()):
+            values = np.where(np.isnan(values), values.dtype.type("nan"), values)
+        if values.dtype == np.float64 and all(
+            np.array_equal(part, part.astype(np.float32), equal_nan=True)
+            for part in (values.flat[:64], values)
+        ):
+            values = values.astype(np.float32)
+        return blake3(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data).digest()
+
     def row_sums(
         self,
         predicted: NamedArrays,
@@ -141,6 +175,20 @@ class Matcher(ABC):
         return sums
 
 
+def concatenated(parts: Sequence[MetricSums]) -> MetricSums:
+    """The sums of consecutive runs of rows, as those of one."""
+
+    def joined(arrays: list[Floats]) -> Floats:
+        return np.concatenate(arrays) if arrays[0].ndim == 1 else sum(arrays[1:], arrays[0])
+
+    if len(parts) < 2:
+        return parts[0] if parts else {}
+    return {
+        key: {name: joined([part[key][name] for part in parts]) for name in sums}
+        for key, sums in parts[0].items()
+    }
+
+
 def map_blocks(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
     """Apply `work` to each block on threads, with a progress bar and NumPy's warnings off."""
     quietly = np.errstate(all="ignore")(work)
@@ -154,24 +202,3 @@ def map_blocks(work: Callable[[T], R], blocks: Sequence[T]) -> list[R]:
             results.append(result)
             advance(1)
     return results
-
-
-def values_hash(values: Floats) -> bytes:
-    """A hash that is the same for equal numbers in float32 or float64, and for any NaN."""
-    if values.size and np.isnan(values.min()):  # CPUs disagree on the sign of a NaN.
-        values = np.where(np.isnan(values), values.dtype.type("nan"), values)
-    return bits_hash(values)
-
-
-def bits_hash(values: Floats) -> bytes:
-    """As `values_hash`, but of each NaN as it is. Some stored reports hold this hash."""
-    if values.dtype == np.float64 and all(
-        np.array_equal(part, part.astype(np.float32), equal_nan=True)
-        for part in (values.flat[:64], values)
-    ):
-        values = values.astype(np.float32)
-    return blake3(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data).digest()
-
-
-def joint_hash(hashes: Iterable[bytes]) -> str:
-    return blake3(b"".join(hashes)).hexdigest()

@@ -19,15 +19,9 @@ from spectrove.errors import InputError, first_few
 from spectrove.io.cells import PIECE_ROWS, Texts
 from spectrove.io.spool import Spool
 from spectrove.metrics.metric import NamedArrays
-from spectrove.scoring.matching import (
-    MAX_BLOCK_BYTES,
-    TILE_VALUES,
-    Matcher,
-    SumsAndHashes,
-    map_blocks,
-)
+from spectrove.scoring import matching
+from spectrove.scoring.matching import Matcher, MetricSums, TrackSums, concatenated, map_blocks
 from spectrove.scoring.predictions import BLOCK_BYTES, Block, Expected, Predictions
-from spectrove.scoring.summary import MetricSums, TrackSums, concatenated
 
 _ReadRows = Callable[[int, int], Block]
 """The predictions for the dataset's records from `start` to `stop`."""
@@ -35,7 +29,7 @@ _ReadRows = Callable[[int, int], Block]
 _GRID_TOLERANCE = 1e-6
 _IDS_SHOWN = 3
 # With shorter runs of spectra, threads spend their time waiting for the GIL.
-_RUN_VALUES = 2 * TILE_VALUES
+_RUN_VALUES = 2 * matching.TILE_VALUES
 
 
 class RecordMatcher(Matcher):
@@ -43,7 +37,7 @@ class RecordMatcher(Matcher):
 
     count_key = "n_records"
 
-    def sums(self, predictions: Predictions, members: int) -> SumsAndHashes:
+    def sums(self, predictions: Predictions, members: int) -> matching.Sums:
         expected, stored_ids = self.expected, self.dataset[RECORD_ID]
         ids = Texts(len(stored_ids), lambda row: stored_ids.read(row, row + PIECE_ROWS).tolist())
         constants, columns, spectra = self._truth()
@@ -61,7 +55,7 @@ class RecordMatcher(Matcher):
             for first in range(0, stop - start, run):
                 rows = slice(first, first + run)
                 tile = {name: _flat(predicted[name][rows]) for name in sorted(expected.variables)}
-                hashes += [self.hasher(values) for values in tile.values()]
+                hashes += [self.hash_of(values) for values in tile.values()]
                 if members:  # From the last axis to the first.
                     tile = {
                         name: values.reshape(len(values), -1, members).transpose(2, 0, 1)
@@ -86,7 +80,12 @@ class RecordMatcher(Matcher):
                 f"{expected.rows:,} records ({_some_ids(ids, wrong, str)}). Predict a "
                 "finite number for each: a hard one can't be left out."
             )
-        tracks = {track: self._track(concatenated(sums), constants) for track in self.references}
+        tracks = {}
+        for track in self.references:
+            units = groups.units_by(self.contract, self.dataset)
+            units = np.arange(expected.rows) if units is None else units
+            counts, by = np.ones(len(units), np.int8), groups.groupings(self.contract, self.dataset)
+            tracks[track] = TrackSums(concatenated(sums), units, counts, by, constants=constants)
         return tracks, chain(*hashes)
 
     def _truth(self) -> tuple[dict[str, NDArray[Any]], NamedArrays, dict[str, Array]]:
@@ -118,13 +117,7 @@ class RecordMatcher(Matcher):
         unit = max([run, *(array.chunk_rows for array in spectra.values())])
         row_bytes = members * max(expected.row_bytes // 2, 1)
         rows = max(predictions.block_rows, BLOCK_BYTES // row_bytes)
-        return run, unit * max(1, min(rows, MAX_BLOCK_BYTES // row_bytes) // unit)
-
-    def _track(self, sums: MetricSums, constants: NamedArrays) -> TrackSums:
-        if (units := groups.units_by(self.contract, self.dataset)) is None:
-            units = np.arange(self.expected.rows)
-        groupings = groups.groupings(self.contract, self.dataset)
-        return TrackSums(sums, units, np.ones(len(units), np.int8), groupings, constants=constants)
+        return run, unit * max(1, min(rows, matching.MAX_BLOCK_BYTES // row_bytes) // unit)
 
 
 def _flat(values: NDArray[Any]) -> NDArray[Any]:

@@ -22,9 +22,8 @@ from spectrove.geo.calendars import Seconds
 from spectrove.geo.regridding import area_weights, to_grid, to_points
 from spectrove.metrics.pair import circular
 from spectrove.scoring.blocks import BootstrapBlocks
-from spectrove.scoring.matching import TILE_VALUES, Matcher
+from spectrove.scoring.matching import TILE_VALUES, Matcher, MetricSums, TrackSums, concatenated
 from spectrove.scoring.predictions import Block
-from spectrove.scoring.summary import MetricSums, TrackSums, concatenated
 
 # A forecast's leads come back to the same states, which are slow to decode and check.
 _CACHE_BYTES = 160 << 20
@@ -180,9 +179,10 @@ class GridReference(_Reference):
         grid, share = self.arrays[self.targets[0]], _CACHE_BYTES // len(self.arrays)
         self._readers = {name: _reader(array, grid, share) for name, array in self.arrays.items()}
         places = self.blocks.of_places(self.lat[:, None], self.lon)
-        self._runs, self._boxes = None, []
+        self._boxes, self._runs = [], None
         if self.blocks.km is not None:
-            self._runs = _Runs(places, np.outer(self._by_lat, self._by_lon))
+            cells, areas = _runs(places), np.outer(self._by_lat, self._by_lon)
+            self._runs = cells, places.take(cells[:, 0]), areas.take(cells)
             return
         starts = [0, *np.flatnonzero(np.diff(places[:, 0])) + 1, len(self.lat)]
         for start, stop in itertools.pairwise(starts):
@@ -219,8 +219,8 @@ class GridReference(_Reference):
         is_complete = reached.all() and not has_gaps
         reached = np.broadcast_to(reached, (count, *reached.shape[1:]))
         states = np.array([self._row_of[time] for time in steps.times.tolist()])
-        labels, dtype = [true[n] for n in fields], np.result_type(*fields.values(), *true.values())
-        tiles = self._runs.tiles(labels, size // count, dtype) if self._runs else self._tiles(size)
+        dtype = np.result_type(*fields.values(), *true.values())
+        tiles = self._run_tiles(true, size // count, dtype) if self._runs else self._box_tiles(size)
         for tile in tiles:
             truth, areas = {name: tile.rows(true[name]) for name in true}, tile.cell_weights
             if tile.padding is not None and areas is not None:
@@ -238,7 +238,7 @@ class GridReference(_Reference):
                 sums |= {name: values * by_row for name, values in sums.items()}
             yield found
 
-    def _tiles(self, size: int) -> Iterator[_Tile]:
+    def _box_tiles(self, size: int) -> Iterator[_Tile]:
         """Each box, in strips of latitudes with about `size` cells."""
         for box, (band, columns) in enumerate(self._boxes):
             by_lon = self._by_lon[columns]
@@ -249,35 +249,23 @@ class GridReference(_Reference):
                 cut, by_lat = operator.itemgetter((..., lats, columns)), self._by_lat[lats]
                 yield _Tile(cut, np.full(len(by_lat), box), by_lat, areas)
 
-
-class _Runs:
-    """A grid's cells in runs of one length, each within one of the blocks `places`."""
-
-    def __init__(self, places: Integers, areas: Floats) -> None:
-        order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
-        length = min(int(np.median(sizes)), _MAX_RUN_CELLS)
-        # The flat numbers of each run's cells. A block's last run is padded with -1.
-        self._cells = np.insert(order, sizes.cumsum().repeat(-sizes % length), -1).reshape(
-            -1, length
-        )
-        self._areas, self._places = areas.take(self._cells), places.take(self._cells[:, 0])
-        run_of = np.empty(places.size + 1, np.intp)  # With a last place for the padding.
-        run_of[self._cells] = np.arange(len(self._cells))[:, None]
-        # The cells at which the flattened grid enters another run, and the runs that it enters.
-        self._starts = np.flatnonzero(np.diff(run_of[:-1], prepend=-1))
-        self._entered = run_of[self._starts]
-
-    def tiles(self, labels: list[Floats], size: int, dtype: np.dtype[Any]) -> Iterator[_Tile]:
+    def _run_tiles(self, true: Block, size: int, dtype: np.dtype[Any]) -> Iterator[_Tile]:
         """Just the runs that hold a label, since most places are not held out."""
-        gaps = np.concatenate([np.isnan(field).reshape(len(field), -1) for field in labels])
-        is_empty = np.logical_and.reduceat(gaps, self._starts, axis=1).all(axis=0)
-        labelled = np.flatnonzero(np.bincount(self._entered[~is_empty]))
-        at_once = max(1, size // self._cells.shape[1])
-        for start in range(0, len(labelled), at_once):
-            runs = labelled[start : start + at_once]
-            cells, areas = self._cells[runs], self._areas[runs].astype(dtype)
-            cut = functools.partial(_at_cells, cells)
-            yield _Tile(cut, self._places[runs], np.ones(len(runs)), areas, cells < 0)
+        assert self._runs
+        cells, places, areas = self._runs
+        is_empty = np.all([np.isnan(true[name]).all(axis=0) for name in self.targets], axis=0)
+        labelled = np.flatnonzero(~is_empty.take(cells).all(axis=1))
+        at_once = max(1, size // cells.shape[1])
+        for runs in (labelled[at : at + at_once] for at in range(0, len(labelled), at_once)):
+            cut, weights = functools.partial(_at_cells, cells[runs]), areas[runs].astype(dtype)
+            yield _Tile(cut, places[runs], np.ones(len(runs)), weights, cells[runs] < 0)
+
+
+def _runs(places: Integers) -> Integers:
+    """(run, cell): the flat numbers of each block's cells. A block's last run is padded with -1."""
+    order, sizes = places.argsort(axis=None, kind="stable"), np.bincount(places.ravel())
+    length = min(int(np.median(sizes)), _MAX_RUN_CELLS)
+    return np.insert(order, sizes.cumsum().repeat(-sizes % length), -1).reshape(-1, length)
 
 
 def _at_cells(cells: Integers, values: NDArray[Any]) -> NDArray[Any]:

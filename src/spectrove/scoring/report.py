@@ -160,10 +160,6 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return None if isinstance(value, list) else value
 
     @property
-    def higher_is_better(self) -> bool:
-        return self.ideal != 0
-
-    @property
     def loss(self) -> float:
         """What orders entries, from the best up; NaN for a score with no value."""
         if self.value is None:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from blake3 import blake3
+from msgspec.structs import asdict
 from numpy.typing import ArrayLike
 
 from spectrove.array_types import Floats
@@ -22,19 +24,22 @@ from spectrove.contracts.registry import Standing
 from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
-from spectrove.metrics.bootstrap import FEW_UNITS, Subset, interval
-from spectrove.scoring.matching import Matcher, joint_hash
+from spectrove.metrics.bootstrap import FEW_UNITS, Resamples, Subset, interval
+from spectrove.metrics.metric import json_numbers
+from spectrove.scoring.matching import Matcher
 from spectrove.scoring.matching import Submitted as Submitted
 from spectrove.scoring.record_matching import RecordMatcher
 from spectrove.scoring.report import (
     Against,
     BaselineScores,
     Comparison,
+    Curve,
     Difference,
+    Figures,
     Report,
     TrackFigures,
+    place,
 )
-from spectrove.scoring.summary import TrackSummary
 from spectrove.version import __version__
 
 
@@ -63,6 +68,75 @@ class Evaluation(NamedTuple):
     """Each score in each resample. Entries to one contract share their resamples."""
 
 
+class TrackSummary:
+    """One track's scores, intervals, skill and breakdowns, for records and fields alike.
+
+    A `subset` has no breakdowns, curves or skill, which would tell more of its truth.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(
+        self, matcher: Matcher, track: str, baselines: BaselineScores, subset: Subset | None
+    ) -> None:
+        contract, uses, rows = matcher.contract, matcher.uses, matcher.tracks[track]
+        self._uses, self._rows, self._baselines = uses, rows, {} if subset else baselines
+        settings, sizes = contract.resampling, rows.counts if rows.independence else None
+        resamples = Resamples.of(
+            rows.units, settings.resamples, settings.seed, subset, sizes, rows.independence or 1
+        )
+        self.units = resamples.size
+        """How many independent units, or bins of them, the intervals rest on."""
+        self.facts: dict[str, float | list[float]] = {}
+        self.curves: dict[str, Curve] = {}
+        left_out = rows.left_out
+        for use in () if subset else uses:
+            sums = rows.sums[use.key, min(use.needs)]
+            details = use.metric.details(sums, resamples, use, rows.constants)
+            self.facts |= details.facts
+            self.curves |= {name: Curve(**keys) for name, keys in details.curves.items()}
+            left_out = max(left_out, details.left_out)
+        overall, self.draws = self._figures(resamples, track)
+        breakdowns: dict[str, dict[str, Figures]] = {}
+        for variable, (labels, codes) in () if subset else rows.groupings.items():
+            breakdowns[variable] = {
+                label: self._figures(group, place(track, variable, label))[0]
+                for code, label in enumerate(labels)
+                if (group := resamples.within(codes == code)).rows.any()
+            }
+        self.figures = TrackFigures(**asdict(overall), left_out=left_out, breakdowns=breakdowns)
+
+    def _figures(self, resamples: Resamples, where: str) -> tuple[Figures, dict[str, Floats]]:
+        """The figures of some rows, and each score in each resample."""
+        scores, draws, intervals, varies = {}, {}, {}, resamples.size > 1
+        for use in self._uses:
+            by_variable = [
+                use.metric.scores(self._rows.sums[use.key, variable], resamples, use)
+                for variable in use.needs
+            ]
+            if use.is_geometric:
+                mean = np.prod(by_variable, axis=0) ** (1 / len(by_variable))
+            else:
+                mean = np.mean(by_variable, axis=0)
+            scores[use.key], draws[use.key] = json_numbers(mean[:1])[0], mean[1:]
+            if varies and scores[use.key] is not None and (span := interval(mean[1:])):
+                intervals[use.key] = span
+        count, skill = int(self._rows.counts[resamples.rows].sum()), self._skill(scores, where)
+        return Figures(scores=scores, intervals=intervals, count=count, skill=skill), draws
+
+    def _skill(self, scores: Mapping[str, float | None], where: str) -> dict[str, dict[str, float]]:
+        """(score − baseline's) / (ideal − baseline's), to the digits that frozen figures give."""
+        skill: dict[str, dict[str, float]] = {}
+        for use in self._uses:
+            score, ideal = scores[use.key], use.metric.ideal
+            if score is None or use.metric.is_diagnostic or np.isinf(ideal):
+                continue
+            for name, figures in self._baselines.items():
+                if (frozen := figures.get(f"{where}/{use.key}", ideal)) != ideal:
+                    gain = round((score - frozen) / (ideal - frozen), 6)
+                    skill.setdefault(name, {})[use.key] = gain + 0  # Never -0.0.
+        return skill
+
+
 def evaluate(
     contract: BenchmarkContract,
     entry: "ModelEntry | Submitted",
@@ -78,18 +152,19 @@ def evaluate(
     Args:
         subset: Score only a secret share, and give no breakdowns.
         standing: Whether the contract is registered. One that is not can still be corrected, so
-            idle `breakdowns` or `resampling` are refused, and not only noted as they are otherwise.
+            `breakdowns` or `resampling` with no effect are refused. Otherwise they get a note.
         baseline_scores: By baseline, the split's figures where a gated contract leaves them out.
     """
     entry = entry if isinstance(entry, ModelEntry) else ModelEntry(entry)
     against, sources = _against(contract, split, entry), _by_split(contract, split, entry)
-    matchers = [_matcher(contract, name, context, with_truth=True) for name in sources]
+    matcher_class = _matcher_class(contract)
+    matchers = [matcher_class(contract, name, context, with_truth=True) for name in sources]
     main, track = matchers[0], contract.main_track(split)
     if against:
         main.uses = [replace(use, against=(against.value, against.interval)) for use in main.uses]
     digest = _entry_hash([matcher.match(sources[matcher.split]) for matcher in matchers])
     if entry.stored_hash and entry.stored_hash != digest:
-        again = [_matcher(contract, name, context, with_truth=False) for name in sources]
+        again = [matcher_class(contract, name, context, with_truth=False) for name in sources]
         by_bits = _entry_hash([one.match(sources[one.split], keep_nan_bits=True) for one in again])
         digest = by_bits if by_bits == entry.stored_hash else digest
 
@@ -100,11 +175,10 @@ def evaluate(
         raise InputError(f"{contract.name}: {idle_keys[0]}")
 
     frozen = contract.baseline_scores | ({split: baseline_scores} if baseline_scores else {})
-    with_skill = contract.replace(baseline_scores=frozen)
     summaries = {
-        name: TrackSummary(with_skill, matcher.uses, name, sums, subset)
+        name: TrackSummary(matcher, name, frozen.get(matcher.split, {}), subset)
         for matcher in matchers
-        for name, sums in matcher.tracks.items()
+        for name in matcher.tracks
     }
     if track not in summaries:
         raise InputError(
@@ -112,9 +186,8 @@ def evaluate(
             f"{split}. Correct the contract's extent or its split."
         )
     summary, ideal = summaries[track], main.uses[0].metric.ideal
-    tracks = dict.fromkeys(
-        [*main.listed_tracks, *main.references], TrackFigures(status="unavailable")
-    )
+    listed_tracks = [*main.listed_tracks, *main.references]
+    tracks = dict.fromkeys(listed_tracks, TrackFigures(status="unavailable"))
     tracks |= {name: summaries[name].figures for name in summaries}
     for name in contract.held_out if split == "test" else ():
         tracks.setdefault(name, TrackFigures(status="not submitted"))
@@ -152,17 +225,16 @@ def check_predictions(
     contract: BenchmarkContract, predictions: Submitted, split: str, context: Context
 ) -> str:
     """Refuse what `evaluate` would, with no truth at hand, and return the predictions' hash."""
-    return _matcher(contract, split, context, with_truth=False).match(predictions).hash
+    matcher = _matcher_class(contract)(contract, split, context, with_truth=False)
+    return matcher.match(predictions).hash
 
 
-def _matcher(
-    contract: BenchmarkContract, split: str, context: Context, with_truth: bool
-) -> Matcher:
+def _matcher_class(contract: BenchmarkContract) -> type[Matcher]:
     if contract.by_record:
-        return RecordMatcher(contract, split, context, with_truth=with_truth)
+        return RecordMatcher
     from spectrove.scoring.field_matching import FieldMatcher  # Records need not wait for it.
 
-    return FieldMatcher(contract, split, context, with_truth=with_truth)
+    return FieldMatcher
 
 
 def _by_split(contract: BenchmarkContract, split: str, entry: ModelEntry) -> dict[str, Submitted]:
@@ -177,7 +249,7 @@ def _by_split(contract: BenchmarkContract, split: str, entry: ModelEntry) -> dic
 
 def _entry_hash(matchers: list[Matcher]) -> str:
     hashes = [matcher.hash for matcher in matchers]
-    return joint_hash(map(str.encode, hashes)) if hashes[1:] else hashes[0]
+    return blake3("".join(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
 
 
 def compared_with(contract: BenchmarkContract) -> str:
