@@ -315,7 +315,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **json.loads(text)}
 
 
-def _spec_keys(group: str, item: object, origin: str) -> Any:
+def _spec_keys(group: str, item: Any, origin: str) -> Any:
     """A plug-in's name, mapping or object, as the keys of its spec."""
     if isinstance(item, str) and group in _NAMED_BY:
         item = {_NAMED_BY[group]: item}
@@ -323,11 +323,8 @@ def _spec_keys(group: str, item: object, origin: str) -> Any:
         name, own = plugins.add(group, type(item)), documents.stated(item)
         item = {_NAMED_BY.get(group, "method"): name}
         item |= {"settings": own} if group == "baselines" else own
-    return (
-        terms.parse_metric(item, origin)
-        if group == "metrics" and isinstance(item, Mapping)
-        else item
-    )
+    is_metric = group == "metrics" and isinstance(item, Mapping)
+    return terms.parse_metric(item, origin) if is_metric else item
 
 
 def _splitter_keys(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:

@@ -52,21 +52,19 @@ def find_contract(contract: ContractLike, root: RootLike = None) -> BenchmarkCon
     if name in known:
         return BenchmarkContract.from_yaml(known[name])
     root = context.root
-    if found := kept_contract(name, root):
-        refuse_if_edited(found, root)
-        return found
-    if found := _with_alias(name, map(BenchmarkContract.from_yaml, known.values())):
-        return found
-    with suppress(MissingError):
-        return Registry.of(context).find(name)
-    kept = kept_contracts(root)
-    if found := _with_alias(name, (kept_contract(other, root) for other in kept)):
-        refuse_if_edited(found, root)
-        return found
-    remedy = suggest(name, [*known, *kept])
-    raise MissingError(
-        f"No contract is called {name!r}, shipped, registered or in {root}. {remedy}"
-    )
+    if not (found := kept_contract(name, root)):
+        if found := _with_alias(name, map(BenchmarkContract.from_yaml, known.values())):
+            return found
+        with suppress(MissingError):
+            return Registry.of(context).find(name)
+        kept = kept_contracts(root)
+        if not (found := _with_alias(name, (kept_contract(other, root) for other in kept))):
+            raise MissingError(
+                f"No contract is called {name!r}, shipped, registered or in {root}. "
+                + suggest(name, [*known, *kept])
+            )
+    refuse_if_edited(found, root)
+    return found
 
 
 def _with_alias(alias: str, known: Iterable[BenchmarkContract | None]) -> BenchmarkContract | None:

@@ -137,8 +137,7 @@ def needed_variables(uses: list[MetricUse]) -> set[str]:
 
 def label_variables(contract: BenchmarkContract) -> list[str]:
     """What a model may learn from: the targets, and labels such as the classes of a detection."""
-    labels = (name for use in metric_uses(contract) for name in use.metric.labels())
-    return [*contract.targets, *labels]
+    return [*contract.targets, *(n for use in metric_uses(contract) for n in use.metric.labels())]
 
 
 def turns(contract: BenchmarkContract) -> dict[str, float]:
@@ -146,9 +145,7 @@ def turns(contract: BenchmarkContract) -> dict[str, float]:
     circles = dict.fromkeys(contract.predicted, 0.0)
     for name, field in contract.predicted.items():
         if field.quantity == "direction":
-            circles[name] = full_turn(field.units or "degree")
+            circles[name] = full_turn(units := field.units or "degree")
             if not circles[name]:
-                raise InputError(
-                    f"{name} is a direction, and {field.units!r} is no angle. Correct it."
-                )
+                raise InputError(f"{name} is a direction, and {units!r} is no angle. Correct it.")
     return circles

@@ -15,9 +15,8 @@ from numpy.random import PCG64, Generator
 from spectrove.array_types import Floats, Mask
 from spectrove.datasets.schema import VariableName
 from spectrove.metrics.bootstrap import Resamples, RowSums
-from spectrove.metrics.metric import WEIGHT, MetricUse, NamedArrays, ReportDetails
+from spectrove.metrics.metric import WEIGHT, MetricUse, NamedArrays, Pair, ReportDetails
 from spectrove.metrics.metric import Metric as Metric
-from spectrove.metrics.pair import Pair
 
 _SIGMAS_IN_INTERVAL = 3.92
 _WEIGHTS_AT_A_TIME = 1 << 20

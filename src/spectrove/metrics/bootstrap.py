@@ -2,8 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import PCG64
@@ -26,8 +25,7 @@ _TAIL = 0.025
 _Z = 1.96
 
 
-@dataclass(frozen=True)
-class Subset:
+class Subset(NamedTuple):
     """A share of the records, series or blocks, which only the holder of `key` can tell."""
 
     fraction: float
@@ -38,8 +36,7 @@ class Subset:
         return np.asarray(lots <= np.sort(lots)[math.ceil(self.fraction * count) - 1])
 
 
-@dataclass(frozen=True)
-class Resamples:
+class Resamples(NamedTuple):
     """Rows of statistics as they were observed (draw 0), and as each resample has them."""
 
     bins: Integers
@@ -82,9 +79,6 @@ class Resamples:
         if subset:
             counts = np.where(kept, counts[:, kept.cumsum() - 1], 0)
         return cls(bins, counts, kept[bins])
-
-    def within(self, rows: Mask) -> "Resamples":
-        return replace(self, rows=self.rows & rows)
 
     @property
     def size(self) -> int:

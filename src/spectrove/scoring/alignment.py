@@ -1,6 +1,7 @@
-"""Matching the dimensions and coordinates of predicted fields to those that a contract asks for."""
+"""Bringing predictions into a contract's units, and a field's into the order of its axes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from numpy.typing import NDArray
 from spectrove.array_types import Integers, Mask
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import LEAD, MEMBER
+from spectrove.datasets.array import Array
+from spectrove.datasets.schema import RECORD
 from spectrove.errors import InputError, first_few
 from spectrove.geo import calendars
 from spectrove.geo.regridding import DEGREES
+from spectrove.geo.units import conversion
 from spectrove.scoring.examples import SECONDS
 from spectrove.scoring.predictions import Block, Coordinate, Expected, Predictions
 
@@ -19,6 +23,86 @@ _SPACE = ("lat", "lon")
 _POINT_COORDINATES = ("platform_id", "lon", "lat", "time")
 _TEMPLATE = "spectrove info CONTRACT --template FILE"
 _MAX_SKIPPED = 4
+_SAMPLED_ROWS = 12
+_FAR_NEARER = 4
+
+_Labels = Callable[[str], Array | None]
+
+
+def in_expected_units(
+    predictions: Predictions, expected: Expected, labels: _Labels = lambda variable: None
+) -> tuple[Predictions, list[str]]:
+    """Predictions converted from any other units that they declare, with a note for each.
+
+    `labels` gives a variable's true values, which show when an offset makes no sense.
+    """
+    changes, notes = {}, []
+    for name, wanted in expected.variables.items():
+        if (change := _scale_and_offset(predictions, expected, name, labels)) != (1, 0):
+            changes[name], units = change, predictions.variables[name].units
+            notes.append(f"{name} was converted from {units} to {wanted.units}.")
+
+    def converted(block: Block) -> Block:
+        changed = dict(block)
+        for name, (scale, offset) in changes.items():
+            changed[name] = block[name].astype(float) * scale + offset
+        return changed
+
+    read, take = predictions.read, predictions.take
+    converted_take = (lambda rows: converted(take(rows))) if take else None
+    return replace(predictions, read=lambda part: converted(read(part)), take=converted_take), notes
+
+
+def _scale_and_offset(
+    predictions: Predictions, expected: Expected, name: str, labels: _Labels
+) -> tuple[float, float]:
+    given, wanted = predictions.variables[name], expected.variables[name]
+    if not given.units or not wanted.units:
+        return 1, 0
+    if expected.dim == RECORD and given.units == "1" != wanted.units:
+        raise InputError(
+            f"{predictions.origin} gives {name} the units '1', which xarray may have copied "
+            f"from an input. Give it in {wanted.units}, with that as its 'units' attribute."
+        )
+    mismatch = (
+        f"{predictions.origin} gives {name} in {given.units!r}, and the contract asks for "
+        f"{wanted.units!r}."
+    )
+    try:
+        scale, offset = conversion(given.units, wanted.units)
+    except InputError as error:
+        raise InputError(
+            f"{mismatch} Predict that quantity, or correct the 'units' attribute."
+        ) from error
+    if offset and wanted.is_difference and given.is_difference is False:
+        raise InputError(
+            f"{mismatch} The contract's is a difference, and the file's 'units_metadata' says "
+            "that its values are on the scale. Predict the difference, or correct the attribute."
+        )
+    if wanted.is_difference or given.is_difference:
+        return scale, 0
+    if offset and given.is_difference is None and (true := labels(name)) is not None:
+        dim = given.dims[0]
+        predicted = _rough_mean(
+            lambda row: predictions.read({dim: slice(row, row + 1)})[name], predictions.sizes[dim]
+        )
+        apart = predicted * scale - _rough_mean(lambda row: true.read(row, row + 1), len(true))
+        if _FAR_NEARER * abs(apart) < abs(apart + offset):
+            raise InputError(
+                f"{mismatch} Its values fit the labels only without the offset of {offset:g}. If "
+                "they are anomalies or differences, give the variable the attribute units_metadata"
+                " = 'temperature: difference'. If not, correct its 'units', or say 'temperature: "
+                "on_scale' there."
+            )
+    return scale, offset
+
+
+def _rough_mean(read: Callable[[int], NDArray[Any]], rows: int) -> float:
+    """The mean of the finite values in a few evenly spaced rows."""
+    chosen = sorted({row * rows // _SAMPLED_ROWS for row in range(_SAMPLED_ROWS)})
+    values = np.concatenate([read(row) for row in chosen])
+    finite = values[np.isfinite(values)]
+    return float(finite.mean(dtype=float)) if finite.size else np.nan
 
 
 class AlignedPredictions:
@@ -40,11 +124,8 @@ class AlignedPredictions:
         self._file_dim = {dim: dim for dim in [*expected.sizes, MEMBER]}
         for name in expected.variables:
             self._check_dims(name)
-        self._places = {
-            dim: self._match(dim)
-            for dim in expected.sizes
-            if self._file_dim[dim] in predictions.sizes
-        }
+        present = [dim for dim in expected.sizes if self._file_dim[dim] in predictions.sizes]
+        self._places = {dim: self._match(dim) for dim in present}
         for dim in expected.sizes.keys() - self._places.keys():
             if dim in predictions.coordinates and dim in expected.coordinates:
                 self._by_value(dim)  # A single time or lead may be a scalar coordinate.
@@ -65,11 +146,9 @@ class AlignedPredictions:
     def _arranged(
         self, name: str, values: NDArray[Any], places: Mapping[str, Integers]
     ) -> NDArray[Any]:
-        given, dims = list(self.predictions.variables[name].dims), self._dims(name)
-        for dim in dims:
-            if self._file_dim[dim] not in given:
-                values = values[..., None]
-                given.append(dim)
+        given, dims = self.predictions.variables[name].dims, self._dims(name)
+        given += tuple(dim for dim in dims if self._file_dim[dim] not in given)
+        values = np.expand_dims(values, tuple(range(values.ndim, len(given))))
         values = values.transpose([given.index(self._file_dim[dim]) for dim in dims])
         for axis, dim in enumerate(dims):
             if dim in places and len(steps := np.diff(places[dim])) and (steps != 1).any():

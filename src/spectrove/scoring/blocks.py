@@ -1,8 +1,7 @@
 """The blocks of time and space that the bootstrap keeps whole, as errors within one are alike."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +22,7 @@ _TOUCHING_SHARE = 0.6
 _MIN_KM = 0.1
 
 
-@dataclass(frozen=True)
-class BootstrapBlocks:
+class BootstrapBlocks(NamedTuple):
     """Periods of `seconds` from `start`, perhaps cut into boxes of space."""
 
     start: int
@@ -40,7 +38,7 @@ class BootstrapBlocks:
 
     @classmethod
     def of(cls, contract: BenchmarkContract, times: Seconds, lat: Floats, lon: Floats) -> Self:
-        """What the split held out, and at least twice the declared scales.
+        """The blocks that the split held out, or else blocks of twice the correlation scales.
 
         With no scale, there are √n blocks of time, and a box is a fifth of the extent.
         """
@@ -56,7 +54,7 @@ class BootstrapBlocks:
                 km = settings.block_km or splitter.spatial_block_km
                 days = settings.block_days or splitter.temporal_block_days
                 blocks = cls(blocks.start, DAY * (days or math.inf), km=km)
-                blocks = replace(blocks, independence=None if splitter.temporal_block_days else 1)
+                blocks = blocks._replace(independence=None if splitter.temporal_block_days else 1)
             elif isinstance(splitter, PlatformSettings):
                 blocks = cls(blocks.start, math.inf, km=km, keeps_platforms=True, independence=1)
             elif isinstance(splitter, RegionSettings):
@@ -64,12 +62,12 @@ class BootstrapBlocks:
                 km = settings.block_km or 2 * km or _KM_A_DEGREE * _extent(lat, lon) / _BOXES_ACROSS
                 blocks = cls(blocks.start, math.inf, km=km, independence=_TOUCHING_SHARE)
             elif settings.block_km:
-                blocks = replace(blocks, km=km)
+                blocks = blocks._replace(km=km)
         if blocks.km is not None or len(np.unique(blocks.of_times(distinct))) >= FEW_UNITS:
             return blocks
         extent = _extent(lat, lon)
         degrees = km / _KM_A_DEGREE or extent / _BOXES_ACROSS
-        return replace(blocks, degrees=max(degrees, extent / _MAX_BOXES_ACROSS))
+        return blocks._replace(degrees=max(degrees, extent / _MAX_BOXES_ACROSS))
 
     def of_times(self, times: Seconds) -> Integers:
         return ((times - self.start) // self.seconds).astype(np.intp)

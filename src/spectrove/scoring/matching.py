@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import ClassVar, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from blake3 import blake3
+from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers, Mask
 from spectrove.contracts import groups, pins
@@ -19,11 +20,10 @@ from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, MissingError
 from spectrove.metrics.bootstrap import RowSums
-from spectrove.metrics.metric import NamedArrays
-from spectrove.metrics.pair import Pair
+from spectrove.metrics.metric import NamedArrays, Pair
 from spectrove.progress import progress
 from spectrove.scoring import examples
-from spectrove.scoring.conversion import in_expected_units
+from spectrove.scoring.alignment import in_expected_units
 from spectrove.scoring.predictions import Predictions
 from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
 
@@ -48,7 +48,7 @@ class TrackSums(NamedTuple):
     sums: MetricSums
     units: Integers
     """The record, series or block of each row, which the bootstrap keeps whole."""
-    counts: Integers
+    counts: NDArray[np.integer[Any]]
     """How many records or values each row stands for."""
     groupings: Mapping[str, groups.Grouping]
     left_out: int = 0
@@ -97,7 +97,7 @@ class Matcher(ABC):
         self._keeps_nan_bits = keep_nan_bits
         urls = [source] if isinstance(source, str | os.PathLike) else []
         options = self.context.options_for(*urls)
-        with open_predictions(source, self.expected, options) as opened:  # type: ignore[arg-type, unused-ignore]
+        with open_predictions(source, self.expected, options) as opened:
             predictions, self.notes = in_expected_units(opened, self.expected, self._open_labels)
             self.tracks, hashes = self.sums(predictions, self._count_members(predictions))
         self.hash, self.runtime = blake3(b"".join(hashes)).hexdigest(), predictions.runtime

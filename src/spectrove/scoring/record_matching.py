@@ -56,11 +56,8 @@ class RecordMatcher(Matcher):
                 rows = slice(first, first + run)
                 tile = {name: _flat(predicted[name][rows]) for name in sorted(expected.variables)}
                 hashes += [self.hash_of(values) for values in tile.values()]
-                if members:  # From the last axis to the first.
-                    tile = {
-                        name: values.reshape(len(values), -1, members).transpose(2, 0, 1)
-                        for name, values in tile.items()
-                    }
+                for name, values in tile.items() if members else ():  # Members go first.
+                    tile[name] = values.reshape(len(values), -1, members).transpose(2, 0, 1)
                 if not all(np.isfinite(values).all() for values in tile.values()):
                     # The records are the last axis but one.
                     wrong = [np.nonzero(~np.isfinite(values) & due)[-2] for values in tile.values()]

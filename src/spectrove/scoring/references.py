@@ -20,7 +20,7 @@ from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.geo.calendars import Seconds
 from spectrove.geo.regridding import area_weights, to_grid, to_points
-from spectrove.metrics.pair import circular
+from spectrove.metrics.metric import circular
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.matching import TILE_VALUES, Matcher, MetricSums, TrackSums, concatenated
 from spectrove.scoring.predictions import Block
@@ -41,11 +41,6 @@ class FieldSteps(NamedTuple):
     leads: Integers
     due: Mask
     """Where a prediction counts: (1, lat, lon), or (step, lat, lon)."""
-
-    def take(self, chosen: slice | Integers) -> "FieldSteps":
-        fields = {name: values[chosen] for name, values in self.fields.items()}
-        due = self.due if len(self.due) == 1 else self.due[chosen]
-        return FieldSteps(fields, self.times[chosen], self.leads[chosen], due)
 
     def masked(self, values: Floats) -> Floats:
         """NaN outside `due`, so that every entry is interpolated from the same cells."""
@@ -80,7 +75,7 @@ class BlockSums(NamedTuple):
 
 
 class _Reference:
-    """Its rows are the times of a grid, or points."""
+    """The labels of one track. Its rows are the times of a grid, or points."""
 
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         self.matcher, self.blocks, contract = matcher, blocks, matcher.contract
@@ -89,11 +84,10 @@ class _Reference:
         axes = matcher.expected.coordinates
         self.predicted_grid = axes["lat"].values, axes["lon"].values
         self._leads = [str(lead) for lead in axes[LEAD].values] if LEAD in axes else []
-        self._independence = blocks.independence
         if (periods := groups.units_by(contract, dataset)) is None:
             periods = np.unique(blocks.of_times(self.times), return_inverse=True)[1]
         else:  # The variable's values take the place of blocks.
-            self.blocks = BootstrapBlocks(blocks.start, blocks.seconds)
+            self.blocks = blocks._replace(degrees=None, km=None, keeps_platforms=False)
         self._periods: Integers = periods
         self._groupings = groups.groupings(contract, dataset)
         # Rows are of one class if they are in the same group of every breakdown.
@@ -106,7 +100,7 @@ class _Reference:
         self.arrays = {name: dataset[name] for name in self.targets}
         self.arrays |= {name: groups.beside_targets(contract, dataset, name) for name in needed}
 
-    def _keys(self, rows: Integers, places: Integers, leads: ArrayLike) -> Integers:
+    def _keys(self, rows: Integers, places: Integers, leads: Any) -> Integers:
         """The key of each of some rows of the reference, at a block of space and a lead."""
         parts = self._periods[rows] * _MAX_PLACES + places, leads, self._classes[rows]
         return np.ravel(np.ravel_multi_index(parts, self._key_shape))
@@ -118,9 +112,8 @@ class _Reference:
         for name, (labels, codes) in self._groupings.items():
             rows = np.unique(self._classes, return_index=True)[1]
             groupings[name] = Grouping(labels, codes[rows[classes]])
-        return TrackSums(
-            total.sums, units, total.counts, groupings, total.left_out, self._independence
-        )
+        independence = self.blocks.independence
+        return TrackSums(total.sums, units, total.counts, groupings, total.left_out, independence)
 
     def _sums(
         self,
@@ -205,7 +198,10 @@ class GridReference(_Reference):
         for start in range(0, len(present), at_once):
             chosen = present[start : start + at_once]
             is_run = chosen[-1] - chosen[0] < len(chosen)
-            some = steps.take(slice(chosen[0], chosen[-1] + 1) if is_run else chosen)
+            part = slice(chosen[0], chosen[-1] + 1) if is_run else chosen  # A slice is no copy.
+            fields = {name: values[part] for name, values in steps.fields.items()}
+            due = steps.due if len(steps.due) == 1 else steps.due[part]
+            some = FieldSteps(fields, steps.times[part], steps.leads[part], due)
             yield from self._sums_by_tile(some, size)
 
     def _sums_by_tile(self, steps: FieldSteps, size: int) -> Iterator[BlockSums]:

@@ -115,6 +115,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     It prints as tables. `scores` and `intervals` hold the figures, `value` is the primary score,
     and `write` stores it as JSON for `spectrove.rank` and `spectrove.verify_report`.
+
+    >>> import pandas as pd, spectrove
+    >>> val = spectrove.load("ch4-t1-v1", "val")
+    >>> report = spectrove.score("ch4-t1-v1", pd.Series(val["concentration_ppm"], val.ids), "val")
+    >>> report.primary, report.value, report.intervals["mae_ppm"]
+    ('mae_ppm', 0.0, (0.0, 0.0))
     """
 
     format: int = FORMAT

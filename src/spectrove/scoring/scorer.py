@@ -8,7 +8,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -43,8 +42,7 @@ from spectrove.scoring.report import (
 from spectrove.version import __version__
 
 
-@dataclass(frozen=True)
-class ModelEntry:
+class ModelEntry(NamedTuple):
     """A model's predictions, and what its report should say about the model."""
 
     predictions: Submitted
@@ -101,7 +99,7 @@ class TrackSummary:
             breakdowns[variable] = {
                 label: self._figures(group, place(track, variable, label))[0]
                 for code, label in enumerate(labels)
-                if (group := resamples.within(codes == code)).rows.any()
+                if (group := resamples._replace(rows=codes == code)).rows.any()
             }
         self.figures = TrackFigures(**asdict(overall), left_out=left_out, breakdowns=breakdowns)
 
@@ -161,7 +159,7 @@ def evaluate(
     matchers = [matcher_class(contract, name, context, with_truth=True) for name in sources]
     main, track = matchers[0], contract.main_track(split)
     if against:
-        main.uses = [replace(use, against=(against.value, against.interval)) for use in main.uses]
+        main.uses = [use._replace(against=(against.value, against.interval)) for use in main.uses]
     digest = _entry_hash([matcher.match(sources[matcher.split]) for matcher in matchers])
     if entry.stored_hash and entry.stored_hash != digest:
         again = [matcher_class(contract, name, context, with_truth=False) for name in sources]
@@ -239,12 +237,11 @@ def _matcher_class(contract: BenchmarkContract) -> type[Matcher]:
 
 def _by_split(contract: BenchmarkContract, split: str, entry: ModelEntry) -> dict[str, Submitted]:
     """The entry's predictions for `split`, and then for the held-out tracks."""
-    tracks = dict(sorted((entry.tracks or {}).items()))
-    for name in tracks:
+    for name in entry.tracks or ():
         if name not in contract.held_out or split != "test":
             remedy = suggest(name, contract.held_out) if contract.held_out else "Leave it out."
             raise InputError(f"{split} of {contract.name} has no track {name!r} to enter. {remedy}")
-    return {split: entry.predictions} | tracks
+    return {split: entry.predictions} | dict(sorted((entry.tracks or {}).items()))
 
 
 def _entry_hash(matchers: list[Matcher]) -> str:

@@ -1,4 +1,4 @@
-"""Mistakes that are easy to make with recipes and lines of one's own."""
+"""A side file that no dataset of a contract would use."""
 
 
 def test_lines_that_would_go_unused_are_refused(cli, tmp_path):
