@@ -12,7 +12,7 @@ from scored_samples import pin, store
 import spectrove
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.geo.regridding import to_grid, to_points
+from spectrove.geo.regridding import ToGrid, ToPoints
 from spectrove.scoring import field_matching
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import check_predictions
@@ -276,6 +276,6 @@ def test_interpolation_goes_round_the_globe(west, seed):
     values, at = rng.normal(size=(7, 12)), rng.uniform([-90, -360], [90, 360], (40, 2))
     closed = (lat, np.append(lon, west + 360)), np.hstack([values, values[:, :1]])
     theirs = interpn(*closed, np.column_stack([at[:, 0], (at[:, 1] - west) % 360 + west]))
-    assert to_points(lat, lon, *at.T)(values) == pytest.approx(theirs, abs=1e-4)
-    boxes = to_grid(lat, lon, lat, np.arange(0, 360, 90))(values)
+    assert ToPoints(lat, lon, *at.T)(values) == pytest.approx(theirs, abs=1e-4)
+    boxes = ToGrid(lat, lon, lat, np.arange(0, 360, 90))(values)
     assert boxes.mean(axis=1) == pytest.approx(values.mean(axis=1))

@@ -17,7 +17,7 @@ from spectrove.geo import calendars
 from spectrove.geo.regridding import DEGREES
 from spectrove.geo.units import conversion
 from spectrove.scoring.examples import SECONDS
-from spectrove.scoring.predictions import Block, Coordinate, Expected, Predictions
+from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
 
 _SPACE = ("lat", "lon")
 _POINT_COORDINATES = ("platform_id", "lon", "lat", "time")

@@ -16,7 +16,7 @@ from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
 from spectrove.errors import InputError
 from spectrove.geo import calendars
-from spectrove.scoring.predictions import Coordinate, Expected, Quantity
+from spectrove.scoring.predictions.datatypes import Coordinate, Expected, VariableSpec
 
 MAX_MEMBERS = 1000
 _SURPLUS = 4
@@ -82,7 +82,7 @@ def expected(
     target = contract.data.read.get("target") if contract.data else None
     holds_anomalies = bool(target and target.anomalies)  # Format 1 says it only here.
     variables = {
-        name: Quantity(
+        name: VariableSpec(
             field.dims + (ensemble if name in contract.targets else ()),
             field.units,
             True if field.quantity == "difference" or holds_anomalies else None,

@@ -16,7 +16,7 @@ from spectrove.scoring.alignment import AlignedPredictions
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.examples import labels_among_inputs
 from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, Sums, map_blocks
-from spectrove.scoring.predictions import BLOCK_BYTES, Predictions
+from spectrove.scoring.predictions.datatypes import BLOCK_BYTES, Predictions
 from spectrove.scoring.references import BlockSums, FieldSteps, GridReference, PointReference
 
 _VALUE_BYTES = 4

@@ -24,7 +24,7 @@ from spectrove.metrics.metric import NamedArrays, Pair
 from spectrove.progress import progress
 from spectrove.scoring import examples
 from spectrove.scoring.alignment import in_expected_units
-from spectrove.scoring.predictions import Predictions
+from spectrove.scoring.predictions.datatypes import Predictions
 from spectrove.scoring.predictions.reader import PredictionsLike, open_predictions
 
 T = TypeVar("T")
@@ -97,7 +97,7 @@ class Matcher(ABC):
         self._keeps_nan_bits = keep_nan_bits
         urls = [source] if isinstance(source, str | os.PathLike) else []
         options = self.context.options_for(*urls)
-        with open_predictions(source, self.expected, options) as opened:
+        with open_predictions(source, self.expected, options) as opened:  # type: ignore[arg-type, unused-ignore]
             predictions, self.notes = in_expected_units(opened, self.expected, self._open_labels)
             self.tracks, hashes = self.sums(predictions, self._count_members(predictions))
         self.hash, self.runtime = blake3(b"".join(hashes)).hexdigest(), predictions.runtime

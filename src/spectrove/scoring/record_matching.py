@@ -21,7 +21,7 @@ from spectrove.io.spool import Spool
 from spectrove.metrics.metric import NamedArrays
 from spectrove.scoring import matching
 from spectrove.scoring.matching import Matcher, MetricSums, TrackSums, concatenated, map_blocks
-from spectrove.scoring.predictions import BLOCK_BYTES, Block, Expected, Predictions
+from spectrove.scoring.predictions.datatypes import BLOCK_BYTES, Block, Expected, Predictions
 
 _ReadRows = Callable[[int, int], Block]
 """The predictions for the dataset's records from `start` to `stop`."""

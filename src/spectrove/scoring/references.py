@@ -19,11 +19,11 @@ from spectrove.contracts.terms import LEAD
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.geo.calendars import Seconds
-from spectrove.geo.regridding import area_weights, to_grid, to_points
+from spectrove.geo.regridding import ToGrid, ToPoints, area_weights
 from spectrove.metrics.metric import circular
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.matching import TILE_VALUES, Matcher, MetricSums, TrackSums, concatenated
-from spectrove.scoring.predictions import Block
+from spectrove.scoring.predictions.datatypes import Block
 
 # A forecast's leads come back to the same states, which are slow to decode and check.
 _CACHE_BYTES = 160 << 20
@@ -166,7 +166,7 @@ class GridReference(_Reference):
 
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         super().__init__(matcher, dataset, blocks)
-        self._regrid = to_grid(*self.predicted_grid, self.lat, self.lon)
+        self._regrid = ToGrid(*self.predicted_grid, self.lat, self.lon)
         self._by_lat, self._by_lon = area_weights(self.lat, self.lon)
         self._row_of = {time: row for row, time in enumerate(self.times.tolist())}
         grid, share = self.arrays[self.targets[0]], _CACHE_BYTES // len(self.arrays)
@@ -319,7 +319,7 @@ class PointReference(_Reference):
         outline = np.broadcast_to(steps.masked(np.zeros(1)), (len(counts), *steps.due.shape[1:]))
         for start in range(0, len(points), TILE_VALUES):
             field, point = fields[start : start + TILE_VALUES], points[start : start + TILE_VALUES]
-            paired = to_points(*self.predicted_grid, self.lat[point], self.lon[point]).paired
+            paired = ToPoints(*self.predicted_grid, self.lat[point], self.lon[point]).paired
             sample = functools.partial(paired, fields=field)
             predicted = {name: circular(sample, masked[name], self.turns[name]) for name in masked}
             yield self.sums_at(point, predicted, steps.leads[field], np.isfinite(sample(outline)))
