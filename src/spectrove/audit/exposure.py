@@ -12,7 +12,6 @@ from pathlib import PurePosixPath
 from spectrove.audit.label_copies import shows_labels, source_hash
 from spectrove.catalogs.index import complete_stores, contract_key, kept_contracts, list_contents
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.lookup import kept_contract
 from spectrove.contracts.pins import hidden_datasets
 from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context
@@ -55,8 +54,7 @@ def exposing_datasets(contract: BenchmarkContract, context: Context, public: Roo
 
 def refuse_exposure(contract: BenchmarkContract, context: Context, public: Root) -> None:
     """Refuse if `public` shows the contract's gated labels, or scores on all of them."""
-    cuts = exposing_datasets(contract, context, public)
-    kept, registered = _exposing_contracts(contract, context, public, cuts)
+    cuts, kept, registered = _exposure(contract, context, public)
     if places := [*cuts, *kept, *registered]:
         raise InputError(
             f"{contract.name} gates its test labels, but {public} shows them, or scores on them, "
@@ -68,8 +66,7 @@ def refuse_exposure(contract: BenchmarkContract, context: Context, public: Root)
 
 def remove_exposure(contract: BenchmarkContract, context: Context) -> list[str]:
     """Take out of a root all that `refuse_exposure` names, and return those names."""
-    cuts = exposing_datasets(contract, context, context.root)
-    kept, registered = _exposing_contracts(contract, context, context.root, cuts)
+    cuts, kept, registered = _exposure(contract, context, context.root)
     # The scores go first, as the cuts are what they are found by.
     for entry in registered.values():
         Registry.within(context.root).withdraw(entry, Registry.within(context.root.private))
@@ -84,25 +81,23 @@ def remove_exposure(contract: BenchmarkContract, context: Context) -> list[str]:
     return [*cuts, *kept, *registered]
 
 
-def _exposing_contracts(
-    contract: BenchmarkContract, context: Context, public: Root, cuts: Collection[str]
-) -> tuple[list[str], dict[str, BenchmarkContract]]:
-    """The other contracts with scores on hidden labels: the kept files, and the registered ones."""
+def _exposure(
+    contract: BenchmarkContract, context: Context, public: Root
+) -> tuple[list[str], list[str], dict[str, BenchmarkContract]]:
+    """The datasets that show hidden labels, and the kept and registered contracts with scores."""
     if not _gated_fields(contract, context):
-        return [], {}
-    kept = []
-    for name in kept_contracts(public):
-        with suppress(InputError):  # A damaged copy is no reason to refuse a sound contract.
-            # The contract itself takes the place of the copy under its own name.
-            other = kept_contract(name, public) if name != contract.name else None
-            if other and _has_hidden_scores(other, contract, public, cuts):
-                kept.append(contract_key(name))
-    return kept, {
+        return [], [], {}
+    cuts = exposing_datasets(contract, context, public)
+    # The contract itself takes the place of the copy under its own name.
+    others = (contract_key(name) for name in kept_contracts(public) if name != contract.name)
+    kept = [key for key in others if _holds_scores(public, key, contract, public, cuts)]
+    registered = {
         f"the registered {entry.name}@{entry.version}": entry
         for entry in Registry.within(public).contracts()
         if entry.content_hash() != contract.content_hash()
         and _has_hidden_scores(entry, contract, public, cuts)
     }
+    return cuts, kept, registered
 
 
 def _has_hidden_scores(
@@ -150,9 +145,8 @@ def refuse_exposure_in_any_file(
     datasets = [source.dataset(name) for name in published]
     stores = [dataset.public for dataset in datasets]
     stores += _truth_stores(d for d in datasets if d.description.truth_access == "open")
-    if leaking := {
-        s.manifest.description.name for s in stores if shows_labels(s, hidden, contract)
-    }:
+    leaking = {s.manifest.description.name for s in stores if shows_labels(s, hidden, contract)}
+    if leaking:
         raise InputError(
             f"{contract.name} can't be blind: the challenge would publish its test labels in "
             f"{', '.join(sorted(leaking))}. Use splits that have no records, random streams or "
@@ -212,7 +206,7 @@ def _holds_scores(
     with suppress(SpectroveError):
         report = Report.parse(root.read_if_present(key) or b"", key)
         return report.contract == contract.name and report.split in contract.test_splits
-    with suppress(InputError, IntegrityError):
+    with suppress(InputError, IntegrityError):  # A damaged file is no reason to refuse.
         other = BenchmarkContract.parse(root.read_if_present(key) or b"")
         return _has_hidden_scores(other, contract, public, cuts)
     return False

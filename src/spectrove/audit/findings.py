@@ -27,7 +27,7 @@ class Finding(msgspec.Struct, frozen=True):
     message: str
 
 
-class Audit(msgspec.Struct, frozen=True, kw_only=True):
+class Audit(msgspec.Struct, frozen=True):
     """The findings on one contract."""
 
     contract: str

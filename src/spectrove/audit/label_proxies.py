@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 from spectrove.audit.findings import Finding
+from spectrove.audit.shared_data import blocks
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import label_variables
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD, RECORD_ID
-from spectrove.scoring.predictions import rows_per_block
 
 _BINS, _MOST_CLASSES = 10, 32
 _SIGNIFICANCE = 1e-4
@@ -22,10 +23,9 @@ _FEWEST_GAPS = 20
 
 def label_proxies(contract: BenchmarkContract, dataset: StoredDataset) -> Iterator[Finding]:
     """Group records by each property, and test whether their targets differ (Kruskal-Wallis)."""
-    labels = label_variables(contract)
     targets = {
         name: _by_record(dataset[name])
-        for name in dict.fromkeys(labels)
+        for name in label_variables(contract)
         if name in dataset and dataset[name].variable.dims[0] == RECORD
     }
     # The records of one series are not independent, so one stands for them all.
@@ -53,21 +53,14 @@ def _properties(
         elif name not in contract.features:
             yield f"the public variable {name}, which is no input,", _by_record(array)
         elif len(array.shape) > 1 and array.dtype.kind == "f":
-            yield f"the quantisation step of {name}", _by_record(array, _quantisation_step)
+            steps = [_quantisation_step(rows) for rows in blocks(array)]
+            yield f"the quantisation step of {name}", np.concatenate(steps)
 
 
-def _mean(rows: NDArray[Any]) -> NDArray[Any]:
-    """Each row's mean; of text, its first item."""
-    return np.asarray(rows.mean(axis=1) if rows.dtype.kind in "fi" else rows[:, 0])
-
-
-def _by_record(array: Array, reduce: Any = _mean) -> NDArray[Any]:
-    """One value for each record."""
-    if len(array.shape) == 1:
-        return array.read()
-    step = rows_per_block(8 * int(np.prod(array.shape[1:])), array.chunk_rows)
-    blocks = (array.read(start, start + step) for start in range(0, len(array), step))
-    return np.concatenate([reduce(block.reshape(len(block), -1)) for block in blocks])
+def _by_record(array: Array) -> NDArray[Any]:
+    """One value for each record: its mean or, of text, its first item."""
+    is_numeric = len(array.shape) > 1 and array.dtype.kind in "fi"
+    return np.concatenate([r.mean(axis=1) if is_numeric else r[:, 0] for r in blocks(array)])
 
 
 def _quantisation_step(rows: NDArray[Any]) -> NDArray[Any]:
@@ -95,18 +88,14 @@ def _grouped(values: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _finding(groups: NDArray[np.intp], target: NDArray[Any], claim: str) -> Finding | None:
-    from scipy import stats
-
     classes, counts = np.unique(target), np.bincount(groups)
     if len(counts) < 2 or len(classes) < 2:
         return None
     ranks = stats.rankdata(target)
     guess = (np.bincount(groups, ranks) / counts)[groups]
     share = float(guess.var() / ranks.var())
-    if (
-        share < _LEAST_SHARE
-        or stats.chi2.sf(share * (len(target) - 1), len(counts) - 1) > _SIGNIFICANCE
-    ):
+    chance = stats.chi2.sf(share * (len(target) - 1), len(counts) - 1)
+    if share < _LEAST_SHARE or chance > _SIGNIFICANCE:
         return None
     if len(classes) > 2:
         message = f"{claim}: it explains {share:.0%} of the variance of its ranks."

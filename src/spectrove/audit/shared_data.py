@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrove.array_types import Floats
 from spectrove.audit.findings import Check, Finding
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.splitters import BlockSettings
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
 from spectrove.scoring.predictions import rows_per_block
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 STREAM = "stream"
 """The variable in which any generator may store a fingerprint of each record's random stream."""
@@ -27,11 +26,37 @@ _COMPARED: dict[Check, tuple[str, str]] = {
     "shared-instruments": ("instrument_parameters", "exact instrument parameters"),
 }
 _MAX_EARLIER_ROWS, _MAX_LATER_ROWS = 100_000, 10_000
+_SMALLEST_FIELD = 8  # Fewer values than these agree by chance in rounded data.
 _SKETCH = 64
 _NEAR, _FAR = 5, 25
 _FALSE_ALARMS = 1e-3
 _DISTANCES_AT_ONCE = 1 << 22
 _MAX_GRID_VALUES = 5_000_000
+
+
+def overlaps(
+    contract: BenchmarkContract, earlier: StoredDataset, later: StoredDataset, split: str
+) -> Iterator[Finding]:
+    """All that the `later` dataset, which is of this `split`, has in common with the `earlier`."""
+    yield from shared_values(earlier, later)
+    compared = [
+        name
+        for name in (contract.features if contract.by_record else contract.targets)
+        if name in earlier
+        and name in later
+        and earlier[name].dtype.kind == "f"
+        and earlier[name].shape[1:] == later[name].shape[1:]
+        and earlier[name].variable.dims[0] in ("record", "time")
+    ]
+    signals = [name for name in compared if math.prod(earlier[name].shape[1:]) >= _SMALLEST_FIELD]
+    # Under blocks of space, states differ by which cells they hold, whatever their values.
+    is_patchy = isinstance(contract.splitter, BlockSettings) and contract.splitter.spatial_block_km
+    variables = signals or (compared if contract.by_record else [])
+    if variables and not is_patchy:
+        yield from _near_duplicates(earlier, later, variables)
+    scales = contract.correlation_km, contract.correlation_days
+    if split in ("val", "test") and scales != (None, None):
+        yield from _too_close(contract, earlier, later)
 
 
 def shared_values(
@@ -50,17 +75,24 @@ def shared_values(
                 yield Finding(check, count, "records", message)
 
 
+def blocks(array: Array, stop: int | None = None) -> Iterator[NDArray[Any]]:
+    """An array's rows up to `stop`, each flattened, a few megabytes at a time."""
+    width, stop = math.prod(array.shape[1:]), min(len(array), stop or len(array))
+    step = rows_per_block(8 * width, array.chunk_rows)
+    for start in range(0, stop, step):
+        yield array.read(start, min(start + step, stop)).reshape(min(step, stop - start), width)
+
+
 def _hashable_rows(array: Array) -> Iterator[Hashable]:
-    for start in range(0, len(array), array.shard_rows):
-        values = array.read(start, start + array.shard_rows)
-        if values.ndim == 1:
-            yield from values.tolist()
+    for rows in blocks(array):
+        if len(array.shape) == 1:
+            yield from rows[:, 0].tolist()
         else:
             # Splits differ in their columns, and a parameter that an instrument lacks is NaN.
-            yield from (hash(np.sort(row[~np.isnan(row)]).tobytes()) for row in values)
+            yield from (hash(np.sort(row[~np.isnan(row)]).tobytes()) for row in rows)
 
 
-def near_duplicates(
+def _near_duplicates(
     earlier: StoredDataset, later: StoredDataset, variables: Sequence[str]
 ) -> Iterator[Finding]:
     """Find rows far closer to one row of `earlier` than chance allows.
@@ -81,10 +113,8 @@ def near_duplicates(
     copied = distances[:, 0] < 1e-6
     if distances.shape[1] == _FAR:
         logs = np.log(np.maximum(distances, 1e-12))
-        gaps = np.maximum(
-            (logs[:, _NEAR:] - logs[:, _NEAR - 1 : -1]) @ np.arange(_NEAR, _FAR), 1e-9
-        )
-        local = (_FAR - _NEAR) / gaps
+        gaps = np.diff(logs[:, _NEAR - 1 :]) @ np.arange(_NEAR, _FAR)
+        local = (_FAR - _NEAR) / np.maximum(gaps, 1e-9)
         dimensions = np.minimum(local, np.median(local))
         chance = _NEAR * np.exp(dimensions * (logs[:, 0] - logs[:, _NEAR - 1]))
         copied |= chance < _FALSE_ALARMS / len(asked)
@@ -98,12 +128,10 @@ def near_duplicates(
 
 def _sketch(array: Array, max_rows: int) -> Floats:
     """The first rows, each projected at random onto a few numbers, which keeps distances."""
-    width, stop = math.prod(array.shape[1:]), min(len(array), max_rows)
+    width = math.prod(array.shape[1:])
     signs = np.random.default_rng(0).integers(0, 2, (width, _SKETCH), np.int8) * 2 - 1
     projection = signs.astype(np.float32) if width > _SKETCH else np.eye(width, dtype=np.float32)
-    step = rows_per_block(8 * width, array.chunk_rows)
-    blocks = (array.read(start, min(start + step, stop)) for start in range(0, stop, step))
-    flat = (np.nan_to_num(block.reshape(len(block), width).astype(float)) for block in blocks)
+    flat = (np.nan_to_num(rows.astype(float)) for rows in blocks(array, max_rows))
     return np.vstack([np.empty((0, projection.shape[1])), *(rows @ projection for rows in flat)])
 
 
@@ -117,7 +145,7 @@ def _nearest(known: Floats, asked: Floats) -> Floats:
     return np.vstack(found)
 
 
-def too_close(
+def _too_close(
     contract: BenchmarkContract, earlier: StoredDataset, later: StoredDataset
 ) -> Iterator[Finding]:
     """Find values of `later` that lie within the declared correlation scales of `earlier`."""
@@ -135,8 +163,13 @@ def too_close(
     # A cell's mean lies at its centre, which may be nearer to another split than its points are.
     cell_degrees = contract.data.resolution if contract.data else None
     slack_km = math.sqrt(2) * KM_PER_DEGREE * (cell_degrees or 0)
-    known, hidden = (_thinned(as_dataset(split, targets)[targets]) for split in (earlier, later))
-    if share := measure_separation(known, hidden, max(km - slack_km, 0), days).leaking:
+    grids = []
+    for data in (as_dataset(split, targets)[targets] for split in (earlier, later)):
+        # A large grid keeps every nth row and column, which can hide a leak but not invent one.
+        step = math.ceil(math.sqrt(max(data[name].size for name in targets) / _MAX_GRID_VALUES))
+        thinned = dict.fromkeys(("lat", "lon"), slice(None, None, step))
+        grids.append(data.isel(thinned, missing_dims="ignore"))
+    if share := measure_separation(grids[0], grids[1], max(km - slack_km, 0), days).leaking:
         declared = {"km": km, "days": days}
         scales = [f"{scale:g} {unit}" for unit, scale in declared.items() if scale < math.inf]
         message = (
@@ -144,10 +177,3 @@ def too_close(
             f"{' and '.join(scales)}, the declared correlation scale."
         )
         yield Finding("too-close", share, f"share of {later.description.role} values", message)
-
-
-def _thinned(data: "xr.Dataset") -> "xr.Dataset":
-    """A large grid with only every nth row and column, which can hide a leak but not invent one."""
-    values = max(variable.size for variable in data.data_vars.values())
-    step = math.ceil(math.sqrt(values / _MAX_GRID_VALUES))
-    return data.isel(dict.fromkeys(("lat", "lon"), slice(None, None, step)), missing_dims="ignore")

@@ -73,8 +73,9 @@ def publish_dataset(name: str, origin: Context, public: Root) -> None:
         copy_stores([dataset.truth], public.private)
 
 
-def prefixed(prefix: str, name: str) -> str:
-    return check_name(f"{prefix}-{name}")
+def draws(datasets: Iterable[Description], prefix: str) -> dict[str, SecretSplit]:
+    """The splits to draw in place of these datasets, by their new names."""
+    return {f"{prefix}-{d.name}": SecretSplit(like=d.name, recipe=d.recipe) for d in datasets}
 
 
 def with_new_splits(
@@ -84,16 +85,15 @@ def with_new_splits(
 
     `others` are the contracts that are renamed with it, so its references to them follow.
     """
-    names: dict[str | None, str] = {name: prefixed(prefix, name) for name in others}
+    names: dict[str | None, str] = {name: f"{prefix}-{name}" for name in others}
     changed, same = msgspec.structs.replace, contract.submission.same_model_as
-    datasets = {split: prefixed(prefix, contract.part(split).dataset) for split in splits}
+    datasets = {split: check_name(f"{prefix}-{contract.part(split).dataset}") for split in splits}
     parts = {split: SplitDatasets(dataset=name) for split, name in datasets.items()}
+    metrics = (changed(m, against=names.get(m.against, m.against)) for m in contract.metrics)
     return contract.with_parts(parts).replace(
-        name=prefixed(prefix, contract.name),
+        name=check_name(f"{prefix}-{contract.name}"),
         aliases=(),
-        metrics=tuple(
-            changed(m, against=names.get(m.against, m.against)) for m in contract.metrics
-        ),
+        metrics=tuple(metrics),
         submission=changed(contract.submission, same_model_as=names.get(same, same)),
     )
 
@@ -130,7 +130,7 @@ def secret_splits(
     if contract.task == "representation":
         raise refusal("its inputs are its targets", "Score it in the open")
     if all(drawable):
-        return {prefixed(prefix, t.name): SecretSplit(like=t.name, recipe=t.recipe) for t in tests}
+        return draws(tests, prefix)
     # Gated is enough for a forecast too: one whose inputs show its targets can't be cut as gated.
     for test in (test for test in tests if test.held(truth=True)):
         if test.truth_access != "gated":
@@ -150,7 +150,7 @@ def secret_splits(
     return {}
 
 
-def publish_datasets(
+def publish(
     contract: BenchmarkContract,
     secret: Mapping[str, SecretSplit],
     seed: SecretSeed,
@@ -160,7 +160,8 @@ def publish_datasets(
     """Put a contract's datasets in the challenge's roots, and return it with all of them pinned."""
     for name in contract.datasets():
         if name in secret:
-            build_source(reseeded(secret[name].recipe, seed, name, "gated", origin), context.root)
+            access: Access = "gated" if name in contract.datasets(*contract.test_splits) else "open"
+            build_source(reseeded(secret[name].recipe, seed, name, access, origin), context.root)
         else:
             publish_dataset(name, origin, context.root)
     for split in contract.parts:

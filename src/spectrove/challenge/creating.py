@@ -64,7 +64,7 @@ def prepare(
     for name, contract in zip(names, contracts, strict=True):
         if name in redrawn:
             contract = blinding.with_new_splits(contract, terms.name, contract.test_splits, redrawn)
-        blind[name] = blinding.publish_datasets(contract, secret[name], seed, origin, context)
+        blind[name] = blinding.publish(contract, secret[name], seed, origin, context)
         check_datasets(blind[name], context)  # Shipped ones may have been built only now.
         registry.register(blind[name])
         keep_contract(blind[name], context.root)

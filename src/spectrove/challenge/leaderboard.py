@@ -4,7 +4,7 @@ import base64
 import hashlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -31,20 +31,17 @@ _TIES = "Two places are tied where the 95% interval of their paired difference i
 
 
 class _Cell(NamedTuple):
+    key: str
+    """Its column's class on the page."""
+    header: str
     text: str
     order: float | None = None
     """What the column sorts by, where that is a number."""
     link: str = ""
 
-
-class _Column(NamedTuple):
-    key: str
-    header: str
-    cells: list[_Cell]
-
     @property
     def is_numeric(self) -> bool:
-        return any(cell.order is not None for cell in self.cells)
+        return self.key not in ("team", "model", "ties", "hardware")
 
 
 class LeaderboardRow(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,6 +57,22 @@ class LeaderboardRow(msgspec.Struct, frozen=True, kw_only=True):
     """The contract's other scores; in the overall table, each contract's primary one."""
     runtime_s: float | None
     receipts: list[str]
+
+    def cells(self, metric: str, others: Iterable[str]) -> Iterator[_Cell]:
+        """What it shows in each column, given the names of the primary score and the others."""
+        model, interval = self.model, self.interval
+        yield _Cell("place", "Place", str(self.place), self.place)
+        yield _Cell("team", "Team", "(baseline)" if self.baseline else plain_text(self.team))
+        yield _Cell("model", "Model", plain_text(model.name), link=model.code)
+        yield _Cell("value", metric, number(self.value), self.value)
+        yield _Cell("interval", "95% interval", span(interval), self.value if interval else None)
+        yield _Cell("ties", "Tied with", _runs(self.tied_with))
+        for name in others:
+            yield _Cell("score", name, number(self.scores.get(name)), self.scores.get(name))
+        yield _Cell("cost", "Runtime (s)", _with_prefix(self.runtime_s), self.runtime_s)
+        yield _Cell("cost", "Parameters", _with_prefix(model.parameters), model.parameters)
+        yield _Cell("cost", "Operations", _with_prefix(model.operations), model.operations)
+        yield _Cell("hardware", "Hardware", plain_text(model.hardware))
 
 
 class LeaderboardTable(msgspec.Struct, frozen=True, kw_only=True):
@@ -86,30 +99,12 @@ class LeaderboardTable(msgspec.Struct, frozen=True, kw_only=True):
         faults = f" Known faults: {plain_text(self.known_faults)}" if self.known_faults else ""
         return f"{better} is better.{faults}"
 
-    def columns(self) -> list[_Column]:
-        """The columns in which any row has something to show."""
-
-        def column(key: str, header: str, cell: Callable[[LeaderboardRow], _Cell]) -> _Column:
-            return _Column(key, header, [cell(row) for row in self.rows])
-
+    def cells(self) -> list[tuple[_Cell, ...]]:
+        """Each row's cells, in the columns in which any row has something to show."""
         others = dict.fromkeys(name for row in self.rows for name in row.scores)
-        found = [
-            column("place", "Place", lambda row: _Cell(str(row.place), row.place)),
-            column("team", "Team", lambda row: _text("(baseline)" if row.baseline else row.team)),
-            column("model", "Model", lambda row: _text(row.model.name, row.model.code)),
-            column("value", self.metric, lambda row: _score(row.value)),
-            column("interval", "95% interval", _interval),
-            column("ties", "Tied with", lambda row: _Cell(_runs(row.tied_with))),
-            *(
-                _Column("score", n, [_score(row.scores.get(n)) for row in self.rows])
-                for n in others
-            ),
-            column("cost", "Runtime (s)", lambda row: _with_prefix(row.runtime_s)),
-            column("cost", "Parameters", lambda row: _with_prefix(row.model.parameters)),
-            column("cost", "Operations", lambda row: _with_prefix(row.model.operations)),
-            column("hardware", "Hardware", lambda row: _text(row.model.hardware)),
-        ]
-        return [c for c in found if any(cell.text not in ("", number(None)) for cell in c.cells)]
+        columns = zip(*(row.cells(self.metric, others) for row in self.rows), strict=True)
+        shown = (cells for cells in columns if {c.text for c in cells} - {"", number(None)})
+        return list(zip(*shown, strict=True))
 
     def bars(self) -> list[list[float]]:
         """Each row's interval and value, in percent of a scale that no outlier can flatten."""
@@ -154,16 +149,16 @@ class Leaderboard(JsonFile, frozen=True, kw_only=True, omit_defaults=False):
     def __str__(self) -> str:
         parts = [f"{plain_text(self.title)}. {self.summary}"]
         for table in self.tables:
-            columns = table.columns()
-            rows = zip(*([cell.text for cell in column.cells] for column in columns), strict=True)
-            body = text_table(rows, [plain_text(column.header) for column in columns])
+            rows = table.cells()
+            headers = [plain_text(cell.header) for row in rows[:1] for cell in row]
+            body = text_table(([cell.text for cell in row] for row in rows), headers)
             parts.append(f"{table.heading}. {table.caption}\n{body}")
         return "\n\n".join(parts)
 
     def to_markdown(self) -> str:
         parts = [f"# {_escaped(plain_text(self.title))}", self.summary]
         for table in self.tables:
-            body = _markdown_table(table.columns()) if table.rows else "No entries yet."
+            body = _markdown_table(table.cells()) if table.rows else "No entries yet."
             parts += [f"## {_escaped(table.heading)}", _escaped(table.caption), body]
         return "\n\n".join([*parts, _TIES]) + "\n"
 
@@ -199,7 +194,8 @@ def plain_text(text: str) -> str:
 
 
 def _runs(places: list[int]) -> str:
-    """
+    """Places, with consecutive ones as ranges.
+
     >>> _runs([1, 3, 4, 5])
     '1, 3–5'
     """
@@ -207,40 +203,27 @@ def _runs(places: list[int]) -> str:
     return ", ".join("–".join(dict.fromkeys([str(run[0][1]), str(run[-1][1])])) for run in runs)
 
 
-def _text(text: str, link: str = "") -> _Cell:
-    return _Cell(plain_text(text), link=link)
+def _with_prefix(value: float | None) -> str:
+    """A number with an SI prefix.
 
-
-def _score(value: float | None) -> _Cell:
-    return _Cell(number(value), value)
-
-
-def _with_prefix(value: float | None) -> _Cell:
-    """
-    >>> _with_prefix(1_250_000).text
+    >>> _with_prefix(1_250_000)
     '1.25 M'
     """
-    if value is None:
-        return _Cell("")
-    power = min(int(math.log10(max(value, 1))) // 3, len(_PREFIXES) - 1)
-    return _Cell(f"{value / 1000**power:.4g} {_PREFIXES[power]}".strip(), value)
-
-
-def _interval(row: LeaderboardRow) -> _Cell:
-    return _Cell(span(row.interval), row.value) if row.interval else _Cell("")
+    power = min(int(math.log10(max(value or 1, 1))) // 3, len(_PREFIXES) - 1)
+    return "" if value is None else f"{value / 1000**power:.4g} {_PREFIXES[power]}".strip()
 
 
 def _escaped(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", text)
 
 
-def _markdown_table(columns: list[_Column]) -> str:
-    def shown(column: _Column, cell: _Cell) -> str:
-        text = cell.text if column.is_numeric or column.key == "ties" else _escaped(cell.text)
+def _markdown_table(rows: list[tuple[_Cell, ...]]) -> str:
+    def shown(cell: _Cell) -> str:
+        text = _escaped(cell.text)
         return f"[{text}]({quote(cell.link, safe='/:#%=&?+,;@~')})" if cell.link else text
 
-    rows = zip(*([shown(column, cell) for cell in column.cells] for column in columns), strict=True)
     # `verify` compares stored files byte for byte, so the headers and the rule keep their padding.
-    headers = [f"{_escaped(column.header)}  " for column in columns]
-    head, rule, *body = text_table(rows, headers, "github").split("\n")
+    headers = [f"{_escaped(cell.header)}  " for cell in rows[0]]
+    table = text_table(([shown(cell) for cell in row] for row in rows), headers, "github")
+    head, rule, *body = table.split("\n")
     return "\n".join([head, rule.replace(" ", "-"), *body])

@@ -17,16 +17,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from spectrove.audit.split_checks import check_descriptions
-from spectrove.building.builder import build_source
 from spectrove.challenge import blinding
 from spectrove.challenge.entries import scratch_folder
 from spectrove.challenge.rules import SecretSeed
 from spectrove.challenge.scores import default_extension, screen
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike, find_contract, keep_contract
-from spectrove.contracts.pins import pinned
 from spectrove.datasets.context import Context, RootLike
-from spectrove.datasets.schema import Access
 from spectrove.errors import InputError, MissingError, as_address, check_types
 from spectrove.io.addresses import Location, StorageOptions
 from spectrove.io.roots import Root
@@ -156,20 +153,16 @@ def _draw_again(
     group = [find_contract(other, origin), contract] if other else [contract]
     for member in group:
         check_descriptions(member, lambda name: blinding.full_description(name, origin))
-        for split, part in member.parts.items():
-            # Gated too, as a challenge's own test split is: this recipe is never published.
-            description = blinding.full_description(part.dataset, origin)
-            if not blinding.can_reseed(description):
-                raise InputError(
-                    f"{part.dataset} comes from no generator that can draw it again from another "
-                    "seed. Use rerun for simulated data."
-                )
-            name = blinding.prefixed(_PREFIX, part.dataset)
-            access: Access = "open" if split in ("train", "val") else "gated"
-            source = blinding.reseeded(description.recipe, seed, name, access, origin)
-            build_source(source, context.root)
+        # Gated ones too, as a challenge's own test split is: these recipes are never published.
+        splits = [blinding.full_description(part.dataset, origin) for part in member.parts.values()]
+        if stuck := [split.name for split in splits if not blinding.can_reseed(split)]:
+            raise InputError(
+                f"{stuck[0]} comes from no generator that can draw it again from another seed. "
+                "Use rerun for simulated data."
+            )
         made = blinding.with_new_splits(member, _PREFIX, member.parts, [c.name for c in group])
-        keep_contract(fresh := pinned(made, context.dataset), context.root)
+        fresh = blinding.publish(made, blinding.draws(splits, _PREFIX), seed, origin, context)
+        keep_contract(fresh, context.root)
     return fresh
 
 

@@ -1,7 +1,6 @@
 """Checking and scoring an entry, and what may be told of its scores while the labels are hidden."""
 
 import dataclasses
-import math
 from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,12 @@ from spectrove.challenge.ledger import EntryScores, EntryVerdict
 from spectrove.challenge.rules import SecretSeed
 from spectrove.challenge.storage import ChallengeStorage
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import metric_class
 from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, SpectroveError, suggest
 from spectrove.metrics.bootstrap import Subset
+from spectrove.metrics.metric import json_numbers
 from spectrove.scoring import examples
 from spectrove.scoring.predictions import Expected
 from spectrove.scoring.predictions.writing import extensions
@@ -30,8 +31,6 @@ OPEN_DIGITS = 4
 _ALL_DIGITS = 17
 _LARGEST = 1e300
 _SCORING_BYTES = 64 << 20
-_SIGNED = {"bias"}
-"""A prediction less its bias is the mean of the hidden labels."""
 
 
 class RankedScores(NamedTuple):
@@ -130,7 +129,7 @@ def score_in_child(
 
 def open_key(metric: MetricSpec) -> str:
     """The name under which a score is shown before the close."""
-    return f"abs_{metric.key}" if metric.kind in _SIGNED else metric.key
+    return f"abs_{metric.key}" if metric_class(metric).is_signed else metric.key
 
 
 def without_signs(storage: ChallengeStorage, verdict: EntryVerdict) -> EntryVerdict:
@@ -142,16 +141,19 @@ def without_signs(storage: ChallengeStorage, verdict: EntryVerdict) -> EntryVerd
 
 
 def _unsigned(full: EntryScores, contract: BenchmarkContract) -> EntryScores:
-    """`full` without its signed scores. One that ranks the entries keeps its magnitude."""
+    """`full` without its signed scores. One that ranks the entries keeps its magnitude.
+
+    A prediction less its bias, for example, is the mean of the hidden labels.
+    """
     scores, intervals, primary = dict(full.scores), dict(full.intervals), contract.primary
-    if primary.kind in _SIGNED and primary.key in scores:
+    if metric_class(primary).is_signed and primary.key in scores:
         value = scores[primary.key]
         scores = {open_key(primary): value and abs(value), **scores}
         if span := intervals.get(primary.key):
             nearest, farthest = sorted(map(abs, span))
             intervals[open_key(primary)] = (0 if span[0] < 0 < span[1] else nearest, farthest)
     for metric in contract.metrics:
-        if metric.kind in _SIGNED:
+        if metric_class(metric).is_signed:
             scores.pop(metric.key, None)
             intervals.pop(metric.key, None)
     return replace(full, scores=scores, intervals=intervals)
@@ -164,12 +166,7 @@ def ranked_scores(evaluation: Evaluation, digits: int = _ALL_DIGITS) -> RankedSc
 
     report = evaluation.report
     figures = report.tracks[report.track]
-    scores = EntryScores(
-        scores={key: value and rounded(value) for key, value in figures.scores.items()},
-        intervals={
-            key: (rounded(low), rounded(high)) for key, (low, high) in figures.intervals.items()
-        },
-        runtime_s=report.runtime_s,
-    )
-    draws = evaluation.draws[report.primary].tolist()
-    return RankedScores(scores, [draw if math.isfinite(draw) else None for draw in draws])
+    values = {key: value and rounded(value) for key, value in figures.scores.items()}
+    spans = {key: (rounded(low), rounded(high)) for key, (low, high) in figures.intervals.items()}
+    scores = EntryScores(scores=values, intervals=spans, runtime_s=report.runtime_s)
+    return RankedScores(scores, json_numbers(evaluation.draws[report.primary]))

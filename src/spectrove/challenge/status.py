@@ -17,7 +17,7 @@ from spectrove.scoring.display import number
 from spectrove.text_tables import text_table
 
 
-class EntryStatus(msgspec.Struct, frozen=True, kw_only=True):
+class EntryStatus(msgspec.Struct, frozen=True):
     receipt: str
     status: Literal["scored", "repeated", "refused", "waiting"] = "waiting"
     contract: str = ""
@@ -28,15 +28,10 @@ class EntryStatus(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, verdict: EntryVerdict) -> Self:
-        return cls(
-            receipt=verdict.receipt,
-            status=verdict.status,
-            contract=verdict.claim.contract if verdict.claim else "",
-            model=verdict.claim.model.name if verdict.claim else "",
-            received=verdict.received,
-            reason=verdict.reason,
-            mark=verdict.mark,
-        )
+        claim = verdict.claim
+        about = (claim.contract, claim.model.name) if claim else ("", "")
+        outcome = verdict.received, verdict.reason, verdict.mark
+        return cls(verdict.receipt, verdict.status, *about, *outcome)
 
 
 def entries_table(entries: Iterable[EntryStatus]) -> str:

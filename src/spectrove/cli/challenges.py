@@ -47,12 +47,7 @@ def _with_token(function: Callback) -> Callback:
 @click.option("--title", default="", help="The leaderboard's heading.")
 @click.option("--tries", type=click.IntRange(1), help="Scored entries for each team and contract.")
 @click.option("--models", type=click.IntRange(1), default=1, help="Models a team may enter [1].")
-@click.option(
-    "--subset",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.3,
-    help="The share of the test set that is scored until the close [0.3].",
-)
+@click.option("--subset", default=0.3, help="The share of the test set scored until closing [0.3].")
 @click.option(
     "--weight",
     multiple=True,
@@ -67,7 +62,7 @@ def _with_token(function: Callback) -> Callback:
 def create(weight: Sequence[str], context: Context, **options: Any) -> Outcome:
     """Register contracts, hide their test truth, and open a challenge."""
     options["weights"] = named_values(weight, "--weight")
-    overview = spectrove.challenge.Challenge.create(root=context, **options).status()
+    overview = spectrove.Challenge.create(root=context, **options).status()
     advice = "Announce that hash, and enrol teams with: spectrove challenge invite"
     return Outcome(overview, f"{overview}\n{advice}")
 
@@ -86,9 +81,8 @@ def create(weight: Sequence[str], context: Context, **options: Any) -> Outcome:
 @with_context()
 def invite(context: Context, **options: Any) -> Outcome:
     """Enrol a team. Its token is given once, and is kept nowhere."""
-    invitation = spectrove.challenge.Challenge(context).invite(**options)
-    advice = f"Send {options['token_file']} to the team, by a private way."
-    return Outcome(invitation, invitation.token or advice)
+    invitation = spectrove.Challenge(context).invite(**options)
+    return Outcome(invitation, invitation.__str__)
 
 
 @command("policy", challenge_command)
@@ -97,7 +91,7 @@ def invite(context: Context, **options: Any) -> Outcome:
 @with_context()
 def policy(context: Context, **options: Any) -> Outcome:
     """Print the S3 policy for a team's user, or with no TEAM for the organiser's."""
-    document = spectrove.challenge.Challenge(context).policy(**options)
+    document = spectrove.Challenge(context).policy(**options)
     return Outcome(document, json.dumps(document, indent=1))
 
 
@@ -113,9 +107,7 @@ def submit(tracks: Sequence[str], context: Context, **options: Any) -> Outcome:
     """Check predictions, send them to a challenge's inbox, and get a receipt."""
     if options["token"] is None:
         raise InputError("Your team's token is missing. Pass --token-file, or set SPECTROVE_TOKEN.")
-    sent = spectrove.challenge.Challenge(context).submit(
-        tracks=named_values(tracks, "--track"), **options
-    )
+    sent = spectrove.Challenge(context).submit(tracks=named_values(tracks, "--track"), **options)
     return Outcome(sent, sent.__str__)
 
 
@@ -123,7 +115,7 @@ def submit(tracks: Sequence[str], context: Context, **options: Any) -> Outcome:
 @with_context()
 def evaluate(context: Context) -> Outcome:
     """Score the new entries, and update the leaderboard. Safe to run from cron."""
-    done = spectrove.challenge.Challenge(context).evaluate()
+    done = spectrove.Challenge(context).evaluate()
     return Outcome(done, done.__str__, ok=not done.undecided)
 
 
@@ -132,7 +124,7 @@ def evaluate(context: Context) -> Outcome:
 @with_context()
 def status(token: str | None, context: Context) -> Outcome:
     """Show the rules; with a token that team's entries, and for the organiser all of them."""
-    overview = spectrove.challenge.Challenge(context).status(token)
+    overview = spectrove.Challenge(context).status(token)
     return Outcome(overview, overview.__str__)
 
 
@@ -142,7 +134,7 @@ def status(token: str | None, context: Context) -> Outcome:
 @with_context()
 def leaderboard(context: Context, **options: Any) -> Outcome:
     """Show a challenge's leaderboard."""
-    board = spectrove.challenge.Challenge(context).leaderboard(**options)
+    board = spectrove.Challenge(context).leaderboard(**options)
     return Outcome(board, board.__str__)
 
 
@@ -151,7 +143,7 @@ def leaderboard(context: Context, **options: Any) -> Outcome:
 @with_context()
 def close(early: bool, context: Context) -> Outcome:
     """Score the whole test set, and publish the seed, the truth and the entries."""
-    board = spectrove.challenge.Challenge(context).close(early=early)
+    board = spectrove.Challenge(context).close(early=early)
     return Outcome(board, board.__str__)
 
 
@@ -160,7 +152,7 @@ def close(early: bool, context: Context) -> Outcome:
 @with_context(side_files=True)
 def verify(receipts: Sequence[str], context: Context) -> Outcome:
     """Check a closed challenge's data and every score, and that your receipts were scored."""
-    verification = spectrove.challenge.Challenge(context).verify(receipts)
+    verification = spectrove.Challenge(context).verify(receipts)
     return Outcome(verification, verification.__str__, ok=verification.ok)
 
 
