@@ -1,26 +1,13 @@
 """What an audit reports."""
 
-from typing import Literal
-
 import msgspec
-
-Check = Literal[
-    "shared-ids",
-    "shared-seeds",
-    "shared-instruments",
-    "near-duplicates",
-    "too-close",
-    "labels-in-inputs",
-    "giveaway",
-    "weak-baseline",
-    "constant-wins",
-]
 
 
 class Finding(msgspec.Struct, frozen=True):
     """One way to score well without solving the task."""
 
-    check: Check
+    check: str
+    """The name of the check, such as `shared-ids`."""
     size: float
     measure: str
     """What `size` is."""

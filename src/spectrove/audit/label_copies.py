@@ -33,8 +33,7 @@ def shows_labels(store: Store, hidden: Iterable[Store], contract: BenchmarkContr
 
 def source_hash(store: Store) -> str | None:
     """The hash of the file from which a store's labels were cut or imported."""
-    recipe = store.manifest.description.recipe
-    return recipe["files"][_source_part(store)] if _is_cut(store) else recipe.get("sha256")
+    return _source(store)[0] if _is_cut(store) else store.manifest.description.recipe.get("sha256")
 
 
 def _shows_records(store: Store, truth: Store, contract: BenchmarkContract) -> bool:
@@ -80,7 +79,7 @@ def _is_from_same_source(store: Store, truth: Store, target: str) -> bool:
         if plans[0] == plans[1] or theirs.recipe.get("splitter") == ours.recipe.get("splitter"):
             return False
     # The same title marks an earlier edition of the split, whose file may have grown since.
-    if _selection(store) != _selection(truth) and theirs.title != ours.title:
+    if _source(store) != _source(truth) and theirs.title != ours.title:
         return False
     axes = ((store.arrays[axis].read(), truth.arrays[axis].read()) for axis in _AXES)
     return all(shown.min() <= kept.max() and kept.min() <= shown.max() for shown, kept in axes)
@@ -90,18 +89,13 @@ def _is_cut(store: Store) -> bool:
     return store.manifest.description.recipe.get("importer") == "fields"
 
 
-def _source_part(store: Store) -> str:
-    """The key under `files` of the file that gave a cut its labels."""
+def _source(store: Store) -> list[Any]:
+    """The hash of the file that gave a cut its labels, then what was selected, such as a depth."""
     recipe = store.manifest.description.recipe
-    track: str = recipe["part"].partition("-")[2]
-    return track if track in recipe["files"] else "target"
-
-
-def _selection(store: Store) -> list[object]:
-    """A cut's file, and what was selected in it, such as a depth."""
-    plan = store.manifest.description.recipe["data"]
-    reading = plan.get("read", {}).get(_source_part(store), {})
-    return [source_hash(store), *map(reading.get, ("variable", "where", "within"))]
+    track = recipe["part"].partition("-")[2]
+    file = track if track in recipe["files"] else "target"
+    reading = recipe["data"].get("read", {}).get(file, {})
+    return [recipe["files"][file], *map(reading.get, ("variable", "where", "within"))]
 
 
 def _has_same_values(store: Store, truth: Store, target: str) -> bool:

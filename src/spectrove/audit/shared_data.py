@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.array_types import Floats
-from spectrove.audit.findings import Check, Finding
+from spectrove.audit.findings import Finding
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.splitters import BlockSettings
 from spectrove.datasets.array import Array
@@ -20,7 +20,7 @@ STREAM = "stream"
 """The variable in which any generator may store a fingerprint of each record's random stream."""
 
 # For each check, the variable that it compares, and what that variable's values are called.
-_COMPARED: dict[Check, tuple[str, str]] = {
+_COMPARED = {
     "shared-ids": (RECORD_ID, "id"),
     "shared-seeds": (STREAM, "random stream"),
     "shared-instruments": ("instrument_parameters", "exact instrument parameters"),
@@ -60,7 +60,7 @@ def overlaps(
 
 
 def shared_values(
-    earlier: StoredDataset, later: StoredDataset, checks: Sequence[Check] = ()
+    earlier: StoredDataset, later: StoredDataset, checks: Sequence[str] = ()
 ) -> Iterator[Finding]:
     """Find ids, random streams or instruments in both splits: by some `checks`, or all three."""
     for check in checks or _COMPARED:

@@ -94,14 +94,10 @@ def check_descriptions(contract: BenchmarkContract, describe: Callable[[str], De
         stated += [(d.name, d.variables[name].units) for d in labelled if name in d.variables]
         known = [(owner, units) for owner, units in stated if units]
         for (owner, units), (other, other_units) in itertools.pairwise(known):
-            if not _are_same_units(units, other_units):
-                raise InputError(
-                    f"{name} is in {units} in {owner}, and in {other_units} in {other}. Give the "
-                    "contract and all of its splits the same units."
-                )
-
-
-def _are_same_units(first: str, second: str) -> bool:
-    with suppress(SpectroveError):
-        return conversion(first, second) == (1, 0)
-    return False
+            with suppress(SpectroveError):
+                if conversion(units, other_units) == (1, 0):
+                    continue
+            raise InputError(
+                f"{name} is in {units} in {owner}, and in {other_units} in {other}. Give the "
+                "contract and all of its splits the same units."
+            )

@@ -111,15 +111,10 @@ class Challenge:
             source: The root with your own contracts and datasets, if it is not `root`.
             source_private_root: Where their gated truth is.
         """
-        check_types(str, "text", name=name, title=title)
-        check_types(
-            str | date, "a datetime or text", deadline=deadline, corrections=corrections or ""
-        )
+        check_types(str | date, "a datetime or text", deadline=deadline)
+        check_types(str | date | None, "a datetime or text", corrections=corrections)
+        check_types(str, "text", name=name)
         check_types(Real, "a number between 0 and 1", subset=subset)
-        check_types(Mapping | None, "a dict of numbers by contract", weights=weights)
-        check_types(
-            bool, "a bool", require_code=require_code, require_model_hash=require_model_hash
-        )
         context = origin = Context.at(root, storage_options, **places)
         if (end := parse_time(deadline, now())) <= now():
             raise InputError(f"The deadline, {format_time(end)}, has passed. Give a later one.")
@@ -138,20 +133,16 @@ class Challenge:
             url = as_address("source", source or context.root.url)
             own = Context.at(url, context.options_for(url), private_root=source_private_root)
             origin = dataclasses.replace(context, root=own.root)
-        listed: Any = contracts if isinstance(contracts, list | tuple) else [contracts]
-        if not listed:
-            raise InputError("A challenge needs a contract. Name at least one.")
+        listed: Any = (
+            contracts if contracts and isinstance(contracts, list | tuple) else [contracts]
+        )
         found = [find_contract(contract, origin) for contract in listed]
         if origin.side_files:  # Other side files than the pinned ones make other contracts.
             found = [Benchmark(contract, origin).prepared() for contract in found]
-        creating.prepare(
-            convert(terms, ChallengeTerms, "The options"),
-            found,
-            context,
-            origin,
-            convert(weights or {}, dict[str, float], "The weights"),
-            None if tries is None else whole_number("tries", tries, 1),
-        )
+        shares = convert(weights or {}, dict[str, float], "weights")
+        tries = None if tries is None else whole_number("tries", tries, 1)
+        rules = convert(terms, ChallengeTerms, "The options")
+        creating.prepare(rules, found, context, origin, shares, tries)
         creating.open_to_teams(name, context)
         return cls(context)
 

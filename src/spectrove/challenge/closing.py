@@ -117,20 +117,19 @@ def _score_all(
     storage: ChallengeStorage, results: FinalResults, published: Mapping[str, Report] | None = None
 ) -> tuple[dict[str, scores.ScoredEntry], Leaderboard]:
     """The scores by receipt, and the final leaderboard. `published` are reports being verified."""
-    rules, seed = storage.rules, SecretSeed(results.seed)
-    compared_with = {
+    against = {
         name: next((metric.against for metric in contract.metrics if metric.against), "")
         for name, contract in storage.contracts.items()
     }
     entries = list(results.entries(storage.public))
     # A degradation needs the same model's report on another contract, so it comes last.
-    entries.sort(key=lambda item: bool(compared_with[item[1].manifest.contract]))
-    counted = ledger.counted_entries(rules, results.verdicts)
+    entries.sort(key=lambda item: bool(against[item[1].manifest.contract]))
+    counted = ledger.counted_entries(storage.rules, results.verdicts)
     scored: dict[str, scores.ScoredEntry] = {}
     with progress("score", len(entries), "entry") as advance:
         for receipt, entry in entries:
             model, contract = entry.manifest.model, entry.manifest.contract
-            other = counted[ledger.model_key(rules, entry.manifest)].get(compared_with[contract])
+            other = counted[ledger.model_key(storage.rules, entry.manifest)].get(against[contract])
             base = scored.get(other[0]) if other and other[1].model.hash == model.hash else None
             options = {
                 "against": base.whole.report if base and base.whole.report.value else None,
@@ -139,16 +138,9 @@ def _score_all(
             with scratch_folder() as folder:
                 copy = entry.copy_to(*file_at(folder))
                 try:
-                    found = scores.score_in_child(storage, seed, copy, **options)
+                    scored[receipt] = scores.score_in_child(storage, copy, **options)
                 except (InputError, StorageError) as error:
                     raise type(error)(f"The entry {receipt} was not scored. {error}") from error
-            report = found.whole.report.replace(
-                status="pre-registered",
-                model=model.name,
-                model_hash=model.hash or "",
-                command="spectrove challenge close",
-            )
-            scored[receipt] = found._replace(whole=found.whole._replace(report=report))
             advance(1)
     ranked = {receipt: scores.ranked_scores(found.whole) for receipt, found in scored.items()}
     board = compute_leaderboard(storage, results.verdicts, ranked, results.teams, is_final=True)
@@ -162,12 +154,12 @@ def verify(storage: ChallengeStorage, receipts: Sequence[str]) -> ChallengeVerif
             f"{storage.public} has no {RESULTS}. Scores can be checked from the close."
         )
     results = FinalResults.read(storage.public, RESULTS)
+    storage.seed = SecretSeed(results.seed)  # In place of the private root's.
     listed = {verdict.receipt for verdict in results.verdicts}
     faults = [f"No published entry has the receipt {r}." for r in receipts if r not in listed]
     try:
         for check in (_data_faults, _entry_faults, _score_faults):
-            for fault in check(storage, results):
-                faults.append(fault)  # One by one, so that an error loses none.
+            faults += check(storage, results)
     except PluginError:
         raise  # This machine lacks something, which is no fault of the challenge.
     except (InputError, IntegrityError, MissingError) as error:
@@ -176,15 +168,14 @@ def verify(storage: ChallengeStorage, receipts: Sequence[str]) -> ChallengeVerif
 
 
 def _data_faults(storage: ChallengeStorage, results: FinalResults) -> Iterator[str]:
-    seed = SecretSeed(results.seed)
     if results.challenge != storage.hash:
         yield f"{RULES} is not the one under which the entries were scored."
-    if seed.commitment != storage.rules.commitment:
+    if storage.seed.commitment != storage.rules.commitment:
         yield "The published seed is not the one that the challenge committed to."
     for name, split in storage.rules.draws.items():
         with scratch_folder() as folder:
-            root = Root.at(folder)
-            build_source(reseeded(split.recipe, seed, name, "open", storage.context), root)
+            source = reseeded(split.recipe, storage.seed, name, "open", storage.context)
+            build_source(source, root := Root.at(folder))
             if _digests(StoredDataset(root, name)) != _digests(storage.context.dataset(name)):
                 yield f"{name} is not what the published seed gives."
 

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from spectrove.audit.exposure import refuse_exposure_in_any_file
@@ -30,7 +30,7 @@ from spectrove.scoring.ranking import checked_weights, default_weights
 
 def prepare(
     terms: ChallengeTerms,
-    contracts: Sequence[BenchmarkContract],
+    contracts: list[BenchmarkContract],
     context: Context,
     origin: Context,
     weights: Mapping[str, float],
@@ -60,28 +60,21 @@ def prepare(
         if contract.is_pinned:
             registry.register(contract)
 
-    redrawn, blind = [name for name in names if secret[name]], {}
+    redrawn, contests = [name for name in names if secret[name]], []
+    entered = {f"{terms.name}-{name}" if name in redrawn else name for name in names}
     for name, contract in zip(names, contracts, strict=True):
         if name in redrawn:
             contract = blinding.with_new_splits(contract, terms.name, contract.test_splits, redrawn)
-        blind[name] = blinding.publish(contract, secret[name], seed, origin, context)
-        check_datasets(blind[name], context)  # Shipped ones may have been built only now.
-        registry.register(blind[name])
-        keep_contract(blind[name], context.root)
-    entered = {contract.name for contract in blind.values()}
-    contests = tuple(
-        ContractRules(
-            contract=contract.name,
-            hash=contract.content_hash(),
-            based_on=name,
-            tries=allowed[name],
-            weight=shares[name],
-            same_model_as=same if (same := contract.submission.same_model_as) in entered else None,
+        blind = blinding.publish(contract, secret[name], seed, origin, context)
+        check_datasets(blind, context)  # Shipped ones may have been built only now.
+        registry.register(blind)
+        keep_contract(blind, context.root)
+        same = other if (other := blind.submission.same_model_as) in entered else None
+        contests.append(
+            ContractRules(blind.name, blind.content_hash(), name, allowed[name], shares[name], same)
         )
-        for name, contract in blind.items()
-    )
     draws = {name: split for splits in secret.values() for name, split in splits.items()}
-    rules = Rules(terms=terms, contests=contests, draws=draws, commitment=seed.commitment).to_json()
+    rules = Rules(terms, tuple(contests), draws, seed.commitment).to_json()
     _enter_baselines(ChallengeStorage(context, rules), origin)
     context.root.private.create(RULES, rules)
 
@@ -101,10 +94,7 @@ def open_to_teams(name: str, context: Context) -> None:
 
 
 def _check_data(
-    contracts: Sequence[BenchmarkContract],
-    replaced: Mapping[str, set[str]],
-    origin: Context,
-    context: Context,
+    contracts: list[BenchmarkContract], replaced: dict[str, set[str]], origin: Context, to: Context
 ) -> None:
     """Refuse unsound splits and open labels. `replaced` are each contract's redrawn datasets."""
     published = set()
@@ -115,7 +105,7 @@ def _check_data(
         published |= set(filter(origin.has, used)) - replaced[contract.name]
     for contract in contracts:
         if not replaced[contract.name]:
-            refuse_exposure_in_any_file(contract, origin, context, sorted(published))
+            refuse_exposure_in_any_file(contract, origin, to, sorted(published))
 
 
 def _borrowed_datasets(
@@ -174,7 +164,7 @@ def _enter_baselines(storage: ChallengeStorage, origin: Context) -> None:
                     fitted.write(folder / name, split)
                 about = {"challenge": storage.hash, "contract": contract.name, "model": card}
                 entry = Entry.of_files(folder, "", predictions=names, **about)
-                scored = score(storage, storage.seed, entry)
+                scored = score(storage, entry)
                 entry.copy_to(storage.private, entry_key(entry.receipt))
             if scored.subset_is_whole:
                 warnings.warn(

@@ -28,8 +28,9 @@ MAX_FREE = 200
 """Past this many that cost no try, a team's uploads are no longer read."""
 
 _MAX_REASON = 1000
-_InboxListing = dict[str, list[str] | None]
+_Listing = dict[str, list[str] | None]
 """Each team's receipts, or `None` where its folder could not be listed."""
+_AtLimits = dict[datetime, _Listing]
 
 
 class EvaluationRound(msgspec.Struct):
@@ -71,28 +72,22 @@ def evaluate(storage: ChallengeStorage) -> EvaluationRound:
     return done
 
 
-def _listings_at_limits(
-    storage: ChallengeStorage, started: datetime, listing: _InboxListing
-) -> dict[datetime, _InboxListing]:
+def _listings_at_limits(storage: ChallengeStorage, at: datetime, listing: _Listing) -> _AtLimits:
     """What the inbox held at the first round after each time limit that has passed.
 
     Whatever appears later is late, whichever time the store gives it.
     """
     terms, listings = storage.rules.terms, {}
     for name, limit in (("deadline", terms.deadline), ("corrections", terms.corrections_until)):
-        if limit and started > limit:
+        if limit and at > limit:
             key = f"challenge/roll-at-{name}.json"
             storage.private.create(key, msgspec.json.encode(listing))
-            listings[limit] = msgspec.json.decode(storage.private.read(key), type=_InboxListing)
+            listings[limit] = msgspec.json.decode(storage.private.read(key), type=_Listing)
     return listings
 
 
 def _decide_team(
-    team: Team,
-    receipts: list[str],
-    ledger: Ledger,
-    at_limits: dict[datetime, _InboxListing],
-    done: EvaluationRound,
+    team: Team, receipts: list[str], ledger: Ledger, at_limits: _AtLimits, done: EvaluationRound
 ) -> None:
     """Give verdicts on a team's new uploads, in the order of their arrival."""
     seen = {limit: listing.get(team.id, []) for limit, listing in at_limits.items()}
@@ -147,7 +142,7 @@ def _score_and_keep(storage: ChallengeStorage, entry: Entry) -> scores.RankedSco
         entry = entry.copy_to(*file_at(folder))
         scores.screen(contract, entry.paths, storage.context)
         try:
-            scored = scores.score_in_child(storage, storage.seed, entry)
+            scored = scores.score_in_child(storage, entry)
         except LimitError as error:
             raise StorageError(f"Its files are sound, but scoring failed. {error}") from error
         except InputError as error:

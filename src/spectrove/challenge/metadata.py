@@ -12,7 +12,7 @@ from spectrove.datasets.manifest import Hash
 from spectrove.errors import InputError
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_size
-from spectrove.io.roots import file_at
+from spectrove.io.roots import read_document
 from spectrove.io.text import read_text
 
 MAX_METADATA_BYTES = 64 << 10
@@ -72,8 +72,7 @@ def _tidied(value: object) -> object:
 
 
 def read_metadata(url: Location, storage_options: StorageOptions = None) -> EntryMetadata:
-    folder, key = file_at(url, storage_options)
-    return parse_metadata(folder.read(key, 0, MAX_METADATA_BYTES + 1), public_url(url))
+    return parse_metadata(read_document(url, storage_options), public_url(url))
 
 
 class ModelCard(documents.Document, frozen=True, kw_only=True):

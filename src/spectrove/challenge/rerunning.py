@@ -5,11 +5,11 @@ import os
 import re
 import secrets
 import signal
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
+from subprocess import DEVNULL, Popen, TimeoutExpired
 from typing import Any
 
 import msgspec
@@ -35,10 +35,10 @@ _PREFIX = "rerun"
 _DEVIATIONS = 2.58 * math.sqrt(2)
 """99%, for a difference of two scores that each have the luck of their own test split."""
 _SECRET = re.compile(r"^(SPECTROVE|AWS|FSSPEC|HF|MINIO|MC)_|TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY")
-_STANDARD_ERROR = 2
+_STDERR = 2
 
 
-class RerunResult(msgspec.Struct, frozen=True, kw_only=True):
+class RerunResult(msgspec.Struct, frozen=True):
     contract: str
     metric: str
     claimed: float
@@ -98,13 +98,8 @@ def rerun(
         raise InputError("The command is empty. Give the program to run, and its arguments.")
     origin = Context.at(root, storage_options, **places)
     found, secret = find_contract(contract, origin), SecretSeed(seed) if seed else SecretSeed()
-    result = RerunResult(
-        contract=found.name,
-        metric=found.primary.key,
-        claimed=_claimed_score(claimed, found, origin),
-        holds=False,
-        seed=secret.digits,
-    )
+    score = _claimed_score(claimed, found, origin)
+    result = RerunResult(found.name, found.primary.key, score, holds=False, seed=secret.digits)
     # The test truth and its seed stay in this process's memory, where no path leads.
     hidden = Root.at(f"memory://{secrets.token_hex(8)}")
     with scratch_folder() as folder:
@@ -169,23 +164,15 @@ def _draw_again(
 def _run(command: Sequence[str], values: dict[str, str], timeout: float | None) -> str:
     """Why the command failed, if it did. What it prints goes to standard error."""
     filled = [re.sub(r"\{(contract|root|out)\}", lambda m: values[m[1]], word) for word in command]
-    environment = {key: os.environ[key] for key in os.environ if not _SECRET.search(key.upper())}
-    environment |= {f"SPECTROVE_{key.upper()}": value for key, value in values.items()}
+    kept = {key: os.environ[key] for key in os.environ if not _SECRET.search(key.upper())}
+    kept |= {f"SPECTROVE_{key.upper()}": value for key, value in values.items()}
     try:
-        process = subprocess.Popen(
-            filled,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=_STANDARD_ERROR,
-            start_new_session=True,
-        )
+        process = Popen(filled, stdin=DEVNULL, stdout=_STDERR, env=kept, start_new_session=True)
     except OSError as error:
-        raise InputError(
-            f"Can't run {filled[0]!r}: {error.strerror}. Check the command."
-        ) from error
+        raise InputError(f"Can't run {filled[0]!r}: {error.strerror}. Check the command.") from None
     try:
         status = process.wait(timeout)
-    except subprocess.TimeoutExpired:
+    except TimeoutExpired:
         return f"The command was stopped after {timeout:g} s."
     finally:
         # With all that it started: a script's training would go on without the script.
@@ -207,14 +194,8 @@ def _judged(result: RerunResult, evaluation: Evaluation, tolerance: float) -> Re
     draws = np.abs(evaluation.draws[report.primary])
     usable = draws[np.isfinite(draws) & (draws > 0)]
     factor = (1 + tolerance) * math.exp(_DEVIATIONS * np.log(usable).std() if usable.size else 0)
-    ideal = report.ideal
-    worst = result.claimed * factor
-    if ideal is None or result.claimed <= ideal:
-        worst = result.claimed / factor
-    return replace(
-        result,
-        holds=bool(report.loss <= (-worst if ideal is None else abs(worst - ideal))),
-        value=report.value,
-        interval=report.intervals.get(report.primary),
-        worst_allowed=worst,
-    )
+    ideal, claimed = report.ideal, result.claimed
+    worst = claimed / factor if ideal is None or claimed <= ideal else claimed * factor
+    holds = bool(report.loss <= (-worst if ideal is None else abs(worst - ideal)))
+    interval = report.intervals.get(report.primary)
+    return replace(result, holds=holds, value=report.value, interval=interval, worst_allowed=worst)

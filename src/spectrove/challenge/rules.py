@@ -44,7 +44,7 @@ class JsonFile(Document, frozen=True, kw_only=True, tag_field="format", tag=1):
         return cls.parse(root.read(key), f"{root}/{key}")
 
 
-class ContractRules(Document, frozen=True, kw_only=True):
+class ContractRules(Document, frozen=True):
     """One contract of a challenge."""
 
     contract: Name
@@ -92,7 +92,7 @@ class ChallengeTerms(Document, frozen=True, kw_only=True):
         return "open" if moment <= self.deadline else "over" if moment > self.end else "corrections"
 
 
-class Rules(JsonFile, frozen=True, kw_only=True):
+class Rules(JsonFile, frozen=True):
     """`challenge.json`."""
 
     terms: ChallengeTerms

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from spectrove.challenge import screening
 from spectrove.challenge.entries import Entry
 from spectrove.challenge.ledger import EntryScores, EntryVerdict
-from spectrove.challenge.rules import SecretSeed
 from spectrove.challenge.storage import ChallengeStorage
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_class
+from spectrove.contracts.registry import Standing
 from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, SpectroveError, suggest
@@ -29,6 +29,7 @@ OPEN_DIGITS = 4
 """All 16 digits of one score could spell out which of some 50 records are in the subset."""
 
 _ALL_DIGITS = 17
+_COMMAND = "spectrove challenge close"
 _LARGEST = 1e300
 _SCORING_BYTES = 64 << 20
 
@@ -94,14 +95,15 @@ def _check(contract: BenchmarkContract, files: Mapping[str, Path], context: Cont
             raise
 
 
-def score(storage: ChallengeStorage, seed: SecretSeed, entry: Entry, **options: Any) -> ScoredEntry:
+def score(storage: ChallengeStorage, entry: Entry, **options: Any) -> ScoredEntry:
     """Score a trusted local entry. `options` are `ModelEntry`'s, for the whole test set."""
     contract, tracks = storage.contracts[entry.manifest.contract], entry.paths
-    main = tracks.pop("test")
+    main, model = tracks.pop("test"), entry.manifest.model
     scoring = partial(evaluate, contract, split="test", context=storage.context)
     # On all of the data first, so no refusal depends on the subset.
-    whole = scoring(ModelEntry(main, tracks, **options))
-    subset = Subset(storage.rules.terms.subset, seed.key("subset"))
+    about = {"name": model.name, "model_hash": model.hash or "", "command": _COMMAND} | options
+    whole = scoring(ModelEntry(main, tracks, **about), standing=Standing("pre-registered", None))
+    subset = Subset(storage.rules.terms.subset, storage.seed.key("subset"))
     part = scoring(ModelEntry(main, tracks), subset=subset)
     scores, draws = ranked_scores(part, OPEN_DIGITS)
     shown = _unsigned(scores, contract)
@@ -112,9 +114,7 @@ def score(storage: ChallengeStorage, seed: SecretSeed, entry: Entry, **options: 
     return ScoredEntry(whole, scores, RankedScores(shown, draws), is_whole)
 
 
-def score_in_child(
-    storage: ChallengeStorage, seed: SecretSeed, entry: Entry, **options: Any
-) -> ScoredEntry:
+def score_in_child(storage: ChallengeStorage, entry: Entry, **options: Any) -> ScoredEntry:
     """Score a stranger's files. The limits leave room for all that passed `screen`, and truth."""
     contract, context = storage.contracts[entry.manifest.contract], storage.context
     size = _SCORING_BYTES + 2 * sum(size_limits(contract, entry.paths, context).values())
@@ -123,7 +123,7 @@ def score_in_child(
         labels = dataset.held(truth=True)
         size += sum(dataset.row_bytes(label) * dataset.shape(label)[0] for label in labels)
     context.forget()  # Open datasets are not sent along.
-    work = partial(score, storage, seed, entry, **options)
+    work = partial(score, storage, entry, **options)
     return screening.in_child(work, screening.Limits.for_size(size))
 
 

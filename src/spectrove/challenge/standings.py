@@ -16,7 +16,6 @@ from spectrove.challenge.leaderboard import Leaderboard, LeaderboardRow, Leaderb
 from spectrove.challenge.ledger import EntryVerdict, Ledger, counted_entries
 from spectrove.challenge.scores import RankedScores, open_key, without_signs
 from spectrove.challenge.storage import FINAL, ChallengeStorage
-from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_class
 from spectrove.metrics.bootstrap import interval
 from spectrove.scoring.ranking import places, weighted_ranks
@@ -31,6 +30,10 @@ class _ModelResult(NamedTuple):
     """Not yet placed."""
     values: Floats
     """The primary score, then its bootstrap values."""
+
+
+_Models = list[dict[str, _ModelResult]]
+"""Each model's results by contract."""
 
 
 def compute_leaderboard(
@@ -64,10 +67,7 @@ def compute_leaderboard(
 
     counted = filter(None, counted_entries(rules, verdicts).values())
     models = [{name: result(*entry) for name, entry in entries.items()} for entries in counted]
-    tables = [
-        _table(contract, metrics[name], rules.of_contract(name).weight, models)
-        for name, contract in storage.contracts.items()
-    ]
+    tables = [_table(storage, name, metrics[name], models) for name in storage.contracts]
     return Leaderboard(
         challenge=terms.name,
         title=terms.title or terms.name,
@@ -96,10 +96,8 @@ def _placed(
     return sorted(placed, key=lambda row: row.place)
 
 
-def _table(
-    contract: BenchmarkContract, metric: str, weight: float, models: list[dict[str, _ModelResult]]
-) -> LeaderboardTable:
-    results = [model[contract.name] for model in models if contract.name in model]
+def _table(storage: ChallengeStorage, name: str, metric: str, models: _Models) -> LeaderboardTable:
+    contract, results = storage.contracts[name], [model[name] for model in models if name in model]
     formula = metric_class(contract.primary)
 
     def is_tie(first: int, second: int) -> bool:
@@ -112,13 +110,13 @@ def _table(
         title=contract.title,
         metric=metric,
         ideal=None if math.isinf(formula.ideal) else formula.ideal,
-        weight=weight,
+        weight=storage.rules.of_contract(name).weight,
         known_faults=contract.known_faults,
         rows=_placed([result.row for result in results], losses, is_tie),
     )
 
 
-def _overall(storage: ChallengeStorage, models: list[dict[str, _ModelResult]]) -> LeaderboardTable:
+def _overall(storage: ChallengeStorage, models: _Models) -> LeaderboardTable:
     """The weighted ranks, which are taken again in every resample for intervals and ties."""
     contests = storage.rules.contests
     count = max((len(result.values) for model in models for result in model.values()), default=1)

@@ -23,6 +23,10 @@ def challenge_command() -> None:
     """Host or enter a blind challenge. Its public root is --root."""
 
 
+def _printed(result: object, ok: bool = True) -> Outcome:
+    return _printed(result, ok)
+
+
 def _with_token(function: Callback) -> Callback:
     @click.option("--token", envvar="SPECTROVE_TOKEN", help="Your team's [$SPECTROVE_TOKEN].")
     @click.option("--token-file", metavar="URL", help="A file with it, to keep it out of logs.")
@@ -81,8 +85,7 @@ def create(weight: Sequence[str], context: Context, **options: Any) -> Outcome:
 @with_context()
 def invite(context: Context, **options: Any) -> Outcome:
     """Enrol a team. Its token is given once, and is kept nowhere."""
-    invitation = spectrove.Challenge(context).invite(**options)
-    return Outcome(invitation, invitation.__str__)
+    return _printed(spectrove.Challenge(context).invite(**options))
 
 
 @command("policy", challenge_command)
@@ -107,8 +110,8 @@ def submit(tracks: Sequence[str], context: Context, **options: Any) -> Outcome:
     """Check predictions, send them to a challenge's inbox, and get a receipt."""
     if options["token"] is None:
         raise InputError("Your team's token is missing. Pass --token-file, or set SPECTROVE_TOKEN.")
-    sent = spectrove.Challenge(context).submit(tracks=named_values(tracks, "--track"), **options)
-    return Outcome(sent, sent.__str__)
+    options["tracks"] = named_values(tracks, "--track")
+    return _printed(spectrove.Challenge(context).submit(**options))
 
 
 @command("evaluate", challenge_command)
@@ -116,7 +119,7 @@ def submit(tracks: Sequence[str], context: Context, **options: Any) -> Outcome:
 def evaluate(context: Context) -> Outcome:
     """Score the new entries, and update the leaderboard. Safe to run from cron."""
     done = spectrove.Challenge(context).evaluate()
-    return Outcome(done, done.__str__, ok=not done.undecided)
+    return _printed(done, ok=not done.undecided)
 
 
 @command("status", challenge_command)
@@ -124,8 +127,7 @@ def evaluate(context: Context) -> Outcome:
 @with_context()
 def status(token: str | None, context: Context) -> Outcome:
     """Show the rules; with a token that team's entries, and for the organiser all of them."""
-    overview = spectrove.Challenge(context).status(token)
-    return Outcome(overview, overview.__str__)
+    return _printed(spectrove.Challenge(context).status(token))
 
 
 @command("leaderboard", challenge_command)
@@ -134,8 +136,7 @@ def status(token: str | None, context: Context) -> Outcome:
 @with_context()
 def leaderboard(context: Context, **options: Any) -> Outcome:
     """Show a challenge's leaderboard."""
-    board = spectrove.Challenge(context).leaderboard(**options)
-    return Outcome(board, board.__str__)
+    return _printed(spectrove.Challenge(context).leaderboard(**options))
 
 
 @command("close", challenge_command)
@@ -143,8 +144,7 @@ def leaderboard(context: Context, **options: Any) -> Outcome:
 @with_context()
 def close(early: bool, context: Context) -> Outcome:
     """Score the whole test set, and publish the seed, the truth and the entries."""
-    board = spectrove.Challenge(context).close(early=early)
-    return Outcome(board, board.__str__)
+    return _printed(spectrove.Challenge(context).close(early=early))
 
 
 @command("verify", challenge_command)
@@ -153,7 +153,7 @@ def close(early: bool, context: Context) -> Outcome:
 def verify(receipts: Sequence[str], context: Context) -> Outcome:
     """Check a closed challenge's data and every score, and that your receipts were scored."""
     verification = spectrove.Challenge(context).verify(receipts)
-    return Outcome(verification, verification.__str__, ok=verification.ok)
+    return _printed(verification, ok=verification.ok)
 
 
 @command("rerun", challenge_command)
@@ -170,4 +170,4 @@ def rerun(context: Context, **options: Any) -> Outcome:
     The command finds {contract} in {root}, and writes its test predictions to {out}.
     """
     result = spectrove.challenge.rerun(root=context, **options)
-    return Outcome(result, result.__str__, ok=result.holds)
+    return _printed(result, ok=result.holds)
