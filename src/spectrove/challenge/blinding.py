@@ -35,9 +35,8 @@ def full_description(name: str, origin: Context) -> Description:
 
 
 def _has_gated_truth(dataset: StoredDataset) -> bool:
-    return bool(
-        dataset.description.truth_access == "gated" and dataset.public.manifest.truth_digest
-    )
+    is_gated = dataset.description.truth_access == "gated"
+    return is_gated and bool(dataset.public.manifest.truth_digest)
 
 
 def can_reseed(description: Description) -> bool:
@@ -131,12 +130,10 @@ def secret_splits(
         raise refusal("its inputs are its targets", "Score it in the open")
     if all(drawable):
         return draws(tests, prefix)
+    gate = "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
     # Gated is enough for a forecast too: one whose inputs show its targets can't be cut as gated.
     for test in (test for test in tests if test.held(truth=True)):
         if test.truth_access != "gated":
-            gate = (
-                "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
-            )
             raise refusal(f"the truth of {test.name} is open", gate)
         if origin.dataset(test.name).truth.root is origin.root:
             raise refusal(f"{origin.root} shows the truth of {test.name}", "Use other data")

@@ -14,7 +14,6 @@ from spectrove.challenge.entries import Entry, scratch_folder
 from spectrove.challenge.inbox import Team, Upload, invited
 from spectrove.challenge.leaderboard import plain_text
 from spectrove.challenge.ledger import EntryVerdict, Ledger, LedgerRecord, judge
-from spectrove.challenge.permissions import DropBox
 from spectrove.challenge.rules import now
 from spectrove.challenge.screening import LimitError
 from spectrove.challenge.standings import publish_leaderboard
@@ -48,8 +47,6 @@ class EvaluationRound(msgspec.Struct):
 def evaluate(storage: ChallengeStorage) -> EvaluationRound:
     """Run one round, for the organiser."""
     ledger, teams, done = Ledger(storage.private), invited(storage), EvaluationRound()
-    if isinstance(storage.inbox, DropBox):
-        storage.inbox.upgrade()
 
     def receipts(team: Team) -> tuple[str, list[str] | None]:
         try:

@@ -172,8 +172,6 @@ def invite(storage: ChallengeStorage, name: str, users: Sequence[str], *, again:
             f"{name!r:.120} can't be published as a team's name. Use 1 to {_MAX_NAME} printable "
             "characters, and no e-mail address."
         )
-    if isinstance(inbox, DropBox):
-        inbox.upgrade()
     team, accounts = team_id(name), account_ids(inbox, users) if users else []
     token = f"spectrove_{storage.hash[:32]}_{team}_{secrets.token_hex(16)}"
     file = _TeamFile(name=name, key=_hmac(token, "signing key"))

@@ -19,6 +19,7 @@ from spectrove.io.roots import Root, in_parallel
 from spectrove.scoring.report import Interval
 
 LEDGER = "challenge/ledger"
+_RECORD = LEDGER + "/{:08}.json"
 
 VerdictStatus = Literal["scored", "repeated", "refused"]
 ModelKey = tuple[str, str]
@@ -89,19 +90,15 @@ class Ledger:
     def append(self, record: LedgerRecord) -> bool:
         """Add a record, unless another came first: then that is read, to decide again."""
         number = len(self.records)
-        is_added = self._root.create(_key(number), record.to_json())
+        is_added = self._root.create(_RECORD.format(number), record.to_json())
         self.records.append(record if is_added else self._read(number))
         return is_added
 
     def _read(self, number: int) -> LedgerRecord:
         try:
-            return LedgerRecord.read(self._root, _key(number))
+            return LedgerRecord.read(self._root, key := _RECORD.format(number))
         except MissingError:
-            raise IntegrityError(f"{self._root}/{_key(number)} was removed. Put it back.") from None
-
-
-def _key(number: int) -> str:
-    return f"{LEDGER}/{number:08}.json"
+            raise IntegrityError(f"{self._root}/{key} was removed. Put it back.") from None
 
 
 def model_key(rules: Rules, entry: EntryManifest) -> ModelKey:

@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from spectrove import plugins
 from spectrove.catalogs.index import contract_key
 from spectrove.challenge.permissions import DropBox
 from spectrove.challenge.rules import Rules, SecretSeed, sha256
@@ -66,6 +65,8 @@ class ChallengeStorage:
                 f"Rules can't change: put back the private root's {RULES}. Entries wait meanwhile."
             )
         _ = storage.contracts  # An edited contract is refused at once too.
+        if isinstance(storage.inbox, DropBox):
+            storage.inbox.upgrade()
         return storage
 
     @property
@@ -94,7 +95,5 @@ class ChallengeStorage:
                     f"{contract.content_hash()[:12]}, and the challenge began with "
                     f"{contest.hash[:12]}. The organiser must put it back from the registry."
                 )
-            for metric in contract.metrics:
-                plugins.load("metrics", metric.kind)  # No entry is blamed for a missing plug-in.
             found[contest.contract] = contract
         return found

@@ -24,7 +24,7 @@ def challenge_command() -> None:
 
 
 def _printed(result: object, ok: bool = True) -> Outcome:
-    return _printed(result, ok)
+    return Outcome(result, result.__str__, ok)
 
 
 def _with_token(function: Callback) -> Callback:
