@@ -13,8 +13,8 @@ from spectrove import BenchmarkContract
 from spectrove.audit.split_checks import check_datasets, declares_sharing
 from spectrove.baselines.selection import check_baselines
 from spectrove.contracts import derived
-from spectrove.contracts.keys import check_keys
 from spectrove.contracts.lookup import find_contract
+from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry
 from spectrove.io.roots import Root
 from spectrove.shipped import contract_files

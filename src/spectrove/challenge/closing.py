@@ -26,8 +26,7 @@ from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, IntegrityError, MissingError, PluginError, StorageError
 from spectrove.io.roots import Root, file_at
 from spectrove.progress import progress
-from spectrove.scoring.report import Report
-from spectrove.scoring.verification import differences, discrepancies
+from spectrove.scoring.report import Report, differences, discrepancies
 from spectrove.version import __version__
 
 _TOLERANCE = 1e-6

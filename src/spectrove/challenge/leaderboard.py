@@ -15,8 +15,7 @@ import msgspec
 from spectrove.challenge.metadata import ModelCard
 from spectrove.challenge.rules import JsonFile, Moment, format_time
 from spectrove.datasets.manifest import Hash
-from spectrove.scoring.display import number, span
-from spectrove.scoring.report import Interval
+from spectrove.scoring.report import Interval, number, span
 from spectrove.text_tables import text_table
 
 LEADERBOARD = "leaderboard.json"

@@ -27,8 +27,7 @@ from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import InputError, MissingError, as_address, check_types
 from spectrove.io.addresses import Location, StorageOptions
 from spectrove.io.roots import Root
-from spectrove.scoring.display import number, span
-from spectrove.scoring.report import Interval, Report
+from spectrove.scoring.report import Interval, Report, number, span
 from spectrove.scoring.scorer import Evaluation, evaluate
 
 _PREFIX = "rerun"

@@ -13,7 +13,7 @@ from spectrove.challenge.ledger import EntryScores, EntryVerdict, Ledger, tries_
 from spectrove.challenge.rules import ChallengeTerms, ContractRules, Phase, format_time, now
 from spectrove.challenge.scores import without_signs
 from spectrove.challenge.storage import RESULTS, RULES, ChallengeStorage
-from spectrove.scoring.display import number
+from spectrove.scoring.report import number
 from spectrove.text_tables import text_table
 
 
