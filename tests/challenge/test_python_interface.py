@@ -121,8 +121,6 @@ def test_any_generator_can_be_rerun_and_audited(unscreened):
         ("inbox", lambda: create(inbox=7)),
         ("deadline", lambda: create(deadline=30)),
         ("subset", lambda: create(subset="half")),
-        ("weights", lambda: create(weights=[1])),
-        ("require_code", lambda: create(require_code="no")),
         ("team", lambda: Challenge("cup").invite(["Owls"])),
         ("token", lambda: Challenge("cup").status(b"secret")),
         ("predictions", lambda: Challenge("cup").submit("peaks", np.ones(3), "token")),
@@ -135,3 +133,38 @@ def test_any_generator_can_be_rerun_and_audited(unscreened):
 def test_a_wrong_type_is_named(argument, call):
     with pytest.raises(InputError, match=f"^{argument} can't be of the type"):
         call()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": [1]}, "^weights: Expected `object`, got `array`"),
+        ({"require_code": "no"}, "require_code: Expected `bool`, got `str`"),
+        ({"title": 7}, "title: Expected `str`, got `int`"),
+        ({"subset": 1.5}, "subset: Expected `float` < 1"),
+        ({"corrections": "2020-01-01"}, "corrections would end before the deadline"),
+        ({"contract": []}, "Name at least one"),
+        ({"contract": [CONTRACT, CONTRACT]}, "each only once"),
+    ],
+)
+def test_wrong_options_are_refused_before_anything_is_written(options, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        create(**options)
+    assert not list(tmp_path.glob("cup*"))
+
+
+class MeanExcess(spectrove.Metric):
+    is_signed = True
+
+    def statistics(self, prediction, truth):
+        return {"excess": prediction - truth}
+
+
+def test_a_plug_ins_signed_metric_is_hidden_until_the_close(unscreened):
+    cup = create(CONTRACT | {"metrics": ["mae", MeanExcess()]})
+    token, _ = enter(cup)
+    cup.evaluate()
+    assert list(cup.status(token).teams[0].entries[0].mark.scores) == ["mae"]
+    assert [row.scores for row in cup.leaderboard().tables[0].rows] == [{}, {}]
+    assert all(len(row.scores) == 1 for row in cup.close(early=True).tables[0].rows)
+    assert Challenge("cup").verify().ok

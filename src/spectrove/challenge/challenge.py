@@ -133,9 +133,7 @@ class Challenge:
             url = as_address("source", source or context.root.url)
             own = Context.at(url, context.options_for(url), private_root=source_private_root)
             origin = dataclasses.replace(context, root=own.root)
-        listed: Any = (
-            contracts if contracts and isinstance(contracts, list | tuple) else [contracts]
-        )
+        listed: Any = contracts if isinstance(contracts, list | tuple) else [contracts]
         found = [find_contract(contract, origin) for contract in listed]
         if origin.side_files:  # Other side files than the pinned ones make other contracts.
             found = [Benchmark(contract, origin).prepared() for contract in found]

@@ -42,8 +42,8 @@ def prepare(
     if context.root.private.exists(RULES):
         return
     names, registry = [contract.name for contract in contracts], Registry.of(context)
-    if len(set(names)) < len(names):
-        raise InputError("A contract is named twice. Name each once.")
+    if not 0 < len(names) == len(set(names)):
+        raise InputError(f"The contracts are {names}. Name at least one, and each only once.")
     allowed = {contract.name: tries or contract.max_test_evaluations for contract in contracts}
     if allowed[fewest := min(names, key=allowed.__getitem__)] < terms.models:
         raise InputError(

@@ -100,9 +100,9 @@ def score(storage: ChallengeStorage, entry: Entry, **options: Any) -> ScoredEntr
     contract, tracks = storage.contracts[entry.manifest.contract], entry.paths
     main, model = tracks.pop("test"), entry.manifest.model
     scoring = partial(evaluate, contract, split="test", context=storage.context)
+    options |= {"name": model.name, "model_hash": model.hash or "", "command": _COMMAND}
     # On all of the data first, so no refusal depends on the subset.
-    about = {"name": model.name, "model_hash": model.hash or "", "command": _COMMAND} | options
-    whole = scoring(ModelEntry(main, tracks, **about), standing=Standing("pre-registered", None))
+    whole = scoring(ModelEntry(main, tracks, **options), standing=Standing("pre-registered", None))
     subset = Subset(storage.rules.terms.subset, storage.seed.key("subset"))
     part = scoring(ModelEntry(main, tracks), subset=subset)
     scores, draws = ranked_scores(part, OPEN_DIGITS)

@@ -28,10 +28,9 @@ class EntryStatus(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, verdict: EntryVerdict) -> Self:
-        claim = verdict.claim
+        claim, receipt = verdict.claim, verdict.receipt
         about = (claim.contract, claim.model.name) if claim else ("", "")
-        outcome = verdict.received, verdict.reason, verdict.mark
-        return cls(verdict.receipt, verdict.status, *about, *outcome)
+        return cls(receipt, verdict.status, *about, verdict.received, verdict.reason, verdict.mark)
 
 
 def entries_table(entries: Iterable[EntryStatus]) -> str:
