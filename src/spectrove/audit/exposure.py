@@ -113,9 +113,8 @@ def _has_hidden_scores(
     for part in filter(None, scored):
         if part.dataset in [*cuts, *(ours.dataset for ours in hidden)]:
             return True
-        is_alike = other.name == contract.name or any(
-            part.inputs == ours.inputs != "" for ours in hidden
-        )
+        has_same_inputs = any(part.inputs == ours.inputs != "" for ours in hidden)
+        is_alike = other.name == contract.name or has_same_inputs
         if is_alike and not locate(public, store_key(part.dataset, truth=True)):
             return True
     return False

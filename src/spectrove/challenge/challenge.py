@@ -180,8 +180,8 @@ class Challenge:
         root = self.context.root
         url = as_address("inbox", inbox or ChallengeStorage.open(self.context).rules.terms.inbox)
         if team:
-            return permissions.team_policy(root.url, url, team_id(team))
-        return permissions.organiser_policy(root.url, url, root.private.url)
+            return permissions.s3_policy(root.url, url, team=team_id(team))
+        return permissions.s3_policy(root.url, url, private=root.private.url)
 
     def submit(
         self,

@@ -37,18 +37,12 @@ _S3_READ = ["s3:GetObject"]
 _S3_WRITE = ["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"]
 
 
-def team_policy(public: str, inbox: str, team: str) -> dict[str, Any]:
-    """For the team's own S3 user: read what is public, write its entries, read its verdicts."""
+def s3_policy(public: str, inbox: str, *, private: str = "", team: str = "") -> dict[str, Any]:
+    """The organiser may do all in the three places. A `team` reads, and writes only its entries."""
     sent, replies = (f"{inbox.rstrip('/')}/{folder}/{team}" for folder in (SENT, REPLIES))
-    return _policy((public, _S3_READ), (sent, _S3_WRITE), (replies, _S3_READ))
-
-
-def organiser_policy(*urls: str) -> dict[str, Any]:
-    return _policy(*((url, [*_S3_WRITE, "s3:DeleteObject"]) for url in urls))
-
-
-def _policy(*grants: tuple[str, list[str]]) -> dict[str, Any]:
-    """Allow some actions below each address that is on S3, and listing it."""
+    grants = [(public, _S3_READ), (sent, _S3_WRITE), (replies, _S3_READ)]
+    if not team:
+        grants = [(url, [*_S3_WRITE, "s3:DeleteObject"]) for url in (public, inbox, private)]
     statements = []
     for url, actions in grants:
         if url.startswith("s3://"):
