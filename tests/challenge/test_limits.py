@@ -59,7 +59,7 @@ def test_a_memory_error_leaves_the_entry_waiting_at_no_cost(host, monkeypatch):
     (host.folder / "sitecustomize.py").write_text(
         "import spectrove.scoring.record_matching as module\n"
         "import psutil, resource\n"
-        "def short_of_memory(*_):\n"
+        "def short_of_memory(*_, **__):\n"
         "    room = psutil.Process().memory_info().vms + 50_000_000\n"
         "    resource.setrlimit(resource.RLIMIT_AS, (room, room))\n"
         "    bytearray(400_000_000)\n"
@@ -82,7 +82,7 @@ def test_entries_are_read_in_children_alone_and_a_forged_footer_is_refused(host,
     forged = b"PAR1" + footer + struct.pack("<I", len(footer)) + b"PAR1"
     hostile = host.send("owls", {"test.parquet": forged})
     honest = host.submit("owls", host.table(1)).json["receipt"]
-    monkeypatch.setattr("spectrove.scoring.scorer.open_predictions", lambda *_: 1 / 0)
+    monkeypatch.setattr("spectrove.scoring.matching.open_predictions", lambda *_: 1 / 0)
     verdicts = host.evaluate()
     assert [verdicts[receipt]["status"] for receipt in (hostile, honest)] == ["refused", "scored"]
     host.ok("close", "--early")

@@ -13,7 +13,7 @@ from spectrove.audit.split_checks import check_descriptions
 from spectrove.building import recipes
 from spectrove.building.builder import build_source
 from spectrove.building.generator import generator_named, generator_of
-from spectrove.building.missing import build_missing
+from spectrove.building.recipes import build_missing
 from spectrove.catalogs.mirroring import copy_stores, mirror
 from spectrove.challenge.rules import SecretSeed, SecretSplit
 from spectrove.contracts.contract import BenchmarkContract
