@@ -153,14 +153,14 @@ def test_wrong_options_are_refused_before_anything_is_written(options, message, 
     assert not list(tmp_path.glob("cup*"))
 
 
-class MeanExcess(spectrove.Metric):
-    is_signed = True
+def test_a_plug_ins_signed_metric_is_hidden_until_the_close(monkeypatch):
+    class MeanExcess(spectrove.Metric):  # As in a notebook, where no child could import it.
+        is_signed = True
 
-    def statistics(self, prediction, truth):
-        return {"excess": prediction - truth}
+        def statistics(self, prediction, truth):
+            return {"excess": prediction - truth}
 
-
-def test_a_plug_ins_signed_metric_is_hidden_until_the_close(unscreened):
+    monkeypatch.setitem(plugins._added, "metrics", {})
     cup = create(CONTRACT | {"metrics": ["mae", MeanExcess()]})
     token, _ = enter(cup)
     cup.evaluate()
