@@ -14,7 +14,7 @@ from spectrove.contracts.plan import BlockSettings
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
-from spectrove.scoring.predictions import rows_per_block
+from spectrove.scoring.predictions.datatypes import rows_per_block
 
 STREAM = "stream"
 """The variable in which any generator may store a fingerprint of each record's random stream."""

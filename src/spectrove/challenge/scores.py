@@ -21,7 +21,7 @@ from spectrove.errors import InputError, SpectroveError, suggest
 from spectrove.metrics.bootstrap import Subset
 from spectrove.metrics.metric import json_numbers
 from spectrove.scoring import examples
-from spectrove.scoring.predictions import Expected
+from spectrove.scoring.predictions.datatypes import Expected
 from spectrove.scoring.predictions.writing import extensions
 from spectrove.scoring.scorer import Evaluation, ModelEntry, check_predictions, evaluate
 
