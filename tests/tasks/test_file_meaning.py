@@ -584,3 +584,8 @@ def test_format_1_keeps_the_float32_times_that_it_was_pinned_with(saved):
     assert set(np.diff(saved(data).distinct_times)) == {3600}
     pinned = saved(data, cut_format=1).distinct_times
     np.testing.assert_allclose(pinned, stored.astype(float) * 86_400, rtol=0, atol=1)
+
+
+def test_a_table_of_positions_alone_is_refused(saved):
+    with pytest.raises(InputError, match="no numbers over time and place"):
+        values_of(saved(rows(grid(NOISE)).drop(columns="x")))

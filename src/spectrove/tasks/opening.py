@@ -164,6 +164,8 @@ class OpenedFile:
         name, known = self.name, self.candidates
         if name not in known:
             self._matches()
+            if not known:
+                raise self.refusal("has no numbers over time and place. Add the variable to it.")
             problem = f"no variable {name!r} over time and place" if name else "several variables"
             key = self.key("variable") + (", or give --variable" if self.role == "target" else "")
             raise self.refusal(f"has {problem}. {suggest(name, known)} Set {key}.")
