@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from spectrove import plugins
 from spectrove.datasets.manifest import store_key
 from spectrove.datasets.metadata import METADATA
-from spectrove.errors import InputError, check_types, suggest, wrong_type
+from spectrove.errors import InputError, check_types, suggest
 from spectrove.io.addresses import Location, StorageOptions, local_path
 from spectrove.io.roots import Root, options_for, root_at
 
@@ -90,6 +90,5 @@ def _addresses(kind: str, given: object) -> tuple[str, ...]:
         raise InputError(f"{kind}= is no argument here, and no kind of side file. {remedy}")
     listed: Any = given if isinstance(given, list | tuple) else [] if given is None else [given]
     for address in listed:
-        if not isinstance(address, str | os.PathLike):
-            raise wrong_type(kind, address, "a file's path or URL, or a list of them")
+        check_types(str | os.PathLike, "a file's path or URL, or a list of them", **{kind: address})
     return tuple(os.fspath(address) for address in listed)

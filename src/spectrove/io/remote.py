@@ -230,9 +230,7 @@ class RemoteRoot(Root):
             self._upload(key, draft)
 
     def _upload(self, key: str, file: Path) -> None:
-        self._change(
-            key, lambda path: self.fs.put_file(str(file), path, **self._write_options(key))
-        )
+        self._change(key, partial(self.fs.put_file, str(file), **self._write_options(key)))
 
     def create(self, key: str, data: bytes) -> bool:
         if not data:
@@ -295,7 +293,7 @@ class RemoteRoot(Root):
         def remove_file(key: str) -> None:
             self.check_writable()
             with suppress(MissingError):
-                self._request(key, lambda path: self.fs.rm_file(path))
+                self._request(key, self.fs.rm_file)
 
         in_parallel(remove_file, keys, self)
 
@@ -310,8 +308,7 @@ class RemoteRoot(Root):
 
     def copy(self, targets: Mapping[str, str]) -> None:
         def copy_file(source: str) -> None:
-            origin = self._path(source)
-            self._change(targets[source], lambda path: self.fs.cp_file(origin, path))
+            self._change(targets[source], partial(self.fs.cp_file, self._path(source)))
 
         in_parallel(copy_file, list(targets), self)
 
