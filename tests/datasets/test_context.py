@@ -37,19 +37,34 @@ def commands(built, tmp_path):
     return {name: [*map(str, line), "--root", str(root)] for name, line in lines.items()}
 
 
-@pytest.mark.parametrize("command", ["check", "run", "score", "verify"])
-def test_each_manifest_is_read_once(command, commands, cli, monkeypatch):
-    reads, read = Counter(), LocalRoot.read
+@pytest.fixture
+def reads(monkeypatch):
+    """How often each store's manifest has been read from a disk."""
+    counts, read = Counter(), LocalRoot.read
 
     def counting(root, key, *span):
         content = read(root, key, *span)
         if key.endswith(".zarr/zarr.json"):
-            reads[root.url, key] += 1
+            counts[key] += 1
         return content
 
     monkeypatch.setattr(LocalRoot, "read", counting)
+    return counts
+
+
+@pytest.mark.parametrize("command", ["check", "run", "score", "verify"])
+def test_each_manifest_is_read_once(command, commands, cli, reads):
+    reads.clear()
     finished = cli(*commands[command])
     assert finished.status == 0, finished.err
+    assert set(reads.values()) == {1}, reads
+
+
+def test_checking_a_field_contract_again_reads_each_manifest_once(cli, reads):
+    cli("contract", "new", "--task", "forecast", "--out", "mine.yaml")
+    assert cli("contract", "check", "mine.yaml").status == 0
+    reads.clear()
+    assert cli("contract", "check", "mine.yaml").status == 0
     assert set(reads.values()) == {1}, reads
 
 
