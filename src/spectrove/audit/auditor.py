@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 from scipy import stats
 
@@ -28,6 +27,8 @@ from spectrove.datasets.schema import RECORD, RECORD_ID
 from spectrove.errors import InputError
 from spectrove.progress import progress
 from spectrove.scoring import examples
+from spectrove.scoring.matching import Submitted
+from spectrove.scoring.predictions.datatypes import Predictions
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
 
@@ -115,15 +116,22 @@ def _compare_with_constant(
                 yield Finding("weak-baseline", skill, "gain over a constant", message)
 
 
-def _training_median(contract: BenchmarkContract, context: Context) -> xr.Dataset:
+def _training_median(contract: BenchmarkContract, context: Context) -> Submitted:
     """The constant guess, as predictions for the test split."""
     train, test = (context.dataset(contract.part(split).dataset) for split in ("train", "test"))
     members = 2 if contract.variant == "probabilistic" and not contract.by_record else None
     expected = examples.expected(contract, test, members)
-    variables = {}
-    for name, quantity in expected.variables.items():
+    values = {}
+    for name in expected.variables:
         median = _median(train[name], by_point=contract.by_record) if name in train else 0.0
-        variables[name] = quantity.dims, np.broadcast_to(median, expected.shape(name))
+        values[name] = np.broadcast_to(median, expected.shape(name))
+    if contract.by_record:
+        return Predictions.of_rows(
+            "A constant", expected, expected.rows, lambda rows: {n: values[n][rows] for n in values}
+        )
+    import xarray as xr  # Records need not wait for it.
+
+    variables = {name: (expected.variables[name].dims, values[name]) for name in values}
     axes = {name: (c.dims, c.values, dict(c.attrs)) for name, c in expected.coordinates.items()}
     return xr.decode_cf(xr.Dataset(variables, axes), decode_timedelta=False)
 
