@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spectrove.array_types import Floats
 from spectrove.audit.findings import Finding
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.plan import BlockSettings
+from spectrove.contracts.terms import BlockSettings
 from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
