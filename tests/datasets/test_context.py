@@ -60,7 +60,8 @@ def test_each_manifest_is_read_once(command, commands, cli, reads):
     assert set(reads.values()) == {1}, reads
 
 
-def test_checking_a_field_contract_again_reads_each_manifest_once(cli, reads):
+def test_checking_a_field_contract_again_reads_manifests_once(cli, reads, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     cli("contract", "new", "--task", "forecast", "--out", "mine.yaml")
     assert cli("contract", "check", "mine.yaml").status == 0
     reads.clear()
