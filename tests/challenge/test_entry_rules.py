@@ -3,6 +3,7 @@
 import os
 import shutil
 from datetime import timedelta
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -165,15 +166,15 @@ class Killed(BaseException):
 def test_stopping_at_each_write_in_turn_loses_and_repeats_nothing(host, monkeypatch):
     host.create()
     receipts = [host.submit("owls", host.table(error)).json["receipt"] for error in (1, 2)]
-    draft, written = LocalRoot._draft, set()
+    written = set()
 
-    def dying(root, key):
+    def dying(root, write, key, *data):
         # Each run gets one write further than the last.
         if root.url.startswith(str(host.folder)) and (root.url, key) not in written:
             written.add((root.url, key))
             if not key.startswith(("truth/", "_")):
                 raise Killed
-        return draft(root, key)
+        return write(root, key, *data)
 
     def until_done(*command):
         try:
@@ -182,7 +183,8 @@ def test_stopping_at_each_write_in_turn_loses_and_repeats_nothing(host, monkeypa
             return 1 + until_done(*command)
         return 0
 
-    monkeypatch.setattr(LocalRoot, "_draft", dying)
+    for method in ("writing", "create"):
+        monkeypatch.setattr(LocalRoot, method, partialmethod(dying, getattr(LocalRoot, method)))
     assert until_done("evaluate") >= 9
     assert until_done("close", "--early") >= 9
     monkeypatch.undo()
