@@ -19,7 +19,7 @@ from spectrove.documents import content_hash
 from spectrove.errors import InputError, SpectroveError
 from spectrove.geo.calendars import GREGORIAN
 from spectrove.io.file_hash import file_hash
-from spectrove.tasks.variables import FileVariable
+from spectrove.tasks.reading import FileVariable
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
@@ -122,7 +122,7 @@ READ = """
 import sys
 from spectrove.contracts.plan import FileSettings
 from spectrove.io.file_hash import file_hash
-from spectrove.tasks.variables import FileVariable
+from spectrove.tasks.reading import FileVariable
 files = [FileVariable(url, "target", FileSettings(), "x") for url in sys.argv[1:]]
 for file in files:
     field = file.field("", file.calendar, None)

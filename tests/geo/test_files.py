@@ -13,7 +13,7 @@ from spectrove.geo.units import conversion
 from spectrove.tasks.drafting import Draft
 from spectrove.tasks.samples import sample_files
 from spectrove.tasks.time_steps import TimeStep
-from spectrove.tasks.variables import FileVariable
+from spectrove.tasks.reading import FileVariable
 
 GREGORIAN = "proleptic_gregorian"
 SEA, MOORINGS = (
