@@ -14,7 +14,7 @@ import pytest
 import xarray as xr
 from servers import bucket, s3, web  # noqa: F401
 
-from spectrove.contracts.plan import FileSettings
+from spectrove.contracts.terms import FileSettings
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, SpectroveError
 from spectrove.geo.calendars import GREGORIAN

@@ -6,14 +6,14 @@ import pytest
 import xarray as xr
 from geo_contracts import benchmark, causal
 
-from spectrove.contracts.plan import FileSettings
+from spectrove.contracts.terms import FileSettings
 from spectrove.errors import InputError
 from spectrove.geo import cf
 from spectrove.geo.units import conversion
 from spectrove.tasks.drafting import Draft
+from spectrove.tasks.reading import FileVariable
 from spectrove.tasks.samples import sample_files
 from spectrove.tasks.time_steps import TimeStep
-from spectrove.tasks.reading import FileVariable
 
 GREGORIAN = "proleptic_gregorian"
 SEA, MOORINGS = (
