@@ -19,7 +19,7 @@ from spectrove.contracts import derived, pins
 from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.contracts.terms import MetricSpec, Submission
 from spectrove.datasets.reader import StoredDataset
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 EMAIL = "owl.keeper@example.org"
 RECORDS = {"train": 400, "val": 60, "test": 200, "other-test": 100}
@@ -29,7 +29,7 @@ RECORDS = {"train": 400, "val": 60, "test": 200, "other-test": 100}
 def workshop(tmp_path_factory):
     """A root with the contracts `small`, and `shifted`, which takes the same model."""
     folder = tmp_path_factory.mktemp("workshop")
-    root = Root.at(folder / "data")
+    root = root_at(folder / "data")
     for seed, (split, records) in enumerate(RECORDS.items()):
         recipe = {
             "dataset_id": f"small-{split}",

@@ -8,10 +8,10 @@ import xarray as xr
 
 import spectrove
 from spectrove.baselines.running import fit
-from spectrove.contracts.contract_file import write_pins
+from spectrove.contracts.lookup import write_pins
 from spectrove.datasets.context import Context
 from spectrove.documents import to_yaml
-from spectrove.io.roots import Root
+from spectrove.io.roots import Root, root_at
 from spectrove.tasks.drafting import Draft
 
 
@@ -72,7 +72,7 @@ def prepare(path, root):
 
 
 def checked(folder, text):
-    path, root = folder / "case.yaml", Root.at(folder / "data")
+    path, root = folder / "case.yaml", root_at(folder / "data")
     path.write_text(text)
     return Benchmark(prepare(path, root), root, path)
 
@@ -96,6 +96,6 @@ def benchmark(folder, task, files, data, splitter, name="case", **keys):
             file.to_netcdf(folder / addresses[part], engine="h5netcdf")
     document = {"name": name, "version": "1.0.0", "task": task, "metrics": ["rmse", "bias"]}
     document |= {"files": addresses, "data": {"variable": "sst", **data}, "splitter": splitter}
-    path, root = folder / f"{name}.yaml", Root.at(folder / "data")
+    path, root = folder / f"{name}.yaml", root_at(folder / "data")
     path.write_text(to_yaml({"correlation_km": 0, "correlation_days": 0} | document | keys))
     return Benchmark(prepare(path, root), root, path)

@@ -11,7 +11,7 @@ from spectrove.contracts.pins import pinned
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import Description, Variable
 from spectrove.geo import calendars
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 
 @dataclass
@@ -40,7 +40,7 @@ def store(root, name, dataset, inputs=(), role="test", access="open"):
     description = Description(
         name=name, role=role, sizes=dict(dataset.sizes), variables=variables, truth_access=access
     )
-    build_source(Arrays(description, values), Root.at(root), workers=1, replace=True)
+    build_source(Arrays(description, values), root_at(root), workers=1, replace=True)
 
 
 def pin(root, text):

@@ -11,7 +11,7 @@ from servers import FileServer, Reply
 import spectrove
 from spectrove.cli.main import spectrove as top
 from spectrove.errors import InputError, SpectroveError, without_credentials
-from spectrove.io.roots import Root, options_for
+from spectrove.io.roots import options_for, root_at
 
 SECRET = "hunter2"
 KEYS = {"key": "k", "secret": "s", "endpoint_url": "http://127.0.0.1:9"}
@@ -116,14 +116,14 @@ def test_other_text_is_left_alone(text):
     ],
 )
 def test_storage_options_stay_with_their_service(root, options, url, expected):
-    assert options_for(url, Root.at(root, options), options) == expected
+    assert options_for(url, root_at(root, options), options) == expected
 
 
 def test_headers_reach_neither_a_private_root_nor_a_redirect_on_another_host(web, tmp_path):
     (tmp_path / "file").write_bytes(b"content")
     with FileServer(tmp_path) as other:
         web.fault = lambda request: Reply(302, headers={"Location": f"{other.url}/file"})
-        root = Root.at(web.url, HEADERS, private=other.url)
+        root = root_at(web.url, HEADERS, private=other.url)
         with root.open("file") as file:
             assert file.read() == root.private.read("file") == b"content"
         assert all(request.headers["X-Api-Key"] == SECRET for request in web.requests)

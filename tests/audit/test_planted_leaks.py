@@ -12,7 +12,7 @@ from spectrove.building.builder import build_source
 from spectrove.contracts.pins import pinned
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import Description, Variable
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 CONTRACT = """
 name: bumps
@@ -85,7 +85,7 @@ def telling_rounding(train, test, rng):
 
 
 def findings(tmp_path, seed, plant=None):
-    rng, root = np.random.default_rng(seed), Root.at(tmp_path)
+    rng, root = np.random.default_rng(seed), root_at(tmp_path)
     train, test = bumps(rng, 1000), bumps(rng, 300)
     if plant:
         plant(train, test, rng)
@@ -101,7 +101,7 @@ def test_honest_data_has_no_findings(tmp_path, seed):
 
 
 def test_a_baseline_that_cannot_be_fitted_leaves_the_other_checks(tmp_path):
-    one, root = bumps(np.random.default_rng(0), 1), Root.at(tmp_path)
+    one, root = bumps(np.random.default_rng(0), 1), root_at(tmp_path)
     for role in ("train", "test"):
         build_source(InMemory(role, one), root)
     contract = BenchmarkContract.parse(f"{CONTRACT}baselines: [ridge]")

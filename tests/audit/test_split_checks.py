@@ -16,7 +16,7 @@ from spectrove.contracts import derived
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.shipped import contract_files
 
 CONTRACT = {
@@ -140,7 +140,7 @@ def test_a_contract_that_was_registered_with_an_idle_key_still_scores_and_verifi
     write()
     cli("contract", "check", "own.yaml")
     old = BenchmarkContract.from_yaml("own.yaml").replace(correlation_km=5)
-    registry = Registry(Root.at("elsewhere"))
+    registry = Registry(root_at("elsewhere"))
     registry.register(old)
     report = spectrove.score(old, "guess.csv", registry="elsewhere")
     report.replace(status="exploratory", registered=None).write("report.json")

@@ -40,7 +40,7 @@ def test_ridge_is_scikit_learns(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_training_split(tmp_path, monkeypatch):
-    monkeypatch.setattr("spectrove.scoring.predictions.BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr("spectrove.scoring.predictions.datatypes.BLOCK_BYTES", 1 << 20)
     peaks = []
     for records in (2000, 2000, 20_000):
         (folder := tmp_path / str(records)).mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ import pytest
 
 import spectrove
 from spectrove import Benchmark, SpectroveError, Variable
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 
 class Slopes(spectrove.RecordGenerator):
@@ -98,7 +98,7 @@ def test_finding_a_contract_writes_nothing(contract, tmp_path, monkeypatch):
 
 
 def test_each_manifest_is_read_once_over_several_calls(bench, monkeypatch):
-    guess, reads, kind = off_by(1, bench), Counter(), type(Root.at("root"))
+    guess, reads, kind = off_by(1, bench), Counter(), type(root_at("root"))
     read = kind.read
     monkeypatch.setattr(
         kind, "read", lambda root, key, *at: reads.update([key]) or read(root, key, *at)

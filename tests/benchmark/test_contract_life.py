@@ -14,7 +14,7 @@ import yaml
 import spectrove
 from spectrove import BenchmarkContract
 from spectrove.scoring.report import Report
-from spectrove.tasks.cut_dataset import CutDataset
+from spectrove.tasks.cutting import CutDataset
 
 STORED = Path(__file__).parents[1] / "format_1"
 DRAFT = """

@@ -18,7 +18,7 @@ from spectrove.datasets.array import computed_arrays
 from spectrove.datasets.lazy import lazy_dataset
 from spectrove.errors import GatedError, InputError, IntegrityError, MissingError, StorageError
 from spectrove.io.local import LocalRoot
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Watched(Ramps):
 
 @pytest.fixture
 def root(tmp_path):
-    return Root.at(tmp_path / "root")
+    return root_at(tmp_path / "root")
 
 
 def contents(root):
@@ -46,9 +46,9 @@ def contents(root):
 
 
 def test_threads_and_processes_give_one_digest(tmp_path):
-    digests = {build_source(Ramps(), Root.at(tmp_path / str(n)), workers=n).digest for n in (1, 2)}
+    digests = {build_source(Ramps(), root_at(tmp_path / str(n)), workers=n).digest for n in (1, 2)}
     with dask.config.set(scheduler="processes"):
-        digests.add(build_source(Ramps(), Root.at(tmp_path / "processes"), workers=2).digest)
+        digests.add(build_source(Ramps(), root_at(tmp_path / "processes"), workers=2).digest)
     assert len(digests) == 1
 
 
@@ -83,7 +83,7 @@ def test_a_licence_that_is_added_later_is_stored_listed_and_mirrored(root, tmp_p
     assert (again.digest, again.truth_digest) == (first.digest, first.truth_digest)
     assert spectrove.open("ramps", root, truth=True).attrs["credit"] == "A lab"
     assert not spectrove.mirror(root, tmp_path / "copy").copied_shards
-    for holder in (root, Root.at(tmp_path / "copy")):
+    for holder in (root, root_at(tmp_path / "copy")):
         assert spectrove.open("ramps", holder).attrs["license"] == "CC-BY-4.0"
         assert listed(holder)["ramps"].licence == "CC-BY-4.0"
         assert verify(holder)[0].ok
@@ -138,7 +138,7 @@ def test_gated_truth_is_kept_from_other_users_and_out_of_the_root(root):
     build_source(source, root)
     assert root.private.path.stat().st_mode & 0o077 == 0
     with pytest.raises(GatedError, match="Keep them apart"):
-        build_source(source, Root.at(root.path / "other", private=root.path / "other/secret"))
+        build_source(source, root_at(root.path / "other", private=root.path / "other/secret"))
 
 
 def test_an_interrupted_build_does_not_open_and_resumes(root, tmp_path):
@@ -155,7 +155,7 @@ def test_an_interrupted_build_does_not_open_and_resumes(root, tmp_path):
     manifest = build_source(second := Watched(), root, shard_rows=64)
     assert spoilt in second.asked
     assert not set(sound) & set(second.asked)
-    assert manifest.digest == build_source(Ramps(), Root.at(tmp_path / "whole")).digest
+    assert manifest.digest == build_source(Ramps(), root_at(tmp_path / "whole")).digest
     assert verify(root)[0].ok
     assert root.keys("_unfinished") == []
 

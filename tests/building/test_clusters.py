@@ -22,7 +22,7 @@ from spectrove.building.job import BuildPlan, Job
 from spectrove.catalogs.index import listed
 from spectrove.catalogs.verification import verify
 from spectrove.errors import SpectroveError, StorageError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 RECIPE = {
     "dataset_id": "own-train",
@@ -36,7 +36,7 @@ RECIPE = {
 
 @pytest.fixture(scope="module")
 def digests(tmp_path_factory):
-    return both(build_source(Ramps(), Root.at(tmp_path_factory.mktemp("threads"))))
+    return both(build_source(Ramps(), root_at(tmp_path_factory.mktemp("threads"))))
 
 
 def both(manifest):
@@ -72,7 +72,7 @@ def recipe(tmp_path):
 def test_processes_give_the_digest_of_threads_on_disk_and_s3(client, tmp_path, s3, digests):
     from distributed import get_task_stream
 
-    for root in (Root.at(tmp_path), Root.at(s3.bucket(), s3.options)):
+    for root in (root_at(tmp_path), root_at(s3.bucket(), s3.options)):
         with get_task_stream(client) as stream:
             assert both(build_source(Ramps(), root)) == digests
         assert is_sound(root)
@@ -94,7 +94,7 @@ def test_the_command_builds_on_a_scheduler(cluster, cli, recipe, tmp_path):
 
 
 def test_a_worker_that_dies_costs_only_time(client, tmp_path, digests):
-    root = Root.at(tmp_path / "root")
+    root = root_at(tmp_path / "root")
     assert both(build_source(Dying(once=tmp_path / "died"), root)) == digests
     assert (tmp_path / "died").exists()
     assert is_sound(root)
@@ -103,13 +103,13 @@ def test_a_worker_that_dies_costs_only_time(client, tmp_path, digests):
 def test_workers_that_keep_dying_end_in_a_message(cluster, client, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
     with pytest.raises(SpectroveError, match="Workers keep dying"):
-        build_source(Dying(once=tmp_path / "died"), Root.at(tmp_path / "root"))
+        build_source(Dying(once=tmp_path / "died"), root_at(tmp_path / "root"))
     assert not (tmp_path / "root/ramps.zarr/zarr.json").exists()
 
 
 def test_a_root_that_workers_cannot_see_is_refused(client):
     with pytest.raises(StorageError, match="workers don't see memory://unshared"):
-        build_source(Ramps(), Root.at("memory://unshared"))
+        build_source(Ramps(), root_at("memory://unshared"))
 
 
 def test_the_graph_stays_small_at_ten_million_records(monkeypatch):
@@ -131,7 +131,7 @@ def test_the_graph_stays_small_at_ten_million_records(monkeypatch):
 
 @pytest.mark.parametrize("place", ["disk", "s3"])
 def test_a_killed_build_resumes_from_its_finished_shards(place, request, tmp_path, digests):
-    root = Root.at(request.getfixturevalue("bucket") if place == "s3" else tmp_path / "root")
+    root = root_at(request.getfixturevalue("bucket") if place == "s3" else tmp_path / "root")
     stalling = Stalling(stall_at=128, log=tmp_path / "first")
     with in_new_process(build_source, stalling, root, workers=1) as process:
         wait_until(stalling.has_stalled)
@@ -147,7 +147,7 @@ def test_a_killed_build_resumes_from_its_finished_shards(place, request, tmp_pat
 
 @pytest.mark.parametrize("place", ["disk", "s3"])
 def test_builds_at_once_harm_neither_stores_nor_catalog(place, request, tmp_path, digests):
-    root = Root.at(request.getfixturevalue("bucket") if place == "s3" else tmp_path / "root")
+    root = root_at(request.getfixturevalue("bucket") if place == "s3" else tmp_path / "root")
     names = ("ramps", "ramps", "other")
     sources = [
         Stalling(name, stall_at=0, log=tmp_path / f"log{n}", until=tmp_path / "go")
@@ -265,5 +265,5 @@ def test_slurm_gives_the_digest_of_threads_on_disk_and_s3(slurm, bucket, cli, re
     for root in (tmp_path / "slurm", bucket):
         done = cli("build", recipe, "--cluster", file, "--workers", 2, "--root", root, "--json")
         assert done.json["datasets"] == expected
-        assert is_sound(Root.at(root))
+        assert is_sound(root_at(root))
     assert any("Registered to" in log.read_text() for log in (tmp_path / "logs").iterdir())

@@ -11,7 +11,7 @@ import spectrove
 from spectrove import shipped
 from spectrove.building.builder import build_source
 from spectrove.errors import GatedError, InputError, MissingError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 NAME = "ch4-t1-val-v0"
 
@@ -47,7 +47,7 @@ def test_entries_are_found_by_their_metadata():
 
 
 def test_gated_truth_is_listed_and_says_how_to_submit(tmp_path):
-    root = Root.at("public", private="private")
+    root = root_at("public", private="private")
     build_source(Ramps(role="test", truth_access="gated"), root)
     gated = spectrove.catalog("public").search(access="gated")
     assert gated["truth/ramps"].metadata["variables"]["slope"]["units"] == "m"
@@ -64,7 +64,7 @@ def test_only_the_default_root_computes_what_is_missing(monkeypatch):
 
 
 def test_a_deleted_store_is_not_listed_as_built(cli):
-    build_source(Ramps(role="test"), root := Root.at())
+    build_source(Ramps(role="test"), root := root_at())
     assert cli("verify", "truth/ramps").status == 0
     assert cli("info", "ramps", "--json").json["datasets"][0]["built"]
     root.remove("ramps.zarr")

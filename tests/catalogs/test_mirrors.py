@@ -21,7 +21,7 @@ from spectrove.catalogs.verification import verify
 from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, InputError, IntegrityError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 SOURCES = (
     Ramps("train"),
@@ -35,17 +35,17 @@ SHARD = "train.zarr/signal/c.1.0"
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("source") / "root"
     for each in SOURCES:
-        build_source(each, Root.at(folder), shard_rows=128)
+        build_source(each, root_at(folder), shard_rows=128)
     return folder
 
 
 def contents(url):
-    root = Root.at(url)
+    root = root_at(url)
     return {key: root.read(key) for key in root.keys()}
 
 
 def is_sound(url):
-    return all(verdict.ok for verdict in verify(Root.at(url)))
+    return all(verdict.ok for verdict in verify(root_at(url)))
 
 
 def test_a_root_comes_through_http_s3_memory_and_the_hub_unchanged(
@@ -101,7 +101,7 @@ def test_stock_intake_and_xarray_read_all_four_kinds_of_root(source, web, s3, hu
 
 def test_a_contract_travels_and_scores_the_same_without_reading_signals(built, web, tmp_path, cli):
     shipped = find_contract("ch4-t1-v1")
-    own, origin = shipped.replace(name="own", train=None, val=None), Root.at(tmp_path / "origin")
+    own, origin = shipped.replace(name="own", train=None, val=None), root_at(tmp_path / "origin")
     spectrove.mirror(built(shipped.test.dataset), origin, shipped.test.dataset)
     keep_contract(own, origin)
     spectrove.mirror(origin, web.folder, "own")
@@ -119,7 +119,7 @@ def test_named_datasets_join_those_that_are_there_even_at_once(source, bucket):
     with ThreadPoolExecutor(4) as pool:
         names = ("train", "test", "secret", "train")
         list(pool.map(lambda name: spectrove.mirror(source, bucket, name), names))
-    assert listed(Root.at(bucket)) == listed(Root.at(source))
+    assert listed(root_at(bucket)) == listed(root_at(source))
     assert is_sound(bucket)
 
 
@@ -135,7 +135,7 @@ def test_gated_truth_is_left_out_unless_named_and_given_a_private_place(source, 
     assert "--destination-private-root" in cli("mirror", source, copy, "truth/secret").err
     assert [each.name for each in tmp_path.iterdir()] == ["copy"]
     cli("mirror", source, copy, "truth/secret", "--destination-private-root", private)
-    assert len(StoredDataset(Root.at(copy, private=private), "secret")["slope"].read()) == 40
+    assert len(StoredDataset(root_at(copy, private=private), "secret")["slope"].read()) == 40
     assert not any(b"5803417296" in each for each in contents(copy).values())
     assert not (copy / "truth/secret.zarr").exists()
 
@@ -152,12 +152,12 @@ def test_gated_truth_never_goes_where_anyone_can_read(source, kind, s3, bucket, 
         spectrove.mirror(source, tmp_path / "copy", "truth/secret", destination_private_root=public)
     assert set(contents(public)) <= {".gitattributes"}
     spectrove.mirror(source, public, "truth/secret", destination_private_root=private)
-    assert not Root.at(public).keys("truth")
-    assert verify(Root.at(public, private=private))[0].truth_checked
+    assert not root_at(public).keys("truth")
+    assert verify(root_at(public, private=private))[0].truth_checked
 
 
 def test_other_data_of_the_same_name_needs_replace(source, bucket):
-    build_source(Ramps("secret", "test", records=40), Root.at(bucket))
+    build_source(Ramps("secret", "test", records=40), root_at(bucket))
     before = contents(bucket)
     with pytest.raises(InputError, match=r"holds other data.*--replace"):
         spectrove.mirror(source, bucket)
@@ -167,7 +167,7 @@ def test_other_data_of_the_same_name_needs_replace(source, bucket):
 
 
 def test_the_same_values_in_another_layout_are_left_alone(source, tmp_path):
-    build_source(SOURCES[0], Root.at(tmp_path), shard_rows=256)
+    build_source(SOURCES[0], root_at(tmp_path), shard_rows=256)
     before = contents(tmp_path)
     assert not spectrove.mirror(source, tmp_path, "train").copied_shards
     assert contents(tmp_path) == before
@@ -176,7 +176,7 @@ def test_the_same_values_in_another_layout_are_left_alone(source, tmp_path):
 def test_a_name_that_a_build_has_claimed_is_refused(source, tmp_path):
     stalling = Stalling("train", stall_at=0, log=tmp_path / "log", until=tmp_path / "go")
     with ThreadPoolExecutor() as pool:
-        pool.submit(build_source, stalling, Root.at(tmp_path / "root"))
+        pool.submit(build_source, stalling, root_at(tmp_path / "root"))
         wait_until(stalling.has_stalled)
         try:
             with pytest.raises(InputError, match="unfinished build or mirror of train"):
@@ -205,11 +205,11 @@ def test_damage_is_never_read_or_copied_and_a_mirror_mends_it(
     shutil.copytree(source, web.folder, dirs_exist_ok=True)
     spectrove.mirror(source, bucket, "train")
     for writable, url in ((web.folder, web.url), (bucket, bucket)):
-        DAMAGES[damage](Root.at(writable))
+        DAMAGES[damage](root_at(writable))
         for read in (
             lambda at: list(spectrove.batches("train", 50, root=at)),
-            lambda at: StoredDataset(Root.at(at), "train")["signal"].take([255]),
-            lambda at: StoredDataset(Root.at(at, cache=tmp_path / "cache"), "train")[
+            lambda at: StoredDataset(root_at(at), "train")["signal"].take([255]),
+            lambda at: StoredDataset(root_at(at, cache=tmp_path / "cache"), "train")[
                 "signal"
             ].read(),
             lambda at: spectrove.mirror(at, tmp_path / "copy", "train"),
@@ -236,11 +236,11 @@ def test_a_killed_mirror_resumes(source, web, tmp_path):
     spectrove.mirror(web.url, copy, "train")
     assert not [each for each in web.requests if each.path.endswith("signal/c.0.0")]
     assert is_sound(copy)
-    assert not Root.at(copy).keys("_unfinished")
+    assert not root_at(copy).keys("_unfinished")
 
 
 def test_a_zarr_2_store_of_the_same_name_is_left_alone(source, tmp_path):
-    Root.at(tmp_path).write("train.zarr/.zgroup", b"{}")
+    root_at(tmp_path).write("train.zarr/.zgroup", b"{}")
     with pytest.raises(IntegrityError, match="no store of spectrove's"):
         spectrove.mirror(source, tmp_path, "train")
     assert contents(tmp_path) == {"train.zarr/.zgroup": b"{}"}
@@ -248,7 +248,7 @@ def test_a_zarr_2_store_of_the_same_name_is_left_alone(source, tmp_path):
 
 def test_a_source_that_cant_mend_a_store_leaves_it_open(source, tmp_path):
     spectrove.mirror(source, tmp_path, "train")
-    DAMAGES["flipped"](Root.at(tmp_path))
+    DAMAGES["flipped"](root_at(tmp_path))
     with pytest.raises(IntegrityError, match=f"{SHARD} is damaged"):
         spectrove.mirror(tmp_path, tmp_path)
-    assert len(StoredDataset(Root.at(tmp_path), "train")["signal"].read(0, 128)) == 128
+    assert len(StoredDataset(root_at(tmp_path), "train")["signal"].read(0, 128)) == 128

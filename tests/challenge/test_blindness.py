@@ -14,7 +14,7 @@ from challenges import EMAIL, host, unscreened, workshop  # noqa: F401
 import spectrove
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.metrics.bootstrap import Subset
 
 # ruff: noqa: F811
@@ -80,7 +80,7 @@ def test_the_catalog_lists_the_gated_truth_and_says_how_to_submit(host):
         spectrove.open("cup-small-test", root=host.public, truth=True)
     shown = host.cli("contract", "show", "cup-small@1.0.0", "--root", host.public)
     assert shown.status == 0, "it is registered"
-    open_ids = StoredDataset(Root.at(host.workshop), "small-test")["record_id"].read()
+    open_ids = StoredDataset(root_at(host.workshop), "small-test")["record_id"].read()
     assert not set(open_ids) & set(host.truth()[0])
 
 

@@ -15,7 +15,7 @@ from spectrove.challenge.inbox import team_id
 from spectrove.challenge.ledger import Ledger
 from spectrove.errors import StorageError
 from spectrove.io.local import LocalRoot
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")
@@ -156,7 +156,7 @@ def test_deadline_and_corrections_go_by_the_stores_clock(host, monkeypatch):
 def test_a_folders_clock_cant_be_set_back(tmp_path):
     (tmp_path / "seal").touch()
     os.utime(tmp_path / "seal", (0, 0))
-    assert Root.at(tmp_path).modified("seal") > rules.now().timestamp() - 600
+    assert root_at(tmp_path).modified("seal") > rules.now().timestamp() - 600
 
 
 class Killed(BaseException):
@@ -193,7 +193,7 @@ def test_stopping_at_each_write_in_turn_loses_and_repeats_nothing(host, monkeypa
         (receipts[0], "scored"),
         (receipts[1], "refused"),
     ]
-    assert len(Ledger(Root.at(host.private)).records) == 4
+    assert len(Ledger(root_at(host.private)).records) == 4
     assert host.visit("verify", receipts[0]).json["faults"] == []
 
 

@@ -16,7 +16,7 @@ from spectrove.api.exchange import import_datasets
 from spectrove.baselines.running import fit
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")
@@ -35,7 +35,7 @@ def test_four_table_tracks_make_one_ranking(host, folder):
     for scenario in "AB":
         save(files / f"scenario{scenario}/train/train500.h5", *table(scenario, 80), scenario)
     host.workshop = host.folder / "imported"
-    import_datasets(files, Root.at(host.workshop))
+    import_datasets(files, root_at(host.workshop))
     host.create(contracts=[f"amlec-{each}" for each in TRACKS], teams=("all", "one"))
     assert not Path(host.public, "truth").exists()
     for team, tracks in (("all", TRACKS), ("one", TRACKS[:1])):
@@ -57,7 +57,7 @@ def test_our_own_tables_are_refused_after_an_export_too(host, folder):
         with h5py.File(path, "r+") as file:
             file.attrs["RTMname"] = np.bytes_("spectrove")
     host.workshop = host.folder / "imported"
-    import_datasets(files, Root.at(host.workshop))
+    import_datasets(files, root_at(host.workshop))
     assert "anyone can compute the truth" in refusal(host, "amlec-b1")
 
 

@@ -18,7 +18,7 @@ from spectrove.challenge.blinding import full_description, reseeded
 from spectrove.challenge.rules import SecretSeed
 from spectrove.contracts.lookup import find_contract
 from spectrove.contracts.terms import MetricSpec, Resampling, SplitDatasets
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")
@@ -27,10 +27,10 @@ STORED = Path(__file__).parents[1] / "format_1" / "challenge"
 
 def refusal(host, *contracts):
     """Why `create` refuses, which it must do before it writes anything."""
-    before = Root.at(host.public).sizes()
+    before = root_at(host.public).sizes()
     places = ("--inbox", host.inbox, "--from", host.workshop, "--deadline", "1d")
     error = host.run("create", "cup", *contracts, *places).json["error"]
-    assert Root.at(host.public).sizes() == before
+    assert root_at(host.public).sizes() == before
     assert not Path(host.inbox).exists()
     return error
 
@@ -56,7 +56,7 @@ def gated(host):
 
     def build(access, root):
         build_source(
-            reseeded(recipe, SecretSeed("0" * 32), "secret", access, origin), Root.at(root)
+            reseeded(recipe, SecretSeed("0" * 32), "secret", access, origin), root_at(root)
         )
 
     build("gated", host.workshop)
@@ -173,7 +173,7 @@ def test_a_contracts_scores_on_the_hidden_split_are_left_out(released):
     earlier = old.replace(
         version="0.1.0", test=SplitDatasets(dataset="an-open-cut-that-was-deleted")
     )
-    Root.at(host.public).write("contracts/earlier.yaml", earlier.to_yaml().encode())
+    root_at(host.public).write("contracts/earlier.yaml", earlier.to_yaml().encode())
     assert "contracts/earlier.yaml" in refusal(host, "hidden")
     shutil.rmtree(host.public)
     host.create(contracts=["hidden"])

@@ -12,7 +12,7 @@ import s3fs
 from challenges import EMAIL, host, unscreened, workshop  # noqa: F401
 
 import spectrove
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("unscreened")
@@ -33,7 +33,7 @@ def test_a_store_without_exclusive_writes_is_refused(
     setattr(host, place, bucket)
     places = ("--inbox", host.inbox, "--from", host.workshop, "--deadline", "1d")
     assert "no exclusive writes" in host.run("create", "cup", "small", *places).json["error"]
-    assert Root.at(bucket).keys() == Root.at(host.public).keys() == []
+    assert root_at(bucket).keys() == root_at(host.public).keys() == []
 
 
 def test_a_team_needs_only_get_object_on_the_public_root(host, s3, bucket, s3_proxy, monkeypatch):

@@ -11,8 +11,8 @@ RIDGE = [sys.executable, "-m", "spectrove", "baseline", "ridge", "{contract}", "
 BY_HEART = """
 import os, sys, spectrove
 from spectrove.datasets.reader import StoredDataset
-from spectrove.io.roots import Root
-answers = StoredDataset(Root.at(sys.argv[1]), "small-test")["concentration_ppm"].read()
+from spectrove.io.roots import Root, root_at
+answers = StoredDataset(root_at(sys.argv[1]), "small-test")["concentration_ppm"].read()
 ids = spectrove.load(os.environ["SPECTROVE_CONTRACT"], "test").ids
 rows = [f"{each},{answer}" for each, answer in zip(ids, answers)]
 open(os.environ["SPECTROVE_OUT"], "w").write("\\n".join(["record_id,concentration_ppm", *rows]))

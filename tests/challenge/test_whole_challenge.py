@@ -16,7 +16,7 @@ from challenges import Host, workshop  # noqa: F401
 from spectrove.challenge.inbox import team_id
 from spectrove.challenge.ledger import Ledger
 from spectrove.errors import StorageError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 KILLED_AFTER_ONE_RECORD = """
 import os, signal, sys
@@ -58,22 +58,22 @@ def test_a_whole_challenge(cli, tmp_path, workshop, s3, monkeypatch):  # noqa: F
     become("larks")
     honest = host.submit("larks", fair).json["receipt"]
     forged = host.send("larks", {"test.csv": extra.read_bytes()}, signer="owls")
-    inbox, theirs = Root.at(host.inbox), f"entries/{team_id('owls')}"
+    inbox, theirs = root_at(host.inbox), f"entries/{team_id('owls')}"
     for attempt in (
         lambda: inbox.read(f"{theirs}/{first}/test.csv"),
         lambda: inbox.write(f"{theirs}/{first}/test.csv", b"spoilt"),
         lambda: inbox.children(theirs),
         lambda: inbox.children(f"replies/{team_id('owls')}"),
         lambda: inbox.write(f"replies/{team_id('larks')}/0000-{honest}.json", b"{}"),
-        lambda: Root.at(host.private).read("challenge/seed"),
-        lambda: Root.at(host.public).write("leaderboard.json", b"{}"),
+        lambda: root_at(host.private).read("challenge/seed"),
+        lambda: root_at(host.public).write("leaderboard.json", b"{}"),
     ):
         with pytest.raises(StorageError, match="refused"):
             attempt()
 
     # An edited contract stops both sides, and the waiting entries are not lost.
     become("organiser")
-    public = Root.at(host.public)
+    public = root_at(host.public)
     contract = public.read("contracts/cup-small.yaml")
     public.write("contracts/cup-small.yaml", contract.replace(b"kind: mae", b"kind: bias"))
     assert "was edited" in host.run("evaluate").json["error"]
@@ -82,7 +82,7 @@ def test_a_whole_challenge(cli, tmp_path, workshop, s3, monkeypatch):  # noqa: F
 
     with evaluation("-c", KILLED_AFTER_ONE_RECORD) as killed:
         assert killed.wait() == -signal.SIGKILL
-    assert len([v for v in Ledger(Root.at(host.private)).verdicts if v.team]) == 1
+    assert len([v for v in Ledger(root_at(host.private)).verdicts if v.team]) == 1
 
     # Two entries for the one try that is left, and two evaluations at once.
     become("owls")
@@ -92,7 +92,7 @@ def test_a_whole_challenge(cli, tmp_path, workshop, s3, monkeypatch):  # noqa: F
     with evaluation("-m", "spectrove") as one, evaluation("-m", "spectrove") as other:
         rounds = [json.loads(each.communicate()[0]) for each in (one, other)]
     assert sum(len(each["entries"]) for each in rounds) == 4
-    verdicts = [(v.receipt, v.status) for v in Ledger(Root.at(host.private)).verdicts if v.team]
+    verdicts = [(v.receipt, v.status) for v in Ledger(root_at(host.private)).verdicts if v.team]
     expected = dict.fromkeys([first, second["receipt"], honest], "scored")
     expected |= dict.fromkeys([third["receipt"], forged], "refused")
     assert sorted(verdicts) == sorted(expected.items())
@@ -143,4 +143,4 @@ def test_a_private_root_that_anyone_can_read_is_refused(cli, tmp_path, workshop,
     host = Host(cli, tmp_path, workshop, str(tmp_path / "p"), str(tmp_path / "i"), bucket)
     done = host.run("create", "cup", "ch4-t1-v1", "--inbox", host.inbox, "--deadline", "1d")
     assert "Anyone can read the private root" in done.json["error"]
-    assert Root.at(bucket).keys() == []
+    assert root_at(bucket).keys() == []

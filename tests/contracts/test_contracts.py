@@ -16,7 +16,7 @@ from spectrove import BenchmarkContract, plugins
 from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry
 from spectrove.errors import InputError, IntegrityError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.shipped import contract_files
 
 TEXT = """
@@ -140,7 +140,7 @@ def test_a_name_and_version_are_registered_once(own, cli):
 
 @pytest.mark.parametrize("url", ["registry", "memory://registry-race"])
 def test_of_rivals_for_one_version_just_one_is_registered(own, url):
-    registry = Registry(Root.at(url))
+    registry = Registry(root_at(url))
 
     def register(limit):
         try:

@@ -21,7 +21,7 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.datasets.array import Array
 from spectrove.errors import InputError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 RECORDS = 1003
 SOURCE = Ramps(records=RECORDS, samples=40)
@@ -31,7 +31,7 @@ EVERY_ROW = list(range(RECORDS))
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("batches")
-    build_source(SOURCE, Root.at(folder), shard_rows=64)
+    build_source(SOURCE, root_at(folder), shard_rows=64)
     return folder
 
 

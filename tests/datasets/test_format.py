@@ -13,7 +13,7 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, IntegrityError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 EXPECTED = Ramps().rows("record", 0, 300)
 powers = st.integers(0, 9).map(lambda exponent: 2**exponent)
@@ -21,7 +21,7 @@ powers = st.integers(0, 9).map(lambda exponent: 2**exponent)
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    root = Root.at(tmp_path_factory.mktemp("ramps"))
+    root = root_at(tmp_path_factory.mktemp("ramps"))
     build_source(Ramps(), root, chunk_rows=16, shard_rows=64)
     return root
 
@@ -62,7 +62,7 @@ def test_the_digest_is_the_one_that_the_format_defines(root):
 
 @given(chunk_rows=powers, shard_rows=powers.filter(lambda rows: rows >= 32))
 def test_no_layout_changes_the_digest(root, tmp_path_factory, chunk_rows, shard_rows):
-    other = Root.at(tmp_path_factory.mktemp("layout"))
+    other = root_at(tmp_path_factory.mktemp("layout"))
     manifest = build_source(Ramps(), other, chunk_rows=chunk_rows, shard_rows=shard_rows)
     reference = StoredDataset(root, "ramps").public.manifest
     assert (manifest.digest, manifest.truth_digest) == (reference.digest, reference.truth_digest)
@@ -95,7 +95,7 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_shard_raises_and_verify_names_it(tmp_path, cli, damage):
-    build_source(Ramps(), Root.at(tmp_path), chunk_rows=16, shard_rows=64)
+    build_source(Ramps(), root_at(tmp_path), chunk_rows=16, shard_rows=64)
     assert cli("verify", "--root", tmp_path).status == 0
     folder = tmp_path / "ramps.zarr/signal"
     DAMAGE[damage](folder / "c.1.0", folder / "c.2.0")
@@ -110,14 +110,14 @@ def test_a_damaged_shard_raises_and_verify_names_it(tmp_path, cli, damage):
 
 
 def test_values_written_by_zarr_itself_are_noticed(tmp_path):
-    build_source(Ramps(), Root.at(tmp_path))
+    build_source(Ramps(), root_at(tmp_path))
     zarr.open_array(tmp_path / "ramps.zarr/slope", mode="r+")[7] = 0
     with pytest.raises(IntegrityError, match="damaged"):
         spectrove.open("ramps", tmp_path).slope.load()
 
 
 def test_verify_notices_changed_metadata(tmp_path, cli):
-    build_source(Ramps(), Root.at(tmp_path))
+    build_source(Ramps(), root_at(tmp_path))
     path = tmp_path / "ramps.zarr/slope/zarr.json"
     path.write_text(path.read_text().replace('"m"', '"km"'))
     assert "slope/zarr.json is missing or was changed" in cli("verify", "--root", tmp_path).out
@@ -132,7 +132,7 @@ def test_verify_notices_changed_metadata(tmp_path, cli):
     ],
 )
 def test_an_altered_manifest_is_refused(tmp_path, old, new, message):
-    build_source(Ramps(), Root.at(tmp_path))
+    build_source(Ramps(), root_at(tmp_path))
     path = tmp_path / "ramps.zarr/zarr.json"
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(IntegrityError, match=message):
@@ -140,13 +140,13 @@ def test_an_altered_manifest_is_refused(tmp_path, old, new, message):
 
 
 def test_a_test_store_holds_no_answers(tmp_path):
-    build_source(Ramps(role="test"), Root.at(tmp_path))
+    build_source(Ramps(role="test"), root_at(tmp_path))
     assert set(spectrove.open("ramps", tmp_path).data_vars) == {"signal"}
     assert set(spectrove.open("ramps", tmp_path, truth=True).data_vars) == {"slope", "clean"}
 
 
 def test_gated_truth_leaves_no_trace_in_the_public_root(tmp_path):
-    public = Root.at(tmp_path / "public", private=tmp_path / "private")
+    public = root_at(tmp_path / "public", private=tmp_path / "private")
     build_source(Ramps(role="test", seed=987654321, truth_access="gated"), public)
     truth = StoredDataset(public, "ramps").truth.manifest
     secrets = ["987654321", truth.salt, *truth.arrays["slope"].shards]

@@ -30,7 +30,7 @@ from spectrove.datasets.staging import DatasetPlace, WriteLock
 from spectrove.documents import content_hash
 from spectrove.errors import GatedError, InputError, SpectroveError
 from spectrove.io.local import LocalRoot
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 OLD = Ramps(role="test", records=40, samples=4, seed=1)
 NEW = replace(OLD, records=24, seed=2)
@@ -119,7 +119,7 @@ class Writer(threading.Thread):
 
 
 def roots_at(url):
-    return Root.at(f"{url}/public", private=f"{url}/private")
+    return root_at(f"{url}/public", private=f"{url}/private")
 
 
 def version_in(root, sources):
@@ -159,7 +159,7 @@ class Mirroring:
 
     def __call__(self, root, replace=True):
         origin = Origin(self.origin)
-        origin.private_root = Origin(Root.at(self.origin).private.path)
+        origin.private_root = Origin(root_at(self.origin).private.path)
         mirror(origin, root, ["truth/ramps"], MirrorOptions(root.private, replace))
 
 
@@ -170,7 +170,7 @@ def replacing(tmp_path_factory):
 
     def command(way, source):
         origin = folder / content_hash(source.description)
-        build_source(source, Root.at(origin), shard_rows=SHARD_ROWS)
+        build_source(source, root_at(origin), shard_rows=SHARD_ROWS)
         return Building(source) if way == "build" else Mirroring(origin)
 
     return command
@@ -308,7 +308,7 @@ def test_a_gated_replacement_is_not_finished_without_its_private_root(tmp_path):
     url = with_old_version(tmp_path, gated(OLD))
     cut_short(url, gated(NEW))
     with pytest.raises(GatedError, match="same private root"):
-        Building(OTHER)(Root.at(f"{url}/public"))
+        Building(OTHER)(root_at(f"{url}/public"))
     assert version_in(roots_at(url), [gated(NEW)])
 
 

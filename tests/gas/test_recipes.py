@@ -16,7 +16,7 @@ from spectrove import shipped
 from spectrove.building.recipes import source
 from spectrove.errors import SpectroveError
 from spectrove.gas.simulation.ndir import clean_ratio
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 LASER = {"center_wavenumber_cm1": 6047, "scan_range_cm1": 2}
 
@@ -59,7 +59,7 @@ DEVICE = yaml.dump({"instrument_config_id": "far", "technique": "TDLAS-DA", "las
     ],
 )
 def test_a_recipe_at_a_signed_url_finds_its_instrument(web, entry, key):
-    folder = Root.at(web.folder)
+    folder = root_at(web.folder)
     folder.write("a/recipes/mine.yaml", yaml.dump(small_recipe(instrument_config=entry)).encode())
     url = f"{web.url}/a/recipes/mine.yaml?sig=se/cret"
     with pytest.raises(SpectroveError, match="there is no file") as refusal:
@@ -71,7 +71,7 @@ def test_a_recipe_at_a_signed_url_finds_its_instrument(web, entry, key):
 
 
 def test_storage_options_reach_the_instrument_beside_a_recipe(bucket, tmp_path, monkeypatch):
-    folder = Root.at(bucket)
+    folder = root_at(bucket)
     folder.write("mine.yaml", yaml.dump(small_recipe(instrument_config="laser.yaml")).encode())
     folder.write("laser.yaml", DEVICE.encode())
     options = {"endpoint_url": os.environ["AWS_ENDPOINT_URL"]}

@@ -15,7 +15,7 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.errors import InputError, MissingError
 from spectrove.io import local
-from spectrove.io.roots import Root, open_file
+from spectrove.io.roots import open_file, root_at
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ class Flushes:
 def test_a_finished_write_outlasts_a_power_cut(links, tmp_path, monkeypatch, request):
     if not links:
         request.getfixturevalue("no_links")
-    flushes, root = Flushes(monkeypatch), Root.at(tmp_path / "new/root")
+    flushes, root = Flushes(monkeypatch), root_at(tmp_path / "new/root")
     for key, write in {
         "a/b/written": lambda key: root.write(key, b"one"),
         "c/d/created": lambda key: root.create(key, b"two"),
@@ -77,7 +77,7 @@ def test_a_finished_write_outlasts_a_power_cut(links, tmp_path, monkeypatch, req
 
 
 def test_without_hard_links_just_one_racing_writer_creates_a_whole_file(no_links, tmp_path):
-    root, start = Root.at(tmp_path), Barrier(6)
+    root, start = root_at(tmp_path), Barrier(6)
 
     def create(key, number):
         start.wait()
@@ -92,7 +92,7 @@ def test_without_hard_links_just_one_racing_writer_creates_a_whole_file(no_links
 
 
 def test_without_hard_links_a_killed_writer_blocks_nobody(no_links, tmp_path, monkeypatch):
-    root = Root.at(tmp_path)
+    root = root_at(tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(local, "_finish_turn", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
@@ -102,7 +102,7 @@ def test_without_hard_links_a_killed_writer_blocks_nobody(no_links, tmp_path, mo
 
 
 def test_without_hard_links_a_store_is_built_and_replaced(no_links, tmp_path):
-    root = Root.at(tmp_path)
+    root = root_at(tmp_path)
     build_source(Ramps(records=4), root)
     build_source(Ramps(records=8), root, replace=True)
     assert spectrove.open("ramps", root).load().sizes["record"] == 8
@@ -126,7 +126,7 @@ def test_a_rewritten_file_keeps_its_mode_and_its_link(mode, tmp_path):
 def test_a_link_in_a_root_is_not_written_through(tmp_path):
     (tmp_path / "mine").write_text("mine")
     (tmp_path / "planted").symlink_to("mine")
-    root = Root.at(tmp_path)
+    root = root_at(tmp_path)
     assert not root.create("planted", b"new")
     root.write("planted", b"new")
     assert (root.read("mine"), root.read("planted")) == (b"mine", b"new")
@@ -140,10 +140,10 @@ def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
 
 def test_reading_goes_on_when_the_cache_cannot_be_written(web, tmp_path, caplog, monkeypatch):
     source = Ramps(records=64)
-    build_source(source, Root.at(web.folder), chunk_rows=16, shard_rows=16)
+    build_source(source, root_at(web.folder), chunk_rows=16, shard_rows=16)
     (tmp_path / "file").touch()
     monkeypatch.setattr(os, "fsync", lambda _: pytest.fail("A cache needs no flushing."))
     for cache in (tmp_path / "file/cache", tmp_path / "cache"):
-        signal = spectrove.open("ramps", Root.at(web.url, cache=cache)).signal
+        signal = spectrove.open("ramps", root_at(web.url, cache=cache)).signal
         assert np.array_equal(signal, source.rows("record", 0, 64)["signal"])
     assert caplog.text.count("Nothing more is cached") == 1

@@ -14,7 +14,7 @@ from spectrove.building.builder import build_source
 from spectrove.errors import InputError, IntegrityError, MissingError, StorageError
 from spectrove.io import remote, retries
 from spectrove.io.files import check_free, is_zarr, local_file
-from spectrove.io.roots import Root, in_parallel, read_document
+from spectrove.io.roots import in_parallel, read_document, root_at
 
 CONTENT = bytes(range(256)) * 4096
 
@@ -37,7 +37,7 @@ def _short_pauses(monkeypatch):
 
 @pytest.mark.parametrize("scheme", ["http", "s3"])
 def test_a_drip_is_given_up_but_a_long_download_is_not(scheme, web, monkeypatch):
-    root = Root.at(web.url) if scheme == "http" else Root.at("s3://b", {"endpoint_url": web.url})
+    root = root_at(web.url) if scheme == "http" else root_at("s3://b", {"endpoint_url": web.url})
     root.read_if_present("warm-up")
     monkeypatch.setattr(retries, "DEADLINE_SECONDS", 0.5)
     web.fault = lambda request: Reply(200, Trickle(1, 0.01), length=1 << 20)
@@ -52,7 +52,7 @@ def test_waiting_for_a_connection_does_not_count_against_the_deadline(web, monke
     (web.folder / "b/file").write_bytes(b"content")
     monkeypatch.setattr(remote, "MOST_CONNECTIONS", 1)
     options = {"endpoint_url": web.url, "config_kwargs": {"max_pool_connections": 1}}
-    root = Root.at("s3://b", options)
+    root = root_at("s3://b", options)
     root.read("file")
     monkeypatch.setattr(retries, "DEADLINE_SECONDS", 0.5)
     web.latency = 0.1
@@ -71,15 +71,15 @@ def test_a_range_is_of_the_plain_bytes(always, web):
         return None
 
     web.fault = compressed
-    assert Root.at(web.url).read("file", 300, 400) == CONTENT[300:400]
+    assert root_at(web.url).read("file", 300, 400) == CONTENT[300:400]
     assert len(web.requests) == 1 + always
-    with Root.at(web.url).open("file") as file:
+    with root_at(web.url).open("file") as file:
         assert file.read() == CONTENT
 
 
 def test_a_server_that_ignores_range_costs_no_more_memory_than_the_range(web):
     web.fault = lambda request: Reply(200, Trickle(1 << 20), length=1 << 40)
-    root = Root.at(web.url)
+    root = root_at(web.url)
     assert root.read("file", 0, 4) == b"xxxx"
     tracemalloc.start()
     try:
@@ -94,8 +94,8 @@ def test_without_range_a_short_file_and_a_long_one_read_right(web):
     (web.folder / "short").write_bytes(b"0123456789")
     (web.folder / "long").write_bytes(CONTENT * 40)
     web.fault = lambda request: "whole"
-    assert Root.at(web.url).read("short", 8, 99) == b"89"
-    with Root.at(web.url).open("long") as file:
+    assert root_at(web.url).read("short", 8, 99) == b"89"
+    with root_at(web.url).open("long") as file:
         assert all(file.read(len(CONTENT)) == CONTENT for _ in range(40))
     assert len(web.requests) <= 5
 
@@ -110,7 +110,7 @@ def test_a_file_past_its_limit_is_refused_whether_or_not_its_size_is_told(told, 
 
 
 def test_a_huge_shard_is_damage(tmp_path):
-    build_source(Ramps(records=4), Root.at(tmp_path))
+    build_source(Ramps(records=4), root_at(tmp_path))
     with (tmp_path / "ramps.zarr/signal/c.0.0").open("r+b") as file:
         file.truncate(1 << 40)
     with pytest.raises(IntegrityError, match="far larger"):
@@ -118,7 +118,7 @@ def test_a_huge_shard_is_damage(tmp_path):
 
 
 def test_a_request_timeout_of_s3_is_tried_again(s3, s3_proxy):
-    root = Root.at(s3.bucket(), s3_proxy.options)
+    root = root_at(s3.bucket(), s3_proxy.options)
     s3_proxy.fail_once_each(s3_error(400, "RequestTimeout"))
     root.write("key", b"content")
     assert root.read("key") == b"content"
@@ -128,7 +128,7 @@ def test_a_request_timeout_of_s3_is_tried_again(s3, s3_proxy):
 
 @pytest.mark.parametrize("ask", ["exists", "children"])
 def test_s3_has_a_deadline_for_questions_too(ask, web, monkeypatch):
-    root = Root.at("s3://b", {"endpoint_url": web.url})
+    root = root_at("s3://b", {"endpoint_url": web.url})
     root.read_if_present("warm-up")
     monkeypatch.setattr(retries, "DEADLINE_SECONDS", 0.2)
     web.latency = 1
@@ -140,10 +140,10 @@ def test_an_index_page_gives_its_own_entries_and_has_a_limit(web):
     links = ["../", "?C=N;O=D", "a%20b.h5", "sub/", "./x&amp;y", "/top/c", "sub/deep", "/other/d"]
     page = "".join(f'<a href="{link}">' for link in [*links, f"{web.url}/top/e", "//[broken"])
     web.fault = lambda request: Reply(200, page.encode())
-    assert Root.at(web.url).children("top") == ["a b.h5", "c", "e", "sub", "x&y"]
+    assert root_at(web.url).children("top") == ["a b.h5", "c", "e", "sub", "x&y"]
     web.fault = lambda request: Reply(200, Trickle(1 << 20), length=1 << 40)
     with pytest.raises(IntegrityError, match="too large"):
-        Root.at(web.url).children("top")
+        root_at(web.url).children("top")
 
 
 def test_a_zarr_store_of_any_name_is_told_from_its_index_page(web):

@@ -12,7 +12,7 @@ import spectrove
 from spectrove.building.builder import build_source
 from spectrove.datasets.manifest import Manifest, StoredArray
 from spectrove.errors import SpectroveError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 USES = (
     lambda url, copy: spectrove.open("ramps", url).load(),
@@ -24,8 +24,8 @@ USES = (
 
 @pytest.fixture
 def theirs(web):
-    build_source(Ramps(records=20), Root.at(web.folder / "theirs"))
-    build_source(Ramps("outside", records=20), Root.at(web.folder))
+    build_source(Ramps(records=20), root_at(web.folder / "theirs"))
+    build_source(Ramps("outside", records=20), root_at(web.folder))
     return web.folder / "theirs"
 
 

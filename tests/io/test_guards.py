@@ -22,7 +22,7 @@ from servers import web  # noqa: F401
 from spectrove.challenge import screening
 from spectrove.errors import InputError
 from spectrove.io.foreign_zarr import open_zarr
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.scoring.predictions.writing import extensions, write_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -287,7 +287,7 @@ def test_a_blosc_chunk_that_is_cut_short(tmp_path, is_own):
     store = save_zarr(tmp_path / "p.zarr", {"compressors": numcodecs.Blosc()}, zarr_format=2)
     (store / "ch4_ppm/0").write_bytes((store / "ch4_ppm/0").read_bytes()[:-9])
     with pytest.raises(InputError, match="ch4_ppm/0 is empty or truncated"):
-        open_zarr(Root.at(store)).load() if is_own else read_all(store, SCALARS)
+        open_zarr(root_at(store)).load() if is_own else read_all(store, SCALARS)
 
 
 def test_a_chunk_that_expands_inside_a_shard(tmp_path, read_in_child):

@@ -21,7 +21,7 @@ from spectrove.catalogs.verification import verify
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import GatedError, InputError, StorageError
 from spectrove.io.hub import HubRoot
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 URL = "hf://datasets/me/ramps"
 TITLE = "a | b\n---\n<script>alert(1)</script> [link](http://example.org) `code` <!-- **"
@@ -38,13 +38,13 @@ class Titled(Ramps):
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("source")
-    build_source(Titled("train"), Root.at(folder), shard_rows=16)
-    build_source(Ramps("test", "test", records=40), Root.at(folder))
+    build_source(Titled("train"), root_at(folder), shard_rows=16)
+    build_source(Ramps("test", "test", records=40), root_at(folder))
     return folder
 
 
 def is_sound():
-    return all(verdict.ok for verdict in verify(Root.at(URL)))
+    return all(verdict.ok for verdict in verify(root_at(URL)))
 
 
 def card_of(hub):
@@ -103,7 +103,7 @@ def test_mirrors_at_once_keep_each_others_entries(source, hub):
     hub.fault = overtake
     spectrove.mirror(source, URL, "test")
     assert not waiting
-    assert listed(Root.at(URL)) == listed(Root.at(source))
+    assert listed(root_at(URL)) == listed(root_at(source))
 
 
 def test_an_interrupted_upload_resumes(source, hub):
@@ -120,12 +120,12 @@ def test_an_interrupted_upload_resumes(source, hub):
 
 
 def test_a_build_goes_up_in_two_commits_and_can_be_replaced(hub, tmp_path):
-    expected = build_source(Ramps(), Root.at(tmp_path / "local"))
-    assert build_source(Ramps(), Root.at(URL)) == expected == build_source(Ramps(), Root.at(URL))
+    expected = build_source(Ramps(), root_at(tmp_path / "local"))
+    assert build_source(Ramps(), root_at(URL)) == expected == build_source(Ramps(), root_at(URL))
     assert len(hub.repositories["me/ramps"].commits) == 2
     with pytest.raises(InputError, match="--replace"):
-        build_source(Ramps(seed=1), Root.at(URL))
-    root = Root.at(URL, private=tmp_path / "private")
+        build_source(Ramps(seed=1), root_at(URL))
+    root = root_at(URL, private=tmp_path / "private")
     build_source(Ramps(records=20, truth_access="gated"), root, replace=True)
     assert len(root.keys("ramps.zarr/signal")) == 2
     assert not root.keys("truth")
@@ -134,15 +134,15 @@ def test_a_build_goes_up_in_two_commits_and_can_be_replaced(hub, tmp_path):
 
 
 def files_of(root):
-    keys = set(Root.at(root).keys()) - {".gitattributes", "README.md"}
-    return {key: Root.at(root).read(key) for key in keys if not key.startswith("tables/")}
+    keys = set(root_at(root).keys()) - {".gitattributes", "README.md"}
+    return {key: root_at(root).read(key) for key in keys if not key.startswith("tables/")}
 
 
 def versions(tmp_path, shard_rows):
     """Two roots with a dataset of one name, whose ids and coordinates are the same files."""
     for seed in (0, 1):
         ramps = Ramps(role="test", records=320 - 16 * seed, samples=8, seed=seed)
-        build_source(ramps, Root.at(tmp_path / str(seed)), shard_rows=shard_rows)
+        build_source(ramps, root_at(tmp_path / str(seed)), shard_rows=shard_rows)
     return tmp_path / "0", tmp_path / "1"
 
 
@@ -173,7 +173,7 @@ def test_the_hub_has_a_whole_version_after_every_commit_of_a_replacement(
 
     def look(request):
         if "/commit/" in request.path:
-            split = StoredDataset(Root.at(repository.folder), "ramps")
+            split = StoredDataset(root_at(repository.folder), "ramps")
             for store in (split.public, split.truth):
                 assert not any(map(store.fault, store.shards))
             records.append(split.description.records)
@@ -189,7 +189,7 @@ def test_the_hub_has_a_whole_version_after_every_commit_of_a_replacement(
 
 
 def test_gated_truth_that_is_built_again_for_the_hub_keeps_its_digest(hub, tmp_path):
-    root, ramps = Root.at(URL, private=tmp_path), Ramps(role="test", truth_access="gated")
+    root, ramps = root_at(URL, private=tmp_path), Ramps(role="test", truth_access="gated")
     first = build_source(ramps, root)
     assert build_source(ramps, root, replace=True) == first
 
@@ -197,12 +197,12 @@ def test_gated_truth_that_is_built_again_for_the_hub_keeps_its_digest(hub, tmp_p
 def test_a_build_succeeds_if_its_twin_uploads_first(hub, monkeypatch):
     def after_the_twin(*arguments, **options):
         monkeypatch.setattr(builder, "mirror", mirror)
-        build_source(Ramps(records=20), Root.at(URL), replace=True)
+        build_source(Ramps(records=20), root_at(URL), replace=True)
         return mirror(*arguments, **options)
 
     mirror = builder.mirror
     monkeypatch.setattr(builder, "mirror", after_the_twin)
-    assert build_source(Ramps(records=20), Root.at(URL), replace=True).description.records == 20
+    assert build_source(Ramps(records=20), root_at(URL), replace=True).description.records == 20
     assert is_sound()
 
 
@@ -217,17 +217,17 @@ def test_a_file_that_the_hub_lacks_after_an_upload_is_reported(source, hub):
 
 
 def test_a_licence_that_is_added_later_reaches_the_card(hub):
-    build_source(Ramps(records=20), Root.at(URL))
-    build_source(Titled(records=20), Root.at(URL))
+    build_source(Ramps(records=20), root_at(URL))
+    build_source(Titled(records=20), root_at(URL))
     assert "cc-by-4.0" in card_of(hub)[0]["license"]
     assert is_sound()
 
 
 def test_a_private_root_may_not_be_in_the_repository_of_the_public_one(source, hub):
     hub.repository("me/ramps", private=True)
-    private = Root.at("hf://datasets/Me/Ramps@other/truth")
+    private = root_at("hf://datasets/Me/Ramps@other/truth")
     with pytest.raises(GatedError, match="lies in"):
-        private.make_private(Root.at(f"{URL}/public"))
+        private.make_private(root_at(f"{URL}/public"))
 
 
 def test_too_many_files_are_refused_before_any_upload(source, hub, monkeypatch):

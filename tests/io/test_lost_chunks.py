@@ -18,7 +18,7 @@ from zarr.codecs import BloscCodec, BytesCodec, ShardingCodec, ZstdCodec
 from spectrove.errors import InputError
 from spectrove.io.files import readable
 from spectrove.io.foreign_zarr import open_zarr
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:saving variable")
 PACKED = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 200.0}
@@ -30,7 +30,7 @@ def grid():
 
 
 def own(store):
-    return xr.decode_cf(open_zarr(Root.at(store))).sst.to_numpy()
+    return xr.decode_cf(open_zarr(root_at(store))).sst.to_numpy()
 
 
 def as_prediction(store):
@@ -133,7 +133,7 @@ def test_nothing_is_printed_at_exit_after_a_refused_chunk(tmp_path):
     script = (
         "from spectrove.io.foreign_zarr import *\n"
         "from spectrove.io.array_checks import UnwrittenError\n"
-        "try: open_zarr(Root.at('a.zarr')).load()\n"
+        "try: open_zarr(root_at('a.zarr')).load()\n"
         "except UnwrittenError: print('refused')"
     )
     ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)

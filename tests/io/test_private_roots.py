@@ -19,7 +19,7 @@ from spectrove.building.builder import build_source
 from spectrove.errors import GatedError
 from spectrove.io import base, retries
 from spectrove.io.local import LocalRoot
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 GATED = Ramps(role="test", records=4, samples=4, truth_access="gated")
 
@@ -34,7 +34,7 @@ def test_an_open_folder_is_closed_by_a_build_and_by_a_mirror(before, tmp_path):
     for folder in (first, second):
         folder.mkdir()
         folder.chmod(before)
-    build_source(GATED, Root.at(tmp_path / "data"))
+    build_source(GATED, root_at(tmp_path / "data"))
     spectrove.mirror(
         tmp_path / "data", tmp_path / "copy", ["truth/ramps"], destination_private_root=second
     )
@@ -43,7 +43,7 @@ def test_an_open_folder_is_closed_by_a_build_and_by_a_mirror(before, tmp_path):
 
 def test_a_folder_that_is_set_up_for_a_group_stays_so(tmp_path):
     tmp_path.chmod(0o2770)
-    Root.at(tmp_path).make_private(Root.at("elsewhere"))
+    root_at(tmp_path).make_private(root_at("elsewhere"))
     assert mode(tmp_path) == 0o2770
 
 
@@ -53,9 +53,9 @@ def test_a_folder_that_cannot_be_closed_is_refused(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(type(tmp_path), "parents", ())  # pytest's own folders are closed.
     if kind == "ignores chmod":
         monkeypatch.setattr(type(tmp_path), "chmod", lambda *_: None)
-    public = Root.at(tmp_path / "data" if kind == "holds the public root" else "elsewhere")
+    public = root_at(tmp_path / "data" if kind == "holds the public root" else "elsewhere")
     with pytest.raises(GatedError, match="Other users can read"):
-        Root.at(tmp_path).make_private(public)
+        root_at(tmp_path).make_private(public)
     assert mode(tmp_path) == before
 
 
@@ -75,7 +75,7 @@ def test_a_folder_that_cannot_be_closed_is_refused(kind, tmp_path, monkeypatch):
 def test_one_place_is_known_in_any_spelling(inner, outer, expected, tmp_path):
     (tmp_path / "a").mkdir()
     (tmp_path / "link").symlink_to("a")
-    assert Root.at(inner.format(tmp_path)).is_within(Root.at(outer.format(tmp_path))) == expected
+    assert root_at(inner.format(tmp_path)).is_within(root_at(outer.format(tmp_path))) == expected
 
 
 def test_windows_paths_are_compared_as_windows_does(monkeypatch):
@@ -90,18 +90,18 @@ def test_a_store_whose_readers_are_unknown_is_refused(scheme, tmp_path, monkeypa
     registered = importlib.import_module("fsspec.registry")._registry
     monkeypatch.setitem(registered, scheme, kind)
     with pytest.raises(GatedError, match="no way to tell"):
-        build_source(GATED, Root.at(tmp_path, private=f"{scheme}://bucket/truth"))
+        build_source(GATED, root_at(tmp_path, private=f"{scheme}://bucket/truth"))
     assert not fsspec.filesystem(scheme).store
 
 
 @pytest.mark.parametrize("status", [400, 404, 500, 503])
 def test_only_a_denial_shows_a_bucket_to_be_private(status, s3, s3_proxy, tmp_path, monkeypatch):
     monkeypatch.setattr(retries, "PAUSES", ())
-    root = Root.at(s3.bucket(), s3_proxy.options)
-    root.make_private(Root.at(tmp_path))
+    root = root_at(s3.bucket(), s3_proxy.options)
+    root.make_private(root_at(tmp_path))
     s3_proxy.fault = lambda request: None if "Authorization" in request.headers else status
     with pytest.raises(GatedError, match="Can't tell"):
-        root.make_private(Root.at(tmp_path))
+        root.make_private(root_at(tmp_path))
     assert root.keys() == []
 
 
@@ -114,14 +114,14 @@ def test_a_bucket_that_gives_out_the_truth_is_refused(opened, s3, tmp_path):
     policy = _policy([grant | {"Resource": [f"arn:aws:s3:::{name}/{opened}"]}])
     s3fs.S3FileSystem(**s3.options).call_s3("put_bucket_policy", Bucket=name, Policy=policy)
     with pytest.raises(GatedError, match="Anyone can read"):
-        Root.at(f"s3://{name}", s3.options).make_private(Root.at(tmp_path))
+        root_at(f"s3://{name}", s3.options).make_private(root_at(tmp_path))
 
 
 def test_one_hub_repository_is_not_both_public_and_private(hub):
     hub.repository("me/data")
     with pytest.raises(GatedError, match="lies in"):
-        Root.at("hf://datasets/me/data@other/truth").make_private(
-            Root.at("hf://datasets/me/data/public")
+        root_at("hf://datasets/me/data@other/truth").make_private(
+            root_at("hf://datasets/me/data/public")
         )
 
 
@@ -138,7 +138,7 @@ def test_a_check_closes_a_folder_that_holds_gated_truth_already(cli, tmp_path, m
 
 
 def test_a_mirror_to_a_web_server_is_refused_before_any_request(web, tmp_path):
-    build_source(Ramps(records=4), Root.at(tmp_path / "data"))
+    build_source(Ramps(records=4), root_at(tmp_path / "data"))
     with pytest.raises(OSError, match="read-only"):
         spectrove.mirror(tmp_path / "data", web.url)
     assert web.requests == []

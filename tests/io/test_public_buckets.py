@@ -11,7 +11,7 @@ from spectrove.contracts.lookup import keep_contract
 from spectrove.contracts.registry import Registry
 from spectrove.errors import ListingError, MissingError, StorageError
 from spectrove.io.files import is_zarr
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 TRUTH = records(12, y=("record", np.arange(12.0), {"units": "K"}))
 
@@ -22,11 +22,11 @@ def buckets(s3, tmp_path_factory):
     if not s3.is_minio:
         pytest.skip("needs MinIO, as moto accepts any credentials")
     folder, public, private = tmp_path_factory.mktemp("source"), s3.bucket(), s3.bucket()
-    keep_contract(record_contract(folder, TRUTH, "[mae]"), Root.at(folder))
+    keep_contract(record_contract(folder, TRUTH, "[mae]"), root_at(folder))
     for url in (public, private):
         spectrove.mirror(folder, f"{url}/data", ["own"], destination_options=s3.options)
     s3.make_public(public, listing=False)
-    Root.at(public, s3.options).write("theirs/.zgroup", b"{}")
+    root_at(public, s3.options).write("theirs/.zgroup", b"{}")
     return public, private
 
 
@@ -67,17 +67,17 @@ def test_a_public_bucket_works_and_a_private_one_names_credentials(buckets, cli,
     use_in_every_way(f"{public}/data", cli, tmp_path)
     assert is_zarr(f"{public}/theirs")
     with pytest.raises(ListingError):
-        Root.at(f"{public}/data").sizes()
+        root_at(f"{public}/data").sizes()
     for command in ("list", "verify"):
         assert "Check your credentials" in cli(command, "--root", f"{private}/data").err
 
 
 def test_an_absent_name_in_a_registry_and_an_absent_file(buckets, s3, s3_proxy, tmp_path):
     url, contract = f"{buckets[0]}/registry", record_contract(tmp_path, TRUTH, "[mae]")
-    Registry(Root.at(url, s3.options)).register(contract)
+    Registry(root_at(url, s3.options)).register(contract)
     s3_proxy.hides_missing_keys = True
     visitor = {"anon": True, "endpoint_url": s3_proxy.url}
-    registry = Registry(Root.at(url, visitor))
+    registry = Registry(root_at(url, visitor))
     assert registry.standing(contract).status == "pre-registered"
     assert registry.standing(contract.replace(name="other")).status == "exploratory"
     absent = f"{buckets[0]}/absent.csv"
@@ -91,13 +91,13 @@ def test_the_same_bucket_works_over_http(buckets, s3_proxy, cli, tmp_path):
     use_in_every_way(public, cli, tmp_path)
     assert "Check your credentials" in cli("list", "--root", private).err
     with pytest.raises(ListingError):
-        Root.at(public).keys()
+        root_at(public).keys()
 
 
 def test_a_writer_who_may_not_list_does_not_empty_the_catalog(buckets, s3):
     objects = [buckets[1].replace("s3://", "arn:aws:s3:::") + "/*"]
     rights = {"Effect": "Allow", "Action": ["s3:GetObject", "s3:PutObject"], "Resource": objects}
-    root = Root.at(f"{buckets[1]}/data", s3.user([rights]))
+    root = root_at(f"{buckets[1]}/data", s3.user([rights]))
     with pytest.raises(StorageError, match="may not list"):
         list_contents(root)
     assert list(spectrove.catalog(root)) == ["own-test", "truth/own-test"]

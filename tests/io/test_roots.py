@@ -18,7 +18,7 @@ from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, MissingError, SpectroveError, StorageError
 from spectrove.io import retries
 from spectrove.io.addresses import public_url
-from spectrove.io.roots import Root, open_file
+from spectrove.io.roots import open_file, root_at
 
 SOURCE = Ramps(records=512)
 SIGNAL = SOURCE.rows("record", 0, 512)["signal"]
@@ -33,7 +33,7 @@ def _short_pauses(monkeypatch):
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("source")
-    build_source(SOURCE, Root.at(folder), shard_rows=256)
+    build_source(SOURCE, root_at(folder), shard_rows=256)
     return folder
 
 
@@ -42,17 +42,17 @@ def place(request, tmp_path, source):
     """A root of the kind that the test's parameter names, and the server in front of it."""
     if request.param == "s3":
         proxy = request.getfixturevalue("s3_proxy")
-        return Root.at(request.getfixturevalue("s3").bucket() + "/in", proxy.options), proxy
+        return root_at(request.getfixturevalue("s3").bucket() + "/in", proxy.options), proxy
     if request.param == "hf":
         hub = request.getfixturevalue("hub")
         hub.repository("me/data")
-        return Root.at("hf://datasets/me/data/in"), hub
+        return root_at("hf://datasets/me/data/in"), hub
     if request.param == "http":
         web = request.getfixturevalue("web")
         web.folder = source
-        return Root.at(web.url), web
+        return root_at(web.url), web
     urls = {"disk": tmp_path, "memory": f"memory://{tmp_path}", "chain": f"dir::file://{tmp_path}"}
-    return Root.at(urls[request.param]), None
+    return root_at(urls[request.param]), None
 
 
 def on(*kinds):
@@ -174,7 +174,7 @@ def test_a_build_through_a_faulty_server_gives_the_right_digest(place, fault, so
     server.fail_once_each(fault)
     assert (
         build_source(SOURCE, root, shard_rows=256)
-        == StoredDataset(Root.at(source), "ramps").public.manifest
+        == StoredDataset(root_at(source), "ramps").public.manifest
     )
     assert verify(root)[0].ok
 
@@ -251,7 +251,7 @@ def test_wrong_credentials_and_a_missing_bucket_are_named(s3, source):
     with pytest.raises(StorageError, match="The bucket of s3://absent/"):
         spectrove.open("ramps", "s3://absent", s3.options)
     with pytest.raises(StorageError, match="The bucket of s3://absent/"):
-        build_source(SOURCE, Root.at("s3://absent/in", s3.options))
+        build_source(SOURCE, root_at("s3://absent/in", s3.options))
     if not s3.is_minio:
         pytest.skip("needs MinIO, as moto accepts any credentials")
     with pytest.raises(StorageError, match="Check your credentials") as caught:
@@ -265,7 +265,7 @@ def test_a_public_bucket_needs_no_credentials(s3, bucket, source, monkeypatch, t
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
-    root = Root.at(bucket, {"endpoint_url": s3.endpoint})
+    root = root_at(bucket, {"endpoint_url": s3.endpoint})
     assert np.array_equal(StoredDataset(root, "ramps")["signal"].read(), SIGNAL)
 
 
@@ -277,4 +277,4 @@ def test_http_is_read_only(place, source):
 
 def test_an_unknown_protocol_is_explained():
     with pytest.raises(InputError, match="Can't use s4://bucket"):
-        Root.at("s4://bucket")
+        root_at("s4://bucket")

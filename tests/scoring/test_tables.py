@@ -18,7 +18,7 @@ from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.contracts.pins import pinned
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.scoring.report import Report
 
 WAVELENGTH = np.arange(900.0, 2500, 5)
@@ -58,7 +58,7 @@ def spectrum(scenario, functions):
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    root = Root.at(tmp_path_factory.mktemp("tables"))
+    root = root_at(tmp_path_factory.mktemp("tables"))
     truth = records(
         300, PARM2=("record", SUN), radiance=(SPECTRUM, RADIANCE), reflectance=("wavelength", RHO)
     )

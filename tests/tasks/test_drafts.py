@@ -9,7 +9,7 @@ import xarray as xr
 from geo_contracts import benchmark, causal, checked, drafted, weather
 
 from spectrove import BenchmarkContract
-from spectrove.contracts.plan import FileSettings
+from spectrove.contracts.terms import FileSettings
 from spectrove.errors import InputError
 from spectrove.splits import measure_separation
 from spectrove.tasks.drafting import Draft

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain_cpu import PLAIN_CPU
 
-from spectrove.contracts.plan import FileSettings
+from spectrove.contracts.terms import FileSettings
 from spectrove.errors import InputError
 from spectrove.geo import calendars, cf
 from spectrove.geo.units import conversion

@@ -9,7 +9,7 @@ from geo_contracts import benchmark, causal, prepare
 
 import spectrove
 from spectrove.baselines.running import fit
-from spectrove.contracts.contract_file import resolved
+from spectrove.contracts.lookup import resolved
 from spectrove.errors import InputError
 from spectrove.tasks.cutting import Cutter
 from spectrove.tasks.recipe import RULES, CutRecipe

@@ -16,7 +16,7 @@ from spectrove.benchmark import Benchmark
 from spectrove.benchmark.checking import checked
 from spectrove.benchmark.skill import with_baseline_scores
 from spectrove.benchmark.tasks import field_task
-from spectrove.building.missing import ensure
+from spectrove.building.recipes import ensure
 from spectrove.contracts import derived, lookup
 from spectrove.contracts.contract import SPLITS, BenchmarkContract
 from spectrove.contracts.lookup import ContractLike
@@ -28,9 +28,8 @@ from spectrove.errors import GatedError, InputError, MissingError, as_address, s
 from spectrove.io.addresses import Location, public_url
 from spectrove.io.files import check_free
 from spectrove.io.roots import open_file
-from spectrove.scoring.report import Report
+from spectrove.scoring.report import Report, differences
 from spectrove.scoring.scorer import Submitted
-from spectrove.scoring.verification import differences
 
 
 def new_contract(

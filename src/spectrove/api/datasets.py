@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from spectrove.building import recipes
-from spectrove.building.on_demand import computed_arrays
 from spectrove.building.recipes import RecipeLike
 from spectrove.catalogs import verification
+from spectrove.datasets.array import computed_arrays
 from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import MissingError, as_names
 from spectrove.io.addresses import StorageOptions, is_file_name

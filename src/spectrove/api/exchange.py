@@ -22,7 +22,7 @@ from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_free, suffix
 from spectrove.io.roots import Root, file_at, open_file
 from spectrove.scoring import examples
-from spectrove.scoring.conversion import in_expected_units
+from spectrove.scoring.alignment import in_expected_units
 from spectrove.scoring.predictions.reader import (
     InputFile,
     PredictionsLike,

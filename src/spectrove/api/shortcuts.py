@@ -7,7 +7,7 @@ from typing import Any
 from spectrove import shipped
 from spectrove.benchmark import Benchmark
 from spectrove.benchmark.training import batches_of
-from spectrove.building.missing import ensure
+from spectrove.building.recipes import ensure
 from spectrove.contracts.lookup import ContractLike
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike

@@ -10,7 +10,7 @@ from spectrove.atmosphere.variable_names import FUNCTIONS, SOLAR_ZENITH
 from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
-from spectrove.scoring.predictions import Block, rows_per_block
+from spectrove.scoring.predictions.datatypes import Block, rows_per_block
 
 # Values below this share of a wavelength's mean are fitted as they are, and not by their logarithm.
 _FLOOR = 1e-4

@@ -20,10 +20,10 @@ from spectrove.metrics.metric import (
     Metric,
     MetricUse,
     NamedArrays,
+    Pair,
     ReportDetails,
     json_numbers,
 )
-from spectrove.metrics.pair import Pair
 
 
 class _MeanRelativeError(Metric, frozen=True, kw_only=True):

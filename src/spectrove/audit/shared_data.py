@@ -18,12 +18,14 @@ from spectrove.scoring.predictions.datatypes import rows_per_block
 
 STREAM = "stream"
 """The variable in which any generator may store a fingerprint of each record's random stream."""
+INSTRUMENT = "instrument_parameters"
+"""Likewise for the settings, as (record, parameter), of the instrument that made each record."""
 
 # For each check, the variable that it compares, and what that variable's values are called.
 _COMPARED = {
     "shared-ids": (RECORD_ID, "id"),
     "shared-seeds": (STREAM, "random stream"),
-    "shared-instruments": ("instrument_parameters", "exact instrument parameters"),
+    "shared-instruments": (INSTRUMENT, "exact instrument parameters"),
 }
 _MAX_EARLIER_ROWS, _MAX_LATER_ROWS = 100_000, 10_000
 _SMALLEST_FIELD = 8  # Fewer values than these agree by chance in rounded data.

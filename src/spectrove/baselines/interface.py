@@ -10,7 +10,7 @@ from spectrove.datasets.context import Context
 from spectrove.documents import Document
 from spectrove.errors import InputError, suggest
 from spectrove.scoring.examples import allowed
-from spectrove.scoring.predictions import Block, rows_per_block
+from spectrove.scoring.predictions.datatypes import Block, rows_per_block
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -17,7 +17,7 @@ from spectrove.baselines.interface import (
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Field, Positive
 from spectrove.datasets.schema import RECORD
-from spectrove.scoring.predictions import Block
+from spectrove.scoring.predictions.datatypes import Block
 
 MAX_COLUMNS = 12_000
 _Penalties = Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1, max_length=100)]

@@ -18,7 +18,13 @@ from spectrove.errors import InputError, wrong_type
 from spectrove.io.addresses import Location
 from spectrove.io.spool import spool_blocks
 from spectrove.scoring import examples
-from spectrove.scoring.predictions import Block, Expected, Predictions, as_floats, rows_per_block
+from spectrove.scoring.predictions.datatypes import (
+    Block,
+    Expected,
+    Predictions,
+    as_floats,
+    rows_per_block,
+)
 from spectrove.scoring.predictions.writing import write_predictions
 from spectrove.scoring.report import BaselineScores, Report
 from spectrove.scoring.scorer import ModelEntry, evaluate

@@ -21,9 +21,8 @@ from spectrove.benchmark.tasks import StaleError, field_task
 from spectrove.benchmark.training import batches_of
 from spectrove.contracts import lookup
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.contract_file import resolved, write_pins
-from spectrove.contracts.keys import check_keys
-from spectrove.contracts.lookup import ContractLike
+from spectrove.contracts.lookup import ContractLike, resolved, write_pins
+from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry, Standing
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
@@ -40,10 +39,10 @@ from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_free, suffix
 from spectrove.progress import tell
 from spectrove.scoring import examples, ranking
-from spectrove.scoring.predictions import declared_runtime, writing
-from spectrove.scoring.report import Against, Comparison, Report
+from spectrove.scoring.predictions import writing
+from spectrove.scoring.predictions.datatypes import declared_runtime
+from spectrove.scoring.report import Against, Comparison, Report, discrepancies
 from spectrove.scoring.scorer import ModelEntry, Submitted, compare, compared_with, evaluate
-from spectrove.scoring.verification import discrepancies
 
 P = ParamSpec("P")
 R = TypeVar("R")

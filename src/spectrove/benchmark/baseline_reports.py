@@ -1,8 +1,7 @@
 """The reports of a contract's baselines, side by side."""
 
 from spectrove.contracts.registry import Standing
-from spectrove.scoring.display import Page, Table, number, span
-from spectrove.scoring.report import Report
+from spectrove.scoring.report import Page, Report, Rows, number, span
 
 _SHOWN_SCORES = 4
 
@@ -27,7 +26,7 @@ class BaselineReports(dict[str, Report]):
         title = f"{first.contract} {first.contract_version}: {first.split}, {standing}"
         return Page(title, [self._table(track) for track in tracks], remarks).text()
 
-    def _table(self, track: str) -> Table:
+    def _table(self, track: str) -> Rows:
         figures = {name: report.tracks[track] for name, report in self.items()}
         first = next(iter(figures.values()))
         primary, *others = list(first.scores)[:_SHOWN_SCORES]

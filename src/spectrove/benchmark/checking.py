@@ -10,7 +10,8 @@ from spectrove.baselines.selection import baseline_for, check_baselines
 from spectrove.catalogs.index import kept_contracts
 from spectrove.contracts import groups, lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.keys import check_inputs, check_keys
+from spectrove.contracts.metric_uses import check_keys
+from spectrove.contracts.pins import check_inputs
 from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
 from spectrove.io.addresses import Location

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from spectrove.benchmark.skill import with_baseline_scores
 from spectrove.benchmark.tasks import field_task
 from spectrove.building import recipes
-from spectrove.building.missing import build_missing
+from spectrove.building.recipes import build_missing
 from spectrove.contracts import derived, lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.registry import Registry

@@ -126,7 +126,7 @@ def secret_splits(
                 f"anyone can compute the truth of {test.name} from its inputs, with its generator",
                 "Import data from a model that entrants can't run",
             )
-    if contract.task == "representation":
+    if any(carrier.kind == "latent" for carrier in contract.outputs):  # It encodes its inputs.
         raise refusal("its inputs are its targets", "Score it in the open")
     if all(drawable):
         return draws(tests, prefix)

@@ -27,7 +27,7 @@ from spectrove.errors import InputError, as_address, as_names, check_types, whol
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_free, suffix
-from spectrove.io.roots import Root, open_file
+from spectrove.io.roots import open_file, root_at
 
 
 class Invitation(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -121,7 +121,7 @@ class Challenge:
         terms = {
             "name": check_name(name),
             "title": title,
-            "inbox": Root.at(as_address("inbox", inbox)).url,
+            "inbox": root_at(as_address("inbox", inbox)).url,
             "deadline": end,
             "corrections_until": parse_time(corrections, end) if corrections else None,
             "models": whole_number("models", models, 1),

@@ -24,7 +24,7 @@ from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import Hash
 from spectrove.datasets.reader import StoredDataset
 from spectrove.errors import InputError, IntegrityError, MissingError, PluginError, StorageError
-from spectrove.io.roots import Root, file_at
+from spectrove.io.roots import Root, file_at, root_at
 from spectrove.progress import progress
 from spectrove.scoring.report import Report, differences, discrepancies
 from spectrove.version import __version__
@@ -174,7 +174,7 @@ def _data_faults(storage: ChallengeStorage, results: FinalResults) -> Iterator[s
     for name, split in storage.rules.draws.items():
         with scratch_folder() as folder:
             source = reseeded(split.recipe, storage.seed, name, "open", storage.context)
-            build_source(source, root := Root.at(folder))
+            build_source(source, root := root_at(folder))
             if _digests(StoredDataset(root, name)) != _digests(storage.context.dataset(name)):
                 yield f"{name} is not what the published seed gives."
 

@@ -24,7 +24,7 @@ from spectrove.contracts.lookup import find_contract, keep_contract
 from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, InputError
-from spectrove.io.roots import Root
+from spectrove.io.roots import Root, root_at
 from spectrove.scoring.ranking import checked_weights, default_weights
 
 
@@ -55,7 +55,7 @@ def prepare(
     contracts = [blinding.without_test_scores(contract) for contract in contracts]
     replaced = {name: {split.like for split in secret[name].values()} for name in names}
     _check_data(contracts, replaced, origin, context)
-    seed = _set_up_places(context.root, Root.at(terms.inbox, context.options_for(terms.inbox)))
+    seed = _set_up_places(context.root, root_at(terms.inbox, context.options_for(terms.inbox)))
     for contract in contracts:
         if contract.is_pinned:
             registry.register(contract)

@@ -19,7 +19,7 @@ from spectrove.documents import Document
 from spectrove.errors import InputError
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_size
-from spectrove.io.roots import Root, file_at, in_parallel
+from spectrove.io.roots import Root, file_at, in_parallel, root_at
 from spectrove.progress import progress
 
 MANIFEST = "claim.json"
@@ -82,7 +82,7 @@ class Entry:
         """A new entry of the files in a local folder. `fields` are the rest of its manifest."""
         files = {
             path: EntryFile(size=size, sha256=file_hash(folder / path))
-            for path, size in sorted(Root.at(folder).sizes().items())
+            for path, size in sorted(root_at(folder).sizes().items())
         }
         try:
             manifest = EntryManifest(team=team, files=files, sent=now() if team else None, **fields)

@@ -26,7 +26,7 @@ from spectrove.contracts.lookup import ContractLike, find_contract, keep_contrac
 from spectrove.datasets.context import Context, RootLike
 from spectrove.errors import InputError, MissingError, as_address, check_types
 from spectrove.io.addresses import Location, StorageOptions
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.scoring.report import Interval, Report, number, span
 from spectrove.scoring.scorer import Evaluation, evaluate
 
@@ -100,7 +100,7 @@ def rerun(
     score = _claimed_score(claimed, found, origin)
     result = RerunResult(found.name, found.primary.key, score, holds=False, seed=secret.digits)
     # The test truth and its seed stay in this process's memory, where no path leads.
-    hidden = Root.at(f"memory://{secrets.token_hex(8)}")
+    hidden = root_at(f"memory://{secrets.token_hex(8)}")
     with scratch_folder() as folder:
         try:
             context = Context.at(folder / "data", private_root=hidden)

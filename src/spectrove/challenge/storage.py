@@ -12,7 +12,7 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import CHALLENGE
 from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, IntegrityError, MissingError
-from spectrove.io.roots import Root
+from spectrove.io.roots import Root, root_at
 
 RULES = CHALLENGE
 """In the public root, and the copy that counts in the private one."""
@@ -75,7 +75,7 @@ class ChallengeStorage:
 
     @cached_property
     def inbox(self) -> Root:
-        root = Root.at(url := self.rules.terms.inbox, self.context.options_for(url))
+        root = root_at(url := self.rules.terms.inbox, self.context.options_for(url))
         return DropBox(Path(root.url)) if root.is_local else root
 
     @cached_property

@@ -19,7 +19,7 @@ from spectrove.challenge.storage import RESULTS
 from spectrove.errors import InputError
 from spectrove.io import files
 from spectrove.io.addresses import StorageOptions, public_url
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.io.text import decompressed
 from spectrove.scoring.scorer import check_predictions
 
@@ -76,13 +76,13 @@ def _copy(url: str, options: StorageOptions, stem: Path, limit: int) -> Path:
         with files.local_file(url, options, limit) as file:
             extension = files.suffix(url) if files.suffix(url) in _SUFFIXES else ""
             return shutil.copyfile(file.path, Path(f"{stem}{extension}"))
-    store, folder = Root.at(url, options), Path(f"{stem}.zarr")
+    store, folder = root_at(url, options), Path(f"{stem}.zarr")
     sizes = store.sizes()
     files.check_size(sum(sizes.values()), limit, store.url)
     if len(sizes) > MAX_FILES:
         raise InputError(f"{store} has over {MAX_FILES:,} files. Write it in larger chunks.")
     for key in sizes:
-        with store.open(key) as source, Root.at(folder).writing(key) as copy:
+        with store.open(key) as source, root_at(folder).writing(key) as copy:
             shutil.copyfileobj(source, copy)
     return folder
 

@@ -103,7 +103,10 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         ):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{key}: {repeated[0]!r} is taken. Give each its own name.")
-        if self.task not in terms.TASKS and self.task not in _tasks():
+        if (
+            self.task not in (*terms.TASKS, *plugins.built_in("tasks"))
+            and self.task not in _tasks()
+        ):
             raise ValueError(
                 f"task: {self.task!r} is unknown. {suggest(self.task, _tasks())} If it is a "
                 "plug-in, install its package."

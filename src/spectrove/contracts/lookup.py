@@ -16,7 +16,7 @@ from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
 from spectrove.errors import InputError, MissingError, SpectroveError, suggest, wrong_type
 from spectrove.io.addresses import Location, is_file_name, local_path, public_url
-from spectrove.io.roots import Root, open_file, read_document
+from spectrove.io.roots import Root, open_file, read_document, root_at
 from spectrove.io.text import read_text
 
 ContractLike = BenchmarkContract | Location | Mapping[str, Any]
@@ -104,13 +104,13 @@ def remember_file(contract: BenchmarkContract, root: Root, url: Location) -> Non
     """Note the file that a root's copy was made from. A root holds no paths, so the cache does."""
     if path := local_path(url):
         with suppress(OSError):
-            Root.at(shipped.cache_folder()).write(_note_key(contract, root), os.fsencode(path))
+            root_at(shipped.cache_folder()).write(_note_key(contract, root), os.fsencode(path))
 
 
 def refuse_if_edited(kept: BenchmarkContract, root: Root) -> None:
     """Refuse a root's copy of a contract whose file has been edited since, on this machine."""
     try:
-        path = os.fsdecode(Root.at(shipped.cache_folder()).read(_note_key(kept, root)))
+        path = os.fsdecode(root_at(shipped.cache_folder()).read(_note_key(kept, root)))
         stated = BenchmarkContract.from_yaml(path)
     except SpectroveError:
         return

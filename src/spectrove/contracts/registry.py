@@ -16,7 +16,7 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import check_name, is_name
 from spectrove.errors import InputError, IntegrityError, MissingError, first_few
-from spectrove.io.roots import Root
+from spectrove.io.roots import Root, root_at
 
 Status = Literal["pre-registered", "exploratory"]
 
@@ -52,7 +52,7 @@ class Registry:
     def of(cls, context: Context) -> "Registry":
         """The registry that the user named, else that at `$SPECTROVE_REGISTRY`, else the root's."""
         if named := context.registry or os.environ.get("SPECTROVE_REGISTRY"):
-            return cls(Root.at(named, context.options_for(named)))
+            return cls(root_at(named, context.options_for(named)))
         return cls.within(context.root)
 
     @classmethod

@@ -13,10 +13,8 @@ from spectrove import documents, plugins
 from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
 
-TASKS = (
-    *("regression", "denoising", "detection", "emulation", "discretization", "gap-filling"),
-    *("analysis", "reanalysis", "forecast", "representation"),
-)
+TASKS = ("regression", "denoising", "detection", "emulation")
+"""The general tasks. Families declare others under `spectrove.tasks`."""
 Variant = Literal["deterministic", "probabilistic"]
 CarrierKind = Literal["records", "points", "sparse-grid", "dense-grid", "trajectory", "latent"]
 Quantity = Literal["absolute", "difference", "direction"]

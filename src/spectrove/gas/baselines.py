@@ -13,7 +13,7 @@ from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.variable_names import ABSORBANCE, CONCENTRATION, NDIR_INPUTS, RATIO, SCAN, SERIES
 from spectrove.io.spool import spool_blocks
-from spectrove.scoring.predictions import Block
+from spectrove.scoring.predictions.datatypes import Block
 
 _Windows = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=1, max_length=100)]
 

@@ -13,10 +13,10 @@ from spectrove.metrics.metric import (
     Metric,
     MetricUse,
     NamedArrays,
+    Pair,
     ReportDetails,
     json_numbers,
 )
-from spectrove.metrics.pair import Pair
 
 _LENGTHS = 20
 

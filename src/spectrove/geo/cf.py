@@ -18,7 +18,7 @@ from spectrove.geo.decoding import decoded, open_netcdf
 from spectrove.io import cells
 from spectrove.io.addresses import Location, public_url
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.io.tables import Table, file_table, name_key
 
 CoordinateNames = Mapping[str, Hashable]
@@ -51,7 +51,7 @@ def open_dataset(
         from spectrove.io.foreign_zarr import open_zarr
 
         with readable(public_url(url), "Zarr that xarray wrote"):
-            return decoded(open_zarr(Root.at(url), sparse=sparse), round_times)
+            return decoded(open_zarr(root_at(url), sparse=sparse), round_times)
     with ExitStack() as download:
         file = download.enter_context(local_file(url))
         if file.kind in ("hdf5", "netcdf3"):

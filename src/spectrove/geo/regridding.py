@@ -126,8 +126,3 @@ def area_weights(lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
         return np.ones(len(axis)) if is_even else np.diff(_edges(axis))
 
     return np.cos(np.radians(lat)).clip(0) * widths(lat), widths(lon)
-
-
-# mypy: implicit-reexport
-from spectrove.geo.regridding import ToGrid as to_grid  # forward # noqa
-from spectrove.geo.regridding import ToPoints as to_points  # forward # noqa

@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 
 from spectrove.array_types import Floats, Integers
 
-# mypy: implicit-reexport
-
 RADIUS_KM = 6371.0
 KM_PER_DEGREE = math.radians(RADIUS_KM)
 

@@ -1,1 +1,1 @@
-"""Other people's files, in and out."""
+"""Storage at any URL (start at `roots`), and the file formats that users bring."""

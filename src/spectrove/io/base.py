@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from typing import IO, ClassVar, TypeVar
+from typing import IO, TypeVar
 
 from spectrove.errors import (
     GatedError,
@@ -37,7 +37,6 @@ class Root(ABC):
     """How many threads suit reading from it."""
     cache: "Root | None" = None
     private_root: "Root | None" = None
-    at: ClassVar[Callable[..., "Root"]]  # forward
 
     def make(self, *, public: bool = False) -> bool:
         """Create the repository that a root on the Hub needs. True if it is new."""

@@ -8,7 +8,7 @@ from spectrove.documents import content_hash
 from spectrove.errors import ListingError, MissingError
 from spectrove.io.addresses import Location, StorageOptions
 from spectrove.io.files import is_zarr, readable
-from spectrove.io.roots import Root, file_at, in_parallel
+from spectrove.io.roots import Root, file_at, in_parallel, root_at
 from spectrove.progress import progress
 
 _PIECE_BYTES = 4 << 20
@@ -18,7 +18,7 @@ def file_hash(url: Location, storage_options: StorageOptions = None) -> str:
     """A file's SHA-256. For a folder, such as a Zarr store, that of its files' names and hashes."""
     parent, name = file_at(url, storage_options)
     if is_zarr(url, storage_options) or (not parent.exists(name) and parent.children(name)):
-        return _folder_hash(Root.at(url, storage_options))
+        return _folder_hash(root_at(url, storage_options))
     with parent.open(name) as file:
         size = file.seek(0, 2)
     with progress("hashing", size >> 20, "MB") as advance:

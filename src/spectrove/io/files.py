@@ -11,7 +11,7 @@ from typing import IO
 
 from spectrove.errors import DeniedError, InputError, SpectroveError
 from spectrove.io.addresses import Location, StorageOptions, local_path, public_url
-from spectrove.io.roots import Root, file_at
+from spectrove.io.roots import file_at, root_at
 from spectrove.progress import progress
 
 COMPRESSIONS = ("gzip", "bz2", "lzma")
@@ -67,7 +67,7 @@ def is_zarr(url: Location, storage_options: StorageOptions = None) -> bool:
         if folder.exists(key):
             return False
     with suppress(DeniedError):
-        return any(map(Root.at(url, storage_options).exists, ZARR_MARKERS))
+        return any(map(root_at(url, storage_options).exists, ZARR_MARKERS))
     return False
 
 

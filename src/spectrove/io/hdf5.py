@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from spectrove.errors import InputError, first_few
 from spectrove.io import array_checks
 from spectrove.io.array_checks import NETCDF_FILLS, UnwrittenError, is_declared_missing
-from spectrove.io.array_checks import linked as linked  # forward
 from spectrove.io.files import LocalFile, check_size, readable
 
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"

@@ -43,9 +43,6 @@ def root_at(
     return root
 
 
-Root.at = staticmethod(root_at)  # forward
-
-
 def _folder(url: Location, storage_options: StorageOptions, *, durable: bool = True) -> Root:
     if path := local_path(url):
         return LocalRoot(path, durable=durable)

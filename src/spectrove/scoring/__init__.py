@@ -1,1 +1,1 @@
-"""Contracts, the one scorer, and reports. This package imports no generator."""
+"""From predictions to a report. Start at `scorer`, whose docstring gives the route."""

@@ -119,6 +119,15 @@ class FieldMatcher(Matcher):
         ]
 
     def _match_points(self, aligned: AlignedPredictions, references: _References) -> _Matched:
+        for track, dataset in self.references.items():
+            if dataset is not self.dataset and not all(
+                np.array_equal(dataset[axis].read(), self.dataset[axis].read())
+                for axis in ("time", "lat", "lon")
+            ):
+                raise InputError(
+                    f"{self.contract.name} is predicted at the points of {self.dataset.name}, and "
+                    f"its {track} reference {dataset.name} has others. Give it its own contract."
+                )
         block = aligned.read({self.expected.dim: slice(None)})
         members_first = {name: values.T for name, values in block.items()}
         by_track = {

@@ -97,7 +97,7 @@ class Matcher(ABC):
         self._keeps_nan_bits = keep_nan_bits
         urls = [source] if isinstance(source, str | os.PathLike) else []
         options = self.context.options_for(*urls)
-        with open_predictions(source, self.expected, options) as opened:  # type: ignore[arg-type, unused-ignore]
+        with open_predictions(source, self.expected, options) as opened:
             predictions, self.notes = in_expected_units(opened, self.expected, self._open_labels)
             self.tracks, hashes = self.sums(predictions, self._count_members(predictions))
         self.hash, self.runtime = blake3(b"".join(hashes)).hexdigest(), predictions.runtime

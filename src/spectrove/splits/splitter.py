@@ -12,7 +12,7 @@ import xarray as xr
 
 from spectrove import documents, plugins
 from spectrove.array_types import Integers, Mask
-from spectrove.contracts.plan import PluginSettings, SplitterSettings
+from spectrove.contracts.terms import PluginSettings, SplitterSettings
 from spectrove.errors import InputError
 from spectrove.splits.locations import GeoData, Locations
 from spectrove.splits.partition import CODES, TEST, TRAIN, VAL, Buffer, Partition, Roles

@@ -15,16 +15,14 @@ import numpy as np
 
 from spectrove import shipped
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.contract_file import relative, resolved
-from spectrove.contracts.plan import FileRole, FileSettings
-from spectrove.contracts.splitters import CausalSettings
-from spectrove.contracts.terms import TRACKS
+from spectrove.contracts.lookup import relative, resolved
+from spectrove.contracts.terms import TRACKS, CausalSettings, FileRole, FileSettings
 from spectrove.documents import to_yaml
 from spectrove.errors import InputError, suggest
 from spectrove.geo import calendars
 from spectrove.geo.sphere import KM_PER_DEGREE
 from spectrove.io.addresses import Location
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.splits.scales import Scales
 from spectrove.tasks.draft_splits import UNKNOWN_BLOCKS, Proposal, in_space, in_time
 from spectrove.tasks.fields import Grid, Points
@@ -72,7 +70,7 @@ def draft_contract(task: str, name: str, options: Mapping[str, str], out: Locati
 
 def _write_samples(task: str, out: Location) -> dict[str, str]:
     """Write the sample files beside a contract, and return the one for each of its roles."""
-    folder = Root.at(resolved({"folder": "sample"}, out)["folder"])
+    folder = root_at(resolved({"folder": "sample"}, out)["folder"])
     for name, dataset in sample_files().items():
         content = bytes(dataset.to_netcdf(engine="scipy"))
         if not folder.create(name, content) and folder.read(name) != content:

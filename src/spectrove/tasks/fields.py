@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from spectrove.array_types import Floats, Integers, Mask
 from spectrove.errors import InputError
 from spectrove.geo.calendars import Seconds
-from spectrove.geo.regridding import DEGREES, to_grid
+from spectrove.geo.regridding import DEGREES, ToGrid
 from spectrove.progress import progress
 
 GRID_DIMS: tuple[str, ...] = ("time", "lat", "lon")
@@ -153,7 +153,7 @@ class Grid:
 
     def regridded(self, like: "Grid") -> "Grid":
         """The series on another grid."""
-        regrid = to_grid(self.lat, self.lon, like.lat, like.lon)
+        regrid = ToGrid(self.lat, self.lon, like.lat, like.lon)
         turn = self.turn if regrid.stencils else 0
         return self.map(lambda _, states: circular(regrid, states, turn), like)
 

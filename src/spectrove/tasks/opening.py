@@ -13,13 +13,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from spectrove.contracts.plan import FileSettings
+from spectrove.contracts.terms import FileSettings
 from spectrove.errors import InputError, first_few, suggest
 from spectrove.geo import calendars, cf, decoding
 from spectrove.geo.coordinate_names import NAMES
 from spectrove.io.addresses import public_url
+from spectrove.io.array_checks import UnwrittenError
 from spectrove.io.files import readable
-from spectrove.io.fills import UnwrittenError
 from spectrove.splits.locations import flattened
 from spectrove.tasks.fields import GRID_DIMS
 

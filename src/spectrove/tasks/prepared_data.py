@@ -10,11 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from spectrove.array_types import Floats, Mask
-from spectrove.contracts.plan import FileRole, FileSettings
-from spectrove.contracts.terms import TRACKS
+from spectrove.contracts.terms import TRACKS, FileRole, FileSettings
 from spectrove.errors import InputError
 from spectrove.geo.calendars import DAY, Seconds, dates, months, period
-from spectrove.geo.regridding import to_points
+from spectrove.geo.regridding import ToPoints
 from spectrove.geo.sphere import eastings
 from spectrove.splits.partition import TEST, TRAIN, Partition
 from spectrove.splits.splitter import splitter_from
@@ -163,7 +162,7 @@ class PreparedData:
         """The target grid's `states` at some points. The points of a group share one state."""
         values = np.empty(len(at))
         for rows in pd.Series(groups).groupby(groups).indices.values():
-            sample = to_points(self.grid.lat, self.grid.lon, at.lat[rows], at.lon[rows])
+            sample = ToPoints(self.grid.lat, self.grid.lon, at.lat[rows], at.lon[rows])
             values[rows] = sample(states(at.times[rows[:1]])[0])
         return values
 

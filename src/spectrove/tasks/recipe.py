@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.plan import DataPlan, FileRole
-from spectrove.contracts.terms import TRACKS, CarrierKind
+from spectrove.contracts.terms import TRACKS, CarrierKind, DataPlan, FileRole
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, suggest
 from spectrove.io.file_hash import file_hash

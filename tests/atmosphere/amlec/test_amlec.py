@@ -18,7 +18,7 @@ from spectrove import export, import_datasets
 from spectrove.catalogs.index import list_contents
 from spectrove.errors import InputError, StorageError
 from spectrove.io.local import LocalRoot
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_from_a_web_server_and_file_by_file(folder, root, web, tmp_path):  # noq
 
 
 def test_a_training_table_may_follow_the_truth(folder, tmp_path):
-    root = Root.at(tmp_path / "root")
+    root = root_at(tmp_path / "root")
     import_datasets(folder / "scenarioA/reference/refInterp.h5", root)
     import_datasets(folder / "scenarioA/train/train500.h5", root)
     assert len(spectrove.load("amlec-a1", "train", root).ids) == 20
@@ -217,7 +217,7 @@ def test_a_faulty_folder_is_refused_before_anything_is_written(
 
 def test_a_gap_in_the_true_radiance_is_left_out_of_the_score(folder, tmp_path):
     setting(LAST, "LUTdata", (3, 3), np.nan)(shutil.copytree(folder, tmp_path / "gap"))
-    import_datasets(tmp_path / "gap" / LAST, root := Root.at(tmp_path / "root"))
+    import_datasets(tmp_path / "gap" / LAST, root := root_at(tmp_path / "root"))
     report = spectrove.score("amlec-b2", folder / "scenarioB/predictions/truth_B2.h5", root=root)
     assert report.scores["mre_pct"] < 1e-3
 
@@ -244,7 +244,7 @@ def test_a_refused_contract_or_dataset_takes_back_what_was_added(folder, root, c
     import_datasets(tmp_path / "scenarioB", base / "data")
     (base / "data/contracts").mkdir()
     shutil.copy(root / "contracts/amlec-a2.yaml", base / "data/contracts")
-    list_contents(Root.at(base / "data"))
+    list_contents(root_at(base / "data"))
     before = contents(base)
     for part, message in [("scenarioA", "another contract"), ("", "another recipe")]:
         assert message in cli("import", folder / part, "--root", base / "data").err
@@ -282,7 +282,7 @@ def test_a_replacement_that_fails_leaves_one_whole_version(
 
 
 def test_a_failed_import_leaves_a_bucket_as_it_was(folder, root, bucket, tmp_path):
-    remote = Root.at(bucket, private=tmp_path / "private")
+    remote = root_at(bucket, private=tmp_path / "private")
     remote.write("contracts/amlec-a2.yaml", (root / "contracts/amlec-a2.yaml").read_bytes())
     with pytest.raises(InputError, match="another contract"):
         import_datasets(folder / "scenarioA/reference/refExtrap.h5", remote)

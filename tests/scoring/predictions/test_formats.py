@@ -23,7 +23,7 @@ from servers import bucket, s3, web  # noqa: F401
 
 from spectrove.errors import InputError, MissingError
 from spectrove.geo.calendars import seconds
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.scoring.predictions.datatypes import Expected, VariableSpec
 from spectrove.scoring.predictions.writing import extensions, write_predictions, write_template
 
@@ -97,7 +97,7 @@ def test_predictions_at_a_url(bucket, web, extension):  # noqa: F811
 @pytest.mark.parametrize("step", ["remove_files", "remove", "copy"])
 def test_a_zarr_store_is_whole_in_place_or_beside_it(request, monkeypatch, tmp_path, place, step):
     url = tmp_path if place == "disk" else request.getfixturevalue("bucket")
-    folder, old = Root.at(url), values_for(SCALARS)
+    folder, old = root_at(url), values_for(SCALARS)
     new = {name: values + 1 for name, values in old.items()}
     write_predictions(f"{url}/p.zarr", SCALARS, [old])
     original = getattr(type(folder), step)

@@ -29,7 +29,9 @@ class TableExport:
         scenario = self.description.attrs["scenario"]
         if self.description.role != "test":
             return {amlec.training_key(scenario, self.description.records): self._write_table}
-        track = "Extrap" if "extrap" in self.description.name else "Interp"
+        is_imported_as_such = self.description.name == amlec.dataset_name(scenario, "extrap")
+        extrapolates = self.description.recipe.get("extrapolate", is_imported_as_such)
+        track = "Extrap" if extrapolates else "Interp"
         folder = amlec.reference_folder(scenario)
         inputs = _csv_file(self._columns(self._parameters).T)
         files: dict[str, Writer] = {f"{folder}/ref{track}.csv": inputs}

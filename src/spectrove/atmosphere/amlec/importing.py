@@ -23,7 +23,7 @@ from spectrove.io.addresses import local_path
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import LocalFile
 from spectrove.io.hdf5 import open_hdf5
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.scoring.predictions.reader import InputFile
 
 _SOLAR_ZENITH_NAMES = (variable_names.SOLAR_ZENITH, "SZA")
@@ -88,7 +88,7 @@ class _Scenario:
 
     def training_tables(self) -> Iterator[TableFile]:
         # A web server may list nothing, so the usual names are tried too.
-        root = Root.at(self.top, self.given.storage_options)
+        root = root_at(self.top, self.given.storage_options)
         names = root.children(f"scenario{self.letter}/train")
         sizes = {int(size[1]) for name in names if (size := re.fullmatch(r"train(\d+)\.h5", name))}
         for count in sorted(sizes | _USUAL_TRAINING_SIZES):

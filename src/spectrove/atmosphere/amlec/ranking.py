@@ -6,7 +6,7 @@ from spectrove.catalogs.index import kept_contracts
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
 from spectrove.io.addresses import Location, StorageOptions
-from spectrove.io.roots import Root
+from spectrove.io.roots import root_at
 from spectrove.scoring.ranking import RankingRules
 from spectrove.scoring.report import Report
 
@@ -56,7 +56,7 @@ class AmlecRanking(RankingRules):
 
 def list_entries(url: Location, storage_options: StorageOptions = None) -> _Entries:
     """The entries of a challenge folder, a scenario's, or its `predictions/`."""
-    root, base = Root.at(url, storage_options), str(url).rstrip("/")
+    root, base = root_at(url, storage_options), str(url).rstrip("/")
     top = root.children()
     folders = [f"{name}/predictions/" for name in top if re.fullmatch("scenario[AB]", name)]
     folders += ["predictions/"] if "predictions" in top else []

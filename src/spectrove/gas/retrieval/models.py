@@ -18,7 +18,7 @@ from spectrove.gas.simulation.effects import gas_profiles
 from spectrove.gas.simulation.line_lists import line_lists
 from spectrove.gas.simulation.ndir import clean_ratio
 from spectrove.progress import progress
-from spectrove.scoring.predictions import Block
+from spectrove.scoring.predictions.datatypes import Block
 
 _NEIGHBOURS = 5
 _FRINGE_BANDS = np.geomspace(1.5, 48, 11)

@@ -16,7 +16,7 @@ from spectrove.datasets.schema import RECORD
 from spectrove.errors import InputError
 from spectrove.io.array_checks import NETCDF_FILLS
 from spectrove.io.files import ZARR_MARKERS
-from spectrove.io.roots import Root, file_at
+from spectrove.io.roots import Root, file_at, root_at
 from spectrove.scoring.predictions import datatypes, tabular
 from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
 from spectrove.scoring.predictions.reader import InputFile, OutputFile, Reader
@@ -179,7 +179,7 @@ class ZarrReader(Reader):
 
         max_chunks = expected.max_rows + expected.values // _VALUES_PER_CHUNK
         limits = ZarrLimits(expected.max_values, max_chunks)
-        return decoded(open_zarr(Root.at(file.url, file.storage_options), limits))
+        return decoded(open_zarr(root_at(file.url, file.storage_options), limits))
 
     def extensions(self, expected: Expected) -> Sequence[str]:
         return [".zarr"]
@@ -215,7 +215,7 @@ class ZarrReader(Reader):
             _without_values(file).to_zarr(scratch, zarr_format=3, consolidated=False)
             _write_values(file, create_array)
             zarr.consolidate_metadata(scratch)
-            _install_store(Root.at(scratch), folder, key)
+            _install_store(root_at(scratch), folder, key)
         for leftover in unfinished:
             folder.remove(leftover)
 

@@ -181,7 +181,9 @@ def readers(url: object = None) -> list[Reader]:
 
 @contextmanager
 def open_predictions(
-    source: PredictionsLike, expected: Expected, storage_options: StorageOptions = None
+    source: "PredictionsLike | Predictions",
+    expected: Expected,
+    storage_options: StorageOptions = None,
 ) -> Iterator[Predictions]:
     """Predictions from a pandas or xarray object, or from a file, which is never trusted."""
     if not isinstance(source, str | os.PathLike):

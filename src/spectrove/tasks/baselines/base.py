@@ -17,7 +17,7 @@ from spectrove.geo.calendars import Seconds, dates, months
 from spectrove.io.spool import Spool
 from spectrove.progress import progress
 from spectrove.scoring.examples import history_times
-from spectrove.scoring.predictions import rows_per_block
+from spectrove.scoring.predictions.datatypes import rows_per_block
 from spectrove.tasks.fields import GRID_DIMS, Grid, Points, stored_field
 from spectrove.tasks.seasonal_means import Frequency, LeapDay, SeasonalMeans
 

@@ -13,7 +13,7 @@ from spectrove.baselines.interface import Model, Training, UnsuitedError
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.geo.calendars import DAY, Seconds
-from spectrove.geo.regridding import to_points
+from spectrove.geo.regridding import ToPoints
 from spectrove.geo.sphere import cartesian
 from spectrove.tasks.baselines.base import FieldSplit, SeasonalBaseline, is_linear
 from spectrove.tasks.fields import Grid, Points
@@ -145,6 +145,6 @@ def _departures(split: FieldSplit, time: int, state: Floats) -> Points:
         return observed.points(times, observed.at(times) - state)
     points = observed.at(time)
     if state.size > 1:
-        sample = to_points(split.lat, split.lon, points.lat, points.lon)
+        sample = ToPoints(split.lat, split.lon, points.lat, points.lon)
         state = sample(np.where(split.domain, state, np.nan))
     return points.with_values(points.values - state.ravel())

@@ -1,1 +1,0 @@
-from spectrove.datasets.array import computed_arrays as computed_arrays  # forward

@@ -1,1 +1,0 @@
-from spectrove.io.foreign_zarr import ZarrLimits as ZarrLimits  # forward

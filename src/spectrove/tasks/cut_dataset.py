@@ -1,1 +1,0 @@
-from spectrove.tasks.cutting import CutDataset as CutDataset  # forward

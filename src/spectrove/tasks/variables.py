@@ -1,1 +1,0 @@
-from spectrove.tasks.reading import FileVariable as FileVariable  # forward
