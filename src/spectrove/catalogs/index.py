@@ -34,7 +34,7 @@ def listed(root: Root, *, required: bool = True) -> dict[str, CatalogEntry]:
 
 
 def _parsed(root: Root, content: bytes | None) -> CatalogFile:
-    """It refuses a file of the user's own, which must not be overwritten."""
+    """The catalog in `content`. A user's own file is refused, so it is never overwritten."""
     return CatalogFile.parse(content or root_catalog([]), f"{root}/{CATALOG}")
 
 

@@ -61,7 +61,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     """One line that every report repeats."""
 
     files: dict[str, str] = {}
-    """The addresses of the files that datasets are cut from: no part of the hash."""
+    """The addresses of the files that datasets are cut from. They are not hashed."""
     data: terms.DataPlan | None = None
     splitter: terms.SplitterSettings | None = None
     correlation_km: _Scale | None = None
@@ -189,7 +189,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return text
 
     def content_hash(self) -> str:
-        """SHA-256 of all that the contract says, addresses and defaults left out."""
+        """The contract's hash: the SHA-256 of its keys, without `files` and without defaults."""
         return self._hash_without({"format", "files"})
 
     def plan_hash(self) -> str:
@@ -205,6 +205,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, **changes)
 
     def without_credentials(self) -> Self:
+        """A copy whose `files` have no passwords or signatures, and so can be shown."""
         return self.replace(files={part: public_url(url) for part, url in self.files.items()})
 
     @property
@@ -214,11 +215,12 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     @property
     def is_pinned(self) -> bool:
+        """Whether it holds the digest of every dataset, as it must to be registered."""
         return not self.is_draft and all(part.is_pinned for part in self.parts.values())
 
     @property
     def parts(self) -> dict[str, SplitDatasets]:
-        """The splits that it has, held-out tracks included."""
+        """The datasets of each of its splits, held-out tracks included."""
         usual = {split: part for split in SPLITS if (part := getattr(self, split))}
         return usual | self.held_out
 
@@ -234,6 +236,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         return self.replace(**usual, held_out=self.held_out | others)
 
     def part(self, split: str) -> SplitDatasets:
+        """The datasets of one split. Refuses an unknown split, and a draft."""
         if self.is_draft:
             raise InputError(
                 f"{self.name} is a draft, or was edited after its datasets were cut. "
@@ -264,7 +267,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     @property
     def targets(self) -> dict[str, Field]:
-        """The predicted variables that are scored: all but a latent."""
+        """The predicted variables that are scored, which leaves out a representation's latent."""
         return _variables(carrier for carrier in self.outputs if carrier.kind != "latent")
 
     @property
@@ -280,6 +283,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
 
     @property
     def primary(self) -> MetricSpec:
+        """The metric that ranks entries."""
         return self.metrics[0]
 
     def _repr_html_(self) -> str:

@@ -1,4 +1,4 @@
-"""Contracts that keep another's rules, on other data. They come without pins."""
+"""Deriving a contract from another: the same rules on other datasets, without pins."""
 
 from collections.abc import Mapping
 
@@ -12,10 +12,9 @@ from spectrove.datasets.context import Context
 
 
 def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) -> BenchmarkContract:
-    """The same inputs, outputs and metrics, on the dataset given for each split.
+    """A contract with the same inputs, outputs and metrics, on `datasets` (by split).
 
-    What describes the other data, or was measured on it, is left out, with the metrics that
-    need it.
+    It drops the original's title and baseline scores, and the metrics that divide by a score.
     """
     metrics = [metric for metric in contract.metrics if not (metric.frozen or metric.against)]
     bare = contract.replace(
@@ -52,7 +51,7 @@ def narrowed(contract: BenchmarkContract, context: Context) -> BenchmarkContract
 def with_other_side_files(
     contract: BenchmarkContract, names: Mapping[str, str]
 ) -> BenchmarkContract:
-    """The twin whose datasets have these new `names`, which end in the hash of a side file."""
+    """The contract for other side files, whose hash ends the datasets' new `names` and its own."""
     suffix = max(new.removeprefix(old) for old, new in names.items())
     datasets = {
         split: names.get(part.dataset, part.dataset) for split, part in contract.parts.items()

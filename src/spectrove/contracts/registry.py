@@ -101,6 +101,7 @@ class Registry:
         return held is not None
 
     def hash_of(self, name: str, version: str) -> str | None:
+        """The hash that is registered under a name and version, if there is one."""
         return self._read(f"names/{check_name(name)}/{version}") or None
 
     def get(self, name: str, version: str) -> BenchmarkContract | None:
@@ -115,6 +116,7 @@ class Registry:
         self.root.remove(f"{self.prefix}contracts/{contract.content_hash()}.yaml")
 
     def standing(self, contract: BenchmarkContract) -> Standing:
+        """Whether this very contract is registered, and since when."""
         digest = contract.content_hash()
         if self.hash_of(contract.name, contract.version) != digest:
             return Standing("exploratory")
@@ -146,11 +148,10 @@ class Registry:
     def _entries(self, only: str = "") -> list[list[str]]:
         """The name, version and hash of each entry, or of those with one name."""
         folder = f"{self.prefix}names"
+        names = [check_name(only)] if only else filter(is_name, self.root.children(folder))
         listed = [
             [name, version, digest]
-            for name in (
-                [check_name(only)] if only else filter(is_name, self.root.children(folder))
-            )
+            for name in names
             for version in self.root.children(f"{folder}/{name}")
             if _HASH.fullmatch(digest := self.hash_of(name, version) or "")
         ]

@@ -113,6 +113,7 @@ class MetricSpec(Document, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str:
+        """The score's name in reports."""
         return self.name or self.kind.replace("-", "_")
 
 

@@ -70,6 +70,7 @@ class StoredDataset:
 
     @cached_property
     def truth(self) -> Store:
+        """The truth store. Raises `GatedError` if it is in a private root that is out of reach."""
         expected = self.public.manifest.truth_digest
         if expected is None:
             raise MissingError(f"{self.name} has no truth store: its public store holds it all.")

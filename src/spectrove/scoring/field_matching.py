@@ -107,7 +107,7 @@ class FieldMatcher(Matcher):
         return {name: references[name].track(totals[name]) for name in scored}, chain(*hashes)
 
     def _parts(self, block_rows: int, members: int) -> list[dict[str, slice]]:
-        """Runs of times; or, where one time's leads are too much, runs of its leads."""
+        """The parts to read at once: runs of times, or runs of leads if one time is too large."""
         rows, leads = self._valid_times.shape
         step_bytes = _VALUE_BYTES * max(members, 1) * self.expected.values // (rows * leads)
         rows_at_once = min(block_rows, MAX_BLOCK_BYTES // (step_bytes * leads))
@@ -162,7 +162,7 @@ class FieldMatcher(Matcher):
         return by_track, hashes, empty
 
     def _due(self, times: Seconds, shape: tuple[int, ...], references: _References) -> Mask:
-        """The domain; of a sparse grid, the cells that the main reference has."""
+        """The cells that need a prediction: the domain, or those of a sparse grid with labels."""
         main, domain = references.get(self.contract.track), self.expected.coordinates.get("domain")
         if self._is_sparse and isinstance(main, GridReference):
             return np.isfinite(main.states(times)[0][main.targets[0]])

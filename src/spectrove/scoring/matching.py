@@ -43,7 +43,7 @@ _KEPT_BYTES = 24 << 20
 
 
 class TrackSums(NamedTuple):
-    """Rows of sums: one for each record, or for each block, lead and group of a field."""
+    """A track's statistics, with a row for each record, or each block, lead and group of fields."""
 
     sums: MetricSums
     units: Integers
@@ -53,7 +53,7 @@ class TrackSums(NamedTuple):
     groupings: Mapping[str, groups.Grouping]
     left_out: int = 0
     independence: float | None = None
-    """As `Resamples.of` takes it, where the units are held-out places, which are seldom many."""
+    """Where the units are held-out places, the share of a score's variance that they show."""
     constants: NamedArrays = {}
     """The stored variables that have no rows, such as wavelengths."""
 
@@ -70,7 +70,7 @@ class Matcher(ABC):
     """
 
     count_key: ClassVar[str]
-    """What a report calls the number of things that were scored."""
+    """The key under which a report counts the scored records or values."""
     listed_tracks: ClassVar[tuple[str, ...]] = ()
     """The tracks that a report lists even if the contract has no reference for them."""
 
@@ -129,7 +129,7 @@ class Matcher(ABC):
         return members
 
     def _open_labels(self, variable: str) -> Array | None:
-        """The split's labels, else the training labels. No refusal may rest on gated ones."""
+        """The split's labels, else the training labels. Never gated ones: an error could leak."""
         splits = [split for split in (self.split, "train") if split in self.contract.parts]
         for name in self.contract.datasets(*splits):
             with suppress(MissingError):

@@ -21,6 +21,8 @@ _DIGITS = 9
 
 
 class RankedModel(msgspec.Struct, frozen=True):
+    """One row of a `Ranking`."""
+
     model: str
     rank: int
     score: float
@@ -49,7 +51,7 @@ class Ranking(msgspec.Struct, frozen=True):
 
 
 class RankingRules:
-    """The customs of one benchmark's rankings, from the entry-point group `spectrove.rankings`."""
+    """One benchmark's own rules for ranking, from the entry-point group `spectrove.rankings`."""
 
     track_pattern = ""
     """A regular expression for the track with which the name of a prediction file ends."""

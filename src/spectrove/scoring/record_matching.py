@@ -33,7 +33,7 @@ _RUN_VALUES = 2 * matching.TILE_VALUES
 
 
 class RecordMatcher(Matcher):
-    """Each record is one row of sums."""
+    """Puts the predictions in the dataset's order, and sums each record's statistics apart."""
 
     count_key = "n_records"
 
@@ -56,7 +56,7 @@ class RecordMatcher(Matcher):
                 rows = slice(first, first + run)
                 tile = {name: _flat(predicted[name][rows]) for name in sorted(expected.variables)}
                 hashes += [self.hash_of(values) for values in tile.values()]
-                for name, values in tile.items() if members else ():  # Members go first.
+                for name, values in tile.items() if members else ():  # To (member, record, value).
                     tile[name] = values.reshape(len(values), -1, members).transpose(2, 0, 1)
                 if not all(np.isfinite(values).all() for values in tile.values()):
                     # The records are the last axis but one.
@@ -159,7 +159,7 @@ def _check_axes(predictions: Predictions, expected: Expected) -> None:
 
 
 def _order(predictions: Predictions, dataset: str, wanted: Sequence[str]) -> Integers | None:
-    """The file's row for each of the dataset's, unless they are the same."""
+    """The file's row for each of the dataset's records, or None if they are in order already."""
     if predictions.ids is None:
         if predictions.sizes[RECORD] != len(wanted):
             raise InputError(
@@ -184,7 +184,7 @@ def _order(predictions: Predictions, dataset: str, wanted: Sequence[str]) -> Int
 def _hashes(ids: Iterable[str]) -> Integers:
     """Ids are matched by their 64-bit hashes, which take a tenth of the memory.
 
-    Among five million, two ids share one in a million runs, and then the file is refused.
+    With five million ids, two hashes collide in one run in a million, and the file is refused.
     """
     return np.fromiter(map(hash, ids), np.intp)
 

@@ -162,7 +162,7 @@ class _Tile(NamedTuple):
 
 
 class GridReference(_Reference):
-    """Each latitude of each box is a row of sums; or, in small blocks, each run of their cells."""
+    """Gridded labels. A row of sums is one latitude of a box, or a run of a small block's cells."""
 
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         super().__init__(matcher, dataset, blocks)
@@ -297,7 +297,7 @@ def _reader(
 
 
 class PointReference(_Reference):
-    """Each point is a row of sums."""
+    """Labels at points, to which predicted grids are interpolated. Each point is a row of sums."""
 
     def __init__(self, matcher: Matcher, dataset: StoredDataset, blocks: BootstrapBlocks) -> None:
         super().__init__(matcher, dataset, blocks)

@@ -39,6 +39,7 @@ def number(value: float | None) -> str:
 
 
 def span(interval: Interval | None) -> str:
+    """An interval as "low to high", or nothing."""
     return " to ".join(map(number, interval)) if interval else ""
 
 
@@ -84,6 +85,8 @@ class Figures(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class TrackFigures(Figures, frozen=True, kw_only=True):
+    """The scores against one reference, or of one held-out split."""
+
     status: Literal["scored", "unavailable", "not submitted"] = "scored"
     left_out: int = 0
     """Values that count for no entry: off the grid, beside land, or with no finite truth."""
@@ -133,7 +136,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     split: str
     primary: str
     ideal: float | None = 0
-    """The primary score is the better the nearer it is to this; if None, the higher it is."""
+    """The best possible primary score. None means that higher is always better."""
     scores: dict[str, float | list[float] | None]
     """The main track's scores, the primary one first, then any counts and lists."""
     intervals: dict[str, Interval] = {}
@@ -167,7 +170,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def loss(self) -> float:
-        """What orders entries, from the best up; NaN for a score with no value."""
+        """The primary score in a form where lower is better, or NaN if it has no value."""
         if self.value is None:
             return math.nan
         return -self.value if self.ideal is None else abs(self.value - self.ideal)
@@ -187,13 +190,15 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         }
 
     def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
         return msgspec.structs.replace(self, **changes)
 
     def to_dict(self) -> dict[str, Any]:
-        plain: dict[str, Any] = msgspec.to_builtins(self)
-        return plain
+        """The report as dicts, sequences and numbers, under the keys of its file."""
+        return dict(msgspec.to_builtins(self))
 
     def to_json(self) -> bytes:
+        """The content of its file."""
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
     def write(self, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> None:
@@ -214,6 +219,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def parse(cls, content: bytes | str, origin: str = "the report") -> Self:
+        """The report in a JSON text. `origin` is what error messages call the text."""
         document: dict[str, Any] = {}
         with suppress(InputError):
             document = documents.parse(content, origin)
@@ -271,7 +277,7 @@ def place(track: str, variable: str, label: str) -> str:
 
 
 class Difference(msgspec.Struct, frozen=True, kw_only=True):
-    """A's score less B's, with an interval from the same resamples of both."""
+    """A's score minus B's, with an interval from the same resamples of both."""
 
     a: float | None
     b: float | None

@@ -1,7 +1,7 @@
 """The one scorer: predictions and a contract in, a report out.
 
-1. A `Matcher` opens the predictions in any format, converts their units, pairs them with their
-   truth, and sums each metric's statistics. Records and fields each have one.
+1. A `Matcher` opens the predictions, converts their units, pairs them with their truth, and sums
+   each metric's statistics. See `matching`, and then `record_matching` or `field_matching`.
 2. A `TrackSummary` turns a track's sums into scores, intervals, skill and breakdowns.
 3. `evaluate` assembles the report.
 """
@@ -56,8 +56,8 @@ class ModelEntry(NamedTuple):
     """In seconds, in place of what the file says."""
     command: str = ""
     stored_hash: str | None = None
-    """The `predictions_hash` of a report that is being verified. It is also confirmed if it is of
-    each NaN's own bits, as the first release made it."""
+    """The `predictions_hash` of a report that is being verified. The first release hashed each
+    NaN's own bits, so a hash that was made in that way is accepted too."""
 
 
 class Evaluation(NamedTuple):
@@ -122,7 +122,7 @@ class TrackSummary:
         return Figures(scores=scores, intervals=intervals, count=count, skill=skill), draws
 
     def _skill(self, scores: Mapping[str, float | None], where: str) -> dict[str, dict[str, float]]:
-        """(score − baseline's) / (ideal − baseline's), to the digits that frozen figures give."""
+        """(score − baseline's) / (ideal − baseline's), rounded as the baseline's figures are."""
         skill: dict[str, dict[str, float]] = {}
         for use in self._uses:
             score, ideal = scores[use.key], use.metric.ideal
@@ -148,10 +148,10 @@ def evaluate(
     """Score an entry on every track of a split, against data that has the contract's pins.
 
     Args:
-        subset: Score only a secret share, and give no breakdowns.
+        subset: Score only a challenge's secret share of the data, and give no breakdowns.
         standing: Whether the contract is registered. One that is not can still be corrected, so
             `breakdowns` or `resampling` with no effect are refused. Otherwise they get a note.
-        baseline_scores: By baseline, the split's figures where a gated contract leaves them out.
+        baseline_scores: The baselines' figures on gated labels, which the contract can't hold.
     """
     entry = entry if isinstance(entry, ModelEntry) else ModelEntry(entry)
     against, sources = _against(contract, split, entry), _by_split(contract, split, entry)
@@ -230,7 +230,7 @@ def check_predictions(
 def _matcher_class(contract: BenchmarkContract) -> type[Matcher]:
     if contract.by_record:
         return RecordMatcher
-    from spectrove.scoring.field_matching import FieldMatcher  # Records need not wait for it.
+    from spectrove.scoring.field_matching import FieldMatcher  # It is slow to import.
 
     return FieldMatcher
 

@@ -71,7 +71,7 @@ def shown_labels(contract: BenchmarkContract, context: Context) -> Iterator[Find
 
 
 def _in_common(inputs: Grid | Points, labels: Grid | Points, data: PreparedData) -> str:
-    """Words for what two files share at the test times, or empty text."""
+    """What two files share at the test times, for a message, or "" if they share nothing."""
     times = np.intersect1d(data.times_of(TEST), np.intersect1d(inputs.times, labels.times))
     if len(times) and isinstance(inputs, Points) and isinstance(labels, Points):
         return _shared_points(inputs.during(times), labels.during(times), data.calendar)

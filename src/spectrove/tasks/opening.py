@@ -42,7 +42,7 @@ class OpenedFile:
     """The target's file, if this is another one."""
     platform_field: str = "platform_id"
     cut_format: int = 2
-    """A contract that was pinned under format 1 keeps its values, right or wrong."""
+    """Format 1 reads as the first release did, faults included, so that old pins still hold."""
     for_draft: bool = False
     """For a draft, suspected fill values count as gaps, and nothing doubtful is refused."""
 
@@ -122,7 +122,7 @@ class OpenedFile:
 
     @cached_property
     def name(self) -> str:
-        """The name of the variable to read, which may be none of the file's."""
+        """The name of the variable to read. `array` refuses it if the file has no such variable."""
         name, known = self.settings.variable or self.default_variable, self.candidates
         if name in known or self.settings.variable or (name and self.role == "target"):
             return name

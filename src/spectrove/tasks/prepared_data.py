@@ -54,7 +54,7 @@ class PreparedData:
         self.target = self._in_extent(file)
 
     def other(self, role: str) -> Grid | Points:
-        """Another file. Where it or the target holds anomalies, it takes the target's climate."""
+        """Another file's values. If either holds anomalies, on the target's monthly means."""
         file = replace(self._open(role), target=self.file)
         field, has_base = self._in_extent(file), file.holds_anomalies or self.file.holds_anomalies
         return self._rebased(file, field) if has_base else field

@@ -1,4 +1,4 @@
-"""What is to be cut: a contract that fits its task, the hashes of its files, and the names."""
+"""Checking a contract against its task, hashing its files, and naming its datasets."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args

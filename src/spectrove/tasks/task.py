@@ -1,4 +1,4 @@
-"""The front door: the six field tasks, as the core calls them.
+"""The six field tasks, behind the `FieldTask` interface through which the core calls them.
 
 Modules that need xarray, pandas or matplotlib are imported only once there is work for them.
 """

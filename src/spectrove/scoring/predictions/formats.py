@@ -189,10 +189,8 @@ class ZarrReader(Reader):
         from zarr.codecs import BloscCodec
 
         def create_array(name: str, dims: tuple[str, ...], dtype: np.dtype[Any]) -> Any:
-            shape, rows = (
-                file.expected.shape(name),
-                datatypes.rows_per_block(file.expected.row_bytes),
-            )
+            shape = file.expected.shape(name)
+            rows = datatypes.rows_per_block(file.expected.row_bytes)
             return zarr.create_array(
                 scratch,
                 name=name,

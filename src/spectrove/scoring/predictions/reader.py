@@ -118,7 +118,7 @@ class Reader:
     format_name = ""
     """What the message about a damaged file calls the format."""
     is_general = False
-    """Whether all other readers are asked first, as their formats may be special cases of it."""
+    """Whether it is asked last, since other readers' formats may be special cases of its own."""
     imports = ""
     """What `datasets` takes, for the message about a file that no reader imports."""
 
