@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spectrove.array_types import Floats, Integers, Mask
-from spectrove.contracts import splitters
+from spectrove.contracts import terms
 from spectrove.errors import InputError
 from spectrove.geo.calendars import DAY, period
 from spectrove.geo.sphere import cartesian
@@ -30,12 +30,12 @@ _BLOCKS_ACROSS = (16, 10, 6, 4, 3)
 _BLOCKS_IN_TIME = (10, None)
 _BUFFER_SHARES = (1, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0)
 
-Proposal = tuple[splitters.SplitterSettings, Scales]
-UNKNOWN_BLOCKS: Proposal = splitters.BlockSettings(spatial_block_km=500), Scales(None, None)
+Proposal = tuple[terms.SplitterSettings, Scales]
+UNKNOWN_BLOCKS: Proposal = terms.BlockSettings(spatial_block_km=500), Scales(None, None)
 """For the user to complete, where the data gives no estimate."""
 
 
-def in_time(target: Grid | Points, calendar: str, splitter: splitters.CausalSettings) -> Proposal:
+def in_time(target: Grid | Points, calendar: str, splitter: terms.CausalSettings) -> Proposal:
     """A causal split. Nothing after the training period is read."""
     times = np.unique(target.times)
     training = target[target.times <= period(splitter.train_end, calendar)[1]]
@@ -83,7 +83,7 @@ class _TargetSample:
             self._positions = cartesian(target.lat, target.lon)
         self._extent_km = float(np.linalg.norm(np.ptp(self._positions, axis=0)))
 
-    def roles(self, chosen: splitters.SplitterSettings, scales: Scales) -> NDArray[np.int8]:
+    def roles(self, chosen: terms.SplitterSettings, scales: Scales) -> NDArray[np.int8]:
         """The role of each value. All are dropped if the splitter refuses."""
         splitter = splitter_from(chosen, *scales)
         try:
@@ -95,7 +95,7 @@ class _TargetSample:
         roles[np.isnan(self.values)] = DROPPED
         return roles
 
-    def scales_under(self, splitter: splitters.SplitterSettings) -> Scales | None:
+    def scales_under(self, splitter: terms.SplitterSettings) -> Scales | None:
         """The scales of what a splitter leaves for training, if it leaves any."""
         unbuffered = msgspec.structs.replace(splitter, buffer=False)
         is_training = self.roles(unbuffered, Scales(0, 0)) == TRAIN
@@ -116,16 +116,16 @@ class _TargetSample:
             found = estimate_scales(self._dataset.assign(values=("obs", values[0])), "values")
         return Scales(*(scale and _rounded(scale) for scale in found))
 
-    def blocks(self) -> Iterator[splitters.SplitterSettings]:
+    def blocks(self) -> Iterator[terms.SplitterSettings]:
         """Ever larger blocks."""
         span = np.ptp(self._target.times) / DAY
         for across, periods in itertools.product(_BLOCKS_ACROSS, _BLOCKS_IN_TIME):
             km = _rounded(self._extent_km / across) or None
             days = (periods and _rounded(span / periods)) or None
             if km or days:
-                yield splitters.BlockSettings(spatial_block_km=km, temporal_block_days=days)
+                yield terms.BlockSettings(spatial_block_km=km, temporal_block_days=days)
 
-    def platforms(self) -> Iterator[splitters.SplitterSettings]:
+    def platforms(self) -> Iterator[terms.SplitterSettings]:
         """Platforms drawn at random; then those at the network's two ends, which buffer less."""
         if isinstance(self._target, Grid) or not self._target.platforms.all():
             return
@@ -143,7 +143,7 @@ class _TargetSample:
                 tuple(sorted(name for first in firsts for name in twins.get(first, [first])))
                 for firsts in (places.index[order[:tested]], places.index[order[-validated:]])
             )
-            yield splitters.PlatformSettings(test=test, val=val)
+            yield terms.PlatformSettings(test=test, val=val)
 
 
 def _rounded(size: float) -> float:
