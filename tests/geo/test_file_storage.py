@@ -120,7 +120,7 @@ def test_a_server_may_fail_once(name, web):  # noqa: F811
 
 READ = """
 import sys
-from spectrove.contracts.plan import FileSettings
+from spectrove.contracts.terms import FileSettings
 from spectrove.io.file_hash import file_hash
 from spectrove.tasks.reading import FileVariable
 files = [FileVariable(url, "target", FileSettings(), "x") for url in sys.argv[1:]]
