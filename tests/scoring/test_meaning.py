@@ -61,6 +61,22 @@ def test_points_are_matched_by_any_coordinates_that_tell_them_apart(stations, co
     assert spectrove.score(contract, shuffled, root=root).value == 0
 
 
+def test_a_reference_at_other_points_than_the_predictions_is_refused(tmp_path):
+    table = grid(280).to_dataframe().reset_index()
+    store(tmp_path, "same", points(table.assign(t=table.t + 1)).to_dataset(name="t"))
+    store(tmp_path, "reversed", points(table[::-1]).to_dataset(name="t"))
+    same, other = (
+        contract_for(
+            tmp_path, points(table), part=f"references: {{observations: {{dataset: {name}}}}}"
+        )
+        for name in ("same", "reversed")
+    )
+    tracks = spectrove.score(same, table, root=tmp_path).tracks
+    assert tracks["observations"].scores["rmse"] == pytest.approx(1)
+    with pytest.raises(InputError, match="reference reversed has others"):
+        spectrove.score(other, table, root=tmp_path)
+
+
 @pytest.mark.parametrize("columns", ["", "time", "lat lon", "time lat", "platform_id"])
 @pytest.mark.parametrize("order", ["time", "t"])
 def test_points_that_their_coordinates_do_not_tell_apart_are_refused(stations, columns, order):

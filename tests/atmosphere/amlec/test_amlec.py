@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from servers import web  # noqa: F401
 
 import spectrove
-from spectrove import export, import_datasets
+from spectrove import export, import_datasets, shipped
 from spectrove.catalogs.index import list_contents
 from spectrove.errors import InputError, StorageError
 from spectrove.io.local import LocalRoot
@@ -137,6 +137,19 @@ def test_import_after_export_changes_no_value_of_our_tables(tmp_path):
         ("my-interp", "amlec-b-interp", True),
     ]:
         assert_same_values(ours, tmp_path / "root", theirs, tmp_path / "again", truth)
+
+
+@pytest.mark.parametrize(
+    ("name", "extrapolate", "file"),
+    [("wide", True, "refExtrap.csv"), ("no-extrapolation", False, "refInterp.csv")],
+)
+def test_the_recipe_and_not_the_name_gives_the_exported_track(tmp_path, name, extrapolate, file):
+    recipe = yaml.safe_load(shipped.recipe_files()["rtm-a-extrap"].read_text())
+    spectrove.build(
+        recipe | {"dataset_id": name, "n_records": 4, "extrapolate": extrapolate}, tmp_path
+    )
+    export(name, tmp_path / "out", tmp_path)
+    assert [path.name for path in tmp_path.glob("out/**/*.csv")] == [file]
 
 
 def test_shuffled_predictions_are_exported_in_the_order_of_the_test_inputs(root, cli, tmp_path):
