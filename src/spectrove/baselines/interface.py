@@ -156,4 +156,4 @@ class Baseline(Document, frozen=True, kw_only=True):
         Raises:
             UnsuitedError: If the data rules the method out. Say why in the message.
         """
-        raise NotImplementedError(f"{type(self).__name__} needs a method fit(self, training).")
+        raise InputError(f"{type(self).__name__} needs a method fit(self, training).")

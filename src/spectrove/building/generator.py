@@ -4,9 +4,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
+import msgspec
+
 from spectrove import plugins
 from spectrove.datasets.context import Context
-from spectrove.datasets.schema import Access, Description, Source
+from spectrove.datasets.schema import Access, Description, Source, Variable, VariableName
+from spectrove.documents import convert
+from spectrove.errors import InputError, check_types
 from spectrove.io.addresses import Location, public_url
 
 if TYPE_CHECKING:
@@ -46,7 +50,8 @@ class Generator:
     on any worker, so the object must be picklable, and give the same values every time.
 
     A recipe names its generator under the key `generator`: by an entry point in the group
-    `spectrove.generators` or, in a dict, as the object itself.
+    `spectrove.generators` or, in a dict, as the object itself. Settings belong in the recipe,
+    which is stored, and not in the object: that is made anew, with no arguments, when it is needed.
 
     >>> import numpy as np, spectrove
     >>> class Squares:
@@ -71,7 +76,7 @@ class Generator:
 
     def source(self, recipe: Recipe, context: Context) -> Source:
         """The dataset that `recipe.keys` define. `context.side_files` has any files to read."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} has no method `source`. Write one.")
 
     def side_files_used(self, description: Description) -> Collection[str]:
         """The kinds of side file that one of its datasets is computed from."""
@@ -110,6 +115,14 @@ class Generator:
     def plot(self, dataset: "xr.Dataset") -> "Figure | None":
         """A picture of a few records, or `None` to leave it to the general one."""
         return None
+
+
+def check_variables(variables: Mapping[str, Variable], origin: str) -> None:
+    """Refuse what a constructor lets pass. A label of a misspelt `kind` would be made public."""
+    check_types(Variable, "a spectrove.Variable", **variables)
+    for name, variable in variables.items():
+        convert(name, VariableName, f"{origin}: {name}")
+        convert(msgspec.structs.asdict(variable), Variable, f"{origin}: {name}")
 
 
 def generator_of(description: Description) -> Generator | None:

@@ -1,15 +1,22 @@
 """Finding a recipe, handing it to its generator, and building shipped datasets by name."""
 
+import inspect
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from spectrove import plugins, shipped
-from spectrove.building.generator import Generator, Recipe, generator_named, generator_of
+from spectrove.building.generator import (
+    Generator,
+    Recipe,
+    check_variables,
+    generator_named,
+    generator_of,
+)
 from spectrove.datasets.context import Context
-from spectrove.datasets.schema import Source
-from spectrove.documents import parse
+from spectrove.datasets.schema import Access, Name, Role, Source
+from spectrove.documents import convert, parse
 from spectrove.errors import InputError, MissingError, PluginError, first_few, suggest, wrong_type
 from spectrove.io.addresses import Location, is_file_name, public_url
 from spectrove.io.roots import read_document
@@ -39,13 +46,29 @@ def source(recipe: RecipeLike, context: Context | None = None) -> Source:
         parsed = Recipe(parse(read_document(url, context.options_for(url)), public_url(url)), url)
     else:
         raise wrong_type("A recipe", recipe, "a dataset's name, a recipe file or a dict")
-    if isinstance(generator := parsed.keys.pop("generator", "default"), Generator):
-        plugins.add("generators", type(generator))
-        return generator.source(parsed, context)
     try:
-        return generator_named(str(generator)).source(parsed, context)
+        made = _generator(parsed.keys.pop("generator", "default")).source(parsed, context)
     except PluginError as error:
         raise PluginError(f"{parsed.origin}: generator: {error}") from error
+    check_variables(made.description.variables, parsed.origin)
+    for key, kind in ("name", Name), ("role", Role), ("truth_access", Access):
+        convert(getattr(made.description, key), kind, f"{parsed.origin}: {key}")  # type: ignore[arg-type]
+    return made
+
+
+def _generator(given: object) -> Generator:
+    if isinstance(given, str):
+        return generator_named(given)
+    if not isinstance(given, Generator):
+        raise wrong_type("generator", given, "a name, or an instance of a spectrove.Generator")
+    # A root stores the recipe alone. Other settings would be lost on a rebuild or in a challenge.
+    if inspect.signature(kind := type(given)).parameters:
+        raise InputError(
+            f"{kind.__name__} takes arguments, which no dataset would record. Make them keys of "
+            "the recipe."
+        )
+    plugins.add("generators", kind)
+    return given
 
 
 def sources(recipes: Sequence[RecipeLike], context: Context) -> list[Source]:

@@ -1,15 +1,17 @@
 """A base class for generators that simulate one record at a time."""
 
 import hashlib
+import pickle
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from spectrove import plugins
-from spectrove.building.generator import Generator, Recipe
+from spectrove.building import pickling
+from spectrove.building.generator import Generator, Recipe, check_variables
 from spectrove.datasets import schema
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import RECORD, RECORD_ID, Access, Columns, Description, Variable
@@ -65,12 +67,12 @@ class RecordGenerator(Generator):
 
     recipe_class: ClassVar[type[RecordRecipe]] = RecordRecipe
     """The keys of its recipes, with their types and defaults."""
-    variables: ClassVar[Mapping[str, Variable]]
+    variables: ClassVar[Mapping[str, Variable]] = {}
     """What a dataset holds, beside `record_id` and `stream`."""
 
     def record(self, recipe: Any, rng: np.random.Generator) -> Mapping[str, ArrayLike]:
         """One record's value of each variable that runs along `record`. Draw only from `rng`."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} has no method `record`. Write one.")
 
     def constants(self, recipe: Any) -> Mapping[str, ArrayLike]:
         """The variables that don't run along `record`, such as the spectral axis."""
@@ -93,6 +95,9 @@ class RecordGenerator(Generator):
 class _RecordSource:
     def __init__(self, generator: RecordGenerator, recipe: RecordRecipe, access: Access) -> None:
         self._generator, self._recipe = generator, recipe
+        if taken := first_few(sorted(_OWN_VARIABLES.keys() & generator.variables.keys())):
+            raise InputError(f"Every dataset has {taken} already. Give yours another name.")
+        check_variables(generator.variables, type(generator).__name__)
         shapes = {name: values.shape for name, values in self.constants().items()}
         shapes |= {n: (recipe.n_records, *np.shape(value)) for n, value in self._record(0).items()}
         if odd := first_few(shapes.keys() ^ generator.variables.keys()):
@@ -116,11 +121,20 @@ class _RecordSource:
             truth_access=access,
         )
 
+    def __getstate__(self) -> bytes:
+        return pickling.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
     def constants(self) -> Columns:
-        return {n: np.asarray(axis) for n, axis in self._generator.constants(self._recipe).items()}
+        return {n: _copied(axis) for n, axis in self._generator.constants(self._recipe).items()}
 
     def rows(self, dim: str, start: int, stop: int) -> Columns:
         records = [self._record(row) for row in range(start, stop)]
+        for name in records[0]:
+            if len(shapes := {record[name].shape for record in records}) > 1:
+                raise InputError(f"{name} has the shapes {first_few(shapes)}. Pad them to one.")
         columns = {name: np.array([record[name] for record in records]) for name in records[0]}
         ids = [f"{self._recipe.dataset_id}-{row:06d}" for row in range(start, stop)]
         streams = [self._seed(row) % 2**63 for row in range(start, stop)]
@@ -131,11 +145,18 @@ class _RecordSource:
         key = f"{self._recipe.seed} {self._recipe.dataset_id} {row}"
         return int.from_bytes(hashlib.sha256(key.encode()).digest())
 
-    def _record(self, row: int) -> Mapping[str, ArrayLike]:
+    def _record(self, row: int) -> Columns:
         generator = self._generator
         values = generator.record(self._recipe, np.random.default_rng(self._seed(row)))
         wanted = [name for name, about in generator.variables.items() if about.dims[0] == RECORD]
         if not isinstance(values, Mapping) or values.keys() != set(wanted):
             name = type(generator).__name__
             raise InputError(f"{name}.record must return a dict of {first_few(sorted(wanted))}.")
-        return values
+        return {name: _copied(value) for name, value in values.items()}
+
+
+def _copied(values: ArrayLike) -> NDArray[Any]:
+    """A copy, since a generator may fill the same array again. Masked values become NaN."""
+    if np.ma.is_masked(values):
+        values = np.ma.filled(np.ma.asarray(values, float), np.nan)
+    return np.array(values)

@@ -19,10 +19,10 @@ from contextlib import suppress
 from subprocess import PIPE, Popen
 from typing import NamedTuple, Self, TypeVar, cast
 
-import cloudpickle  # type: ignore[import-untyped]
 import psutil
 
 from spectrove import plugins
+from spectrove.building import pickling
 from spectrove.errors import InputError, PluginError, SpectroveError, StorageError
 from spectrove.io.files import MACHINE_ERRNOS
 
@@ -69,9 +69,9 @@ class Limits(NamedTuple):
 
 def in_child(work: Callable[[], T], limits: Limits) -> T:
     """The result of `work`, or its error. The machine's trouble is always a `StorageError`."""
-    # The child must find the same plug-ins. cloudpickle can send a class from a notebook too.
+    # The child must find the same plug-ins, a notebook's classes among them.
     added = [(group, plugin) for group in _PLUGIN_GROUPS for plugin in plugins.added(group)]
-    request = pickle.dumps(sys.path) + cloudpickle.dumps((added, work, limits))
+    request = pickle.dumps(sys.path) + pickling.dumps((added, work, limits))
     command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
     with (
         Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as child,

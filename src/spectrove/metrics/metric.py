@@ -190,7 +190,7 @@ class Metric(documents.Document, frozen=True, kw_only=True):
     """The keywords of `needs` that it can do without."""
 
     def statistics(self, prediction: Floats, truth: Floats, *_: Any, **needed: Any) -> NamedArrays:
-        """By name, arrays of the shape of `truth`, which is (row, point).
+        """By name, arrays of the shape of `truth`, which is (row, point). Both are read-only.
 
         With `only_for = "records"` each row is a whole record, and may give a single number.
         """
@@ -228,7 +228,14 @@ class Metric(documents.Document, frozen=True, kw_only=True):
         if pair.turn or (prediction.ndim == 3 and not self.is_ensemble):
             prediction = pair.truth + (pair.errors if self.is_ensemble else pair.error)
         sums: RowSums = {WEIGHT: pair.weight + 0 * pair.total(pair.error)}
-        for name, statistic in self.statistics(prediction, pair.truth, **needed).items():
+        # Other metrics share these arrays. `broadcast_to` gives views that can't be written to.
+        views = {key: np.broadcast_to(array, np.shape(array)) for key, array in needed.items()}
+        pointwise = self.statistics(
+            *(np.broadcast_to(array, array.shape) for array in (prediction, pair.truth)), **views
+        )
+        if not isinstance(pointwise, Mapping):
+            raise wrong_type(f"What {type(self).__name__}.statistics gives", pointwise, "a dict")
+        for name, statistic in pointwise.items():
             values = np.asarray(statistic, float)
             if self.only_for == "records" and values.shape in (shape[:1], (shape[0], 1)):
                 values = np.broadcast_to(values.reshape(-1, 1), shape)
@@ -245,7 +252,13 @@ class Metric(documents.Document, frozen=True, kw_only=True):
         """The score of the data as it is, and then of each resample."""
         totals = resamples.totals(sums)
         weight = totals.pop(WEIGHT, 1)
-        return np.asarray(self.value({name: total / weight for name, total in totals.items()}))
+        scores = np.asarray(self.value({name: total / weight for name, total in totals.items()}))
+        if not scores.ndim:
+            raise InputError(
+                f"{type(self).__name__}.value gives one number. Work elementwise on the means, "
+                "which hold one for each resample."
+            )
+        return scores
 
     def details(
         self, sums: RowSums, resamples: Resamples, use: MetricUse, constants: NamedArrays
