@@ -1,12 +1,17 @@
 """The errors that a user can put right. Each message gives the value and the remedy."""
 
 import difflib
+import functools
 import importlib
 import os
 import re
-from collections.abc import Iterable
-from types import ModuleType
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Integral
+from types import ModuleType, UnionType
+from typing import Any, ParamSpec, TypeVar, get_args, get_origin
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 # `pathlib` leaves one slash of "://". One letter before the colon is a Windows drive.
 _SCHEME = r"(?P<scheme>(?<=[A-Za-z\d]{2}):/{1,2})(?!/)"
@@ -16,6 +21,12 @@ _CREDENTIALS = re.compile(
     rf"{_SCHEME}(?:{_USER}(?:[^/\n]*@|[^\s?]*@|[^\s/'\"]+)|[^/\s?]*@)",
 )
 _QUERY = re.compile(rf"({_SCHEME}[^\s?]*)\?[^\s'\"]+")
+_ACCEPTED: dict[frozenset[Any], str] = {
+    frozenset([bool]): "True or False",
+    frozenset([str]): "text",
+    frozenset([str, os.PathLike]): "a path or a URL",
+    frozenset([Mapping]): "a dict",
+}
 
 
 def without_credentials(text: str) -> str:
@@ -112,9 +123,32 @@ def check_types(allowed: Any, accepted: str, /, **arguments: object) -> None:
             raise wrong_type(argument, value, accepted)
 
 
+def checks_arguments(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a public function refuse wrong types for its flags, text, addresses and dicts.
+
+    The text "no" would otherwise count as true for `replace`.
+    """
+    code, hints = function.__code__, function.__annotations__
+
+    @functools.wraps(function)
+    def call(*arguments: P.args, **options: P.kwargs) -> R:
+        positional = zip(code.co_varnames[: code.co_argcount], arguments, strict=False)
+        for name, value in (*positional, *options.items()):
+            hint = hints.get(name)
+            members = get_args(hint) if isinstance(hint, UnionType) else [hint]
+            kinds: Any = tuple(get_origin(kind) or kind for kind in members)
+            if accepted := _ACCEPTED.get(frozenset(kinds) - {type(None)}):
+                is_flag = bool in kinds and isinstance(value, Hashable) and value in (True, False)
+                if not (is_flag or isinstance(value, kinds)):
+                    raise wrong_type(name, value, accepted)
+        return function(*arguments, **options)
+
+    return call
+
+
 def whole_number(argument: str, value: Any, least: int) -> int:
     """An argument that must be a whole number, `least` or more."""
-    if not hasattr(value, "__index__") or value < least:
+    if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{argument} is {value!r:.80}. Use a whole number, {least} or more.")
     return int(value)
 

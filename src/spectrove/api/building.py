@@ -8,7 +8,7 @@ from spectrove.building.clusters import connected
 from spectrove.building.recipes import RecipeLike
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
-from spectrove.errors import as_address, whole_number
+from spectrove.errors import as_address, checks_arguments, whole_number
 from spectrove.io.addresses import Location, StorageOptions
 
 
@@ -16,6 +16,7 @@ from spectrove.io.addresses import Location, StorageOptions
 def build(name_or_recipe: RecipeLike, *arguments: Any, **options: Any) -> Manifest: ...
 @overload
 def build(name_or_recipe: list[RecipeLike], *arguments: Any, **options: Any) -> list[Manifest]: ...
+@checks_arguments
 def build(
     name_or_recipe: RecipeLike | list[RecipeLike],
     root: RootLike = None,

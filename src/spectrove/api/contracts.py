@@ -24,7 +24,14 @@ from spectrove.contracts.pins import pinned
 from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
-from spectrove.errors import GatedError, InputError, MissingError, as_address, suggest, wrong_type
+from spectrove.errors import (
+    GatedError,
+    InputError,
+    MissingError,
+    checks_arguments,
+    suggest,
+    wrong_type,
+)
 from spectrove.io.addresses import Location, public_url
 from spectrove.io.files import check_free
 from spectrove.io.roots import open_file
@@ -32,6 +39,7 @@ from spectrove.scoring.report import Report, differences
 from spectrove.scoring.scorer import Submitted
 
 
+@checks_arguments
 def new_contract(
     out: Location | None = None,
     root: RootLike = None,
@@ -63,7 +71,7 @@ def new_contract(
     >>> new_contract("sst.yaml", task="forecast").contract.is_draft
     True
     """
-    out = None if out is None else as_address("out", out)
+    out = None if out is None else os.fspath(out)
     given = {key: str(value) for key, value in options.items() if value}
     name = check_name(name or (Path(public_url(out)).stem if out else f"my-{task or 'contract'}"))
     out, context = out or f"{name}.yaml", Context.at(root)
@@ -111,6 +119,7 @@ def _like(
     return contract
 
 
+@checks_arguments
 def chain_contracts(
     first: ContractLike,
     second: ContractLike,
@@ -124,7 +133,7 @@ def chain_contracts(
 
     It has the inputs of `first` and the labels of `second`. Its name is by default that of `out`.
     """
-    check_free(as_address("out", out), None, replace=replace)
+    check_free(out, None, replace=replace)
     context = Context.at(root)
     start, end = (Benchmark(link, context).build().contract for link in (first, second))
     joined = field_task(end.task).chain(start, end, name or Path(public_url(out)).stem, context)

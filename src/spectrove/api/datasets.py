@@ -9,13 +9,14 @@ from spectrove.building.recipes import RecipeLike
 from spectrove.catalogs import verification
 from spectrove.datasets.array import computed_arrays
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import MissingError, as_names
+from spectrove.errors import MissingError, as_names, checks_arguments
 from spectrove.io.addresses import StorageOptions, is_file_name
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
+@checks_arguments
 def open(
     name: RecipeLike,
     root: RootLike = None,

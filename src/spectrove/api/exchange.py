@@ -17,7 +17,13 @@ from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import Description, Role, check_name
-from spectrove.errors import InputError, as_address, as_names, check_types, suggest
+from spectrove.errors import (
+    InputError,
+    as_address,
+    as_names,
+    checks_arguments,
+    suggest,
+)
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.files import check_free, suffix
 from spectrove.io.roots import Root, file_at, open_file
@@ -58,6 +64,7 @@ class Imported:
         return text_table(rows)
 
 
+@checks_arguments
 def import_datasets(
     source: Location,
     root: RootLike = None,
@@ -89,7 +96,6 @@ def import_datasets(
     500
     """
     url = as_address("source", source)
-    check_types(str | None, "a dataset's name", name=name)
     if role not in (None, *get_args(Role)):
         raise InputError(f"There is no role {role!r}. {suggest(str(role), get_args(Role))}")
     context = Context.at(root, storage_options, private_root=private_root)
@@ -155,6 +161,7 @@ class SharedFile(bytes):
         stream.write(self)
 
 
+@checks_arguments
 def export(
     names: str | Sequence[str],
     out: Location,
@@ -228,6 +235,7 @@ def _writers(names: list[str], context: Context) -> tuple[dict[str, Writer], lis
     return writers, left_out
 
 
+@checks_arguments
 def export_predictions(
     contract: lookup.ContractLike,
     predictions: PredictionsLike,

@@ -24,6 +24,7 @@ from spectrove.errors import (
     MissingError,
     as_names,
     check_types,
+    checks_arguments,
     suggest,
 )
 from spectrove.io.addresses import Location, StorageOptions, is_file_name
@@ -31,6 +32,7 @@ from spectrove.io.roots import Root, root_at
 from spectrove.shipped import contract_files
 
 
+@checks_arguments
 def mirror(
     source: Location | Root,
     destination: Location | Root,
@@ -68,10 +70,7 @@ def mirror(
     >>> [store.name for store in mirror("data", "copy", "ch4-t1-val-v1").datasets]
     ['truth/ch4-t1-val-v1', 'ch4-t1-val-v1']
     """
-    places = {"source": source, "destination": destination}
-    places |= {"destination_private_root": destination_private_root or destination}
-    check_types(str | os.PathLike | Root, "a path or a URL", **places)
-    check_types(int, "True or False", replace=replace, verify=verify, public=public)
+    check_types(str | os.PathLike | Root, "a path or a URL", source=source, destination=destination)
     context = Context.at(source, source_options, private_root=private_root)
     origin, target = context.root, Context.at(destination, destination_options).root
     target.check_writable()

@@ -14,7 +14,7 @@ from spectrove.benchmark.tasks import field_task
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, as_address, require, suggest, wrong_type
+from spectrove.errors import InputError, as_address, checks_arguments, require, suggest, wrong_type
 from spectrove.io.addresses import Location, StorageOptions, is_file_name, public_url
 from spectrove.io.roots import open_file
 from spectrove.scoring.report import Report
@@ -28,6 +28,7 @@ _FORMATS = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 130
 
 
+@checks_arguments
 def plot(
     subject: Subject,
     root: RootLike = None,

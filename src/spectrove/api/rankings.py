@@ -7,13 +7,14 @@ from pathlib import PurePath
 from typing import Any
 
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, MissingError, check_types
+from spectrove.errors import InputError, MissingError, check_types, checks_arguments
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.roots import file_at
 from spectrove.scoring import ranking
 from spectrove.scoring.report import Report
 
 
+@checks_arguments
 def rank(
     sources: Iterable[Location | Report] | Location,
     root: RootLike = None,

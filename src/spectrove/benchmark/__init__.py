@@ -31,6 +31,8 @@ from spectrove.errors import (
     IntegrityError,
     MissingError,
     as_address,
+    check_types,
+    checks_arguments,
     whole_number,
     wrong_type,
 )
@@ -228,6 +230,7 @@ class Benchmark:
             raise wrong_type("tracks", tracks, "a dict of predictions by track")
         if not isinstance(model, str | os.PathLike | None):
             raise wrong_type("model", model, "the path or URL of the model's file or folder")
+        check_types(str, "text", name=name)
         runtime, context = declared_runtime(runtime, "The entry"), self.context
         standing = self._ready_to_score([split, *(tracks or ())], predictions)
         if not isinstance(against, Report | Against | None):
@@ -264,6 +267,7 @@ class Benchmark:
         return Benchmark(compared_with(self.contract), self.context).score(source, split)
 
     @_following_replacements
+    @checks_arguments
     def verify(
         self,
         report: Report,
@@ -273,6 +277,7 @@ class Benchmark:
         model: Location | None = None,
     ) -> list[str]:
         """Compute a report again from its predictions, and list where the two differ."""
+        check_types(Report, "a Report", report=report)
         # Unlike `score`, this takes any contract under which a report may once have been made.
         contract, context = self.prepared(report.split, *(tracks or ())), self.context
         entry = ModelEntry(predictions, tracks, report.against, stored_hash=report.predictions_hash)
@@ -285,6 +290,7 @@ class Benchmark:
             faults.insert(0, f"model_hash is reported as {report.model_hash!r}, and is {found!r}")
         return faults
 
+    @checks_arguments
     def run(
         self,
         baselines: Sequence[str | Baseline] | str | Baseline = (),
@@ -344,6 +350,7 @@ class Benchmark:
             for baseline in baselines or [spec.name for spec in self.contract.baselines]:
                 selection.baseline_for(baseline, self.contract)
 
+    @checks_arguments
     def write_baseline(
         self, baseline: str | Baseline, out: Location, split: str = "test", *, replace: bool = False
     ) -> None:
@@ -380,6 +387,7 @@ class Benchmark:
             own_checks = field_task(contract.task).audit_checks(contract, context)
             return auditor.audit(contract, context, own_checks)
 
+    @checks_arguments
     def check(self, *, remove_open_cuts: bool = False) -> BenchmarkContract:
         """Check the contract against its data, and return it with its pins.
 

@@ -8,12 +8,20 @@ from spectrove.datasets.batching import Batches, loader_worker
 from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.ordering import EpochOrder, Share
 from spectrove.datasets.reader import StoredDataset
-from spectrove.errors import InputError, as_names, first_few, suggest, whole_number
+from spectrove.errors import (
+    InputError,
+    as_names,
+    checks_arguments,
+    first_few,
+    suggest,
+    whole_number,
+)
 
 _BUFFER_BYTES = 64 << 20
 _MOST_BUFFER_ROWS = 1 << 18
 
 
+@checks_arguments
 def batches_of(
     readable: StoredDataset | Mapping[str, StoredDataset],
     batch_size: int,
@@ -33,7 +41,7 @@ def batches_of(
 ) -> Batches:
     """Batches of a dataset, or of variables with the dataset of each. See `spectrove.batches`."""
     for option in unknown:
-        known = inspect.getfullargspec(batches_of).kwonlyargs
+        known = inspect.getfullargspec(inspect.unwrap(batches_of)).kwonlyargs
         raise InputError(f"Batches have no option {option!r}. {suggest(option, known)}")
     if loader_worker() and world_size > 1 and num_workers is None:
         raise InputError(

@@ -23,7 +23,14 @@ from spectrove.contracts.lookup import ContractLike, find_contract
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import check_name
 from spectrove.documents import convert
-from spectrove.errors import InputError, as_address, as_names, check_types, whole_number
+from spectrove.errors import (
+    InputError,
+    as_address,
+    as_names,
+    check_types,
+    checks_arguments,
+    whole_number,
+)
 from spectrove.io.addresses import Location, StorageOptions, public_url
 from spectrove.io.file_hash import file_hash
 from spectrove.io.files import check_free, suffix
@@ -144,6 +151,7 @@ class Challenge:
         creating.open_to_teams(name, context)
         return cls(context)
 
+    @checks_arguments
     def invite(
         self,
         team: str,
@@ -160,7 +168,6 @@ class Challenge:
             replace: Give an invited team a new token, which ends its earlier one.
             users: The team's Unix accounts, for an inbox on a shared disk.
         """
-        check_types(str, "a name", team=team)
         storage = ChallengeStorage.open_as_organiser(self.context)
         file = Path(as_address("token_file", token_file)) if token_file else None
         if file and (file.exists() or not os.access(file.parent, os.W_OK)):
@@ -171,18 +178,19 @@ class Challenge:
             file.write_text(f"{token}\n")
         return Invitation(team_id(team), "" if file else token)
 
+    @checks_arguments
     def policy(self, team: str | None = None, *, inbox: Location | None = None) -> dict[str, Any]:
         """The S3 policy for a team's user or, with no `team`, for the organiser's.
 
         Before the challenge is created, name its `inbox`.
         """
-        check_types(str | None, "a name", team=team)
         root = self.context.root
         url = as_address("inbox", inbox or ChallengeStorage.open(self.context).rules.terms.inbox)
         if team:
             return permissions.s3_policy(root.url, url, team=team_id(team))
         return permissions.s3_policy(root.url, url, private=root.private.url)
 
+    @checks_arguments
     def submit(
         self,
         contract: str,
@@ -203,8 +211,6 @@ class Challenge:
             tracks: The predictions for held-out tracks, by name.
             model_file: The model's file or folder, of which only the hash is sent.
         """
-        check_types(str, "text", contract=contract, token=token)
-        check_types(Mapping | None, "a dict of files by track", tracks=tracks)
         check_types(Mapping | str | os.PathLike, "a dict or a file", metadata=metadata)
         given = {**(tracks or {}), "test": predictions}
         files = {split: as_address("predictions", url) for split, url in given.items()}
@@ -226,12 +232,13 @@ class Challenge:
         """
         return evaluating.evaluate(ChallengeStorage.open_as_organiser(self.context))
 
+    @checks_arguments
     def status(self, token: str | None = None) -> ChallengeStatus:
         """The rules, with the entries of a `token`'s team or, for the organiser, of all."""
-        check_types(str | None, "text", token=token)
         storage = ChallengeStorage.open(self.context)
         return status(storage, None if token is None else Team.of_token(storage, token))
 
+    @checks_arguments
     def leaderboard(self, out: Location | None = None, *, replace: bool = False) -> Leaderboard:
         """The published leaderboard, whose `tables` hold its rows.
 
@@ -249,12 +256,12 @@ class Challenge:
                 file.write(content)
         return board
 
+    @checks_arguments
     def close(self, *, early: bool = False) -> Leaderboard:
         """Publish the seed, the truth and the entries for good, and return the final leaderboard.
 
         With `early`, do so although entries are still being taken.
         """
-        check_types(bool, "a bool", early=early)
         return closing.close(ChallengeStorage.open_as_organiser(self.context), early=early)
 
     def verify(self, receipts: Sequence[str] | str = ()) -> closing.ChallengeVerification:
