@@ -131,7 +131,8 @@ def test_nothing_is_printed_at_exit_after_a_refused_chunk(tmp_path):
     counts.to_zarr(tmp_path / "a.zarr", encoding={"n": {"chunks": (1,)}})
     (tmp_path / "a.zarr/n/c/0").unlink()
     script = (
-        "from spectrove.io.foreign_zarr import *\n"
+        "from spectrove.io.foreign_zarr import open_zarr\n"
+        "from spectrove.io.roots import root_at\n"
         "from spectrove.io.array_checks import UnwrittenError\n"
         "try: open_zarr(root_at('a.zarr')).load()\n"
         "except UnwrittenError: print('refused')"

@@ -15,7 +15,7 @@ from spectrove.contracts import terms
 from spectrove.contracts.terms import Carrier, Field, MetricSpec, SplitDatasets
 from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
-from spectrove.errors import InputError, suggest, wrong_type
+from spectrove.errors import InputError, checks_arguments, suggest, wrong_type
 from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.io.roots import open_file, read_document
 
@@ -121,6 +121,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             )
 
     @classmethod
+    @checks_arguments
     def from_yaml(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
         """Read a YAML or JSON file at any URL."""
         return cls.parse(read_document(url, storage_options), public_url(url))
@@ -176,6 +177,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
             splitter |= {"method": splitter.pop("plugin"), **splitter.pop("plugin_settings", {})}
         return {"format": FORMAT, **keys}
 
+    @checks_arguments
     def to_yaml(self, url: str | os.PathLike[str] | None = None) -> str:
         """The contract as YAML, which is also written to `url` if that is given."""
         document = self.to_dict()

@@ -11,7 +11,7 @@ import msgspec
 
 from spectrove import documents
 from spectrove.contracts.registry import Standing, Status
-from spectrove.errors import InputError, MissingError
+from spectrove.errors import InputError, MissingError, checks_arguments
 from spectrove.io.addresses import StorageOptions, public_url
 from spectrove.io.roots import open_file, read_document
 from spectrove.text_tables import text_table
@@ -201,6 +201,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         """The content of its file."""
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
+    @checks_arguments
     def write(self, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> None:
         """Store it as JSON. Only another report is overwritten."""
         try:
@@ -213,6 +214,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             file.write(self.to_json())
 
     @classmethod
+    @checks_arguments
     def from_json(cls, url: str | os.PathLike[str], storage_options: StorageOptions = None) -> Self:
         """Read a stored report at any URL."""
         return cls.parse(read_document(url, storage_options), public_url(url))

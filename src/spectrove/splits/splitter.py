@@ -64,7 +64,7 @@ class Splitter(documents.Document, frozen=True, kw_only=True):
 
         Any array that is computed from the attributes of `locations` has a suitable shape.
         """
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} has no method `roles`. Write one.")
 
     def fold_roles(self, locations: Locations) -> Iterator[Roles]:
         """The roles in each fold of cross-validation. By default `roles` is the only fold."""

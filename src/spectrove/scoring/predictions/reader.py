@@ -131,7 +131,7 @@ class Reader:
 
         `expected` has the contract's `variables`, `sizes` and `coordinates`.
         """
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} has no method `open`. Write one.")
 
     def at(self, url: Location) -> "os.PathLike[str]":
         """An address to give wherever predictions or an import's source go, for this reader."""
@@ -147,7 +147,7 @@ class Reader:
 
     def write(self, file: OutputFile) -> None:
         """Write `file.blocks` to the stream that `with file.open()` gives."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} has no method `write`. Write one.")
 
     def datasets(self, file: InputFile, name: str | None, role: Role | None) -> Sequence[Source]:
         """The datasets to import from a file or folder, or none if it is in another format.
