@@ -160,7 +160,7 @@ def _contract_info(contract: "BenchmarkContract", known: Mapping[str, CatalogEnt
 
     entries = [known[dataset] for dataset in contract.datasets() if dataset in known]
     scores = [metric.key for metric in contract.metrics]
-    baselines = [baseline.name for baseline in contract.baselines]
+    baselines = contract.baseline_names
     rows = {
         "contract": f"{contract.name} {contract.version}, {contract.content_hash()}",
         "title": contract.title,

@@ -147,6 +147,11 @@ class Baseline(Document, frozen=True, kw_only=True):
         """
         return True
 
+    @classmethod
+    def runs_unasked(cls, contract: BenchmarkContract) -> bool:
+        """Whether `run` tries it on a contract that it suits, but that does not name it."""
+        return True
+
     def fit(self, training: Training) -> Model:
         """Learn from the labelled splits, and return the model.
 

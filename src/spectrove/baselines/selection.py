@@ -49,7 +49,8 @@ def default_baselines(contract: BenchmarkContract) -> list[str]:
     """The contract's mandatory baselines, then the other installed ones that suit it."""
     mandatory = [spec.name for spec in contract.baselines]
     used = {*mandatory, *(spec.method for spec in contract.baselines)}
-    return mandatory + [name for name in suited_baselines(contract) if name not in used]
+    others = [name for name in suited_baselines(contract) if name not in used]
+    return mandatory + [name for name in others if _load(name).runs_unasked(contract)]
 
 
 def suited_baselines(contract: BenchmarkContract) -> Iterator[str]:
@@ -76,6 +77,11 @@ def _load(method: str) -> type[Baseline]:
 
 def _configured(name: str, contract: BenchmarkContract) -> Baseline:
     """The baseline of a name, which may be the contract's own label for a method and settings."""
+    if name in contract.frozen_baselines:
+        raise UnsuitedError(
+            f"{contract.name} holds the scores of {name!r}, and not its code. Run another "
+            "baseline, or give the model itself to Benchmark.evaluate."
+        )
     spec = next((spec for spec in contract.baselines if spec.name == name), None)
     method, settings = (spec.method or name, spec.settings) if spec else (name, {})
     return convert(settings, _load(method), f"{contract.name}: baselines: {name}")

@@ -31,7 +31,7 @@ _NUMBER = r"(0|[1-9]\d*)"
 _SEMANTIC_VERSION = rf"^{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
 DERIVED = {
     *("inputs", "outputs", *SPLITS, "track", "chain"),
-    *("baseline_scores", "draft_hash", "cut_format"),
+    *("baseline_scores", "frozen_baselines", "draft_hash", "cut_format"),
 }
 _Scale = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -90,6 +90,8 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     """The hashes of the contracts that this one joins end to end."""
     baseline_scores: dict[Name, dict[Name, dict[str, float]]] = {}
     """By split and baseline, the `Report.figures()` against which reports give skill."""
+    frozen_baselines: dict[Name, Name] = {}
+    """The models that `Benchmark.freeze` scored, each with hashes of the rules and predictions."""
     draft_hash: str = ""
     """The `plan_hash` at the time when datasets were cut from `files`."""
     cut_format: Literal[1, 2] = 1
@@ -98,7 +100,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         for key, names in (
             ("metrics", [metric.key for metric in self.metrics]),
-            ("baselines", [baseline.name for baseline in self.baselines]),
+            ("baselines", self.baseline_names),
             ("held_out", [*self.held_out, *SPLITS]),
         ):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -282,6 +284,11 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         """The contracts whose model it shares, or by whose score it divides."""
         names = [self.submission.same_model_as, *(metric.against for metric in self.metrics)]
         return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def baseline_names(self) -> list[str]:
+        """Its mandatory baselines, and then the models that were frozen as baselines."""
+        return [*(baseline.name for baseline in self.baselines), *self.frozen_baselines]
 
     @property
     def primary(self) -> MetricSpec:

@@ -29,6 +29,7 @@ def like(contract: BenchmarkContract, name: str, datasets: Mapping[str, str]) ->
         val=None,
         held_out={},
         baseline_scores={},
+        frozen_baselines={},
     )
     return bare.with_parts({split: SplitDatasets(dataset=datasets[split]) for split in datasets})
 
