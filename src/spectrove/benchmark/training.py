@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import Mapping, Sequence
 
+from spectrove.benchmark.endless import EndlessBatches, FreshRecords
 from spectrove.datasets.array import Array
-from spectrove.datasets.batching import Batches, loader_worker
+from spectrove.datasets.batching import Batches, StoredBatches, loader_worker
 from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.ordering import EpochOrder, Share
 from spectrove.datasets.reader import StoredDataset
@@ -23,7 +24,7 @@ _MOST_BUFFER_ROWS = 1 << 18
 
 @checks_arguments
 def batches_of(
-    readable: StoredDataset | Mapping[str, StoredDataset],
+    readable: StoredDataset | Mapping[str, StoredDataset] | FreshRecords,
     batch_size: int,
     *,
     shuffle: bool = True,
@@ -39,7 +40,10 @@ def batches_of(
     buffer_rows: int | None = None,
     **unknown: object,
 ) -> Batches:
-    """Batches of a dataset, or of variables with the dataset of each. See `spectrove.batches`."""
+    """Batches of a dataset, of variables with the dataset of each, or of fresh records.
+
+    See `spectrove.batches`.
+    """
     for option in unknown:
         known = inspect.getfullargspec(inspect.unwrap(batches_of)).kwonlyargs
         raise InputError(f"Batches have no option {option!r}. {suggest(option, known)}")
@@ -52,6 +56,17 @@ def batches_of(
     ranks = _share("rank", rank, "world_size", world_size)
     workers = _share("worker", worker, "num_workers", 1 if num_workers is None else num_workers)
     wanted = None if variables is None else as_names("variables", variables)
+    own_part = None if num_workers is None else workers
+    position = whole_number("epoch", epoch, 0), whole_number("start", start, 0)
+    if isinstance(readable, FreshRecords):
+        if not shuffle or drop_last or buffer_rows is not None:
+            raise InputError(
+                "Endless batches are always full, and their records come as they are drawn. Leave "
+                "out shuffle=, drop_last= and buffer_rows=."
+            )
+        fresh = EndlessBatches(readable, wanted, batch_size, (seed, ranks.index), own_part)
+        fresh.set_epoch(*position)
+        return fresh
     if isinstance(readable, StoredDataset):  # Its truth is read only if that is asked for.
         usual = readable.public.arrays
         reachable = dict.fromkeys(readable.description.variables, readable)
@@ -77,8 +92,8 @@ def batches_of(
         drop_last,
         ranks,
     )
-    made = Batches(arrays, order, None if num_workers is None else workers, root.threads)
-    made.set_epoch(whole_number("epoch", epoch, 0), whole_number("start", start, 0))
+    made = StoredBatches(arrays, order, own_part, root.threads)
+    made.set_epoch(*position)
     return made
 
 

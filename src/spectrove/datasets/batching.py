@@ -73,13 +73,12 @@ class _NextStarts:
 class Batches:
     """Batches of rows, each a dict of NumPy arrays by variable. Make it with `spectrove.batches`.
 
-    Each `for` loop over it is one epoch, in a new order. A PyTorch `DataLoader` takes it as it is.
+    Each `for` loop over it is one epoch: stored records in a new order, or new records without end.
+    A PyTorch `DataLoader` takes it as it is.
     """
 
-    def __init__(
-        self, arrays: Mapping[str, Array], order: EpochOrder, worker: Share | None, threads: int
-    ) -> None:
-        self._arrays, self._order, self._worker, self._threads = arrays, order, worker, threads
+    def __init__(self, length: int, worker: Share | None, threads: int) -> None:
+        self._length, self._worker, self._threads = length, worker, threads
         self._next_starts, self._process = _NextStarts(0, 0), os.getpid()
         self._position = (0, 0)
         self._expected = (0, 0)
@@ -96,20 +95,16 @@ class Batches:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_stepping": None}
 
-    def __repr__(self) -> str:
-        shown = ", ".join(self._arrays)
-        return f"<{len(self):,} batches of {self._order.batch_size:,} rows of {shown}>"
-
     def __len__(self) -> int:
         """The batches in a whole epoch."""
-        return len((self._worker or Share()).of(len(self._order)))
+        return len((self._worker or Share()).of(self._length))
 
     def set_epoch(self, epoch: int, start: int | None = None) -> None:
         """Make the next loop run this epoch, from its batch number `start` on."""
-        if epoch < 0 or not 0 <= (start or 0) <= len(self._order):
+        if epoch < 0 or not 0 <= (start or 0) <= self._length:
             raise InputError(
                 f"Epoch {epoch} has no batch {start or 0}. Count both from 0; an epoch has "
-                f"{len(self._order):,} batches."
+                f"{self._length:,} batches."
             )
         if start is None:  # A loop that sets each epoch must not undo a resumption.
             next_epoch, next_start = self._next_starts.get()
@@ -154,17 +149,13 @@ class Batches:
             raise
 
     def _epoch(self, worker: Share, epoch: int, start: int) -> Iterator[Columns]:
-        done, count = len(worker.of(start)), len(worker.of(len(self._order)))
+        done, count = len(worker.of(start)), len(worker.of(self._length))
         while done < count:
             pool, process = ThreadPoolExecutor(self._threads, "spectrove-batches"), os.getpid()
-            if self._order.seed is None and worker.count > 1:
-                batches = self._interleaved(pool, worker, done)
-            else:
-                batches = self._from_windows(pool, worker, epoch, done)
             try:
-                for batch in batches:
+                for batch in self._part(pool, worker, epoch, done):
                     done += 1
-                    self._position = (epoch, min(done * worker.count, len(self._order)))
+                    self._position = (epoch, min(done * worker.count, self._length))
                     if done == count:
                         self._position = (epoch + 1, 0)
                     yield batch
@@ -173,6 +164,33 @@ class Batches:
             finally:
                 if os.getpid() == process:  # A child has none of the threads.
                     pool.shutdown(wait=False, cancel_futures=True)
+
+    def _part(
+        self, pool: ThreadPoolExecutor, worker: Share, epoch: int, done: int
+    ) -> Iterator[Columns]:
+        """A worker's batches of an epoch, after the first `done`."""
+        raise NotImplementedError
+
+
+class StoredBatches(Batches):
+    """Batches of a stored dataset, in which an epoch has every record once."""
+
+    def __init__(
+        self, arrays: Mapping[str, Array], order: EpochOrder, worker: Share | None, threads: int
+    ) -> None:
+        super().__init__(len(order), worker, threads)
+        self._arrays, self._order = arrays, order
+
+    def __repr__(self) -> str:
+        shown = ", ".join(self._arrays)
+        return f"<{len(self):,} batches of {self._order.batch_size:,} rows of {shown}>"
+
+    def _part(
+        self, pool: ThreadPoolExecutor, worker: Share, epoch: int, done: int
+    ) -> Iterator[Columns]:
+        if self._order.seed is None and worker.count > 1:
+            return self._interleaved(pool, worker, done)
+        return self._from_windows(pool, worker, epoch, done)
 
     def _interleaved(self, pool: ThreadPoolExecutor, worker: Share, done: int) -> Iterator[Columns]:
         """Every `worker.count`-th batch, read from just the chunks that hold it, a buffer ahead.

@@ -57,6 +57,10 @@ class GasGenerator(Generator):
 
     seeding_advice = "Build the splits with 'seeding: keyed', or with seeds far apart."
 
+    def __init__(self) -> None:
+        # Endless batches reseed again and again, and a file of lines is slow to read.
+        self._lists: dict[object, dict[str, Floats]] = {}
+
     def source(self, recipe: Recipe, context: Context) -> GasSource:
         # A `gas:` with every key commented out is the default gas too.
         keys = {key: value for key, value in recipe.keys.items() if (key, value) != ("gas", None)}
@@ -86,7 +90,9 @@ class GasGenerator(Generator):
         # Keyed streams give nothing of the seed away, and the name is part of their key.
         fresh = replace(original, name=check_name(name), seed=str(seed), seeding="keyed")
         description = describe(fresh, name, name=name, truth_access=access)
-        return GasSource(description, fresh, line_lists(original, context)[0])
+        if (key := (original.gases, original.hitran)) not in self._lists:
+            self._lists[key] = line_lists(original, context)[0]
+        return GasSource(description, fresh, self._lists[key])
 
     def recognises(self, description: Description) -> bool:
         return "technique" in description.attrs

@@ -1,0 +1,182 @@
+"""Endless batches: a recipe is drawn again and again, each time under a new name and seed."""
+
+import dataclasses
+import functools
+import os
+import pickle
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from spectrove.building import pickling, recipes
+from spectrove.building.generator import generator_of
+from spectrove.contracts import lookup, pins
+from spectrove.contracts.contract import BenchmarkContract
+from spectrove.contracts.metric_uses import label_variables
+from spectrove.datasets.batching import Batches
+from spectrove.datasets.context import Context
+from spectrove.datasets.manifest import ShardLayout, recipe_hash
+from spectrove.datasets.ordering import Share
+from spectrove.datasets.schema import Columns, Description, Source
+from spectrove.datasets.shards import ShardCodec
+from spectrove.documents import content_hash
+from spectrove.errors import InputError, SpectroveError, suggest
+from spectrove.io.addresses import is_file_name
+from spectrove.io.local import LocalRoot
+
+_NEVER_REACHED = 1 << 62
+_TASK_SECONDS, _TASK_BYTES = 0.1, 16 << 20
+
+
+class FreshRecords:
+    """Draws datasets `like` a described one, of which only the `allowed` variables may be read."""
+
+    def __init__(self, like: Description, allowed: Sequence[str], context: Context) -> None:
+        generator = generator_of(like)
+        if not (generator and generator.can_reseed(like)):
+            raise InputError(
+                f"{like.name} has no endless batches: no installed generator can draw it again "
+                "from another seed. Read the stored dataset, by its name and without endless=."
+            )
+        self.like, self.dim, self._hash = like, next(iter(like.sizes)), recipe_hash(like)
+        self.allowed = [name for name in allowed if like.variables[name].dims[0] == self.dim]
+        self._generator, self._context = generator, dataclasses.replace(context)
+        self.draw()  # So that a missing side file is refused now, and not in a worker.
+
+    def __getstate__(self) -> bytes:
+        return pickling.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    def draw(self, *numbers: int) -> Source:
+        """The dataset of these numbers. Its name and its seed are the halves of their hash."""
+        key = content_hash(["endless", self._hash, numbers])
+        seed, name = int(key[:32], 16), f"endless-{key[32:]}"
+        return self._generator.reseed(self.like.recipe, seed, name, "open", self._context)
+
+
+def is_recipe(given: object) -> bool:
+    """Whether a user gave a dict or a file, and not a dataset's name."""
+    is_text = isinstance(given, str | os.PathLike)
+    return isinstance(given, Mapping) or (is_text and is_file_name(str(given)))
+
+
+def fresh_records(recipe: recipes.RecipeLike, context: Context) -> FreshRecords:
+    """Records like those of a recipe, or of the dataset of that name."""
+    try:
+        like = _description(recipe, context)
+    except InputError as refusal:
+        try:
+            name = lookup.find_contract(recipe, context).name
+        except SpectroveError:
+            raise refusal from None
+        raise InputError(f"{name} is a contract. Pass split= too, as in split='train'.") from None
+    return FreshRecords(like, list(like.variables), context)
+
+
+def fresh_split(contract: BenchmarkContract, split: str, context: Context) -> FreshRecords:
+    """Records like those of a contract's train split, with just what its rules allow."""
+    part = contract.part(split)
+    if split != "train" or part.source != part.dataset:
+        raise InputError(
+            f"The {split} split of {contract.name} has no endless batches: only a train split that "
+            "holds its own inputs has. Leave out endless=."
+        )
+    like = _description(part.dataset, context)
+    if context.has(part.dataset) and like.name == part.dataset:
+        pins.open_inputs(contract, split, context)  # The root may hold other data of that name.
+    labels = [name for name in label_variables(contract) if name in like.held(truth=False)]
+    allowed = pins.coordinates(like) + pins.input_variables(contract, like) + labels
+    return FreshRecords(like, allowed, context)
+
+
+def _description(recipe: recipes.RecipeLike, context: Context) -> Description:
+    """Of a recipe or a stored dataset. A shipped one needs no store, and side files change it."""
+    name = str(recipe)
+    if is_recipe(recipe) or (
+        recipes.shipped_among([name]) and (context.side_files or not context.has(name))
+    ):
+        return recipes.sources([recipe], context)[0].description
+    return context.dataset(name).description
+
+
+class EndlessBatches(Batches):
+    """Batches cut from the rows of one draw after another.
+
+    A draw follows from the `key` (a seed and a rank), the epoch and its own number. Workers take
+    turns, so a loader gives the same batches with any number of them.
+    """
+
+    def __init__(
+        self,
+        records: FreshRecords,
+        variables: Sequence[str] | None,
+        batch_size: int,
+        key: tuple[int, int],
+        worker: Share | None,
+    ) -> None:
+        super().__init__(_NEVER_REACHED, worker, LocalRoot.threads)
+        self._records, self._batch_size, self._key = records, batch_size, key
+        like, allowed = records.like, records.allowed
+        if variables is None:
+            variables = [name for name in allowed if like.variables[name].kind != "oracle"]
+        if not variables:
+            raise InputError("Batches can't be cut from no variables. Name some as variables=.")
+        for name in variables:
+            if name not in allowed:
+                raise InputError(f"There is no {name!r} to read here. {suggest(name, allowed)}")
+        layout = ShardLayout(chunk_rows=1, shard_rows=1)
+        self._codecs = {name: ShardCodec(like, name, layout) for name in variables}
+
+    def __repr__(self) -> str:
+        return f"<endless batches of {self._batch_size:,} rows of {', '.join(self._codecs)}>"
+
+    def __len__(self) -> int:
+        # Python, tqdm and PyTorch take a TypeError to mean that a length is unknown.
+        raise TypeError("Endless batches have no length. Take some with itertools.islice.")
+
+    def _part(
+        self, pool: ThreadPoolExecutor, worker: Share, epoch: int, done: int
+    ) -> Iterator[Columns]:
+        like, size = self._records.like, self._batch_size
+        threads = max(self._threads // worker.count, 1)
+        draw = functools.lru_cache(threads)(
+            functools.partial(self._records.draw, *self._key, epoch)
+        )
+        # A lone reader's batches are consecutive, and it is quicker to compute several at once.
+        fitting = _TASK_BYTES // (size * sum(map(like.row_bytes, like.variables)))
+        most = max(fitting, 1) if worker.count == 1 else 1
+        tasks: deque[Future[tuple[Columns, bool]]] = deque()
+        count, ahead = 1, 0  # A look at one batch computes no other.
+        while True:
+            while len(tasks) <= ahead:
+                first = (worker.index + done * worker.count) * size
+                tasks.append(pool.submit(self._compute, draw, first, first + count * size))
+                done += count
+            columns, was_quick = tasks.popleft().result()
+            rows, ahead = len(next(iter(columns.values()))), threads
+            if was_quick:
+                count = min(max(count, 2 * rows // size), most)
+            for row in range(0, rows, size):
+                yield {name: values[row : row + size] for name, values in columns.items()}
+
+    def _compute(
+        self, draw: Callable[[int], Source], start: int, stop: int
+    ) -> tuple[Columns, bool]:
+        """Rows of the epoch, checked as in a build, and whether they were quick to compute."""
+        records, began = self._records.like.records, time.perf_counter()
+        pieces: dict[str, list[Any]] = {name: [] for name in self._codecs}
+        for offset in range(start - start % records, stop, records):
+            source = draw(offset // records)
+            first, last = max(start - offset, 0), min(stop - offset, records)
+            columns = {name: whole[first:last] for name, whole in source.constants().items()}
+            columns |= source.rows(self._records.dim, first, last)
+            for name, codec in self._codecs.items():
+                pieces[name].append(codec.checked(codec.column(columns), last - first))
+        columns = {name: np.concatenate(parts) for name, parts in pieces.items()}
+        return columns, time.perf_counter() - began < _TASK_SECONDS
