@@ -39,12 +39,19 @@ CASES = {
     "spread": ({}, SPREAD),
     "spread-skill": ({}, np.sqrt(6 / 5 / mean((MEMBERS.mean(0) - TRUTH) ** 2)) * SPREAD),
 }
+LOW, HIGH = np.quantile(MEMBERS, [0.1, 0.9], axis=0)
+CASES |= {
+    "coverage": ({"level": 0.8}, mean((LOW <= TRUTH) & (TRUTH <= HIGH))),
+    "interval-width": ({"level": 0.8}, mean(HIGH - LOW)),
+    "pinball": ({"levels": (0.1,)}, mean(np.maximum(0.1 * (TRUTH - LOW), 0.9 * (LOW - TRUTH)))),
+}
+ELSEWHERE = ["r2", "spectral-angle", "accuracy", "macro-f1"]
 OTHERS = ["auroc", "allan-shortest", "allan-longest", "allan-improvement"]
 EMULATION = ["reflectance-mre", "radiance-mre"]
 
 
-def test_every_built_in_metric_is_called_here():
-    assert {*CASES, *OTHERS, *EMULATION} == set(plugins.built_in("metrics"))
+def test_every_built_in_metric_is_called_here_or_in_test_spectra_and_classes():
+    assert {*CASES, *ELSEWHERE, *OTHERS, *EMULATION} == set(plugins.built_in("metrics"))
 
 
 @pytest.mark.parametrize("kind", CASES)

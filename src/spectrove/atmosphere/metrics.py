@@ -35,6 +35,7 @@ class _MeanRelativeError(Metric, frozen=True, kw_only=True):
     is_joint = True
     only_for = "records"
     takes_weights = False
+    score_units = "%"
     outputs = tuple(FUNCTIONS)
     spectra: ClassVar[tuple[str, str]]
     """The true spectrum that is estimated, and the one that is given."""

@@ -47,11 +47,20 @@ def _settings(spec: MetricSpec) -> dict[str, object]:
 def metric_uses(contract: BenchmarkContract, split: str = "test") -> list[MetricUse]:
     """The contract's metrics, ready to score a split. Refuses those that don't suit it."""
     uses: list[MetricUse] = []
+    classes = {name for name, field in contract.targets.items() if field.classes}
+    for name in classes:
+        has_one = contract.by_record and len(contract.targets[name].dims) == 1
+        if not has_one or contract.variant == "probabilistic":
+            raise InputError(
+                f"{contract.name}: {name} has classes, which are scored only as one label for each "
+                "record. Give it 'dims: [record]', in a deterministic contract."
+            )
     for spec in contract.metrics:
         idle = _misplaced_settings(spec)
         settings = {key: value for key, value in _settings(spec).items() if key not in idle}
         metric = documents.convert(settings, metric_class(spec), f"{contract.name}: {spec.kind}")
-        variables = sorted(spec.variables or contract.targets)
+        suited = [name for name in contract.targets if (name in classes) == metric.for_classes]
+        variables = sorted(spec.variables or suited or contract.targets)
         for fault in _faults(metric, contract, variables, is_primary=not uses):
             raise InputError(f"{contract.name}: metrics: {spec.kind} {fault}")
         needs = {
@@ -73,19 +82,25 @@ def _faults(
     scored = "records" if contract.by_record else "fields"
     if (meant_for := "records" if metric.is_joint else metric.only_for or scored) != scored:
         yield f"scores {meant_for}, not {scored}. Remove it."
+    fields = {name: contract.targets[name] for name in variables if name in contract.targets}
+    for variable, field in fields.items():
+        if field.classes and not metric.for_classes:
+            yield f"has no meaning for the classes of {variable}. Use accuracy or macro-f1."
+        if metric.for_classes and not field.classes:
+            yield f"scores classes, and {variable} has none. List them under its 'classes'."
+        if metric.needs_one_number and len(field.dims) > 1:
+            yield "needs one number a record. Remove it."
+        if metric.needs_spectrum and len(field.dims) == 1:
+            yield f"needs a spectrum, and {variable} is one number. Remove it, or set 'variables'."
     for keyword, name in metric.needs().items():
         if name is None:
             yield f"needs {keyword!r}. Name the variable that holds it."
         elif "{series}" in name and not contract.resampling.by:
             yield "needs series. Set 'by' under 'resampling'."
     if metric.is_ensemble and contract.variant != "probabilistic":
-        yield "scores an ensemble. Set 'variant: probabilistic'."
-    if metric.is_joint and contract.variant == "probabilistic":
-        yield "can't score an ensemble. Remove it, or 'variant'."
+        yield "scores a distribution. Set 'variant: probabilistic'."
     if is_primary and not metric.can_rank:
         yield "can't rank entries, as the first metric must. Put another first."
-    if metric.needs_one_number and any(len(field.dims) > 1 for field in contract.targets.values()):
-        yield "needs one number a record. Remove it."
     if lacking := set(metric.outputs) - contract.targets.keys():
         yield f"needs the output {min(lacking)}. Add it."
     if contract.weights and not metric.takes_weights:
@@ -116,6 +131,9 @@ def _unused_keys(contract: BenchmarkContract) -> Iterator[tuple[str, str]]:
             yield f"against {place}", "'frozen' gives the denominator"
         for split in metric.frozen.keys() - contract.parts.keys():
             yield f"frozen.{split} {place}", "there is no such split"
+    for name, field in contract.features.items():
+        if field.classes:
+            yield f"classes of {name}", "it is an input"
     if contract.data is None:
         if contract.files:
             yield "files", "there is no 'data' to say what is cut from them"

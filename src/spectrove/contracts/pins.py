@@ -1,5 +1,6 @@
 """A contract's pins: the digests of the variables that it uses, and checking data against them."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -14,6 +15,9 @@ from spectrove.datasets.metadata import read_manifest
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID, Description
 from spectrove.errors import InputError, IntegrityError, first_few, suggest
+from spectrove.metrics import RSquared
+
+_MAX_R2_VALUES = 50_000_000
 
 
 class Pinnable(Protocol):
@@ -172,6 +176,23 @@ def check_fit(contract: BenchmarkContract, split: str, description: Description)
             raise InputError(
                 f"{description.name} has {name}{held[name].dims}, and {contract.name} gives it the "
                 f"dimensions {field.dims}. Correct the contract's outputs."
+            )
+        is_text = any(isinstance(label, str) for label in field.classes)
+        if name in held and is_text != (held[name].dtype == "str"):
+            raise InputError(
+                f"{description.name} holds {name} as {'numbers' if is_text else 'text'}. List its "
+                f"labels, as such, under 'classes' in the outputs of {contract.name}."
+            )
+    for use in uses if contract.by_record and split != "train" else ():
+        values = sum(
+            math.prod(description.sizes[dim] for dim in held[name].dims)
+            for name in use.needs
+            if isinstance(use.metric, RSquared)
+        )
+        if values > _MAX_R2_VALUES:
+            raise InputError(
+                f"{use.key} keeps each value in memory, and {description.name} has {values:,}, "
+                f"over the limit of {_MAX_R2_VALUES:,}. Use rmse, or fewer records."
             )
 
 

@@ -12,6 +12,7 @@ import msgspec
 from spectrove import documents, plugins
 from spectrove.datasets.schema import Name, VariableName
 from spectrove.documents import Document
+from spectrove.errors import first_few
 
 TASKS = ("regression", "denoising", "detection", "emulation")
 """The general tasks. Families declare others under `spectrove.tasks`."""
@@ -30,6 +31,13 @@ _Choices = str | float | tuple[str | float, ...]
 
 TRACKS = ("reanalysis", "analysis", "observations")
 MEMBER = "member"
+QUANTILE = "quantile"
+STD = "_std"
+"""What is added to a variable's name for its standard deviation."""
+FORMS = (
+    "{y} and its standard deviation {y}_std; or 2 or more members along a dimension or column "
+    "'member'; or quantiles along 'quantile', whose values are the levels"
+)
 LEAD = "lead_time"
 
 
@@ -42,6 +50,17 @@ class Field(Document, frozen=True, kw_only=True):
     quantity: Quantity = "absolute"
     """A difference, such as an anomaly, changes units with no offset. A direction is an angle
     whose errors are taken the short way round the circle."""
+    classes: tuple[str | int, ...] = ()
+    """For a record's class: all of its labels, which are text or whole numbers."""
+
+    def __post_init__(self) -> None:
+        distinct = {str(label).strip() for label in self.classes} - {""}
+        is_mixed = len(set(map(type, self.classes))) > 1
+        if self.classes and (is_mixed or not 2 <= len(distinct) == len(self.classes)):
+            raise ValueError(
+                f"classes is {first_few(map(repr, self.classes))}. Give 2 or more different "
+                "labels, which are all whole numbers, or all text that is not blank."
+            )
 
 
 class Carrier(Document, frozen=True, kw_only=True):

@@ -41,6 +41,7 @@ class _Allan(Metric, frozen=True):
     only_for = "records"
     needs_one_number = suits_directions = True
     takes_weights = False
+    score_units = "{variable}"
     may_lack = ("series", "time")
 
     def needs(self) -> Mapping[str, str | None]:
@@ -103,6 +104,7 @@ class AllanImprovement(_Allan, frozen=True, kw_only=True):
     frozen: dict[str, tuple[float, ...]] = {}
 
     ideal = math.inf
+    score_units = "1"
 
     def scores(self, sums: RowSums, resamples: Resamples, use: MetricUse) -> Floats:
         *deviations, series = resamples.totals(sums).values()

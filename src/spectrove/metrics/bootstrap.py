@@ -14,6 +14,7 @@ RowSums = dict[str, NDArray[Any]]
 """By statistic, one sum for each row. They add across chunks, groups and resamples.
 
 For the curve of a metric of records, an array of two dimensions is a sum over all of the rows.
+One of three is kept as it is, row by row.
 """
 
 MAX_BINS = 1024
@@ -91,6 +92,12 @@ class Resamples(NamedTuple):
         names = [name for name in sums if sums[name].ndim == 1]
         binned = np.stack([np.bincount(bins, sums[name][self.rows], count) for name in names])
         return dict(zip(names, binned @ self.counts.T, strict=True))
+
+    def totals_by(self, columns: Integers, values: Floats, width: int) -> Floats:
+        """(draw, column): the sums of `values`, of shape (chosen row, any), by their `columns`."""
+        cells = self.bins[self.rows, None] * width + columns
+        binned = np.bincount(cells.ravel(), values.ravel(), self.counts.shape[1] * width)
+        return self.counts @ binned.reshape(-1, width)
 
 
 def _fewer(sizes: NDArray[Any], independence: float) -> int:

@@ -1,8 +1,7 @@
-"""`Metric`, the base class of every score, and the `Pair` of arrays that it sums."""
+"""`Metric`, the base class of every score."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -12,109 +11,13 @@ from spectrove import documents
 from spectrove.array_types import Floats, Mask
 from spectrove.errors import InputError, wrong_type
 from spectrove.metrics.bootstrap import Resamples, RowSums
+from spectrove.metrics.forms import NORMAL, Form
+from spectrove.metrics.pairs import Pair as Pair
 
 NamedArrays = Mapping[str, NDArray[Any]]
 
 WEIGHT = "total weight"
 """The one of a metric's `row_sums` by which the others are divided, to give means."""
-
-# Up to this many members, comparing every pair is quicker than sorting them at each point.
-_FEW_MEMBERS = 32
-
-
-@dataclass
-class Pair:
-    """Predictions of one variable beside their truth, in rows of points.
-
-    A row is a record, a point, or a run of a grid's cells. It is computed in the finer of the two
-    precisions, and rows are summed in float64. Metrics share a pair, so errors are computed once.
-    """
-
-    prediction: Floats
-    """(row, point), or (member, row, point) for an ensemble."""
-    truth: Floats
-    weights: Floats | None = None
-    """(point,) or (row, point)."""
-    unscored: Mask | None = None
-    """The values that count for nothing, whatever they are."""
-    turn: float = 0
-    """A full circle, if the values are directions. Errors then go the short way round."""
-    # Kept by hand: before Python 3.12, `cached_property` makes all threads wait on one lock.
-    _errors: Floats | None = None
-    _dispersion: Floats | None = None
-
-    def shortest(self, differences: Floats) -> Floats:
-        """Differences of directions, brought in place to within half a turn. Others as they are."""
-        if self.turn:
-            differences -= self.turn * np.ceil(differences / self.turn - 0.5)
-        return differences
-
-    @property
-    def errors(self) -> Floats:
-        """Prediction minus truth, member by member, and 0 where it is not scored."""
-        if self._errors is None:
-            self._errors = self.shortest(np.subtract(self.prediction, self.truth, order="C"))
-            if self.unscored is not None:
-                np.copyto(self._errors, 0, where=self.unscored)
-        return self._errors
-
-    @property
-    def error(self) -> Floats:
-        """As `errors`, but of an ensemble's mean."""
-        if self.errors.ndim < 3:
-            return self.errors
-        return circular(lambda members: members.mean(axis=0), self.errors, self.turn)
-
-    @property
-    def dispersion(self) -> Floats:
-        """Each row's total of |xᵢ − xⱼ| over the pairs of members, each pair once."""
-        if self._dispersion is None:
-            errors, members = self.errors, len(self.errors)
-            if self.turn:
-                apart = (self.shortest(errors[gap:] - errors[:-gap]) for gap in range(1, members))
-                self._dispersion = np.sum([self.total(abs(angles)) for angles in apart], axis=0)
-            elif members > _FEW_MEMBERS:
-                ranks = np.arange(1 - members, members, 2, dtype=errors.dtype)
-                self._dispersion = self.total(np.vecdot(np.sort(errors.T, axis=2), ranks).T)
-            else:  # |a − b| = 2 max(a, b) − a − b
-                larger = (np.maximum(errors[gap:], errors[:-gap]) for gap in range(1, members))
-                twice = 2 * np.sum([self.total(maxima) for maxima in larger], axis=0)
-                self._dispersion = twice - (members - 1) * self.total(errors)
-        return self._dispersion
-
-    def total(self, values: Floats) -> Floats:
-        """Each row's weighted sum, over any members too. Unscored values must be 0."""
-        weights = np.ones(values.shape[-1]) if self.weights is None else self.weights
-        totals = np.vecdot(values, weights.astype(values.dtype))
-        return np.asarray(totals.sum(axis=0, dtype=float) if values.ndim == 3 else totals, float)
-
-    def total_of_squares(self, values: Floats) -> Floats:
-        """`total(values**2)`, without the temporary array."""
-        weighted = values if self.weights is None else values * self.weights
-        return np.asarray(np.vecdot(values, weighted), float)
-
-    def scored(self, values: Floats) -> Floats:
-        """`values`, with 0 in place of the unscored ones."""
-        return values if self.unscored is None else np.where(self.unscored, 0, values)
-
-    @property
-    def weight(self) -> Floats:
-        """Each row's total weight of scored values."""
-        if self.unscored is not None:
-            return self.total((~self.unscored).astype(self.errors.dtype))
-        return np.full(len(self.truth), self.total(np.ones((1, self.truth.shape[1]))))
-
-
-def circular(mean: Callable[[Floats], Floats], values: Floats, turn: float) -> Floats:
-    """`mean(values)`; or, where `turn` is their full circle, the direction of the mean vector.
-
-    >>> circular(np.mean, np.array([350.0, 20.0]), 360).round(9).item()
-    5.0
-    """
-    if not turn:
-        return mean(values)
-    angles = values * (2 * np.pi / turn)
-    return np.asarray(np.arctan2(mean(np.sin(angles)), mean(np.cos(angles))) * (turn / 2 / np.pi))
 
 
 class MetricUse(NamedTuple):
@@ -157,6 +60,7 @@ class Metric(documents.Document, frozen=True, kw_only=True):
     ...
     ...     tolerance: float = 1.0
     ...     ideal = 100
+    ...     score_units = "%"
     ...
     ...     def statistics(self, prediction, truth):
     ...         return {"hit": abs(prediction - truth) <= self.tolerance}
@@ -169,16 +73,23 @@ class Metric(documents.Document, frozen=True, kw_only=True):
 
     ideal: ClassVar[float] = 0
     """The nearer to this, the better a score is. With `math.inf`, the higher the better."""
+    score_units: ClassVar[str] = ""
+    """The units that reports show: `{variable}` for the scored variable's, and `1` for none."""
     is_diagnostic: ClassVar[bool] = False
     """Whether it only describes errors, so that skill against a baseline has no meaning."""
     is_signed: ClassVar[bool] = False
     """Whether its sign tells of the labels' mean. A blind challenge then hides it."""
     can_rank: ClassVar[bool] = True
     is_ensemble: ClassVar[bool] = False
-    """Whether it takes an ensemble's members, on a first axis. Other metrics get their mean."""
+    """Whether it takes an ensemble's members, on a first axis. Other metrics get the centre."""
+    takes_any_form: ClassVar[bool] = False
+    """Whether its `row_sums` scores quantiles and normal distributions as well as members."""
+    for_classes: ClassVar[bool] = False
+    """Whether it scores classes, and not numbers. It gets each label's place in `classes`."""
     only_for: ClassVar[Literal["records", "fields"] | None] = None
     needs_one_number: ClassVar[bool] = False
     """Whether a record's prediction must be a single number."""
+    needs_spectrum: ClassVar[bool] = False
     suits_directions: ClassVar[bool] = False
     """Whether it rests on errors alone. Those of directions then go the short way round."""
     takes_weights: ClassVar[bool] = True
@@ -217,6 +128,21 @@ class Metric(documents.Document, frozen=True, kw_only=True):
     def due(self, needed: NamedArrays) -> Mask | None:
         """The points of a record at which a prediction is required, if not all."""
         return None
+
+    def quantile_levels(self) -> tuple[float, ...]:
+        """The levels that it reads, if the predictions are quantiles."""
+        return (0.5,)
+
+    def check_form(self, form: Form, origin: str, name: str) -> None:
+        """Refuse predictions of a form that it can't score. `name` is what to call the metric."""
+        if self.is_ensemble and not self.takes_any_form and not form.is_ensemble:
+            raise InputError(f"{origin} is {form}, and {name} scores members. Give an ensemble.")
+        for level in self.quantile_levels() if form.levels else ():
+            if not min(form.levels) <= level <= max(form.levels):
+                raise InputError(
+                    f"{origin} is {form}, and {name} needs the level {level:g}. Add that quantile: "
+                    "none is extrapolated."
+                )
 
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
         """Each row's weighted sum of each statistic, and its `WEIGHT`. Override it for speed.
@@ -286,10 +212,16 @@ class Metric(documents.Document, frozen=True, kw_only=True):
                 axis. For a metric with `outputs`, a dict of those variables.
             truth: Values that are NaN or masked are left out.
             weights: Anything that broadcasts to the shape of `truth`.
-            **needed: The arrays that `needs` names, which broadcast likewise.
+            **needed: The arrays that `needs` names, which broadcast likewise. The metrics of
+                distributions also take `quantiles`, the levels of a first axis of quantiles, or
+                `std`, the standard deviations of normal distributions about `prediction`.
         """
         name, keywords = type(self).__name__, list(self.needs())
         documents.convert(documents.stated(self), type(self), name)  # Checks the settings.
+        form = Form()
+        if self.takes_any_form:
+            prediction, form = _distribution(_as_floats("prediction", prediction), needed)
+            self.check_form(form, "The prediction", name)
         if self.is_joint:
             needed[keywords[0]] = _as_floats("truth", truth)
         if not set(keywords) - set(self.may_lack) <= needed.keys() <= set(keywords):
@@ -302,7 +234,7 @@ class Metric(documents.Document, frozen=True, kw_only=True):
             prediction = needed[self.outputs[0]]
         predicted = _as_floats("prediction", prediction)
         true = predicted if self.is_joint else _as_floats("truth", truth)
-        pair, needed = self._in_rows(predicted, true, weights, needed)
+        pair, needed = self._in_rows(predicted, form, true, weights, needed)
         use, rows = MetricUse(self), len(pair.truth)
         as_it_is = Resamples(np.zeros(rows, np.intp), np.ones((1, 1)), np.ones(rows, bool))
         score = float(self.scores(self.row_sums(pair, needed), as_it_is, use)[0])
@@ -310,8 +242,17 @@ class Metric(documents.Document, frozen=True, kw_only=True):
             raise InputError(f"{name} has no value: {self.why_undefined(use)}.")
         return score
 
+    def _row_length(self, shape: tuple[int, ...]) -> int:
+        """How many of the values of a call make one record."""
+        return 1 if self.needs_one_number else shape[-1]
+
     def _in_rows(
-        self, prediction: Floats, truth: Floats, weights: ArrayLike | None, needed: NamedArrays
+        self,
+        prediction: Floats,
+        form: Form,
+        truth: Floats,
+        weights: ArrayLike | None,
+        needed: NamedArrays,
     ) -> tuple[Pair, dict[str, NDArray[Any]]]:
         """The arguments of a call, checked, and shaped as the scorer would give them."""
         name, members = type(self).__name__, prediction.shape[: self.is_ensemble]
@@ -322,7 +263,7 @@ class Metric(documents.Document, frozen=True, kw_only=True):
             )
         if self.needs_one_number and truth.ndim > 1:
             raise InputError(f"{name} needs one number a record. Give arrays of one dimension.")
-        points = 1 if self.needs_one_number else truth.shape[-1]
+        points = self._row_length(truth.shape)
 
         def in_rows(argument: str, values: ArrayLike) -> NDArray[Any]:
             try:
@@ -330,9 +271,9 @@ class Metric(documents.Document, frozen=True, kw_only=True):
             except ValueError as error:
                 raise InputError(f"{argument} does not broadcast to {truth.shape}.") from error
 
-        pair = Pair(prediction.reshape(*members, -1, points), in_rows("truth", truth))
-        if not self.is_joint and (gaps := np.isnan(pair.truth)).any():
-            pair.unscored = gaps
+        truth_rows = in_rows("truth", truth)
+        gaps = None if self.is_joint or not np.isnan(truth).any() else np.isnan(truth_rows)
+        pair = form.pair(prediction.reshape(*members, -1, points), truth_rows, unscored=gaps)
         if not self.takes_weights and (weights is not None or pair.unscored is not None):
             raise InputError(f"{name} takes no weights, and no gaps in the truth. Leave them out.")
         if not self.outputs and not np.isfinite(pair.errors).all():
@@ -345,6 +286,24 @@ class Metric(documents.Document, frozen=True, kw_only=True):
             key: np.asarray(values) if np.shape(values) == (points,) else in_rows(key, values)
             for key, values in needed.items()
         }
+
+
+def _distribution(prediction: Floats, keywords: dict[str, Any]) -> tuple[Floats, Form]:
+    """The prediction of a call with its form, whose keyword is taken out of `keywords`."""
+    if {"std", "quantiles"} <= keywords.keys():
+        raise InputError("A prediction has either `std` or `quantiles`. Leave one out.")
+    if "std" in keywords:
+        form, deviation = NORMAL, _as_floats("std", keywords.pop("std"))
+        if deviation.shape not in (prediction.shape, (1,)):
+            raise InputError(f"std has the shape {deviation.shape}. Give {prediction.shape}.")
+        prediction = np.stack(np.broadcast_arrays(prediction, deviation))
+    elif "quantiles" in keywords:
+        form = Form.of_quantiles(keywords.pop("quantiles"), "The prediction")
+        if form.size != len(prediction):
+            raise InputError(f"Give the {form.size} quantiles on the prediction's first axis.")
+    else:
+        return prediction, Form(len(prediction))
+    return form.arranged(prediction, "The prediction"), form
 
 
 def _as_floats(argument: str, values: Any) -> Floats:

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from spectrove.array_types import Integers, Mask
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import LEAD, MEMBER
+from spectrove.contracts.terms import LEAD, MEMBER, STD
 from spectrove.datasets.array import Array
 from spectrove.datasets.schema import RECORD
 from spectrove.errors import InputError, first_few
 from spectrove.geo import calendars
 from spectrove.geo.regridding import DEGREES
 from spectrove.geo.units import conversion
+from spectrove.metrics.forms import NORMAL
 from spectrove.scoring.examples import SECONDS
 from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
 
@@ -37,6 +38,13 @@ def in_expected_units(
     `labels` gives a variable's true values, which show when an offset makes no sense.
     """
     changes, notes = {}, []
+    if predictions.form(expected).is_normal:
+        # A deviation is a difference, by default in the units of its mean.
+        given, expected = dict(predictions.variables), expected.in_form(NORMAL)
+        for name in expected.probabilistic:
+            units = given[name + STD].units or given[name].units
+            given[name + STD] = replace(given[name + STD], units=units, is_difference=True)
+        predictions = replace(predictions, variables=given)
     for name, wanted in expected.variables.items():
         if (change := _scale_and_offset(predictions, expected, name, labels)) != (1, 0):
             changes[name], units = change, predictions.variables[name].units
@@ -48,16 +56,14 @@ def in_expected_units(
             changed[name] = block[name].astype(float) * scale + offset
         return changed
 
-    read, take = predictions.read, predictions.take
-    converted_take = (lambda rows: converted(take(rows))) if take else None
-    return replace(predictions, read=lambda part: converted(read(part)), take=converted_take), notes
+    return predictions.mapped(converted), notes
 
 
 def _scale_and_offset(
     predictions: Predictions, expected: Expected, name: str, labels: _Labels
 ) -> tuple[float, float]:
     given, wanted = predictions.variables[name], expected.variables[name]
-    if not given.units or not wanted.units:
+    if not given.units or not wanted.units or wanted.classes:
         return 1, 0
     if expected.dim == RECORD and given.units == "1" != wanted.units:
         raise InputError(
@@ -83,10 +89,10 @@ def _scale_and_offset(
         return scale, 0
     if offset and given.is_difference is None and (true := labels(name)) is not None:
         dim = given.dims[0]
-        predicted = _rough_mean(
+        predicted = rough_mean(
             lambda row: predictions.read({dim: slice(row, row + 1)})[name], predictions.sizes[dim]
         )
-        apart = predicted * scale - _rough_mean(lambda row: true.read(row, row + 1), len(true))
+        apart = predicted * scale - rough_mean(lambda row: true.read(row, row + 1), len(true))
         if _FAR_NEARER * abs(apart) < abs(apart + offset):
             raise InputError(
                 f"{mismatch} Its values fit the labels only without the offset of {offset:g}. If "
@@ -97,7 +103,7 @@ def _scale_and_offset(
     return scale, offset
 
 
-def _rough_mean(read: Callable[[int], NDArray[Any]], rows: int) -> float:
+def rough_mean(read: Callable[[int], NDArray[Any]], rows: int) -> float:
     """The mean of the finite values in a few evenly spaced rows."""
     chosen = sorted({row * rows // _SAMPLED_ROWS for row in range(_SAMPLED_ROWS)})
     values = np.concatenate([read(row) for row in chosen])

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.metric_uses import label_variables
-from spectrove.contracts.terms import MEMBER
+from spectrove.contracts.metric_uses import label_variables, metric_uses
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD_ID
-from spectrove.errors import InputError
+from spectrove.errors import InputError, suggest
 from spectrove.geo import calendars
+from spectrove.metrics.forms import NORMAL, Form
 from spectrove.scoring.predictions.datatypes import Coordinate, Expected, VariableSpec
 
 MAX_MEMBERS = 1000
@@ -78,18 +78,18 @@ def expected(
     With `members`, an ensemble's dimension comes last, as a writer needs it. Ids can be left
     out, since millions of them take much memory.
     """
-    ensemble = (MEMBER,) if members else ()
     target = contract.data.read.get("target") if contract.data else None
     holds_anomalies = bool(target and target.anomalies)  # Format 1 says it only here.
     variables = {
         name: VariableSpec(
-            field.dims + (ensemble if name in contract.targets else ()),
+            field.dims,
             field.units,
             True if field.quantity == "difference" or holds_anomalies else None,
+            field.classes,
         )
         for name, field in contract.predicted.items()
     }
-    sizes = dict(dataset.description.sizes) | {MEMBER: members or 1}
+    sizes = dict(dataset.description.sizes)
     for carrier in contract.outputs:
         sizes |= carrier.sizes
     dims = dict.fromkeys(dim for variable in variables.values() for dim in variable.dims)
@@ -104,8 +104,27 @@ def expected(
         if set(stored.dims) <= set(dims) and (with_ids or name != RECORD_ID):
             attrs = stored.attrs | ({"units": stored.units} if stored.units else {})
             coordinates[name] = Coordinate(stored.dims, dataset[name].read(), attrs)
-    surplus = MAX_MEMBERS if contract.variant == "probabilistic" and not members else _SURPLUS
-    return Expected(variables, {dim: sizes[dim] for dim in dims}, coordinates, surplus)
+    probabilistic = tuple(contract.targets) if contract.variant == "probabilistic" else ()
+    surplus = MAX_MEMBERS if probabilistic else _SURPLUS
+    due = Expected(
+        variables, {dim: sizes[dim] for dim in dims}, coordinates, surplus, probabilistic
+    )
+    return due.in_form(Form(members or 0))
+
+
+def template(contract: BenchmarkContract, dataset: StoredDataset, form: str | None) -> Expected:
+    """What is `expected`, in a form: by default `normal` for records, and `members` for fields."""
+    due = expected(contract, dataset)
+    if not due.probabilistic:
+        if form is not None:
+            raise InputError(f"{contract.name} is deterministic. Leave out the form.")
+        return due
+    needed = (level for use in metric_uses(contract) for level in use.metric.quantile_levels())
+    quantiles = Form.of_quantiles(sorted({0.05, 0.5, 0.95, *needed}), contract.name)
+    forms = {"normal": NORMAL, "quantiles": quantiles, "members": Form(2)}
+    if (form := form or ("normal" if contract.by_record else "members")) not in forms:
+        raise InputError(f"There is no form {form!r}. {suggest(str(form), forms)}")
+    return due.in_form(forms[form])
 
 
 def history_times(dataset: StoredDataset | Any) -> calendars.Seconds:

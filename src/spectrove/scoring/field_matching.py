@@ -10,9 +10,11 @@ import numpy as np
 from spectrove.array_types import Mask
 from spectrove.contracts.groups import holds_out_places
 from spectrove.contracts.terms import LEAD, TRACKS
+from spectrove.datasets.array import Array
 from spectrove.errors import InputError
 from spectrove.geo.calendars import Seconds
-from spectrove.scoring.alignment import AlignedPredictions
+from spectrove.metrics import RSquared
+from spectrove.scoring.alignment import AlignedPredictions, rough_mean
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.examples import labels_among_inputs
 from spectrove.scoring.matching import MAX_BLOCK_BYTES, Matcher, Sums, map_blocks
@@ -87,6 +89,9 @@ class FieldMatcher(Matcher):
             )
             for track, dataset in self.references.items()
         }
+        if references and any(isinstance(use.metric, RSquared) for use in self.uses):
+            labels = next(iter(references.values())).arrays
+            self.offsets = {name: _typical(labels[name]) for name in self.contract.targets}
         if self.expected.is_flat:
             matched = map_blocks(partial(self._match_points, aligned), [references])
         else:
@@ -167,3 +172,7 @@ class FieldMatcher(Matcher):
         if self._is_sparse and isinstance(main, GridReference):
             return np.isfinite(main.states(times)[0][main.targets[0]])
         return np.ones((1, *shape), bool) if domain is None else domain.values[None] != 0
+
+
+def _typical(labels: Array) -> float:
+    return float(np.nan_to_num(rough_mean(lambda row: labels.read(row, row + 1), len(labels))))

@@ -15,12 +15,12 @@ from spectrove.array_types import Floats, Integers, Mask
 from spectrove.contracts import groups, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import metric_uses, turns
-from spectrove.contracts.terms import MEMBER
+from spectrove.contracts.terms import FORMS
 from spectrove.datasets.array import Array
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, MissingError
 from spectrove.metrics.bootstrap import RowSums
-from spectrove.metrics.metric import NamedArrays, Pair
+from spectrove.metrics.metric import NamedArrays
 from spectrove.progress import progress
 from spectrove.scoring import examples
 from spectrove.scoring.alignment import in_expected_units
@@ -79,6 +79,8 @@ class Matcher(ABC):
     ) -> None:
         self.contract, self.split, self.context = contract, split, context
         self.uses, self.turns = metric_uses(contract, split), turns(contract)
+        self.offsets: dict[str, float] = {}
+        """Each variable's `Pair.offset`."""
         part = contract.part(split)
         pins.open_inputs(contract, split, context)
         self.dataset = context.dataset(part.dataset)
@@ -99,7 +101,15 @@ class Matcher(ABC):
         options = self.context.options_for(*urls)
         with open_predictions(source, self.expected, options) as opened:
             predictions, self.notes = in_expected_units(opened, self.expected, self._open_labels)
-            self.tracks, hashes = self.sums(predictions, self._count_members(predictions))
+            self.form = form = predictions.form(self.expected)
+            self._check_form(predictions.origin)
+            if form.size and not form.is_ensemble:
+                from spectrove.scoring.predictions.distributions import stacked
+
+                predictions = stacked(predictions, self.expected, form)
+            self.tracks, hashes = self.sums(predictions, form.size)
+        if form.size and not form.is_ensemble:  # As members, the same numbers are another entry.
+            hashes = [*hashes, b"levels", np.sort(form.levels).astype("<f8").tobytes()]
         self.hash, self.runtime = blake3(b"".join(hashes)).hexdigest(), predictions.runtime
         return self
 
@@ -111,22 +121,23 @@ class Matcher(ABC):
         """What a reader of the scores must know about the contract."""
         return ()
 
-    def _count_members(self, predictions: Predictions) -> int:
-        """The size of the ensemble, or 0. Refuses predictions of the other variant."""
-        contract = self.contract
-        has_members = any(MEMBER in predictions.variables[name].dims for name in contract.targets)
-        members = predictions.sizes[MEMBER] if has_members else 0
-        if contract.variant == "deterministic" and has_members:
+    def _check_form(self, origin: str) -> None:
+        """Refuse predictions of the other variant, or of a form that a metric can't score."""
+        contract, form = self.contract, self.form
+        if contract.variant == "deterministic" and form.size:
             raise InputError(
-                f"{predictions.origin} is an ensemble of {members}, and {contract.name} is "
-                "deterministic. Give one prediction, such as the ensemble's mean."
+                f"{origin} is {form}, and {contract.name} is deterministic. Give one prediction, "
+                "such as the mean."
             )
-        if contract.variant == "probabilistic" and members < 2:
+        if contract.variant == "probabilistic" and form.size < 2:
             raise InputError(
-                f"{predictions.origin} is a single prediction, and {contract.name} is "
-                f"probabilistic. Give an ensemble of 2 or more, along the dimension {MEMBER!r}."
+                f"{origin} is a single prediction, and {contract.name} is probabilistic. Give "
+                f"{FORMS.format(y=min(contract.targets))}."
             )
-        return members
+        if form.size and not form.is_ensemble and any(self.turns.values()):
+            raise InputError(f"{origin} is {form}, which can't describe a direction. Give members.")
+        for use in self.uses:
+            use.metric.check_form(form, origin, use.key)
 
     def _open_labels(self, variable: str) -> Array | None:
         """The split's labels, else the training labels. Never gated ones: an error could leak."""
@@ -162,13 +173,16 @@ class Matcher(ABC):
         """Every metric's sums for rows of predictions, against the same rows of `stored`."""
         pairs, sums = {}, {}
         for name, values in predicted.items():
-            truth, weights = stored.get(name, values), areas
+            truth, weights = stored.get(name, values[0] if self.form.size else values), areas
             if self.contract.weights:
                 given = stored[self.contract.weights]
                 weights = np.broadcast_to(given if areas is None else given * areas, truth.shape)
-            pairs[name] = Pair(values, truth, weights, unscored.get(name), self.turns[name])
+            pairs[name] = self.form.pair(
+                values, truth, weights, unscored.get(name), self.turns[name]
+            )
+            pairs[name].offset = self.offsets.get(name)
         for use in self.uses:
-            outputs = {name: predicted[name] for name in use.metric.outputs}
+            outputs = {name: pairs[name].centre for name in use.metric.outputs}
             for variable, needs in use.needs.items():
                 needed = {key: stored[name] for key, name in needs.items() if name in stored}
                 sums[use.key, variable] = use.metric.row_sums(pairs[variable], needed | outputs)
@@ -179,7 +193,7 @@ def concatenated(parts: Sequence[MetricSums]) -> MetricSums:
     """The sums of consecutive runs of rows, as those of one."""
 
     def joined(arrays: list[Floats]) -> Floats:
-        return np.concatenate(arrays) if arrays[0].ndim == 1 else sum(arrays[1:], arrays[0])
+        return np.concatenate(arrays) if arrays[0].ndim != 2 else sum(arrays[1:], arrays[0])
 
     if len(parts) < 2:
         return parts[0] if parts else {}

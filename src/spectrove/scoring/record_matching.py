@@ -14,11 +14,10 @@ from spectrove.contracts import groups
 from spectrove.contracts.metric_uses import needed_variables
 from spectrove.datasets.array import Array
 from spectrove.datasets.manifest import power_of_two_below
-from spectrove.datasets.schema import RECORD, RECORD_ID
+from spectrove.datasets.schema import RECORD, RECORD_ID, Columns
 from spectrove.errors import InputError, first_few
 from spectrove.io.cells import PIECE_ROWS, Texts
 from spectrove.io.spool import Spool
-from spectrove.metrics.metric import NamedArrays
 from spectrove.scoring import matching
 from spectrove.scoring.matching import Matcher, MetricSums, TrackSums, concatenated, map_blocks
 from spectrove.scoring.predictions.datatypes import BLOCK_BYTES, Block, Expected, Predictions
@@ -41,6 +40,10 @@ class RecordMatcher(Matcher):
         expected, stored_ids = self.expected, self.dataset[RECORD_ID]
         ids = Texts(len(stored_ids), lambda row: stored_ids.read(row, row + PIECE_ROWS).tolist())
         constants, columns, spectra = self._truth()
+        classes = {name: spec for name, spec in expected.variables.items() if spec.classes}
+        for name in classes.keys() & columns.keys():
+            origin = f"The truth of {name} in {self.dataset.name}"
+            columns[name] = classes[name].codes(columns[name], origin)
         masks = [mask for use in self.uses if (mask := use.metric.due(constants)) is not None]
         due = np.any(masks, axis=0) if len(masks) == len(self.uses) else True
         run, block = self._run_and_block_rows(predictions, max(members, 1), spectra)
@@ -48,7 +51,9 @@ class RecordMatcher(Matcher):
         def match_block(start: int) -> tuple[MetricSums, list[bytes], list[int]]:
             """Its sums, its runs' hashes, and its records with a value that is not finite."""
             stop = min(start + block, expected.rows)
-            predicted = read(start, stop)
+            predicted = dict(read(start, stop))
+            for name, spec in classes.items():
+                predicted[name] = spec.codes(predicted[name], f"{predictions.origin}: {name}")
             stored = {name: array.read(start, stop) for name, array in spectra.items()}
             stored |= {name: column[start:stop] for name, column in columns.items()}
             sums, hashes, unfit = [], [], []
@@ -85,7 +90,7 @@ class RecordMatcher(Matcher):
             tracks[track] = TrackSums(concatenated(sums), units, counts, by, constants=constants)
         return tracks, chain(*hashes)
 
-    def _truth(self) -> tuple[dict[str, NDArray[Any]], NamedArrays, dict[str, Array]]:
+    def _truth(self) -> tuple[Columns, Columns, dict[str, Array]]:
         """What the metrics read: constants and columns in memory, and spectra still on disk."""
         constants = {name: axis.values for name, axis in self.expected.coordinates.items()}
         names = needed_variables(self.uses) | {self.contract.weights or ""}

@@ -20,7 +20,7 @@ from spectrove.datasets.array import Array
 from spectrove.datasets.reader import StoredDataset
 from spectrove.geo.calendars import Seconds
 from spectrove.geo.regridding import ToGrid, ToPoints, area_weights
-from spectrove.metrics.metric import circular
+from spectrove.metrics.pairs import circular
 from spectrove.scoring.blocks import BootstrapBlocks
 from spectrove.scoring.matching import TILE_VALUES, Matcher, MetricSums, TrackSums, concatenated
 from spectrove.scoring.predictions.datatypes import Block

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.contracts.terms import MEMBER
+from spectrove.contracts.terms import MEMBER, QUANTILE, STD
 from spectrove.datasets.schema import RECORD
-from spectrove.errors import InputError
+from spectrove.errors import InputError, suggest
+from spectrove.metrics.forms import NORMAL, Form
 
 BLOCK_BYTES = 8 << 20
 """About how much of a prediction file is decoded at a time."""
@@ -39,6 +41,7 @@ class VariableSpec:
     units: str = ""
     is_difference: bool | None = None
     """Whether it changes units with no offset, as an anomaly does. None where nothing says."""
+    classes: tuple[str | int, ...] = ()
 
     @classmethod
     def declared(cls, dims: tuple[str, ...], attribute: Callable[[str], object]) -> Self:
@@ -46,6 +49,39 @@ class VariableSpec:
         scale = str(attribute("units_metadata") or "").replace(" ", "").lower()
         kinds = {"temperature:difference": True, "temperature:on_scale": False}
         return cls(dims, str(attribute("units") or ""), kinds.get(scale))
+
+    @property
+    def is_text(self) -> bool:
+        return any(isinstance(label, str) for label in self.classes)
+
+    def checked(self, values: Any, origin: str) -> NDArray[Any]:
+        """Numbers as floats, or labels as `classes` spells them. Anything else is refused."""
+        if self.classes:
+            return np.array(self.classes)[self.codes(values, origin).astype(np.intp)]
+        if (numbers := np.asarray(values)).dtype.kind not in "fiub":
+            raise InputError(f"{origin} is of the type {numbers.dtype}. Give real numbers.")
+        return as_floats(numbers)
+
+    def codes(self, labels: Any, origin: str) -> NDArray[np.float64]:
+        """The place of each label in `classes`, by which it is hashed and scored."""
+        known = {_spelled(label): code for code, label in enumerate(self.classes)}
+        given = np.ravel(labels).tolist()
+        try:
+            codes = {label: known[_spelled(label)] for label in dict.fromkeys(given)}
+        except KeyError as error:
+            remedy = suggest(label := error.args[0], known)
+            raise InputError(f"{origin} has {label!r:.60}, which is no class. {remedy}") from None
+        except TypeError:
+            raise InputError(f"{origin} has lists. Give one class for each record.") from None
+        return np.fromiter(map(codes.get, given), float).reshape(np.shape(labels))
+
+
+def _spelled(label: object) -> str:
+    """A class as a table's cell would spell it, so that 2, 2.0 and " 2" are the same."""
+    if isinstance(label, int | float) and label % 1 == 0:
+        label = int(label)
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    return unicodedata.normalize("NFC", text.replace("\N{NO-BREAK SPACE}", " ")).strip()
 
 
 @dataclass(frozen=True)
@@ -67,6 +103,10 @@ class Expected:
     """Times may be numbers with CF attributes. `record_id` is sure to be here only for writing."""
     surplus: int = 4
     """How many times the expected values a file may hold: further members, times or places."""
+    probabilistic: tuple[str, ...] = ()
+    """The variables for which the contract asks for a distribution."""
+    form: Form = field(default_factory=Form)
+    """The form that `in_form` gave it."""
 
     def __str__(self) -> str:
         return ", ".join(
@@ -86,7 +126,8 @@ class Expected:
     @property
     def is_flat(self) -> bool:
         """Whether each variable has one number for a row and member, as a table's column has."""
-        return all(set(spec.dims[1:]) <= {MEMBER} for spec in self.variables.values())
+        further = {QUANTILE if self.form.levels else MEMBER}
+        return all(set(spec.dims[1:]) <= further for spec in self.variables.values())
 
     def shape(self, variable: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.variables[variable].dims)
@@ -123,21 +164,36 @@ class Expected:
                 f"{self.values:,} are expected. Is it for another contract or split?"
             )
 
+    def in_form(self, form: Form) -> Self:
+        """The same with a last dimension of members or quantiles, or a `y_std` for each `y`."""
+        variables, sizes, axes = dict(self.variables), dict(self.sizes), dict(self.coordinates)
+        dim = QUANTILE if form.levels else MEMBER
+        for name in (self.probabilistic or self.variables) if form.size else ():
+            spec = variables[name]
+            if form.is_normal:
+                variables[name + STD] = replace(spec, is_difference=True)
+            else:
+                variables[name], sizes[dim] = replace(spec, dims=(*spec.dims, dim)), form.size
+        if form.levels:
+            axes[dim] = Coordinate((dim,), np.array(form.levels))
+        return replace(self, variables=variables, sizes=sizes, coordinates=axes, form=form)
+
     def with_members(self, count: int) -> Self:
-        """The same for an ensemble, whose dimension comes last."""
-        variables = {
-            name: replace(spec, dims=(*spec.dims, MEMBER)) for name, spec in self.variables.items()
-        }
-        return replace(self, variables=variables, sizes={**self.sizes, MEMBER: count})
+        return self.in_form(Form(count))
+
+    def has_deviations(self, holds: Callable[[str], object]) -> bool:
+        """Whether a file, which `holds` some names, has a `y_std` wherever one may stand."""
+        names = [name + STD for name in self.probabilistic]
+        return bool(names) and all(name not in self.variables and holds(name) for name in names)
 
 
 @dataclass(frozen=True)
 class Predictions:
     """Predictions in the file's own order. No values are checked against the truth yet.
 
-    Every expected variable is present, under its expected name. Over `record`, dimensions have
-    their expected names, order and (but for `record` itself) sizes, and an ensemble has `member`
-    after them. On a grid they are as the file has them.
+    Every expected variable is present, under its expected name, perhaps with its `_std`. Over
+    `record`, dimensions have their expected names, order and (but for `record` itself) sizes, and
+    any `member` or `quantile` comes after them. On a grid they are as the file has them.
     """
 
     origin: str
@@ -147,7 +203,8 @@ class Predictions:
     read: ReadBlock
     """`read({"record": slice(0, 64)})` gives that part of each variable, as float32 or float64.
 
-    It may be called from several threads. The arrays may be strided, read-only views.
+    Classes are their labels. It may be called from several threads. The arrays may be strided,
+    read-only views.
     """
     block_rows: int
     """Runs of this many rows, from row 0, read fastest."""
@@ -165,6 +222,9 @@ class Predictions:
         cls, origin: str, expected: Expected, count: int, take: Callable[[Any], Block], **rest: Any
     ) -> Self:
         """Rows of the expected shape and with no units. `take` gets a slice, or row numbers."""
+        if expected.form.levels:
+            levels = {QUANTILE: expected.coordinates[QUANTILE]}
+            rest["coordinates"] = rest.get("coordinates", {}) | levels
         return cls(
             origin,
             {name: VariableSpec(spec.dims) for name, spec in expected.variables.items()},
@@ -174,6 +234,23 @@ class Predictions:
             take=take,
             **rest,
         )
+
+    def form(self, expected: Expected) -> Form:
+        """Whether they are single values, members, quantiles or normal distributions."""
+        names = expected.probabilistic or expected.variables
+        dims = {dim for name in names for dim in self.variables[name].dims}
+        if MEMBER in dims:
+            return Form(self.sizes[MEMBER])
+        if QUANTILE in dims - expected.sizes.keys():
+            axis = self.coordinates.get(QUANTILE)
+            return Form.of_quantiles(axis.values if axis else "none", self.origin)
+        return NORMAL if expected.has_deviations(self.variables.get) else Form()
+
+    def mapped(self, change: Callable[[Block], Block]) -> Self:
+        """The same, with a change to each block that is read."""
+        read, take = self.read, self.take
+        changed_take = (lambda rows: change(take(rows))) if take else None
+        return replace(self, read=lambda part: change(read(part)), take=changed_take)
 
 
 def rows_per_block(row_bytes: int, chunk_rows: int = 1) -> int:

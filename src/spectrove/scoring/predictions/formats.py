@@ -84,10 +84,13 @@ class NetcdfReader(Reader):
 
     def write(self, file: OutputFile) -> None:
         import h5netcdf
+        import h5py
 
-        def create_array(name: str, dims: tuple[str, ...], dtype: np.dtype[Any]) -> Any:
+        def create_array(name: str, dims: tuple[str, ...], dtype: Any) -> Any:
             for dim in set(dims) - set(netcdf.dimensions):
                 netcdf.dimensions[dim] = file.expected.sizes[dim]
+            if dtype is str:
+                return netcdf.create_variable(name, dims, h5py.string_dtype())
             return netcdf.create_variable(name, dims, dtype, fillvalue=np.nan)
 
         with file.open() as stream:
@@ -114,6 +117,7 @@ def _field_as_stored(file: "Hdf5File", expected: Expected) -> Predictions | None
     if (
         [dim for dim in dims if dim != MEMBER] != list(wanted.dims)
         or dims[0] != expected.dim
+        or (expected.probabilistic and MEMBER not in dims)
         or name in unwritten_variables(file.root)
         or any(sizes[dim] != expected.sizes[dim] for dim in ("lat", "lon"))
         or (array.chunks and chunk_rows * row_bytes > 4 * datatypes.BLOCK_BYTES)
@@ -188,7 +192,7 @@ class ZarrReader(Reader):
         import zarr
         from zarr.codecs import BloscCodec
 
-        def create_array(name: str, dims: tuple[str, ...], dtype: np.dtype[Any]) -> Any:
+        def create_array(name: str, dims: tuple[str, ...], dtype: Any) -> Any:
             shape = file.expected.shape(name)
             rows = datatypes.rows_per_block(file.expected.row_bytes)
             return zarr.create_array(
@@ -198,8 +202,9 @@ class ZarrReader(Reader):
                 chunks=(min(shape[0], rows), *shape[1:]),
                 dtype=dtype,
                 compressors=BloscCodec(cname="zstd", clevel=1),
-                fill_value=np.nan,
+                fill_value="" if dtype is str else np.nan,
                 dimension_names=dims,
+                config={"write_empty_chunks": dtype is str},
             )
 
         folder, key = file_at(os.fspath(file.url).rstrip("/"), file.storage_options)
@@ -251,6 +256,9 @@ def _write_values(file: OutputFile, create_array: Callable[..., Any]) -> None:
     arrays: dict[str, Any] = {}
     for rows, block in file.blocks:
         for name, spec in file.expected.variables.items():
+            values = (
+                block[name].astype(object) if spec.is_text else datatypes.as_floats(block[name])
+            )
             if name not in arrays:
                 auxiliary = [
                     key
@@ -258,6 +266,6 @@ def _write_values(file: OutputFile, create_array: Callable[..., Any]) -> None:
                     if axis.dims != (key,) and set(axis.dims) <= set(spec.dims)
                 ]
                 attrs = {"units": spec.units, "coordinates": " ".join(auxiliary)}
-                arrays[name] = create_array(name, spec.dims, datatypes.as_floats(block[name]).dtype)
+                arrays[name] = create_array(name, spec.dims, str if spec.is_text else values.dtype)
                 arrays[name].attrs.update({key: text for key, text in attrs.items() if text})
-            arrays[name][rows] = block[name]
+            arrays[name][rows] = values

@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from spectrove.contracts.terms import MEMBER
+from spectrove.contracts.terms import MEMBER, QUANTILE
 from spectrove.datasets.schema import RECORD, RECORD_ID
 from spectrove.errors import InputError, first_few
 from spectrove.geo import cf
@@ -14,11 +14,12 @@ from spectrove.geo.coordinate_names import NAMES
 from spectrove.geo.decoding import masked
 from spectrove.io.files import readable
 from spectrove.io.tables import name_key
+from spectrove.metrics.forms import NORMAL, Form
 from spectrove.scoring.predictions import datatypes
 from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
 
 _UNNAMED = "__xarray_dataarray_variable__"
-_MATCHED_BY = {*NAMES, "valid_time"}
+_MATCHED_BY = {*NAMES, "valid_time", QUANTILE}
 
 
 def from_xarray(
@@ -29,12 +30,9 @@ def from_xarray(
         source = source.to_dataset(name=_UNNAMED).assign_attrs(source.attrs)
     # What was computed from a split may still carry its truth as a coordinate.
     source = source.drop_vars([name for name in expected.variables if name in source.coords])
-    dataset = source.rename(
-        {_variable(source, name, expected, origin): name for name in expected.variables}
-    )
-    ids, check_values = None, expected.check_values
+    dataset, ids, check_values = _renamed(source, expected, origin), None, expected.check_values
+    dataset, expected = _in_own_form(dataset, expected, origin)
     if expected.dim == RECORD:
-        dataset, expected = _with_members(dataset, expected)
         dataset, ids = _by_record(dataset, expected, origin, needs_ids=needs_ids)
     else:
         dataset = cf.standardise(dataset, origin)
@@ -42,7 +40,7 @@ def from_xarray(
     check_values(sum(array.size for array in arrays.values()), origin)
     specs = {}
     for name, array in arrays.items():
-        if array.dtype.kind not in "fiub":
+        if array.dtype.kind not in "fiub" and not expected.variables[name].classes:
             raise InputError(f"{origin} holds {name} as {array.dtype}. Give real numbers.")
         arrays[name] = masked(array) if is_file else array
         dims = expected.variables[name].dims if expected.dim == RECORD else map(str, array.dims)
@@ -53,7 +51,8 @@ def from_xarray(
         for name, array in arrays.items():
             with readable(origin, "an array"):
                 values = array.isel(part, missing_dims="ignore").compute()
-            block[name] = datatypes.as_floats(values.transpose(*specs[name].dims).data)
+            values = values.transpose(*specs[name].dims)
+            block[name] = expected.variables[name].checked(values.data, f"{origin}: {name}")
         return block
 
     block_rows = _block_rows(list(arrays.values()), expected)
@@ -79,6 +78,11 @@ def from_xarray(
     )
 
 
+def _renamed(dataset: xr.Dataset, expected: Expected, origin: str) -> xr.Dataset:
+    names = {_variable(dataset, name, expected, origin): name for name in expected.variables}
+    return dataset.rename(names)
+
+
 def _variable(dataset: xr.Dataset, name: str, expected: Expected, origin: str) -> Hashable:
     """The dataset's own name for an expected variable."""
     if name in dataset.data_vars:
@@ -94,15 +98,26 @@ def _variable(dataset: xr.Dataset, name: str, expected: Expected, origin: str) -
     return alike[0]
 
 
-def _with_members(dataset: xr.Dataset, expected: Expected) -> tuple[xr.Dataset, Expected]:
-    """Where records have a further dimension for an ensemble, call it `member` and expect it."""
+def _in_own_form(
+    dataset: xr.Dataset, expected: Expected, origin: str
+) -> tuple[xr.Dataset, Expected]:
+    """Expect the members, quantiles or deviations that it has. A grid keeps its dimensions."""
     name, spec = next(iter(expected.variables.items()))
     dims = dataset.variables[name].dims
-    members = [dim for dim in dims if str(dim).lower() in NAMES[MEMBER]]
-    if len(members) != 1 or len(dims) != len(spec.dims) + 1:
+    names = {*NAMES[MEMBER], QUANTILE} - set(spec.dims)
+    further = [dim for dim in dims if str(dim).lower() in names]
+    if len(further) != 1 or (expected.dim == RECORD and len(dims) != len(spec.dims) + 1):
+        keys = set(map(name_key, dataset.data_vars))
+        if not expected.has_deviations(lambda deviation: name_key(deviation) in keys):
+            return dataset, expected
+        expected = expected.in_form(NORMAL)
+        return _renamed(dataset, expected, origin), expected
+    if expected.dim != RECORD:
         return dataset, expected
-    dataset = dataset.drop_vars([MEMBER, *members], errors="ignore").rename({members[0]: MEMBER})
-    return dataset, expected.with_members(dataset.sizes[MEMBER])
+    if further == [QUANTILE]:
+        return dataset, expected.in_form(Form.of_quantiles(dataset.get(QUANTILE, "none"), origin))
+    dataset = dataset.drop_vars([MEMBER, *further], errors="ignore").rename({further[0]: MEMBER})
+    return dataset, expected.in_form(Form(dataset.sizes[MEMBER]))
 
 
 def _by_record(
@@ -139,15 +154,19 @@ def _by_record(
             for theirs, dim, size in zip(first.dims, ours, first.shape, strict=True)
         )
     ]
-    is_alike = all(set(dataset[other].dims) == set(first.dims) for other in expected.variables)
-    if len(readings) != 1 or not is_alike:
+    ours = readings[0] if len(readings) == 1 else {}
+    for name, spec in expected.variables.items():
+        sizes = {ours.get(dim, dim): size for dim, size in dataset[name].sizes.items()}
+        wanted = {dim: expected.sizes[dim] for dim in spec.dims[1:]}
+        if ours and sizes.pop(RECORD, None) is not None and sizes == wanted:
+            continue
         grids = [dim for dim in spec.dims[1:] if dim in expected.coordinates]
         hint = f" Is it on another {grids[0]} grid, or for another contract?" if grids else ""
         raise InputError(
-            f"{origin} has the wrong shape, {name}{dict(first.sizes)}. Give {expected}, with these "
-            f"names.{hint}"
+            f"{origin} has the wrong shape, {name}{dict(dataset[name].sizes)}. Give {expected}, "
+            f"with these names.{hint}"
         )
-    renamed = {theirs: ours for theirs, ours in readings[0].items() if theirs != ours}
+    renamed = {theirs: own for theirs, own in ours.items() if theirs != own}
     kept = dataset[list(expected.variables)]
     # A coordinate with our name along a dimension with theirs is kept, so that it is checked.
     own = {old: new for old, new in renamed.items() if new in kept and kept[new].dims == (old,)}

@@ -1,27 +1,29 @@
 """Predictions with a row for each record or point: CSV, Parquet, DataFrame and Series.
 
-An ensemble of records has a `member` column, and a row for each record and member.
+With a column `member` or `quantile`, there is a row for each of those too.
 """
 
 import csv
+import functools
 import gzip
 import io
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.contracts.terms import MEMBER
+from spectrove.contracts.terms import MEMBER, QUANTILE
 from spectrove.datasets.schema import RECORD, RECORD_ID
 from spectrove.errors import InputError, first_few
 from spectrove.geo.coordinate_names import NAMES
 from spectrove.io.files import LocalFile
 from spectrove.io.spool import Spool, spool_blocks
 from spectrove.io.tables import Required, Table, file_table, frame_table
+from spectrove.metrics.forms import NORMAL, Form
 from spectrove.scoring.predictions import datatypes
 from spectrove.scoring.predictions.datatypes import Block, Coordinate, Expected, Predictions
 
@@ -43,20 +45,17 @@ def from_table_file(file: LocalFile, expected: Expected) -> Predictions:
         )
     required: Required = [*([_ID_NAMES] if by_record else []), *expected.variables]
     table = file_table(file, required, expected.max_bytes, expected.max_rows)
-    if expected.is_flat:
-        return _predictions(table, expected, {n: table.numbers(n) for n in expected.variables})
-    from spectrove.io.parquet import ParquetColumns
 
-    # Parquet can be read only in order, so its lists are copied to a file that can seek.
-    parquet = ParquetColumns(file, expected.max_bytes, expected.max_rows)
-    shapes = {name: expected.shape(name)[1:] for name in expected.variables}
-    step = datatypes.rows_per_block(expected.row_bytes)
-    blocks = (
-        {name: batch.reshape(-1, *shape)}
-        for name, shape in shapes.items()
-        for batch in parquet.lists(table.index(name), math.prod(shape), step)
-    )
-    return _predictions(table, expected, spool_blocks(blocks))
+    def lists(name: str, due: Expected) -> Spool:
+        """Parquet can be read only in order, so its lists are copied to a file that can seek."""
+        from spectrove.io.parquet import ParquetColumns
+
+        parquet = ParquetColumns(file, expected.max_bytes, expected.max_rows)
+        shape, step = due.shape(name)[1:], datatypes.rows_per_block(due.row_bytes)
+        batches = parquet.lists(table.index(name), math.prod(shape), step)
+        return spool_blocks({name: batch.reshape(-1, *shape)} for batch in batches)[name]
+
+    return _predictions(table, expected, lists)
 
 
 def from_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> Predictions:
@@ -64,18 +63,16 @@ def from_frame(frame: "pd.DataFrame", expected: Expected, origin: str) -> Predic
     if not has_ids and frame.index.inferred_type in ("string", "bytes", "categorical"):
         frame = frame.rename_axis(RECORD_ID)
     table = frame_table(frame, origin)
-    columns = {
-        name: table.numbers(name) if expected.is_flat else _spectra(frame, table, name, expected)
-        for name in expected.variables
-    }
-    return _predictions(table, expected, columns)
+    return _predictions(table, expected, functools.partial(_spectra, frame, table))
 
 
 def as_grid(frame: "pd.DataFrame", expected: Expected, origin: str) -> "xr.Dataset":
     """A field, from a row for each place and time."""
     dims, table = next(iter(expected.variables.values())).dims, frame_table(frame, origin)
-    theirs = {dim: name for dim in [*dims, MEMBER] if (name := table.find(*NAMES.get(dim, [dim])))}
-    keys, names = list(theirs), theirs | {name: name for name in expected.variables}
+    axes = [*dims, MEMBER, QUANTILE] if expected.probabilistic else [*dims, MEMBER]
+    theirs = {dim: name for dim in axes if (name := table.find(*NAMES.get(dim, [dim])))}
+    due = expected.in_form(NORMAL) if expected.has_deviations(table.find) else expected
+    keys, names = list(theirs), theirs | {name: name for name in due.variables}
     flat = type(frame)({ours: table.column(table.index(name)) for ours, name in names.items()})
     if not set(dims) <= set(keys) or flat.duplicated(keys).any():
         raise InputError(f"{origin} needs the columns {', '.join(dims)}, with each place once.")
@@ -88,7 +85,7 @@ def _spectra(frame: "pd.DataFrame", table: Table, name: str, expected: Expected)
     if table.find(name) or len(expected.variables) > 1:
         cells: Any = list(table.column(table.index(name)))
     else:
-        cells = frame.select_dtypes("number").drop(columns=MEMBER, errors="ignore")
+        cells = frame.select_dtypes("number").drop(columns=[MEMBER, QUANTILE], errors="ignore")
         _check_column_order(list(map(str, cells.columns)), table.origin)
     try:
         values = np.asarray(cells, np.float64)
@@ -113,8 +110,25 @@ def _check_column_order(names: list[str], origin: str) -> None:
         )
 
 
-def _predictions(table: Table, expected: Expected, columns: Mapping[str, Any]) -> Predictions:
-    """`columns` has an array or a spool for each variable, with the table's rows."""
+def _predictions(
+    table: Table, expected: Expected, spectra: Callable[[str, Expected], Any]
+) -> Predictions:
+    """`spectra` gives a variable that has an array in each of the table's rows."""
+    ids = _ids(table) if expected.dim == RECORD else None
+    places = _places(table) if ids is None else {}
+    points = zip(
+        *(axis.tolist() for axis in places.values() if expected.probabilistic), strict=True
+    )
+    form, grouped = _grouped_rows(table, list(points) if ids is None else ids)
+    if grouped is None and expected.has_deviations(table.find):
+        expected = expected.in_form(NORMAL)
+    columns = {}
+    for name, spec in expected.variables.items():
+        if len(spec.dims) > 1:
+            columns[name] = spectra(name, expected)
+        else:
+            cells = table.text(name) if spec.is_text else table.numbers(name)
+            columns[name] = spec.checked(cells, f"{table.origin}: {name}")
 
     def take(rows: Any) -> Block:
         is_run = isinstance(rows, slice)
@@ -123,48 +137,61 @@ def _predictions(table: Table, expected: Expected, columns: Mapping[str, Any]) -
             for name, values in columns.items()
         }
 
-    if expected.dim != RECORD:
-        parse: dict[str, Any] = {"time": table.times, "platform_id": table.text}
-        places = {
-            name: Coordinate((expected.dim,), np.asarray(parse.get(name, table.numbers)(column)))
-            for name in ("lat", "lon", "time", "platform_id")
-            if (column := table.find(*NAMES[name]))
-        }
-        return Predictions.of_rows(table.origin, expected, len(table), take, coordinates=places)
-    name = table.find(*_ID_NAMES)
-    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.lazy_text(name)))):
-        name = RECORD_ID  # Row numbers are no ids, so ask for the column that is missing.
-    ids: Sequence[str] = table.lazy_text(name)
-    if (member_rows := _member_rows(table, ids)) is None:
-        return Predictions.of_rows(table.origin, expected, len(table), take, ids=ids)
-
-    def take_ensembles(records: Any) -> Block:
-        rows = member_rows[records]
+    def take_groups(rows: Any) -> Block:
+        assert grouped is not None
+        rows = grouped[rows]
         return {
             name: np.moveaxis(values.reshape(*rows.shape, *values.shape[1:]), 1, -1)
             for name, values in take(rows.ravel()).items()
         }
 
-    ensemble, ids = expected.with_members(member_rows.shape[1]), list(dict.fromkeys(ids))
-    return Predictions.of_rows(table.origin, ensemble, len(ids), take_ensembles, ids=ids)
+    count, read = len(table), take
+    if grouped is not None:
+        count, read, expected = len(grouped), take_groups, expected.in_form(form)
+        ids = ids and list(dict.fromkeys(ids))
+        places = {name: values[grouped[:, 0]] for name, values in places.items()}
+    axes = {name: Coordinate((expected.dim,), values) for name, values in places.items()}
+    return Predictions.of_rows(table.origin, expected, count, read, ids=ids, coordinates=axes)
 
 
-def _member_rows(table: Table, ids: Sequence[str]) -> NDArray[np.intp] | None:
-    """For an ensemble, the table's row for each record and member. Members go by their labels."""
-    if not table.find(MEMBER) or len(records := list(dict.fromkeys(ids))) == len(table):
-        return None
-    labels = table.text(MEMBER)
-    members = sorted(set(labels), key=lambda label: (len(label), label))  # 2 comes before 10.
-    record = np.fromiter(map(dict(zip(records, itertools.count())).get, ids), np.intp)
-    member = np.fromiter(map(dict(zip(members, itertools.count())).get, labels), np.intp)
+def _ids(table: Table) -> Sequence[str]:
+    name = table.find(*_ID_NAMES)
+    if name is None or (name in _UNNAMED_INDEX and all(map(str.isdigit, table.lazy_text(name)))):
+        name = RECORD_ID  # Row numbers are no ids, so ask for the column that is missing.
+    return table.lazy_text(name)
+
+
+def _places(table: Table) -> Block:
+    parse: dict[str, Any] = {"time": table.times, "platform_id": table.text}
+    return {
+        name: np.asarray(parse.get(name, table.numbers)(column))
+        for name in ("lat", "lon", "time", "platform_id")
+        if (column := table.find(*NAMES[name]))
+    }
+
+
+def _grouped_rows(table: Table, keys: Sequence[Hashable]) -> tuple[Form, NDArray[np.intp] | None]:
+    """The table's row for each record (or point) and member (or quantile), if it has such."""
+    column = next(filter(table.find, (MEMBER, QUANTILE)), None)
+    if not column or len(records := list(dict.fromkeys(keys))) in (0, len(table)):
+        return Form(), None
+    if column == QUANTILE:
+        levels, member = np.unique(table.numbers(column), return_inverse=True)
+        form, members = Form.of_quantiles(levels, table.origin), levels.tolist()
+    else:
+        labels = table.text(column)
+        members = sorted(set(labels), key=lambda label: (len(label), label))  # 2 comes before 10.
+        member = np.fromiter(map(dict(zip(members, itertools.count())).get, labels), np.intp)
+        form = Form(len(members))
+    record = np.fromiter(map(dict(zip(records, itertools.count())).get, keys), np.intp)
     cells, rows = np.unique(record * len(members) + member, return_index=True)
     counts = np.array([np.bincount(record), np.bincount(cells // len(members))])
     if (wrong := (counts != len(members)).any(axis=0)).any():
         raise InputError(
-            f"{table.origin} lacks or repeats a member of the record {records[wrong.argmax()]}. "
-            f"Give each record one row for each of the members {first_few(members)}."
+            f"{table.origin} lacks or repeats a {column} of the record {records[wrong.argmax()]}. "
+            f"Give each record one row for each of the {column}s {first_few(members)}."
         )
-    return rows.reshape(len(records), len(members))
+    return form, rows.reshape(len(records), len(members))
 
 
 def write_csv(stream: IO[bytes], tables: Iterator[Block], *, gzipped: bool) -> None:
@@ -182,9 +209,10 @@ def write_csv(stream: IO[bytes], tables: Iterator[Block], *, gzipped: bool) -> N
 def as_columns(expected: Expected, rows: slice, block: Block) -> Block:
     """The columns of a table that holds some rows of predictions."""
     ids = expected.coordinates[RECORD_ID].values[rows]
-    if not (members := expected.sizes.get(MEMBER)):
+    if not (form := expected.form).size or form.is_normal:
         return {RECORD_ID: ids} | {name: block[name] for name in expected.variables}
-    columns = {RECORD_ID: ids.repeat(members), MEMBER: np.tile(np.arange(members), len(ids))}
+    dim, labels = (QUANTILE, form.levels) if form.levels else (MEMBER, range(form.size))
+    columns = {RECORD_ID: ids.repeat(form.size), dim: np.tile(labels, len(ids))}
     for name in expected.variables:
         columns[name] = np.moveaxis(block[name], -1, 1).reshape(-1, *block[name].shape[1:-1])
     return columns

@@ -17,7 +17,10 @@ def write_template(url: Location, expected: Expected) -> None:
     if is_taken(url):
         raise InputError(f"{url} exists, and may be filled in. Choose another name.")
     step = rows_per_block(expected.row_bytes)
-    empty = {name: np.broadcast_to(np.nan, expected.shape(name)) for name in expected.variables}
+    empty = {
+        name: np.broadcast_to("" if spec.is_text else np.nan, expected.shape(name))
+        for name, spec in expected.variables.items()
+    }
     starts = range(0, expected.rows, step)
     blocks = ({name: empty[name][start : start + step] for name in empty} for start in starts)
     write_predictions(url, expected, blocks)
