@@ -13,7 +13,6 @@ from spectrove.building.recipes import ensure
 from spectrove.building.together import built_together, read_through
 from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import Description, Role, check_name
@@ -271,11 +270,11 @@ def export_predictions(
     urls = [predictions] if isinstance(predictions, str | os.PathLike) else []
     with open_predictions(predictions, expected, context.options_for(*urls)) as opened:
         found, _ = in_expected_units(opened, expected)
-        members, step = found.sizes.get(MEMBER), found.block_rows
+        step = found.block_rows
         with in_order(found, expected, dataset.name) as rows:
             write_predictions(
                 out,
-                expected.with_members(members) if members else expected,
+                expected.in_form(found.form(expected)),
                 (rows(at, min(at + step, expected.rows)) for at in range(0, expected.rows, step)),
                 runtime=found.runtime,
                 storage_options=context.options_for(out),

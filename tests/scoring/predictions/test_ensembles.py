@@ -7,6 +7,7 @@ import xarray as xr
 from prediction_samples import IDS, SCALARS, SPECTRA, TABLES, assert_holds, read_all, values_for
 
 from spectrove.errors import InputError
+from spectrove.metrics.forms import Form
 from spectrove.scoring.predictions.writing import extensions, write_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -15,7 +16,7 @@ MEMBERS = 12
 
 
 def ensemble_of(expected):
-    ensemble = expected.with_members(MEMBERS)
+    ensemble = expected.in_form(Form(MEMBERS))
     values = values_for(ensemble)
     arrays = {name: (ensemble.variables[name].dims, values[name]) for name in values}
     return xr.Dataset(arrays, {"record_id": ("record", IDS)}), values
@@ -23,12 +24,12 @@ def ensemble_of(expected):
 
 @pytest.mark.parametrize(
     ("kind", "extension"),
-    [(kind, end) for kind in KINDS for end in extensions(KINDS[kind].with_members(MEMBERS))],
+    [(kind, end) for kind in KINDS for end in extensions(KINDS[kind].in_form(Form(MEMBERS)))],
 )
 def test_what_is_written_is_read_back(tmp_path, kind, extension):
     expected, (_, values) = KINDS[kind], ensemble_of(KINDS[kind])
     blocks = [{name: values[name][at : at + 9] for name in values} for at in (0, 9, 18)]
-    write_predictions(tmp_path / f"p{extension}", expected.with_members(MEMBERS), blocks)
+    write_predictions(tmp_path / f"p{extension}", expected.in_form(Form(MEMBERS)), blocks)
     found = assert_holds(tmp_path / f"p{extension}", expected, values)
     assert found.sizes["member"] == MEMBERS
     assert {quantity.dims[-1] for quantity in found.variables.values()} == {"member"}

@@ -178,9 +178,6 @@ class Expected:
             axes[dim] = Coordinate((dim,), np.array(form.levels))
         return replace(self, variables=variables, sizes=sizes, coordinates=axes, form=form)
 
-    def with_members(self, count: int) -> Self:
-        return self.in_form(Form(count))
-
     def has_deviations(self, holds: Callable[[str], object]) -> bool:
         """Whether a file, which `holds` some names, has a `y_std` wherever one may stand."""
         names = [name + STD for name in self.probabilistic]
