@@ -17,6 +17,8 @@ from .api.listing import info as info
 from .api.mirrors import mirror as mirror
 from .api.plotting import plot as plot
 from .api.rankings import rank as rank
+from .api.saving import save as save
+from .api.saving import simulate as simulate
 from .api.shortcuts import batches as batches
 from .api.shortcuts import compare as compare
 from .api.shortcuts import load as load

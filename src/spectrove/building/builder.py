@@ -33,6 +33,7 @@ def build_source(
 
     With `replace` it is built anew beside what is there, which is swapped out only at the end.
     """
+    shard_rows = shard_rows or getattr(source, "shard_rows", None)
     build = _Build(source, root, replace, workers, (chunk_rows, shard_rows))
     place = build.place
     place.finish_replacement()

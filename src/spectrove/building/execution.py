@@ -34,9 +34,11 @@ def run(job: Job, workers: int | None = None) -> dict[str, StoredArray]:
     step = -(-len(tasks) // MOST_DASK_TASKS) or 1
     batches = [tasks[start : start + step] for start in range(0, len(tasks), step)]
     rows = [sum(task.stop - task.start for task in batch) for batch in batches]
-    execute = partial(_on_this_machine, workers)
+    own_threads = getattr(job.source, "threads", None)
+    execute = partial(_on_this_machine, workers or own_threads)
     with suppress(KeyError, ValueError):  # There may be no client, or no `distributed` at all.
-        execute = partial(_on_cluster, sys.modules["distributed"].get_client())
+        if not own_threads:
+            execute = partial(_on_cluster, sys.modules["distributed"].get_client())
     with progress(description.name, sum(rows)) as advance:
         try:
             results = execute(job, batches, lambda number: advance(rows[number]))
@@ -61,12 +63,16 @@ def _on_this_machine(
     from dask import base, callbacks, config, system, threaded
 
     # Asked only if need be: `get_scheduler` takes a fifth of a second to import `distributed`.
-    is_named = config.get("scheduler", None)
+    is_named = config.get("scheduler", None) and not hasattr(job.source, "threads")
     scheduler = (is_named and base.get_scheduler()) or threaded.get
     if (module := getattr(scheduler, "__module__", "")) == "dask.multiprocessing":
         _check_picklable(job)
     threads = workers or config.get("num_workers", None)
-    graph = {("shards", n): (partial(job, batch),) for n, batch in enumerate(batches)}
+    # Dask starts with the key that sorts last as text. In order, neighbours share what they read.
+    graph = {
+        (f"shards-{MOST_DASK_TASKS - n:04d}", n): (partial(job, batch),)
+        for n, batch in enumerate(batches)
+    }
     with (
         callbacks.Callback(posttask=lambda key, *_: finished(key[1])),
         # After an error it waits for running tasks, whose shards could outlast a clean-up.
@@ -115,7 +121,7 @@ def _check_picklable(job: Job) -> None:
     except Exception as error:  # Pickling runs the source's own code, which may raise anything.
         raise SpectroveError(
             f"The generator of {job.plan.description.name} can't be sent to other processes: "
-            f"{error}. Open files and connections inside its `rows`, or build on threads."
+            f"{error}. Open files and connections inside its function, or build on threads."
         ) from error
 
 

@@ -71,7 +71,7 @@ class Generator:
     array([0, 1, 4, 9])
     """
 
-    seeding_advice = "Build the splits with different seeds and ids."
+    seeding_advice = "Give every record an id of its own, and draw the splits with different seeds."
     """The remedy for splits that share random streams or ids."""
 
     def source(self, recipe: Recipe, context: Context) -> Source:

@@ -132,11 +132,19 @@ class Job:
 
     def _checked(self, task: ShardTask, hashes: Hashes) -> Hashes:
         """The hashes of an earlier run of a task, once its shards have been found sound."""
+        description, arrays = self.plan.description, {}
         for name, digests in hashes.items():
             # Only this task's shard is read, so its hash can fill the places before it.
             stored = self.plan.stored_array(name, digests * (task.shard + 1))
             for root, key in self._stores_of(name):
-                Array(root, key, self.plan.description, name, stored).shard_file(task.shard)
+                arrays[name] = Array(root, key, description, name, stored)
+                arrays[name].shard_file(task.shard)
+        differs = getattr(self.source, "differs", None)
+        if differs and differs(arrays.__getitem__, task.start, task.stop):
+            raise InputError(
+                f"The unfinished {description.name} held other values than are computed now, so it "
+                "is discarded. Run this again to start anew."
+            )
         return hashes
 
     def _compute(self, task: ShardTask) -> Hashes:

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import pickle
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -12,6 +13,16 @@ def dumps(value: object) -> bytes:
     """As `cloudpickle.dumps`, which would drop the fields of a metric or a recipe class."""
     _Pickler(stream := io.BytesIO()).dump(value)
     return stream.getvalue()
+
+
+class SentWhole:
+    """A base class for an object that holds a user's classes or functions, and so needs `dumps`."""
+
+    def __getstate__(self) -> bytes:
+        return dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

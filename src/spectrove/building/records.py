@@ -1,7 +1,6 @@
 """A base class for generators that simulate one record at a time."""
 
 import hashlib
-import pickle
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectrove import plugins
 from spectrove.building import pickling
+from spectrove.building.describing import made_ids
 from spectrove.building.generator import Generator, Recipe, check_variables
 from spectrove.datasets import schema
 from spectrove.datasets.context import Context
@@ -18,7 +18,7 @@ from spectrove.datasets.schema import RECORD, RECORD_ID, Access, Columns, Descri
 from spectrove.documents import Document, convert
 from spectrove.errors import InputError, first_few
 
-_OWN_VARIABLES = {
+OWN_VARIABLES = {
     RECORD_ID: Variable(dims=(RECORD,), dtype="str", kind="coordinate"),
     # By this fingerprint, the audit tells whether two splits share a random stream.
     "stream": Variable(dims=(RECORD,), dtype="int64", kind="oracle"),
@@ -92,10 +92,10 @@ class RecordGenerator(Generator):
         return _RecordSource(self, msgspec.structs.replace(keys, seed=seed), access)
 
 
-class _RecordSource:
+class _RecordSource(pickling.SentWhole):
     def __init__(self, generator: RecordGenerator, recipe: RecordRecipe, access: Access) -> None:
         self._generator, self._recipe = generator, recipe
-        if taken := first_few(sorted(_OWN_VARIABLES.keys() & generator.variables.keys())):
+        if taken := first_few(sorted(OWN_VARIABLES.keys() & generator.variables.keys())):
             raise InputError(f"Every dataset has {taken} already. Give yours another name.")
         check_variables(generator.variables, type(generator).__name__)
         shapes = {name: values.shape for name, values in self.constants().items()}
@@ -113,7 +113,7 @@ class _RecordSource:
             name=recipe.dataset_id,
             role=recipe.role,
             sizes=sizes,
-            variables={**_OWN_VARIABLES, **generator.variables},
+            variables={**OWN_VARIABLES, **generator.variables},
             title=stored.pop("title"),
             licence=stored.pop("licence"),
             recipe={"generator": plugins.add("generators", type(generator))}
@@ -121,14 +121,8 @@ class _RecordSource:
             truth_access=access,
         )
 
-    def __getstate__(self) -> bytes:
-        return pickling.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
-
     def constants(self) -> Columns:
-        return {n: _copied(axis) for n, axis in self._generator.constants(self._recipe).items()}
+        return {n: copied(axis) for n, axis in self._generator.constants(self._recipe).items()}
 
     def rows(self, dim: str, start: int, stop: int) -> Columns:
         records = [self._record(row) for row in range(start, stop)]
@@ -136,26 +130,31 @@ class _RecordSource:
             if len(shapes := {record[name].shape for record in records}) > 1:
                 raise InputError(f"{name} has the shapes {first_few(shapes)}. Pad them to one.")
         columns = {name: np.array([record[name] for record in records]) for name in records[0]}
-        ids = [f"{self._recipe.dataset_id}-{row:06d}" for row in range(start, stop)]
-        streams = [self._seed(row) % 2**63 for row in range(start, stop)]
-        return columns | {RECORD_ID: np.array(ids), "stream": np.array(streams)}
-
-    def _seed(self, row: int) -> int:
-        """A hash, so that the public records tell nothing of a secret seed."""
-        key = f"{self._recipe.seed} {self._recipe.dataset_id} {row}"
-        return int.from_bytes(hashlib.sha256(key.encode()).digest())
+        return columns | own_columns(self._recipe.seed, self._recipe.dataset_id, start, stop)
 
     def _record(self, row: int) -> Columns:
-        generator = self._generator
-        values = generator.record(self._recipe, np.random.default_rng(self._seed(row)))
+        generator, recipe = self._generator, self._recipe
+        rng = np.random.default_rng(stream_seed(recipe.seed, recipe.dataset_id, row))
+        values = generator.record(recipe, rng)
         wanted = [name for name, about in generator.variables.items() if about.dims[0] == RECORD]
         if not isinstance(values, Mapping) or values.keys() != set(wanted):
             name = type(generator).__name__
             raise InputError(f"{name}.record must return a dict of {first_few(sorted(wanted))}.")
-        return {name: _copied(value) for name, value in values.items()}
+        return {name: copied(value) for name, value in values.items()}
 
 
-def _copied(values: ArrayLike) -> NDArray[Any]:
+def stream_seed(seed: int, dataset: str, row: int | str) -> int:
+    """A hash, so that the public records tell nothing of a secret seed."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {dataset} {row}".encode()).digest())
+
+
+def own_columns(seed: int, dataset: str, start: int, stop: int) -> Columns:
+    """Rows of the `OWN_VARIABLES`."""
+    streams = [stream_seed(seed, dataset, row) % 2**63 for row in range(start, stop)]
+    return {RECORD_ID: made_ids(dataset, start, stop), "stream": np.array(streams)}
+
+
+def copied(values: ArrayLike) -> NDArray[Any]:
     """A copy, since a generator may fill the same array again. Masked values become NaN."""
     if np.ma.is_masked(values):
         values = np.ma.filled(np.ma.asarray(values, float), np.nan)

@@ -107,10 +107,17 @@ def remember_file(contract: BenchmarkContract, root: Root, url: Location) -> Non
             root_at(shipped.cache_folder()).write(_note_key(contract, root), os.fsencode(path))
 
 
+def remembered_file(kept: BenchmarkContract, root: Root) -> str | None:
+    """The file on this machine that a root's copy of a contract was made from."""
+    path = root_at(shipped.cache_folder()).read_if_present(_note_key(kept, root))
+    return os.fsdecode(path) if path else None
+
+
 def refuse_if_edited(kept: BenchmarkContract, root: Root) -> None:
     """Refuse a root's copy of a contract whose file has been edited since, on this machine."""
     try:
-        path = os.fsdecode(root_at(shipped.cache_folder()).read(_note_key(kept, root)))
+        if not (path := remembered_file(kept, root)):
+            return
         stated = BenchmarkContract.from_yaml(path)
     except SpectroveError:
         return

@@ -21,7 +21,8 @@ Columns = dict[str, "NDArray[Any]"]
 # Names become parts of paths, so these patterns keep a foreign manifest inside its root.
 _NAME = r"\A[A-Za-z0-9][A-Za-z0-9._+-]{0,127}\Z"
 Name = Annotated[str, msgspec.Meta(pattern=_NAME)]
-VariableName = Annotated[str, msgspec.Meta(pattern=r"\A[^\W_][\w+-]{0,127}\Z")]
+VARIABLE_NAME = r"\A[^\W_][\w+-]{0,127}\Z"
+VariableName = Annotated[str, msgspec.Meta(pattern=VARIABLE_NAME)]
 
 RECORD = "record"
 """The dimension that counts the records of a dataset."""
@@ -170,7 +171,10 @@ class Description(Document, frozen=True, kw_only=True):
 class Source(Protocol):
     """The values of a dataset, on request. It is picklable, thread-safe and deterministic.
 
-    Text is returned as arrays of `str` (dtype `U` or `object`).
+    Text is returned as arrays of `str` (dtype `U` or `object`). A build also looks for three
+    optional members. `shard_rows` replaces the usual size of a shard. `threads` keeps the build in
+    this process, where the data is. `differs(stored, start, stop)` says whether the rows that an
+    unfinished build left are out of date, where `stored(name)` opens a variable.
     """
 
     @property
