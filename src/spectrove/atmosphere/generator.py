@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
@@ -16,7 +16,15 @@ from spectrove.atmosphere.amlec import OUR_MODEL
 from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists, read_line_lists
 from spectrove.building.generator import Generator, Recipe, Writer
 from spectrove.datasets.context import Context
-from spectrove.datasets.schema import Columns, Description, Name, Role, check_name, role_in_name
+from spectrove.datasets.schema import (
+    Access,
+    Columns,
+    Description,
+    Name,
+    Role,
+    check_name,
+    role_in_name,
+)
 from spectrove.documents import Document, convert
 from spectrove.errors import InputError, first_few, suggest
 
@@ -123,6 +131,19 @@ class AtmosphereGenerator(Generator):
 
     def side_files_used(self, description: Description) -> list[str]:
         return ["lines"] if "lines_sha256" in description.attrs else []
+
+    def can_reseed(self, description: Description) -> bool:
+        return description.recipe.get("generator") == "atmosphere"
+
+    def reseed(
+        self, recipe: Mapping[str, Any], seed: int, name: str, access: Access, context: Context
+    ) -> "TableSource":
+        keys = {key: recipe[key] for key in recipe.keys() - {"generator", "lines_sha256"}}
+        made = self.source(Recipe(keys | {"dataset_id": name, "master_seed": seed}), context)
+        if made.lines.sha256 != recipe.get("lines_sha256", ""):
+            raise InputError(f"{keys['dataset_id']} is made from other lines. Give its own lines.")
+        description = msgspec.structs.replace(made.description, name=name, truth_access=access)
+        return replace(made, description=description)
 
     def recognises(self, description: Description) -> bool:
         return "scenario" in description.attrs and "RTMname" in description.attrs
