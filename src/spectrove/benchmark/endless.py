@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,7 +31,7 @@ _NEVER_REACHED = 1 << 62
 _TASK_SECONDS, _TASK_BYTES = 0.1, 16 << 20
 
 
-class FreshRecords:
+class FreshRecords(pickling.SentWhole):
     """Draws datasets `like` a described one, of which only the `allowed` variables may be read."""
 
     def __init__(self, like: Description, allowed: Sequence[str], context: Context) -> None:
@@ -46,12 +45,6 @@ class FreshRecords:
         self.allowed = [name for name in allowed if like.variables[name].dims[0] == self.dim]
         self._generator, self._context = generator, dataclasses.replace(context)
         self.draw()  # So that a missing side file is refused now, and not in a worker.
-
-    def __getstate__(self) -> bytes:
-        return pickling.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
     def draw(self, *numbers: int) -> Source:
         """The dataset of these numbers. Its name and its seed are the halves of their hash."""
