@@ -203,13 +203,14 @@ AnyField = TypeVar("AnyField", Grid, Points)
 
 
 def stored_field(dataset: Any, name: str, turn: float = 0) -> Grid | Points:
-    """A variable of a cut dataset, or of a baseline's view of one."""
-    array, prefix = dataset[name], "observed_" if name == "observed" else ""
-    if len(array.variable.dims) > 1:
-        times, lat, lon = (dataset[dim].read() for dim in array.variable.dims)
-        return Grid(times, lat, lon, array.take, turn)
-    times, lat, lon = (dataset[prefix + axis].read() for axis in GRID_DIMS)
-    return Points(times, lat, lon, array.read(), np.full(len(times), "", object), turn)
+    """A variable of a cut dataset, or of a baseline's view of one. Of histories, their ends."""
+    array, prefix = dataset[name], f"{name}_" if f"{name}_lat" in dataset else ""
+    time = dim if (dim := array.variable.dims[0]) in ("window", "init_time") else "time"
+    times, lat, lon = (dataset[prefix + axis].read() for axis in (time, "lat", "lon"))
+    if len(array.shape) == 1:
+        return Points(times, lat, lon, array.read(), np.full(len(times), "", object), turn)
+    read = array.take if len(array.shape) == 3 else lambda rows: array.take(rows)[:, -1]
+    return Grid(times, lat, lon, read, turn)
 
 
 def cropped(field: Grid | Points, lat: _Range, lon: _Range) -> Grid | Points:
