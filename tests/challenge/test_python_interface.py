@@ -138,9 +138,9 @@ def test_a_wrong_type_is_named(argument, call):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"weights": [1]}, "^weights: Expected `object`, got `array`"),
-        ({"require_code": "no"}, "require_code: Expected `bool`, got `str`"),
-        ({"title": 7}, "title: Expected `str`, got `int`"),
+        ({"weights": [1]}, "^weights can't be of the type list"),
+        ({"require_code": "no"}, "^require_code can't be of the type str"),
+        ({"title": 7}, "^title can't be of the type int"),
         ({"subset": 1.5}, "subset: Expected `float` < 1"),
         ({"corrections": "2020-01-01"}, "corrections would end before the deadline"),
         ({"contract": []}, "Name at least one"),

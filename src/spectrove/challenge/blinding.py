@@ -35,8 +35,7 @@ def full_description(name: str, origin: Context) -> Description:
 
 
 def _has_gated_truth(dataset: StoredDataset) -> bool:
-    is_gated = dataset.description.truth_access == "gated"
-    return is_gated and bool(dataset.public.manifest.truth_digest)
+    return dataset.description.is_gated and bool(dataset.public.manifest.truth_digest)
 
 
 def can_reseed(description: Description) -> bool:
@@ -130,7 +129,8 @@ def secret_splits(
         raise refusal("its inputs are its targets", "Score it in the open")
     if all(drawable):
         return draws(tests, prefix)
-    gate = "Set 'gated: true' under 'data'" if contract.data else "Import it as a test split"
+    gate = "It can't be drawn again. Store it with gated=True, or import it as a test split"
+    gate = "Set 'gated: true' under 'data'" if contract.data else gate
     # Gated is enough for a forecast too: one whose inputs show its targets can't be cut as gated.
     for test in (test for test in tests if test.held(truth=True)):
         if test.truth_access != "gated":

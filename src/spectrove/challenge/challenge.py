@@ -78,6 +78,7 @@ class Challenge:
         return f"Challenge({self.context.root.url!r})"
 
     @classmethod
+    @checks_arguments
     def create(
         cls,
         contracts: ContractLike | Sequence[ContractLike],
@@ -120,7 +121,6 @@ class Challenge:
         """
         check_types(str | date, "a datetime or text", deadline=deadline)
         check_types(str | date | None, "a datetime or text", corrections=corrections)
-        check_types(str, "text", name=name)
         check_types(Real, "a number between 0 and 1", subset=subset)
         context = origin = Context.at(root, storage_options, **places)
         if (end := parse_time(deadline, now())) <= now():
@@ -128,7 +128,7 @@ class Challenge:
         terms = {
             "name": check_name(name),
             "title": title,
-            "inbox": root_at(as_address("inbox", inbox)).url,
+            "inbox": root_at(inbox).url,
             "deadline": end,
             "corrections_until": parse_time(corrections, end) if corrections else None,
             "models": whole_number("models", models, 1),
@@ -137,7 +137,7 @@ class Challenge:
             "require_model_hash": require_model_hash,
         }
         if source or source_private_root:
-            url = as_address("source", source or context.root.url)
+            url = source or context.root.url
             own = Context.at(url, context.options_for(url), private_root=source_private_root)
             origin = dataclasses.replace(context, root=own.root)
         listed: Any = contracts if isinstance(contracts, list | tuple) else [contracts]
@@ -169,7 +169,7 @@ class Challenge:
             users: The team's Unix accounts, for an inbox on a shared disk.
         """
         storage = ChallengeStorage.open_as_organiser(self.context)
-        file = Path(as_address("token_file", token_file)) if token_file else None
+        file = Path(token_file) if token_file else None
         if file and (file.exists() or not os.access(file.parent, os.W_OK)):
             raise InputError(f"{file} exists, or can't be written. Choose another name.")
         token = invite(storage, team, as_names("users", users), again=replace)
@@ -185,7 +185,7 @@ class Challenge:
         Before the challenge is created, name its `inbox`.
         """
         root = self.context.root
-        url = as_address("inbox", inbox or ChallengeStorage.open(self.context).rules.terms.inbox)
+        url = os.fspath(inbox or ChallengeStorage.open(self.context).rules.terms.inbox)
         if team:
             return permissions.s3_policy(root.url, url, team=team_id(team))
         return permissions.s3_policy(root.url, url, private=root.private.url)
@@ -220,9 +220,8 @@ class Challenge:
             about = parse_metadata(json.dumps(dict(metadata), default=str).encode(), "metadata")
         else:
             about = read_metadata(metadata, options_for(metadata))
-        model = as_address("model_file", model_file) if model_file else None
-        card = model_card(about, file_hash(model, options_for(model)) if model else None)
-        return submitting.submit(team, contract, files, card, about.email)
+        model_hash = file_hash(model_file, options_for(model_file)) if model_file else None
+        return submitting.submit(team, contract, files, model_card(about, model_hash), about.email)
 
     def evaluate(self) -> evaluating.EvaluationRound:
         """Score the new entries, and update the leaderboard. Any number may run at once.
@@ -248,7 +247,7 @@ class Challenge:
         """
         board = Leaderboard.read(ChallengeStorage.open(self.context).public, LEADERBOARD)
         if out:
-            content = board.files().get(f"leaderboard{suffix(as_address('out', out))}")
+            content = board.files().get(f"leaderboard{suffix(out)}")
             if content is None:
                 raise InputError(f"{public_url(out)} names no format. Use .html, .md or .json.")
             check_free(out, options := self.context.options_for(out), replace=replace)

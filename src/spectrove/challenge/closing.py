@@ -224,10 +224,8 @@ def _changes(place: str, published: object, own: object, tolerance: float) -> It
 
 
 def copy_challenge(source: Root, destination: Root) -> list[str]:
-    """Add a root's challenge, if any, to a mirror of its datasets. Returns notes for the user."""
-    if (rules := source.read_if_present(RULES)) is None:
-        return []
-    storage = ChallengeStorage(Context(source), rules)
+    """Add a root's challenge to a mirror of its datasets. Returns notes for the user."""
+    storage = ChallengeStorage(Context(source), rules := source.read(RULES))
     name = storage.rules.terms.name
     if (content := source.read_if_present(RESULTS)) is None:
         return [f"The challenge {name} is left out until it is closed."]

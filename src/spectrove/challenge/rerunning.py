@@ -24,7 +24,7 @@ from spectrove.challenge.scores import default_extension, screen
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike, find_contract, keep_contract
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, MissingError, as_address, check_types
+from spectrove.errors import InputError, MissingError, as_address, check_types, checks_arguments
 from spectrove.io.addresses import Location, StorageOptions
 from spectrove.io.roots import root_at
 from spectrove.scoring.report import Interval, Report, number, span
@@ -60,6 +60,7 @@ class RerunResult(msgspec.Struct, frozen=True):
         return f"{claim} {verdict}. {detail}\nSeed: {self.seed}"
 
 
+@checks_arguments
 def rerun(
     contract: ContractLike,
     claimed: float | Report | Location,
@@ -91,7 +92,6 @@ def rerun(
     """
     check_types(list | tuple, "a list of words", command=command)
     check_types(Real, "a number", tolerance=tolerance, timeout=timeout or 0)
-    check_types(str | None, "text", seed=seed)
     words = [as_address("A word of the command", word) for word in command]
     if not words:
         raise InputError("The command is empty. Give the program to run, and its arguments.")
