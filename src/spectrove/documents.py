@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import yaml
+from msgspec import inspect
 
 from spectrove.errors import InputError, suggest
 
@@ -130,14 +131,12 @@ def convert(document: object, kind: type[T], origin: str) -> T:
 
 def _explained(message: str, document: Any, kind: type) -> tuple[str, str]:
     """From msgspec's message, the path of the faulty key, and the problem with its remedy."""
-    from msgspec.inspect import type_info
-
     problem, is_in_key, path = [*re.split(r" - at (`key` in )?`\$(.*)`$", message), "", ""][:3]
     value = document
     for step in re.findall(r"[^.\[\]]+", path.partition("[...]")[0]):
         with suppress(LookupError, TypeError, ValueError):
             value = value[int(step) if isinstance(value, list) else step]
-    names = set(_names(type_info(kind), ""))
+    names = set(_names(inspect.type_info(kind), ""))
     allowed = {name for at, name, _ in names if at == re.sub(r"\[\d+\]", "[]", path)}
     quoted = re.split("[`']", problem, maxsplit=1)[-1][:-1]
     if "unknown field" in problem or (is_in_key and problem.startswith("Invalid enum")):
@@ -158,8 +157,6 @@ def _explained(message: str, document: Any, kind: type) -> tuple[str, str]:
 
 def _names(kind: Any, path: str) -> Iterator[tuple[str, str, bool]]:
     """Each key and literal value in a type: its path, itself, and whether it is a key."""
-    from msgspec import inspect
-
     match kind:
         case inspect.UnionType():
             for option in kind.types:

@@ -158,10 +158,7 @@ def _too_close(
     targets = [name for name in contract.targets if name in earlier and name in later]
     if not targets:
         return
-    km, days = (
-        math.inf if scale is None else scale
-        for scale in (contract.correlation_km, contract.correlation_days)
-    )
+    km, days = contract.correlation_km, contract.correlation_days
     # A cell's mean lies at its centre, which may be nearer to another split than its points are.
     cell_degrees = contract.data.resolution if contract.data else None
     slack_km = math.sqrt(2) * KM_PER_DEGREE * (cell_degrees or 0)
@@ -171,9 +168,9 @@ def _too_close(
         step = math.ceil(math.sqrt(max(data[name].size for name in targets) / _MAX_GRID_VALUES))
         thinned = dict.fromkeys(("lat", "lon"), slice(None, None, step))
         grids.append(data.isel(thinned, missing_dims="ignore"))
-    if share := measure_separation(grids[0], grids[1], max(km - slack_km, 0), days).leaking:
+    if share := measure_separation(grids[0], grids[1], km and max(km - slack_km, 0), days).leaking:
         declared = {"km": km, "days": days}
-        scales = [f"{scale:g} {unit}" for unit, scale in declared.items() if scale < math.inf]
+        scales = [f"{scale:g} {unit}" for unit, scale in declared.items() if scale is not None]
         message = (
             f"{share:.1%} of the values of {later.name} have one of {earlier.name} within "
             f"{' and '.join(scales)}, the declared correlation scale."

@@ -186,9 +186,9 @@ class Root(ABC):
     def remove(self, key: str) -> None:
         """Remove a file, or a folder with all that is in it, if it is there."""
 
-    @abstractmethod
     def remove_files(self, keys: Sequence[str]) -> None:
         """Remove some files, if they are there."""
+        in_parallel(self.remove, keys, self)
 
     @abstractmethod
     def copy(self, targets: Mapping[str, str]) -> None:

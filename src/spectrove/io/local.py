@@ -4,14 +4,14 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from spectrove.errors import GatedError, ListingError, MissingError, StorageError
 from spectrove.io.addresses import checked_key
-from spectrove.io.base import Root, in_parallel
+from spectrove.io.base import Root
 
 _DRAFT = ".draft"
 """The ending of files that are still being written, which listings leave out."""
@@ -126,9 +126,6 @@ class LocalRoot(Root):
         else:
             path.unlink(missing_ok=True)
         self._sync_folder(path.parent)
-
-    def remove_files(self, keys: Sequence[str]) -> None:
-        in_parallel(self.remove, keys, self)
 
     def copy(self, targets: Mapping[str, str]) -> None:
         for source, target in targets.items():

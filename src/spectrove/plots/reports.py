@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from spectrove.contracts.terms import LEAD
 from spectrove.plots.style import COLOURS, MUTED, panels, plain
 from spectrove.scoring.report import Curve, Figures, Report
-
-_LEAD = "lead_time"
 
 
 def report_figure(report: Report) -> Figure:
@@ -20,7 +19,7 @@ def report_figure(report: Report) -> Figure:
     for variable, groups in report.breakdowns.items():
         if len(groups) > 1:
             drawings.append(partial(_scores, key, variable, groups))
-        if variable == _LEAD and any(group.skill for group in groups.values()):
+        if variable == LEAD and any(group.skill for group in groups.values()):
             drawings.append(partial(_skill, key, groups))
     scored = {name: track for name, track in report.tracks.items() if track.status == "scored"}
     if len(scored) > 1 or not drawings:
@@ -53,7 +52,7 @@ def _scores(key: str, variable: str, groups: Mapping[str, Figures], axis: Any) -
     low, high = np.array([group.intervals.get(key, (np.nan,) * 2) for group in groups.values()]).T
     places = np.arange(len(groups))
     axis.vlines(places, low, high, COLOURS[0])
-    axis.plot(places, scores, "o-" if variable == _LEAD else "o")
+    axis.plot(places, scores, "o-" if variable == LEAD else "o")
     _label_groups(axis, variable, groups)
     axis.set_ylabel(plain(key))
     axis.set_ylim(bottom=min(0, axis.get_ylim()[0]))
@@ -64,7 +63,7 @@ def _skill(key: str, groups: Mapping[str, Figures], axis: Any) -> None:
         skill = [group.skill.get(baseline, {}).get(key, np.nan) for group in groups.values()]
         axis.plot(skill, marker="o", label=plain(baseline))
     axis.axhline(0, color=MUTED, zorder=0)
-    _label_groups(axis, _LEAD, groups)
+    _label_groups(axis, LEAD, groups)
     axis.set_ylabel(plain(f"skill in {key}"))
     axis.legend(title="against", fontsize="small", frameon=False)
 
