@@ -86,6 +86,7 @@ class GeophysicalTask(FieldTask):
             data=None,
             draft_hash="",
             baseline_scores={},
+            frozen_baselines={},
             **{split: joined(split) if split in first.parts else None for split in second.parts},
         )
 
