@@ -11,6 +11,7 @@ nav:
       - from-spektran.md
       - amlec.md
   - Make one:
+      - own-spectra.md
       - own-instrument.md
       - own-benchmark.md
       - splits.md

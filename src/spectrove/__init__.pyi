@@ -23,6 +23,7 @@ from .api.shortcuts import batches as batches
 from .api.shortcuts import compare as compare
 from .api.shortcuts import load as load
 from .api.shortcuts import score as score
+from .api.spectra import import_spectra as import_spectra
 from .atmosphere.points import transfer_functions as transfer_functions
 from .baselines.interface import Baseline as Baseline
 from .baselines.interface import SplitView as SplitView

@@ -15,7 +15,7 @@ from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
-from spectrove.datasets.schema import Description, Role, check_name
+from spectrove.datasets.schema import Description, Role, Source, check_name
 from spectrove.errors import (
     InputError,
     as_address,
@@ -31,6 +31,7 @@ from spectrove.scoring.alignment import in_expected_units
 from spectrove.scoring.predictions.reader import (
     InputFile,
     PredictionsLike,
+    Reader,
     open_predictions,
     readers,
 )
@@ -95,10 +96,8 @@ def import_datasets(
     500
     """
     url = as_address("source", source)
-    if role not in (None, *get_args(Role)):
-        raise InputError(f"There is no role {role!r}. {suggest(str(role), get_args(Role))}")
+    check_role(role)
     context = Context.at(root, storage_options, private_root=private_root)
-    root = context.root
     with ExitStack() as stack:
         file, candidates = InputFile(url, context.options_for(url), stack), readers(source)
         for reader in candidates:
@@ -106,27 +105,44 @@ def import_datasets(
                 break
         else:
             known = ", or ".join(reader.imports for reader in candidates if reader.imports)
-            raise InputError(f"{file.origin} can't be imported. Name {known or 'another file'}.")
-        planned = {check_name(found.description.name): found.description for found in sources}
-        if taken := next(filter(recipes.shipped_name, planned), None):
-            raise InputError(f"{taken} is a shipped dataset. Choose another name.")
-        drafts = reader.contracts(planned, context)
-        for draft in drafts:  # A contract that doesn't fit is refused before any work.
-            pins.pinned(draft, lambda n: _Planned(planned.get(n) or context.dataset(n).description))
-        # Values are checked as they are built, but a replacement or a commit can't be taken back.
-        commits = root.makes_commits or (root.has_private and root.private.makes_commits)
-        if commits or (replace and len(sources) > 1 and any(map(context.has, planned))):
-            read_through(sources)
-        names = [draft.name for draft in drafts]
-        with built_together(sources, names, root, replace=replace, workers=_THREADS) as manifests:
-            context.forget()
-            contracts = [pins.pinned(draft, context.dataset) for draft in drafts]
-            # What was kept before its training set was imported is overwritten unasked.
-            kept = ((new, lookup.kept_contract(new.name, root)) for new in contracts if not replace)
-            outdated = [new for new, old in kept if old and old.replace(train=new.train) == new]
-            # Those that may be refused come first, so that a refusal follows no overwriting.
-            for contract in sorted(contracts, key=lambda new: new in outdated):
-                lookup.keep_contract(contract, root, replace=replace or contract in outdated)
+            raise InputError(
+                f"{file.origin} can't be imported. Name {known or 'another file'}. For your own "
+                "spectra, say which column is which, with --spectrum, --label or the like; in "
+                "Python, use import_spectra."
+            )
+        return import_sources(sources, reader, context, replace=replace)
+
+
+def check_role(role: object) -> None:
+    if role not in (None, *get_args(Role)):
+        raise InputError(f"There is no role {role!r}. {suggest(str(role), get_args(Role))}")
+
+
+def import_sources(
+    sources: Sequence[Source], reader: Reader, context: Context, *, replace: bool
+) -> Imported:
+    """Build all of some datasets or none, and keep the contracts that their reader has for them."""
+    root = context.root
+    planned = {check_name(found.description.name): found.description for found in sources}
+    if taken := next(filter(recipes.shipped_name, planned), None):
+        raise InputError(f"{taken} is a shipped dataset. Choose another name.")
+    drafts = reader.contracts(planned, context)
+    for draft in drafts:  # A contract that doesn't fit is refused before any work.
+        pins.pinned(draft, lambda n: _Planned(planned.get(n) or context.dataset(n).description))
+    # Values are checked as they are built, but a replacement or a commit can't be taken back.
+    commits = root.makes_commits or (root.has_private and root.private.makes_commits)
+    if commits or (replace and len(sources) > 1 and any(map(context.has, planned))):
+        read_through(sources)
+    names = [draft.name for draft in drafts]
+    with built_together(sources, names, root, replace=replace, workers=_THREADS) as manifests:
+        context.forget()
+        contracts = [pins.pinned(draft, context.dataset) for draft in drafts]
+        # What was kept before its training set was imported is overwritten unasked.
+        kept = ((new, lookup.kept_contract(new.name, root)) for new in contracts if not replace)
+        outdated = [new for new, old in kept if old and old.replace(train=new.train) == new]
+        # Those that may be refused come first, so that a refusal follows no overwriting.
+        for contract in sorted(contracts, key=lambda new: new in outdated):
+            lookup.keep_contract(contract, root, replace=replace or contract in outdated)
     return Imported(manifests, contracts, root)
 
 

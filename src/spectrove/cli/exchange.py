@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import spectrove
-from spectrove.cli.command import Outcome, command
+from spectrove.cli.command import Callback, Outcome, command
 from spectrove.cli.options import named_values, with_context
 from spectrove.errors import InputError
 
@@ -16,19 +16,56 @@ if TYPE_CHECKING:
     from spectrove.datasets.context import Context
 
 
+def _column(flag: str, text: str, plural: str = "") -> Callable[[Callback], Callback]:
+    """An option that names a column. With a `plural`, its keyword, it may be repeated."""
+    names = [flag, plural] if plural else [flag]
+    return click.option(*names, metavar="COLUMN", multiple=bool(plural), help=text)
+
+
 @command("import")
 @click.argument("source")
-@click.option("--name", help="For a file of one dataset, its name [the file's].")
+@click.option("--name", help="The dataset's name [for a benchmark's file, the file's].")
 @click.option(
     "--role",
     type=click.Choice(["train", "val", "test"]),
-    help="For such a file, its split [the file's, else by its name]. Test truth is gated.",
+    help="Its split [train; for a benchmark's file, the file's, and test truth is gated].",
 )
+@_column("--spectrum", "A scan's column or an array; in a wide table, FIRST:LAST.", "spectrum")
+@_column("--axis", "The column or array of the wavelengths, wavenumbers or the like.")
+@click.option("--axis-values", metavar="AXIS", help="If there is none: START:STOP:STEP or a file.")
+@click.option("--table", metavar="URL", help="A table of labels, with a row for each spectrum.")
+@_column("--id", "The column that names each scan's file, or each record.")
+@_column("--label", "What a model predicts: numbers, or words for classes.", "labels")
+@_column("--class", "A label that is a class, even if it looks like a number.", "classes")
+@_column("--input", "What a model reads beside the spectrum.", "inputs")
+@_column("--keep", "Another array, or a column of each scan, to keep.", "keep")
+@click.option("--units", multiple=True, metavar="VARIABLE=UNITS", help="Such as spectrum=V.")
+@click.option("--resample", metavar="AXIS", help="Interpolate onto START:STOP:STEP, or a file's.")
+@click.option("--transposed", is_flag=True, help="Each spectrum is a column.")
+@click.option("--no-header", is_flag=True, help="A wide text table starts with data.")
+@click.option("--skip-lines", type=int, help="Lines to pass over, if a preamble looks like data.")
+@_column("--split-by", "Make NAME-train, NAME-val and NAME-test, which share no value of it.")
+@click.option("--shares", metavar="TRAIN,VAL,TEST", help="With --split-by [70,15,15].")
+@click.option("--seed", type=int, help="With --split-by, decides which groups go where [0].")
+@click.option("--gated", is_flag=True, help="Keep your test labels in the private root.")
 @click.option("--replace", is_flag=True, help="Overwrite datasets and contracts of the same name.")
 @with_context()
-def import_command(source: str, context: Context, **options: Any) -> Outcome:
-    """Make datasets of a file or folder in another benchmark's layout."""
-    imported = spectrove.import_datasets(source, context, **options)
+def import_command(source: str, name: str | None, context: Context, **options: Any) -> Outcome:
+    """Make datasets of your own spectra, or of files in another benchmark's layout.
+
+    Your own are a folder or a quoted pattern of text files with one scan each, a wide CSV or
+    Parquet table, or NPY, NPZ, MAT, HDF5, netCDF or Zarr. A COLUMN is a name, or a position from 1.
+    Repeat --spectrum, --label, --class, --input, --keep and --units for several.
+    """
+    common = {key: options.pop(key) for key in ("role", "replace")}
+    if all(value in (None, ()) or value is False for value in options.values()):
+        imported = spectrove.import_datasets(source, context, name=name, **common)
+    elif name is None:
+        raise click.UsageError("Give your spectra a name, with --name.")
+    else:
+        options["units"] = named_values(options["units"], "--units")
+        options["shares"] = options["shares"] and options["shares"].split(",")
+        imported = spectrove.import_spectra(source, name, root=context, **common, **options)
     keys = ("name", "role", "records", "truth_access")
     datasets = [
         {key: getattr(manifest.description, key) for key in keys} | {"digest": manifest.digest}

@@ -57,6 +57,10 @@ def _tidy(cell: str) -> str:
     return (cell if cell.isascii() else normalize("NFKC", cell).translate(_TIDY)).strip().lower()
 
 
+def is_missing(cell: str) -> bool:
+    return _tidy(cell) in _MISSING
+
+
 def _while_numbers(cells: Sequence[str], mark: str) -> Iterator[float]:
     """The numbers with this decimal mark, up to the first cell that is none."""
     for cell in map(_tidy, cells):

@@ -26,6 +26,8 @@ _SIGNATURES = {
     "hdf5": (b"\x89HDF", b"MATLAB 7.3"),
     "netcdf3": (b"CDF\x01", b"CDF\x02", b"CDF\x05"),
     "parquet": (b"PAR1",),
+    "npy": (b"\x93NUMPY",),
+    "mat5": (b"MATLAB 5.0 MAT-f",),
     "zip": (b"PK\x03\x04",),
     "gzip": (b"\x1f\x8b",),
     "bz2": (b"BZh",),

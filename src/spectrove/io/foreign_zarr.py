@@ -58,6 +58,11 @@ def open_zarr(root: Root, limits: ZarrLimits | None = None, *, sparse: bool = Fa
     return dataset
 
 
+def zarr_group(root: Root, limits: ZarrLimits) -> zarr.Group:
+    """A store's arrays, which need not name their dimensions, with the same checks."""
+    return _CheckedStore(root, limits).group
+
+
 def possible_keys(root: Root) -> Iterator[str]:
     """Every key that a store's metadata allows, for a server that lists no folders."""
     top = _CheckedStore(root).group

@@ -48,12 +48,13 @@ class ParquetColumns:
                 pre_buffer=False,
             )
             self.names: list[str] = self._file.schema_arrow.names
+            self._types = self._file.schema_arrow.types
             self.rows: int = metadata.num_rows
         check_size(self.rows, max_rows, file.origin, "has", "rows")
 
     def read(self, index: int) -> NDArray[Any]:
         """A column of single values."""
-        if pa.types.is_nested(self._file.schema_arrow.types[index]):
+        if pa.types.is_nested(self._types[index]):
             raise InputError(
                 f"{self._origin} has lists in the column {self.names[index]}. Give one value a row."
             )
@@ -75,7 +76,7 @@ class ParquetColumns:
 
     def lists(self, index: int, length: int, batch_rows: int) -> Iterator[NDArray[np.float64]]:
         """Runs of rows of a column whose every cell is a list of `length` numbers."""
-        kind = self._file.schema_arrow.types[index]
+        kind = self._types[index]
         wrong = InputError(
             f"{self._origin} must hold a list of {length:,} numbers in each row of the column "
             f"{self.names[index]}. Is it for another contract?"

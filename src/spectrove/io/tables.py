@@ -122,7 +122,7 @@ def file_table(
 ) -> Table:
     """The table in a file. Its header is the first row that has all the `required` columns."""
     if file.kind != "parquet":
-        return _csv_table(_lines(file, max_bytes), file.origin, required, max_rows)
+        return _csv_table(text_lines(file, max_bytes), file.origin, required, max_rows)
     from spectrove.io.parquet import ParquetColumns
 
     columns = ParquetColumns(file, max_bytes, max_rows)
@@ -141,7 +141,7 @@ def frame_table(frame: "pd.DataFrame", origin: str = "The DataFrame") -> Table:
 
 def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     """Rows of numbers with no header."""
-    text = list(_lines(file, MAX_BYTES))
+    text = list(text_lines(file, MAX_BYTES))
     first = next(filter(None, map(str.strip, text)), "")
     parser = CsvParser(file.origin, next((mark for mark in ";\t," if mark in first), " "))
     if not (rows := list(parser.rows(text))):
@@ -152,12 +152,12 @@ def read_matrix(file: LocalFile) -> NDArray[np.float64]:
     values = cells.numbers(
         [cell for row in zip(*parser.columns(rows, width), strict=True) for cell in row],
         lambda index: f"{file.origin}, line {rows[index // width][0]}, column {index % width + 1}",
-        _decimal_mark(text, parser.delimiter),
+        decimal_mark(text, parser.delimiter),
     )
     return values.reshape(-1, width)
 
 
-def _lines(file: LocalFile, max_bytes: int) -> Iterator[str]:
+def text_lines(file: LocalFile, max_bytes: int) -> Iterator[str]:
     if file.kind not in ("text", *COMPRESSIONS):
         raise InputError(f"{file.origin} is not a text table. Save it as CSV in UTF-8.")
     with file.path.open("rb") as stream:
@@ -178,17 +178,33 @@ def _csv_table(text: Iterator[str], origin: str, required: Required, max_rows: i
         lines.extend(numbers)
         check_size(len(lines), max_rows, origin, "has", "rows")
         if mark == ".":
-            mark = _decimal_mark(texts, parser.delimiter)
+            mark = decimal_mark(texts, parser.delimiter)
     if not lines:
         raise InputError(f"{origin} has a header and no rows. Write or copy it again.")
-    if name_key(label := next(filter(None, parser.cells(texts[-1])), "")) in _SUMMARIES:
-        raise InputError(f"{origin}, line {lines[-1]}: the row {label!r} is no data. Delete it.")
+    check_last_row(parser, lines[-1], texts[-1])
 
     def piece(index: int, row: int) -> list[str]:
         return spool[pieces[row // PIECE_ROWS][index]].tobytes().decode().split("\r")
 
     count = len(lines)
     return Table(origin, names, count, lambda at: Texts(count, partial(piece, at)), lines, mark)
+
+
+def check_last_row(parser: CsvParser, line: int, text: str) -> None:
+    """Refuse a spreadsheet's row of totals."""
+    if name_key(label := next(filter(None, parser.cells(text)), "")) in _SUMMARIES:
+        raise InputError(f"{parser.origin}, line {line}: the row {label!r} is no data. Delete it.")
+
+
+def header_among(rows: Iterable[list[str]], required: Required, origin: str) -> list[str]:
+    """The first of some rows that has the required columns."""
+    nearest: list[str] = []
+    for names in rows:
+        if not (absent := _absent(required, names)):
+            return names
+        if not nearest or len(absent) < len(_absent(required, nearest)):
+            nearest = names
+    raise _lacking(origin, _absent(required, nearest), nearest or [""])
 
 
 def _header(top: list[str], origin: str, required: Required) -> tuple[int, CsvParser, list[str]]:
@@ -208,7 +224,8 @@ def _header(top: list[str], origin: str, required: Required) -> tuple[int, CsvPa
     raise _lacking(origin, *nearest)
 
 
-def _decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
+def decimal_mark(body: Iterable[str], delimiter: str) -> cells.DecimalMark:
+    """A table's usual decimal mark, or none if its commas may part thousands."""
     if delimiter == "," or not re.search(r",(?<=\d,)\d", "\n".join(body)):
         return "."
     return "," if delimiter == ";" else ""

@@ -1,0 +1,1 @@
+"""Reading spectra as labs keep them, and making datasets of them."""

@@ -1,0 +1,202 @@
+"""Text that is mostly rows of numbers: an instrument's scan, or a table of many columns."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow
+
+from spectrove.array_types import Floats
+from spectrove.errors import InputError
+from spectrove.io import cells, tables
+from spectrove.io.csv_parser import CsvParser
+
+Row = tuple[int, str]
+"""The number of a line, and its text."""
+
+SKIP_REMEDY = "If a preamble is in the way, give its number of lines with --skip-lines."
+
+_DELIMITERS = ";\t| ,"  # The comma is last, as it may be a decimal mark.
+_NUMBER = re.compile(r"[-+−]?(\d+([.,' \xa0\u202f]\d+)*\.?|[.,]\d+|nan|inf)(e[-+−]?\d+)?", re.I)
+_DECIMAL_COMMA = re.compile(r"(?<!\S)-?(0,\d+|\d{4,},\d+|\d+,(\d\d?|\d{4,}))([eE]\S+)?(?!\S)")
+_SAMPLED_LINES = 9
+_BATCH_CHARACTERS = 8 << 20
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def _pattern(line: str, delimiter: str) -> tuple[bool, ...]:
+    """Which cells of a line are numbers, up to the last that is."""
+    parts = line.split(None if delimiter == " " else delimiter)
+    flags = [is_number(part.strip('"\xa0 \t\n')) for part in parts]
+    return tuple(flags[: len(flags) - flags[::-1].index(True)] if any(flags) else ())
+
+
+def _dialect(line: str) -> tuple[str, tuple[bool, ...]]:
+    """The delimiter that makes the most numbers of a line, and the line's pattern under it."""
+    present = [mark for mark in _DELIMITERS if mark in line] or [","]
+    return max(((mark, _pattern(line, mark)) for mark in present), key=lambda found: sum(found[1]))
+
+
+def _single_spaced(text: str) -> str:
+    text = f"\n{text}\n".replace("\t", " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").replace(" \n", "\n")[1:-1]
+
+
+@dataclass
+class NumberRows:
+    """How the rows of one file are written, and the names of their columns."""
+
+    parser: CsvParser
+    names: list[str]
+    """Empty text for a column that has none."""
+    decimal_mark: cells.DecimalMark = "."
+
+    def note_decimal_mark(self, text: str) -> None:
+        if self.decimal_mark != ",":
+            mark = tables.decimal_mark([text], self.parser.delimiter)
+            if mark != ".":
+                self.decimal_mark = mark or ("," if _DECIMAL_COMMA.search(text) else "")
+
+    def read(
+        self, text: str, rows: Iterable[Row], numeric: Sequence[int], others: Sequence[int]
+    ) -> tuple[Floats, list[list[str]]]:
+        """The finite numbers in some columns of `text`, and the cells of others.
+
+        `rows` is the same text as `CsvParser.rows` gives it. It is used only if Arrow declines,
+        to read the rarer ways of writing a number, or to name the cell that is wrong.
+        """
+        self.note_decimal_mark(text)
+        with suppress(pa.ArrowInvalid):
+            table = self._typed(text, numeric, others)
+            (batch,) = table.select(range(len(numeric))).combine_chunks().to_batches()
+            values = batch.to_tensor(null_to_nan=True).to_numpy()
+            if self.decimal_mark and np.isfinite(values).all():
+                return values, [table[str(index)].to_pylist() for index in others]
+        rows = list(rows)
+        if self.parser.delimiter == " ":
+            rows = [(line, _single_spaced(row)) for line, row in rows]
+        columns = self.parser.columns(rows, len(self.names))
+
+        def place(index: int, row: int) -> str:
+            return f"{self.parser.origin}, line {rows[row][0]}, column {index + 1}"
+
+        values = np.column_stack(
+            [cells.numbers(columns[at], partial(place, at), self.decimal_mark) for at in numeric]
+        )
+        for row, column in np.argwhere(~np.isfinite(values))[:1]:
+            raise InputError(
+                f"{place(numeric[column], row)}: {columns[numeric[column]][row]!r} is no finite "
+                "number. Fill it in, or remove its row."
+            )
+        return values, [columns[index] for index in others]
+
+    def _typed(self, text: str, numeric: Sequence[int], others: Sequence[int]) -> pa.Table:
+        delimiter, width = self.parser.delimiter, len(self.names)
+        content = (_single_spaced(text) if delimiter == " " else text).encode()
+        first = content[: content.find(b"\n")].decode(errors="ignore")
+        padded_width = first.count(delimiter) + 1 if first.endswith(delimiter) else width
+        types = dict.fromkeys(map(str, numeric), pa.float64())
+        types |= dict.fromkeys(map(str, others), pa.string())
+        types |= dict.fromkeys(map(str, range(width, padded_width)), pa.null())
+        names = list(map(str, range(max(width, padded_width))))
+        return arrow.read_csv(
+            pa.BufferReader(content),
+            arrow.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
+            arrow.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                decimal_point=self.decimal_mark or ".",
+            ),
+            memory_pool=pa.system_memory_pool(),
+        )
+
+
+def find_scan(
+    lines: Sequence[str], origin: str, named: Sequence[str], skip: int | None
+) -> tuple[NumberRows, range]:
+    """How a scan is written, and which of its lines lie between any preamble and any footer.
+
+    Its header is the nearest line above them that has the `named` columns.
+    """
+    filled = range(skip or 0, len(lines))
+    for sample in (filled[:: len(filled) // _SAMPLED_LINES | 1], filled):
+        if found := [seen for at in sample if sum((seen := _dialect(lines[at]))[1]) > 1]:
+            break
+    else:
+        raise InputError(f"{origin} has no rows of two or more numbers. Is it a scan?")
+    delimiter, pattern = max(reversed(found), key=found.count)
+    parser, lead = CsvParser(origin, delimiter), pattern.index(True)
+
+    def split(at: int) -> list[str]:
+        line = lines[at].replace("\t", " ") if delimiter == " " else lines[at]
+        return parser.cells(line.lstrip("#% "))
+
+    def edge(order: range, least: int) -> int:
+        """The outermost usual row or, so that none is dropped, the last damaged one beside it."""
+        at = next(at for at in order if _pattern(lines[at], delimiter) == pattern)
+        while at - order.step in filled:
+            beside = _pattern(lines[at - order.step], delimiter)
+            if not any(beside[lead : lead + 1]) or len(split(at - order.step)) < least:
+                break
+            at -= order.step
+        return at
+
+    # A lone number above the rows is their count, and one below them is a row that was cut short.
+    data = range(edge(filled, 2), edge(filled[::-1], 1) + 1)
+    first = split(data[0])
+    if skip is None and first == list(map(str, range(len(first)))):
+        raise InputError(
+            f"{origin}, line {data[0] + 1}: {lines[data[0]].strip()!r} could be data or the "
+            f"numbers of the columns. {SKIP_REMEDY}"
+        )
+    width, above = max(len(first), len(pattern)), map(split, reversed(range(data.start)))
+    header = tables.header_among(above, named, origin) if named else []
+    if not named and delimiter == "," and "." not in lines[data[-1]]:
+        header = next(above, [])  # It may show that the comma is also the decimal mark.
+    if 1 < len(header) < width or (named and delimiter == " " and len(header) != width):
+        raise InputError(
+            f"{origin} has {len(header)} names in its header and {width} cells in a row. If the "
+            "comma is both its decimal mark and its separator, use decimal points. Otherwise "
+            "choose columns by their position."
+        )
+    return NumberRows(
+        parser, header + [""] * (width - len(header)) if named else [""] * width
+    ), data
+
+
+def wide_rows(
+    lines: Iterator[str], origin: str, skip: int | None, *, has_header: bool
+) -> tuple[NumberRows, Iterator[list[Row]]]:
+    """How a table of any size is written, and its rows in batches.
+
+    It starts at the first line that is as wide as its rows of numbers.
+    """
+    lines = itertools.islice(lines, skip, None)
+    top = list(itertools.islice(lines, tables.MAX_LINES_ABOVE_HEADER + 1))
+    sample = [line for line in top if line.strip(_DELIMITERS + "\n")][::-1]
+    found = map(_dialect, sample[:: len(sample) // _SAMPLED_LINES + 1])
+    delimiter, pattern = max(found, key=lambda seen: sum(seen[1]), default=(",", ()))
+    if not pattern:
+        raise InputError(f"{origin} has no rows of numbers. Is it the right file? {SKIP_REMEDY}")
+    parser = CsvParser(origin, delimiter)
+    rows = parser.rows(itertools.chain(top, lines), (skip or 0) + 1)
+    for row in rows:
+        if len(names := parser.cells(row[1].lstrip("# "))) >= len(pattern):
+            break
+    if not has_header:
+        names, rows = [""] * len(names), itertools.chain([row], rows)
+    written = NumberRows(parser, names)
+    written.note_decimal_mark("".join(top))
+    count = _BATCH_CHARACTERS // max(map(len, top)) + 1
+    return written, iter(lambda: list(itertools.islice(rows, count)), [])
