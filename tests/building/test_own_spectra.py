@@ -23,7 +23,7 @@ IDS, PPM = list("abcdef"), [1.5, 2, 3, 4, 5, 6]
 KINDS, DAYS = ["oil", "None", "oil", "süß", "oil", "wax"], ["01", "01", "02", "02", "03", "03"]
 LABELS = pd.DataFrame({"file": IDS, "ppm": PPM, "kind": KINDS, "day": DAYS})
 BY_TABLE = {"table": "labels.csv", "id": "file", "labels": ["ppm", "kind"]}
-BY_ARRAYS = {"spectrum": "X", "axis": "x", "id": "file", "labels": ["ppm", "kind"]}
+BY_ARRAYS = {"spectrum": "X", "axis": "x", "id": "name", "labels": ["ppm", "kind"]}
 
 
 @pytest.fixture(autouse=True)
@@ -236,9 +236,9 @@ def test_a_wide_table_with_other_headers_or_none(lab):
     check(imported("bare", no_header=True, axis_values=AXIS, replace=True, **BY_TABLE))
 
 
-ARRAYS = {"X": SPECTRA, "x": AXIS, "file": np.array(IDS), "ppm": PPM, "kind": np.array(KINDS)}
+ARRAYS = {"X": SPECTRA, "x": AXIS, "name": np.array(IDS), "ppm": PPM, "kind": np.array(KINDS)}
 LABELLED = xr.Dataset(
-    {name: ("scan", ARRAYS[name]) for name in ("file", "ppm", "kind")}
+    {name: ("scan", ARRAYS[name]) for name in ("name", "ppm", "kind")}
     | {"X": (("scan", "x"), SPECTRA), "x": ("x", AXIS, {"units": "nm"})}
 )
 
@@ -246,7 +246,7 @@ LABELLED = xr.Dataset(
 def write_hdf5(path):
     with h5py.File(path, "w") as file:
         file.create_dataset("X", data=SPECTRA, compression="gzip")
-        file.update({"x": AXIS, "file": IDS, "ppm": PPM, "kind": KINDS})
+        file.update({"x": AXIS, "name": IDS, "ppm": PPM, "kind": KINDS})
 
 
 def write_mat73(path):
@@ -260,7 +260,7 @@ def write_mat73(path):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name in ("X", "x", "ppm"):
             write(name, ARRAYS[name], "double")
-        write("file", np.uint16([[ord(name)] for name in IDS]), "char")
+        write("name", np.uint16([[ord(name)] for name in IDS]), "char")
         words = [np.uint16([*map(ord, kind)]) for kind in KINDS]
         cells = [write(f"#refs#/{at}", word, "char") for at, word in enumerate(words)]
         write("kind", np.array(cells, h5py.ref_dtype), "cell")

@@ -132,8 +132,7 @@ def _hdf5(file: LocalFile, stack: ExitStack) -> ArrayFile:
         if h5py.check_string_dtype(stored.dtype):
             return FileArray(origin, stored.shape, stored.asstr("utf-8").__getitem__)
         array = hdf5.array(name)
-        attrs = {key: stored.attrs[key] for key in stored.attrs if not key.isupper()}
-        attrs |= {"units": hdf5.attribute("units", stored) or ""}
+        attrs = {key: hdf5.attribute(key, stored) for key in stored.attrs if not key.isupper()}
         dims = tuple(scales[0].name.lstrip("/") for scales in stored.dims if len(scales))
         return FileArray(
             origin,

@@ -24,6 +24,7 @@ SKIP_REMEDY = "If a preamble is in the way, give its number of lines with --skip
 _DELIMITERS = ";\t| ,"  # The comma is last, as it may be a decimal mark.
 _NUMBER = re.compile(r"[-+−]?(\d+([.,' \xa0\u202f]\d+)*\.?|[.,]\d+|nan|inf)(e[-+−]?\d+)?", re.I)
 _DECIMAL_COMMA = re.compile(r"(?<!\S)-?(0,\d+|\d{4,},\d+|\d+,(\d\d?|\d{4,}))([eE]\S+)?(?!\S)")
+_QUOTED = re.compile('"([^"]*)"')
 _SAMPLED_LINES = 9
 _BATCH_CHARACTERS = 8 << 20
 
@@ -34,8 +35,8 @@ def is_number(cell: str) -> bool:
 
 def _pattern(line: str, delimiter: str) -> tuple[bool, ...]:
     """Which cells of a line are numbers, up to the last that is."""
-    parts = line.split(None if delimiter == " " else delimiter)
-    flags = [is_number(part.strip('"\xa0 \t\n')) for part in parts]
+    line = _QUOTED.sub(lambda cell: "0" if is_number(cell[1].strip()) else "text", line)
+    flags = [is_number(part.strip()) for part in line.split(delimiter.strip(" ") or None)]
     return tuple(flags[: len(flags) - flags[::-1].index(True)] if any(flags) else ())
 
 
@@ -142,18 +143,18 @@ def find_scan(
         line = lines[at].replace("\t", " ") if delimiter == " " else lines[at]
         return parser.cells(line.lstrip("#% "))
 
-    def edge(order: range, least: int) -> int:
+    def edge(order: range) -> int:
         """The outermost usual row or, so that none is dropped, the last damaged one beside it."""
         at = next(at for at in order if _pattern(lines[at], delimiter) == pattern)
         while at - order.step in filled:
-            beside = _pattern(lines[at - order.step], delimiter)
-            if not any(beside[lead : lead + 1]) or len(split(at - order.step)) < least:
+            line = lines[at - order.step].strip(" \n")
+            is_count = order.step > 0 and line.isdecimal()  # Of the rows that follow.
+            if is_count or not any(_pattern(line, delimiter)[lead : lead + 1]):
                 break
             at -= order.step
         return at
 
-    # A lone number above the rows is their count, and one below them is a row that was cut short.
-    data = range(edge(filled, 2), edge(filled[::-1], 1) + 1)
+    data = range(edge(filled), edge(filled[::-1]) + 1)
     first = split(data[0])
     if skip is None and first == list(map(str, range(len(first)))):
         raise InputError(

@@ -1,6 +1,7 @@
 """Making datasets of gathered spectra: one, or three that share no group."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any, get_args
 
 import numpy as np
@@ -14,7 +15,6 @@ from spectrove.building.spectra.gathering import Gathered
 from spectrove.building.spectra.labels import Records
 from spectrove.building.spectra.layout import check_unused
 from spectrove.datasets.schema import RECORD, RECORD_ID, Role
-from spectrove.documents import content_hash
 from spectrove.errors import InputError, first_few, suggest
 
 DEFAULT_SHARES = (70, 15, 15)
@@ -69,7 +69,9 @@ def split_rows(
             f"{len(shares)} splits need as many groups, and --split-by has only "
             f"{first_few(values)}. Split by another column, or give a share of 0."
         )
-    order = np.argsort([content_hash([str(seed), name]) for name in ids[by_id[firsts]]])
+    order = np.argsort(
+        [sha256(f"{seed} {name}".encode()).hexdigest() for name in ids[by_id[firsts]]]
+    )
     filled, cuts = np.cumsum(sizes[order]) / len(groups), [0]
     for left, share in zip(
         range(len(shares) - 1, -1, -1), np.cumsum([*shares.values()]), strict=True
