@@ -105,6 +105,8 @@ def test_any_numbers_are_read_exactly_between_any_notes(values, marks, notes):
     [
         (rows("{},{}\n").replace("402.5,", "402.5,x"), r"a\.csv, line 3, column 2"),
         (rows("{},{}\n").replace(f",{SPECTRA[0, 0]}", ","), "line 1, column 2: '' is no finite"),
+        (rows("{},{}\n").replace("400.125", "#DIV/0!"), "line 1, column 1"),
+        (rows("{},{}\n").replace("405.125", ""), "line 5, column 1"),
         (rows("{},{}\n") + "406", "line 6.*truncated"),
         (rows("{},{}\n") + "note\n" + rows("{},{}\n"), "line 6"),
         (rows("{},{}\n") * 2, "out of order"),
@@ -150,6 +152,7 @@ def test_files_are_matched_with_or_without_folder_and_extension(lab):
         ({"ppm": [1, 2, None, 4, 5, 6]}, "line 4, column ppm: the value is missing"),
         ({"kind": [*KINDS[:5], ""]}, "line 7, column kind: the value is missing"),
         ({"day": ["Mon", "mon", "a", "b", "c", "d"]}, "'Mon' and 'mon' may be one"),
+        ({"kind": [*KINDS[:5], "Oil."]}, "'oil' and 'Oil.' may be one"),
         ({"day": [1, 1, 1, 2, 2, 2]}, "3 splits need as many groups"),
     ],
 )
@@ -231,6 +234,8 @@ def test_a_wide_table_with_other_headers_or_none(lab):
     refused(lab, "out of order", "bare")
     WIDE.rename(columns={"402.5": "402.5x"}).to_csv("typo", index=False)
     refused(lab, "'402.5x' among those of the axis", "typo")
+    WIDE.rename(columns={"400.125": "NA"}).to_csv("typo", index=False)
+    refused(lab, "'NA' among those of the axis", "typo")
     check(imported("table", spectrum="X400.125:9", id=1, labels="ppm", classes="kind"))
     LABELS.to_csv("labels.csv", index=False)
     check(imported("bare", no_header=True, axis_values=AXIS, replace=True, **BY_TABLE))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -22,15 +23,21 @@ Row = tuple[int, str]
 SKIP_REMEDY = "If a preamble is in the way, give its number of lines with --skip-lines."
 
 _DELIMITERS = ";\t| ,"  # The comma is last, as it may be a decimal mark.
-_NUMBER = re.compile(r"[-+−]?(\d+([.,' \xa0\u202f]\d+)*\.?|[.,]\d+|nan|inf)(e[-+−]?\d+)?", re.I)
+_NUMBER = re.compile(r"[-+−]?(\d+([.,' ]\d+)*\.?|[.,]\d+|nan|inf)(e[-+−]?\d+)?", re.I)
 _DECIMAL_COMMA = re.compile(r"(?<!\S)-?(0,\d+|\d{4,},\d+|\d+,(\d\d?|\d{4,}))([eE]\S+)?(?!\S)")
+_NUMBER_LIKE = re.compile(r"^\W?\d|\d[\d.,]\d|^#.*[!?]$")  # The last is as in #DIV/0!
 _QUOTED = re.compile('"([^"]*)"')
 _SAMPLED_LINES = 9
 _BATCH_CHARACTERS = 8 << 20
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell if cell.isascii() else normalize("NFKC", cell)))
+
+
+def may_be_number(cell: str) -> bool:
+    """Whether a cell is a number, or could be one that is missing or mistyped."""
+    return cells.is_missing(cell) or bool(_NUMBER_LIKE.search(cell))
 
 
 def _pattern(line: str, delimiter: str) -> tuple[bool, ...]:
@@ -139,9 +146,9 @@ def find_scan(
     delimiter, pattern = max(reversed(found), key=found.count)
     parser, lead = CsvParser(origin, delimiter), pattern.index(True)
 
-    def split(at: int) -> list[str]:
+    def split(at: int, comment: str = "") -> list[str]:
         line = lines[at].replace("\t", " ") if delimiter == " " else lines[at]
-        return parser.cells(line.lstrip("#% "))
+        return parser.cells(line.lstrip(comment))
 
     def edge(order: range) -> int:
         """The outermost usual row or, so that none is dropped, the last damaged one beside it."""
@@ -149,7 +156,10 @@ def find_scan(
         while at - order.step in filled:
             line = lines[at - order.step].strip(" \n")
             is_count = order.step > 0 and line.isdecimal()  # Of the rows that follow.
-            if is_count or not any(_pattern(line, delimiter)[lead : lead + 1]):
+            own = _pattern(line, delimiter)
+            is_rest_usual = own[lead + 1 :] == pattern[lead + 1 :] and not line.startswith("# ")
+            is_damaged = is_rest_usual and may_be_number(split(at - order.step)[lead])
+            if is_count or not (any(own[lead : lead + 1]) or is_damaged):
                 break
             at -= order.step
         return at
@@ -161,7 +171,10 @@ def find_scan(
             f"{origin}, line {data[0] + 1}: {lines[data[0]].strip()!r} could be data or the "
             f"numbers of the columns. {SKIP_REMEDY}"
         )
-    width, above = max(len(first), len(pattern)), map(split, reversed(range(data.start)))
+    width, above = (
+        max(len(first), len(pattern)),
+        (split(at, "#% ") for at in reversed(range(data.start))),
+    )
     header = tables.header_among(above, named, origin) if named else []
     if not named and delimiter == "," and "." not in lines[data[-1]]:
         header = next(above, [])  # It may show that the comma is also the decimal mark.

@@ -60,10 +60,6 @@ def split_rows(
     # A group is known by its first id, so neither its spelling nor the order of rows matters.
     by_id = np.argsort(ids)
     values, firsts, sizes = np.unique(groups[by_id], return_index=True, return_counts=True)
-    spellings: dict[str, object] = {}
-    for value in values.tolist():
-        if (other := spellings.setdefault("".join(str(value).casefold().split()), value)) != value:
-            raise InputError(f"The groups {other!r} and {value!r} may be one. Spell them alike.")
     if len(values) < len(shares):
         raise InputError(
             f"{len(shares)} splits need as many groups, and --split-by has only "

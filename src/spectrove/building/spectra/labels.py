@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,7 +85,14 @@ def _values(table: Table, column: str, layout: Layout) -> NDArray[Any]:
             raise _gap(table, row, column)
         return values
     if is_scored or column == layout.split_by:
+        spellings: dict[str, str] = {}
         for row, text in enumerate(texts):
+            key = "".join(normalize("NFKC", text).casefold().split()).rstrip(".")
+            if (other := spellings.setdefault(key, text)) != text:
+                raise InputError(
+                    f"{table.place(row, column)}: {other!r} and {text!r} may be one. Spell them "
+                    "alike or, if they are two classes, give the column as --class."
+                )
             if cells.is_missing(text) and text.lower() != "none":  # A class, or no treatment.
                 raise _gap(table, row, column)
     is_time = isinstance(stored, np.ndarray) and stored.dtype.kind in "Mm"

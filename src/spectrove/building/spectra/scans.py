@@ -15,7 +15,7 @@ from spectrove.building.spectra.gathering import Gathered
 from spectrove.building.spectra.labels import Records, joined
 from spectrove.building.spectra.layout import Layout, position, variable_name
 from spectrove.datasets.context import Context
-from spectrove.errors import InputError, MissingError
+from spectrove.errors import InputError, MissingError, first_few
 from spectrove.io.addresses import local_path
 from spectrove.io.files import ZARR_MARKERS, check_size
 from spectrove.io.number_rows import find_scan
@@ -109,7 +109,12 @@ def read_scans(files: ScanFiles, layout: Layout, table: Records | None, into: Ga
         origin, content = f"{files.folder}/{key}", files.folder.read(key, 0, MAX_SCAN_BYTES + 1)
         check_size(len(content), MAX_SCAN_BYTES, origin)
         lines = list(read_lines(io.BytesIO(content), origin, MAX_SCAN_BYTES))
-        return origin, *_scan(lines, origin, layout, constants)
+        try:
+            return origin, *_scan(lines, origin, layout, constants)
+        except InputError as error:
+            if table and constants:
+                error.args = (f"{error} ({table.origin} has no column {first_few(constants)}.)",)
+            raise
 
     threads = files.folder.threads
     with ThreadPoolExecutor(threads) as pool, progress("scans", records.count, "file") as advance:

@@ -13,7 +13,7 @@ from spectrove.errors import InputError
 from spectrove.io import cells, tables
 from spectrove.io.array_files import BLOCK_VALUES
 from spectrove.io.files import LocalFile
-from spectrove.io.number_rows import is_number, wide_rows
+from spectrove.io.number_rows import is_number, may_be_number, wide_rows
 from spectrove.io.tables import Table
 from spectrove.progress import progress
 
@@ -104,10 +104,12 @@ def read_wide(file: LocalFile, layout: Layout, table: Records | None, into: Gath
     others = sorted(set(range(len(names))) - set(numeric))
     if not layout.spectrum:
         for at in others:
-            if numeric[0] < at < numeric[-1] and at not in named:
+            is_beside = at in (numeric[0] - 1, numeric[-1] + 1) and may_be_number(names[at])
+            is_index = at == 0 and not names[at]  # As pandas writes it.
+            if (numeric[0] < at < numeric[-1] or is_beside) and not (at in named or is_index):
                 raise InputError(
                     f"{origin} has the header {names[at]!r} among those of the axis. Correct it, "
-                    "or name the column with --keep."
+                    "or give its position to --keep."
                 )
     axis = layout.axis_values
     if axis is None and not layout.no_header:
