@@ -4,6 +4,7 @@ theme: readthedocs
 nav:
   - index.md
   - Use a benchmark:
+      - own-model.md
       - training.md
       - predictions.md
       - baselines.md

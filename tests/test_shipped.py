@@ -25,3 +25,12 @@ def test_the_catalog_and_the_pins_follow_from_the_digests():
     derived = digests.derived_files(RECORDED)
     assert [path.name for path, content in derived.items() if path.read_bytes() != content] == []
     assert [name for name in contract_files() if not find_contract(name).is_pinned] == []
+
+
+def test_the_scores_of_each_contracts_baselines_are_recorded():
+    contracts, table = [*map(find_contract, contract_files())], digests.recorded_scores()
+    assert [c.name for c in contracts if c.content_hash() not in table] == []
+    assert len(table) == len(contracts)
+    for contract in contracts:
+        for split in {"val", "test"} & contract.parts.keys():
+            assert list(table[contract.content_hash()][split]) == contract.baseline_names

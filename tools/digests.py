@@ -1,4 +1,4 @@
-"""`make digests`: the shipped catalog and the contracts' pins, computed from the recipes."""
+"""`make digests`: the shipped catalog, and the contracts' pins and baseline scores."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ import click
 import msgspec
 import numpy as np
 
-from spectrove import shipped
+from spectrove import Benchmark, shipped
+from spectrove.benchmark.skill import KnownScores, ScoresBySplit
 from spectrove.building import execution, recipes
 from spectrove.building.job import BuildPlan, Job
 from spectrove.catalogs.entries import CatalogEntry, described_entries, shipped_catalog
@@ -96,11 +97,34 @@ def derived_files(digests: dict[str, Digests]) -> dict[Path, bytes]:
     return files
 
 
+def recorded_scores() -> dict[str, ScoresBySplit]:
+    content = shipped.BASELINE_SCORES.read_bytes()
+    return msgspec.json.decode(content, type=dict[str, ScoresBySplit])
+
+
+def _record_scores(lines: Sequence[str], root: str) -> None:
+    """Run the baselines of each contract whose hash is new. Recorded scores never change."""
+    contracts = [BenchmarkContract.from_yaml(path) for path in contract_files().values()]
+    table = recorded_scores()
+    for contract in contracts:
+        is_hitran = needs_lines(contract.name)
+        if contract.content_hash() in table or (is_hitran and not lines):
+            continue
+        bench = Benchmark(contract, root, lines=lines if is_hitran else ()).build()
+        scores = KnownScores(contract, bench.context).with_baselines().baseline_scores
+        table[contract.content_hash()] = scores
+        current = {key: table[key] for c in contracts if (key := c.content_hash()) in table}
+        text = msgspec.json.format(msgspec.json.encode(current), indent=1)
+        shipped.BASELINE_SCORES.write_bytes(text + b"\n")
+        click.echo(f"Recorded the baselines of {contract.name}")
+
+
 @click.command()
 @click.argument("names", nargs=-1)
 @click.option("--lines", multiple=True, help="The HITRAN file of the -hitran datasets.")
 @click.option("--unreleased", is_flag=True, help="Let a recorded digest change.")
-def main(names: Sequence[str], lines: Sequence[str], unreleased: bool) -> None:
+@click.option("--root", default="data", help="Where the datasets for baselines are built.")
+def main(names: Sequence[str], lines: Sequence[str], unreleased: bool, root: str) -> None:
     """Compute the named datasets, or those that are new or fail their probe."""
     known, before = recipe_files(), recorded()
     digests = {name: before[name] for name in known if name in before}
@@ -123,6 +147,7 @@ def main(names: Sequence[str], lines: Sequence[str], unreleased: bool) -> None:
         if content != path.read_bytes():
             path.write_bytes(content)
             click.echo(f"Wrote {path.name}")
+    _record_scores(lines, root)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ CONFIGS = _TOP / "configs"
 CONTRACTS = CONFIGS / "contracts"
 CATALOG = _TOP / "catalogs" / "catalog.yaml"
 DIGESTS = CATALOG.with_name("digests.json")
+BASELINE_SCORES = CATALOG.with_name("baseline_scores.json")
 
 
 def recipe_files() -> dict[str, Path]:

@@ -12,7 +12,7 @@ from spectrove.building import recipes
 from spectrove.catalogs.entries import CatalogEntry, described_entries, shipped_entries
 from spectrove.catalogs.index import kept_contracts, listed
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError, MissingError, suggest, wrong_type
+from spectrove.errors import InputError, MissingError, first_few, suggest, wrong_type
 from spectrove.io.addresses import StorageOptions
 from spectrove.io.roots import Root
 from spectrove.text_tables import text_table
@@ -151,6 +151,8 @@ def info(name: str, root: RootLike = None, storage_options: StorageOptions = Non
 
 
 def _contract_info(contract: "BenchmarkContract", known: Mapping[str, CatalogEntry]) -> Info:
+    from spectrove.contracts.terms import FORMS
+
     def variables(fields: Mapping[str, "Field"]) -> str:
         units = {name: f" in {f.units}" for name, f in fields.items() if f.units not in ("", "1")}
         return "\n".join(f"{n}({', '.join(f.dims)}){units.get(n, '')}" for n, f in fields.items())
@@ -160,7 +162,9 @@ def _contract_info(contract: "BenchmarkContract", known: Mapping[str, CatalogEnt
 
     entries = [known[dataset] for dataset in contract.datasets() if dataset in known]
     scores = [metric.key for metric in contract.metrics]
-    baselines = contract.baseline_names
+    baselines, targets = contract.baseline_names, contract.targets
+    classes = (f"{name}: {first_few(f.classes, 20)}" for name, f in targets.items() if f.classes)
+    is_probabilistic = contract.variant == "probabilistic" and targets
     rows = {
         "contract": f"{contract.name} {contract.version}, {contract.content_hash()}",
         "title": contract.title,
@@ -169,6 +173,8 @@ def _contract_info(contract: "BenchmarkContract", known: Mapping[str, CatalogEnt
         "inputs": variables(contract.features),
         "predictions": variables(contract.predicted),
         "format": _prediction_format(contract),
+        "uncertainty": FORMS.format(y=next(iter(targets))) if is_probabilistic else "",
+        "classes": "\n".join(classes),
         "formats asked for": ", ".join(contract.submission.formats),
         "scores": ", ".join(scores),
         "baselines": ", ".join(baselines),
@@ -192,15 +198,12 @@ def _contract_info(contract: "BenchmarkContract", known: Mapping[str, CatalogEnt
 
 
 def _prediction_format(contract: "BenchmarkContract") -> str:
-    is_ensemble = contract.variant == "probabilistic"
-    members = ", and a dimension 'member'" if is_ensemble else ""
     if not contract.by_record:
-        return f"netCDF or Zarr with the dataset's coordinates{members}"
+        return "netCDF or Zarr with the dataset's coordinates"
     if all(len(field.dims) == 1 for field in contract.predicted.values()):
-        keys = "record_id, member" if is_ensemble else "record_id"
-        columns = ", ".join([keys, *contract.predicted])
+        columns = ", ".join(["record_id", *contract.predicted])
         return f"CSV, Parquet, netCDF or Zarr with the columns {columns}, rows in any order"
-    return f"HDF5, Zarr, netCDF or Parquet{members}; --template FILE writes an example"
+    return "HDF5, Zarr, netCDF or Parquet; --template FILE writes an example"
 
 
 def _with_states(entries: list[CatalogEntry], context: Context) -> list[DatasetInfo]:

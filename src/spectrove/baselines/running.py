@@ -1,11 +1,9 @@
 """Fitting a baseline under a contract, then scoring or writing its predictions."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from spectrove import plugins
 from spectrove.baselines.interface import Baseline, Model, SplitView, Training
@@ -16,15 +14,10 @@ from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, wrong_type
 from spectrove.io.addresses import Location
-from spectrove.io.spool import spool_blocks
+from spectrove.metrics.forms import Form
 from spectrove.scoring import examples
-from spectrove.scoring.predictions.datatypes import (
-    Block,
-    Expected,
-    Predictions,
-    as_floats,
-    rows_per_block,
-)
+from spectrove.scoring.predictions.arrays import from_blocks
+from spectrove.scoring.predictions.datatypes import Block, Expected, Predictions, rows_per_block
 from spectrove.scoring.predictions.writing import write_predictions
 from spectrove.scoring.report import BaselineScores, Report
 from spectrove.scoring.scorer import ModelEntry, evaluate
@@ -32,53 +25,59 @@ from spectrove.scoring.scorer import ModelEntry, evaluate
 if TYPE_CHECKING:
     import xarray as xr
 
+Predicted: TypeAlias = "Predictions | xr.Dataset"
+
+
+def training_for(contract: BenchmarkContract, context: Context) -> Training:
+    """What a model learns from. Where the rules ask for another contract's model, it is that's."""
+    other = contract.submission.same_model_as
+    source = find_contract(other, context) if other else contract
+    return Training(source if source.train == contract.train else contract, context)
+
 
 def fit(baseline: str | Baseline, contract: BenchmarkContract, context: Context) -> "Fitted":
-    """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
-    method, other = baseline_for(baseline, contract), contract.submission.same_model_as
+    """Fit a baseline, which is a name or an object."""
+    method, started = baseline_for(baseline, contract), time.perf_counter()
     name = baseline if isinstance(baseline, str) else plugins.add("baselines", type(baseline))
-    source = find_contract(other, context) if other else contract
-    model = method.fit(Training(source if source.train == contract.train else contract, context))
+    model = method.fit(training_for(contract, context))
     if not hasattr(model, "predict"):
         raise wrong_type(f"What {name} fits", model, "a model with a method predict(self, split)")
-    return Fitted(name, contract, context, model)
+    return Fitted(name, contract, context, model, round(time.perf_counter() - started, 6))
+
+
+def with_runtime(made: Predicted, seconds: float) -> Predicted:
+    """Predictions that say how long they took."""
+    if isinstance(made, Predictions):
+        return replace(made, runtime=round(seconds, 6))
+    return made.assign_attrs(runtime=round(seconds, 6))
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A baseline's model, with the contract under which it predicts."""
+    """A fitted model, with the contract under which it predicts."""
 
     name: str
     contract: BenchmarkContract
     context: Context
     model: Model
+    fit_s: float | None = None
 
-    def predict(self, split: str = "test") -> "Predictions | xr.Dataset":
+    def predict(self, split: str = "test") -> Predicted:
         """A split's predictions, as the scorer takes them. Records wait on disk, not in memory."""
         started = time.perf_counter()
-        view = SplitView(self.contract, split, self.context)
-        if self.contract.by_record and self.contract.train:
-            _check_same_shapes(SplitView(self.contract, "train", self.context), view)
-        output = self.model.predict(view)
-        origin = f"The output of {self.name}"
+        output, origin = self.model.predict(self.view(split)), f"The output of {self.name}"
         if hasattr(output, "data_vars"):  # An xarray Dataset, told without importing xarray.
-            return cast("xr.Dataset", output)
+            return with_runtime(cast("xr.Dataset", output), time.perf_counter() - started)
         if not self.contract.by_record:
             raise wrong_type(origin, output, "fields as an xarray Dataset with coordinates")
-        expected = self._expected(split)
         blocks = output if isinstance(output, Iterator | list | tuple) else [output]
-        spools = spool_blocks(_checked(blocks, expected, origin))
-
-        def read(part: Mapping[str, slice]) -> Block:
-            return {name: spools[name][part.get(expected.dim, slice(None))] for name in spools}
-
-        step, runtime = rows_per_block(expected.row_bytes), round(time.perf_counter() - started, 3)
-        return Predictions(origin, expected.variables, expected.sizes, read, step, runtime=runtime)
+        made = from_blocks(blocks, self.expected(split), origin)
+        return with_runtime(made, time.perf_counter() - started)
 
     def score(self, split: str = "test", marks: BaselineScores | None = None) -> Report:
         """With the held-out tracks, and the score on the contract that a degradation names.
 
-        `marks` are the scores to give skill against, where the contract itself leaves them out.
+        `marks` are the scores to give skill against; by default those in the contract.
         """
         against = None
         if other := next((spec.against for spec in self.contract.metrics if spec.against), None):
@@ -91,12 +90,16 @@ class Fitted:
         contract, main = self.contract, self.predict(split)
         tracks = {name: self.predict(name) for name in contract.held_out if split == "test"}
         entry = ModelEntry(main, tracks, against, self.name)
-        return evaluate(contract, entry, split, self.context, baseline_scores=marks).report
+        report = evaluate(contract, entry, split, self.context, baseline_scores=marks).report
+        return report.replace(fit_s=self.fit_s, predict_s=report.runtime_s)
 
     def write(self, url: Location, split: str = "test", *, replace: bool = False) -> None:
         """Write a split's predictions, in the format that the address's extension names."""
-        made = self.predict(split)
-        expected = self._expected(split, made.sizes.get(MEMBER))
+        made, expected = self.predict(split), self.expected(split)
+        if isinstance(made, Predictions):
+            expected, runtime = expected.in_form(made.form(expected)), made.runtime
+        else:
+            expected, runtime = expected.in_form(Form(made.sizes.get(MEMBER, 0))), None
         step = rows_per_block(expected.row_bytes)
 
         def block(start: int) -> Block:
@@ -106,13 +109,20 @@ class Fitted:
             wanted = expected.variables
             return {name: made[name][part].transpose(*wanted[name].dims).values for name in wanted}
 
-        runtime = made.runtime if isinstance(made, Predictions) else None
         blocks = map(block, range(0, expected.rows, step))
         write_predictions(url, expected, blocks, runtime=runtime, replace=replace)
 
-    def _expected(self, split: str, members: int | None = None) -> Expected:
+    def view(self, split: str) -> SplitView:
+        """A split without its labels, if its records have the size of those in training."""
+        view = SplitView(self.contract, split, self.context)
+        if self.contract.by_record and self.contract.train:
+            _check_same_shapes(SplitView(self.contract, "train", self.context), view)
+        return view
+
+    def expected(self, split: str) -> Expected:
+        """The predictions that are due for a split."""
         dataset = self.context.dataset(self.contract.part(split).dataset)
-        return examples.expected(self.contract, dataset, members)
+        return examples.expected(self.contract, dataset)
 
 
 def _check_same_shapes(train: SplitView, other: SplitView) -> None:
@@ -123,26 +133,3 @@ def _check_same_shapes(train: SplitView, other: SplitView) -> None:
                 f"{train.description.name}, and {other[name].shape[1:]} in "
                 f"{other.description.name}. Build both with records of the same size."
             )
-
-
-def _checked(blocks: Iterable[object], expected: Expected, origin: str) -> Iterator[Block]:
-    """A model's blocks as floats, refused unless together they are what the contract asks for."""
-    remedy, records = f"Return {expected}.", 0
-    for block in blocks:
-        if not isinstance(block, Mapping):
-            raise wrong_type(origin, block, f"a dict of arrays: {expected}")
-        if block.keys() != expected.variables.keys():
-            raise InputError(f"{origin} has the variables {list(block)}. {remedy}")
-        arrays = {name: np.asarray(values) for name, values in block.items()}
-        rows = next(iter(arrays.values())).shape[:1]
-        for name, values in arrays.items():
-            if values.dtype.kind not in "biuf":
-                raise InputError(f"{origin} has {name} of the type {values.dtype}. Return numbers.")
-            if not rows or values.shape != rows + expected.shape(name)[1:]:
-                raise InputError(f"{origin} has {name} of the shape {values.shape}. {remedy}")
-        records += rows[0]
-        if records > expected.rows:
-            raise InputError(f"{origin} has more than {expected.rows:,} records. {remedy}")
-        yield {name: as_floats(values) for name, values in arrays.items()}
-    if records < expected.rows:
-        raise InputError(f"{origin} has only {records:,} records. {remedy}")

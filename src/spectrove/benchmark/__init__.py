@@ -13,19 +13,20 @@ from spectrove.audit.exposure import remove_exposure, why_unpublishable
 from spectrove.audit.findings import Audit
 from spectrove.baselines import selection
 from spectrove.baselines.interface import Baseline, UnsuitedError
-from spectrove.baselines.running import fit
+from spectrove.baselines.running import Fitted, fit
 from spectrove.benchmark import checking, preparing
 from spectrove.benchmark.baseline_reports import BaselineReports
-from spectrove.benchmark.skill import gated_scores
+from spectrove.benchmark.skill import KnownScores
 from spectrove.benchmark.tasks import StaleError, field_task
 from spectrove.benchmark.training import batches_of
-from spectrove.contracts import lookup
+from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike, resolved, write_pins
 from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry, Standing
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
+from spectrove.datasets.schema import check_name
 from spectrove.errors import (
     InputError,
     IntegrityError,
@@ -48,8 +49,6 @@ from spectrove.scoring.scorer import ModelEntry, Submitted, compare, compared_wi
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_TEMPLATE_MEMBERS = 2
 
 
 def _following_replacements(
@@ -213,8 +212,9 @@ class Benchmark:
         """Score predictions, on every track that the contract has.
 
         Args:
-            predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset. For
-                a file that a `Reader` object of your own reads, pass `reader.at(url)`.
+            predictions: A file at any URL, a DataFrame, a Series, a DataArray or a Dataset. Or,
+                in the order of `load`, an array, a list or a tensor, or a dict of those by output.
+                For a file that a `Reader` object of your own reads, pass `reader.at(url)`.
             split: `test`, or `val` to tune on.
             tracks: Predictions for the tracks that have inputs of their own, by name.
             against: For a degradation, the same model's report or predictions on the other
@@ -237,10 +237,98 @@ class Benchmark:
             against = self._report_on_other_contract(against, split)
         own_hash = file_hash(model, context.options_for(model)) if model else ""
         entry = ModelEntry(predictions, tracks, against, name, own_hash, runtime, "spectrove.score")
-        marks = gated_scores(self.contract, split, context)
-        return evaluate(
-            self.contract, entry, split, context, standing=standing, baseline_scores=marks
-        ).report
+        contract, known = self.contract, KnownScores(self.contract, context)
+        # Cutting a contract's datasets keeps its baselines' scores, so they are rarely missing.
+        marks = known.on(split, compute=bool(contract.data or contract.chain))
+        scored = evaluate(contract, entry, split, context, standing=standing, baseline_scores=marks)
+        return known.with_notes(scored.report, marks)
+
+    @checks_arguments
+    def evaluate(
+        self,
+        model: Any,
+        split: str = "test",
+        *,
+        name: str = "",
+        inputs: Sequence[str] | str | None = None,
+        by_name: bool = False,
+        batch_size: int | None = None,
+    ) -> Report:
+        """Build what is missing, fit a model on `train`, and score its predictions on every track.
+
+        Args:
+            model: Anything with `fit(X, y)` and `predict(X)`, which is fitted in place. Or a
+                fitted callable, such as a function or a PyTorch module. Or a `Baseline`. `X` has
+                a row for each record, with the inputs side by side; text is one-hot encoded. A
+                callable gets a single input in its own shape.
+            split: `test`, or `val` to tune on.
+            name: What a ranking calls the model; by default the name of its class or function.
+            inputs: The inputs to hand over, in this order; by default all, in the contract's.
+            by_name: Hand over a dict of arrays in place of `X`.
+            batch_size: The most rows to predict at a time; by default all, or 256 for a module.
+
+        Returns:
+            The report, with the measured `fit_s` and `predict_s`.
+
+        >>> def from_ratio(x):
+        ...     return 5e5 * (1 - x)
+        >>> report = Benchmark("ch4-ndir-v1").evaluate(from_ratio, inputs="ratio")
+        >>> report.model, report.units["mae_ppm"], list(report.tracks), list(report.skill)
+        ('from_ratio', 'ppm', ['test', 'heldout'], ['physics'])
+        """
+        self._ready_to_run(split)
+        fitted = self._fitted(model, split, inputs=inputs, by_name=by_name, batch_size=batch_size)
+        known = KnownScores(self.contract, self.context)
+        report = fitted.score(split, marks := known.on(split, compute=True))
+        report = report.replace(model=name or fitted.name, **self.standing._asdict())
+        return known.with_notes(report, marks)
+
+    def _fitted(self, model: Any, split: str, **options: Any) -> Fitted:
+        from spectrove.baselines.own_models import fit_model  # `score` starts faster without.
+
+        pins.open_truth(self.contract, split, self.context)  # With no labels, nothing is fitted.
+        return fit_model(model, self.contract, self.context, **options)
+
+    @checks_arguments
+    def freeze(
+        self,
+        model: Any,
+        name: str,
+        *,
+        inputs: Sequence[str] | str | None = None,
+        by_name: bool = False,
+        batch_size: int | None = None,
+    ) -> BenchmarkContract:
+        """Make a model a baseline of the contract, so that every report gives skill against it.
+
+        Its scores on `val` and `test` are written into the contract's file and the root's copy,
+        and its code is not. The contract gets a new hash, so it can't be shipped or registered.
+
+        Args:
+            model: As for `evaluate`, and so are the keywords.
+            name: What reports call the baseline.
+
+        Returns:
+            The new contract, which this benchmark uses from now on.
+
+        >>> keys = Benchmark("ch4-ndir-v1").contract.to_dict() | {"name": "ndir", "baselines": []}
+        >>> Benchmark(keys).freeze(lambda x: 5e5 * (1 - x), "line", inputs="ratio").baseline_names
+        ['line']
+        """
+        self._find()
+        checking.check_can_freeze(self.contract, check_name(name), self.context)
+        url = self._url or checking.source_file(self.contract, self.context.root)
+        known = KnownScores(self.check(), self.context)
+        fitted = self._fitted(model, "test", inputs=inputs, by_name=by_name, batch_size=batch_size)
+        self.contract = known.with_frozen(fitted, name)
+        if url:
+            files = BenchmarkContract.from_yaml(url, self.context.options_for(url)).files
+            write_pins(url, self.contract.replace(files=files))
+        checking.update_kept_copy(self.contract, self.context.root, url)
+        if not self._url:
+            is_dict = isinstance(self._given, Mapping)
+            self._given = self.contract.to_dict() if is_dict else self.contract
+        return self.contract
 
     @_following_replacements
     def compare(self, a: Submitted, b: Submitted, split: str = "test") -> Comparison:
@@ -281,7 +369,7 @@ class Benchmark:
         # Unlike `score`, this takes any contract under which a report may once have been made.
         contract, context = self.prepared(report.split, *(tracks or ())), self.context
         entry = ModelEntry(predictions, tracks, report.against, stored_hash=report.predictions_hash)
-        marks = gated_scores(contract, report.split, context) if report.skill else None
+        marks = KnownScores(contract, context).on(report.split, compute=bool(report.skill))
         recomputed = evaluate(
             contract, entry, report.split, context, standing=self.standing, baseline_scores=marks
         )
@@ -311,17 +399,18 @@ class Benchmark:
         """
         chosen: list[Any] = list(baselines) if isinstance(baselines, list | tuple) else [baselines]
         self._refuse_unsuited(chosen, split)
-        self.build(workers=workers)
+        self._ready_to_run(split, workers)
         contract, standing, context = self.contract, self.standing, self.context
-        if standing.status == "exploratory" and not lookup.is_shipped(contract):
-            checking.check_before_scoring(contract, context, [split])
-            checking.check_splits(contract, context)
-        marks, reports = gated_scores(contract, split, context), BaselineReports()
+        known = KnownScores(contract, context)
+        known.record()
+        marks = known.on(split, compute=True)
+        reports = BaselineReports({n: marks[n] for n in contract.frozen_baselines if n in marks})
         required = chosen or [baseline.name for baseline in contract.baselines]
         for baseline in chosen or selection.default_baselines(contract):
-            started = time.perf_counter()
             try:
-                report = fit(baseline, contract, context).score(split, marks)
+                fitted = known.fitted.pop(str(baseline), None) or fit(baseline, contract, context)
+                started = time.perf_counter() - (fitted.fit_s or 0)
+                report = fitted.score(split, marks)
             except Exception as error:
                 # A plug-in's baseline that nobody asked for must not stop the others.
                 if baseline in required or (
@@ -342,6 +431,12 @@ class Benchmark:
             )
         return reports
 
+    def _ready_to_run(self, split: str, workers: int | None = None) -> None:
+        contract = self.build(workers=workers).prepared(split)
+        if self.standing.status == "exploratory" and not lookup.is_shipped(contract):
+            checking.check_before_scoring(contract, self.context, [split])
+            checking.check_splits(contract, self.context)
+
     def _refuse_unsuited(self, baselines: Sequence[Any], split: str) -> None:
         """Before anything is built. What suits a draft can be told only once it is cut."""
         selection.check_baselines(self.contract)
@@ -361,13 +456,18 @@ class Benchmark:
             ready = self._with_all_datasets(scratch)
             fit(baseline, ready.contract, ready.context).write(out, split, replace=replace)
 
-    def write_template(self, out: Location, split: str = "test") -> None:
-        """Write predictions of the right form, whose values are yet to be filled in."""
+    @checks_arguments
+    def write_template(
+        self, out: Location, split: str = "test", *, form: str | None = None
+    ) -> None:
+        """Write predictions of the right form, whose values are yet to be filled in.
+
+        For a probabilistic contract, `form` is `normal`, `quantiles` or `members`. By default it
+        is `normal` for records, and `members` for fields.
+        """
         dataset = self.context.dataset(self.prepared(split).part(split).dataset)
-        members = _TEMPLATE_MEMBERS if self.contract.variant == "probabilistic" else None
-        writing.write_template(
-            as_address("out", out), examples.expected(self.contract, dataset, members)
-        )
+        expected = examples.template(self.contract, dataset, form)
+        writing.write_template(as_address("out", out), expected)
 
     def audit(self) -> Audit:
         """Look for leaks between the splits, and for scores that a constant guess wins.
@@ -391,8 +491,8 @@ class Benchmark:
     def check(self, *, remove_open_cuts: bool = False) -> BenchmarkContract:
         """Check the contract against its data, and return it with its pins.
 
-        This alone edits a contract file: one without pins gets them, and a draft its datasets too.
-        The root keeps a copy, so that the contract's name finds it.
+        A contract file without pins gets them, and a draft its datasets too. The root keeps a
+        copy, so that the contract's name finds it, and the scores of its baselines.
 
         Args:
             remove_open_cuts: Delete the datasets in the root that show labels which it gates.
@@ -443,6 +543,7 @@ class Benchmark:
         return self.contract
 
     def _keep_copy(self) -> None:
+        KnownScores(self.contract, self.context).record()
         if self._url or isinstance(self._given, Mapping):
             checking.update_kept_copy(self.contract, self.context.root, self._url)
 

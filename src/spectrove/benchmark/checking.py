@@ -12,8 +12,9 @@ from spectrove.contracts import groups, lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.pins import check_inputs
+from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context
-from spectrove.errors import GatedError, InputError, MissingError, StorageError
+from spectrove.errors import GatedError, InputError, MissingError, SpectroveError, StorageError
 from spectrove.io.addresses import Location
 from spectrove.io.roots import Root
 from spectrove.progress import tell
@@ -96,4 +97,29 @@ def warn_of_shown_labels(contract: BenchmarkContract, context: Context) -> None:
 def _kept(name: str, root: Root) -> BenchmarkContract | None:
     with suppress(InputError):  # A damaged copy is no reason to refuse a sound contract.
         return lookup.kept_contract(name, root)
+    return None
+
+
+def check_can_freeze(contract: BenchmarkContract, name: str, context: Context) -> None:
+    """Refuse a new baseline for a contract whose hash must stay, or under a name that is taken."""
+    is_registered = Registry.of(context).hash_of(contract.name, contract.version)
+    if contract.name in shipped.contract_files() or is_registered:
+        key = "name" if contract.name in shipped.contract_files() else "version"
+        raise InputError(
+            f"{contract.name} {contract.version} is shipped or registered, and a new baseline "
+            f"would change its hash. Give it another {key}, in its file or with "
+            f"Benchmark(bench.contract.to_dict() | {{{key!r}: ...}}), and freeze the model there."
+        )
+    if context.root.exists(lookup.CHALLENGE):
+        raise InputError(f"The challenge in {context.root} needs its contracts. Use another root.")
+    if name in (baseline.name for baseline in contract.baselines):
+        raise InputError(f"{contract.name} has a baseline called {name!r}. Choose another name.")
+
+
+def source_file(contract: BenchmarkContract, root: Root) -> str | None:
+    """The file from which the root took its copy of a contract, if it still holds that contract."""
+    with suppress(SpectroveError):
+        path = lookup.remembered_file(contract, root)
+        if path and BenchmarkContract.from_yaml(path).content_hash() == contract.content_hash():
+            return path
     return None

@@ -1,61 +1,189 @@
-"""The scores of a contract's baselines, against which reports give skill."""
+"""The scores of a contract's baselines, against which reports give skill.
+
+A contract holds those that were known when it was cut from files, and those of frozen models. The
+others are found by its hash: in a table for the shipped contracts, and else in the root. Scores on
+gated labels stay in the private root, since a baseline's bias, for one, gives away their mean.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
 
 import msgspec
 
-from spectrove import documents
-from spectrove.baselines.running import fit
+from spectrove import documents, shipped
+from spectrove.baselines.running import Fitted, fit
+from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.pins import gated_datasets, open_truth
 from spectrove.datasets.context import Context
-from spectrove.scoring.report import BaselineScores
+from spectrove.errors import GatedError, InputError, MissingError, StorageError
+from spectrove.scoring.report import BaselineScores, Report
+
+ScoresBySplit = dict[str, BaselineScores]
+"""Under `val` and `test`. The figures of held-out tracks are among those of `test`."""
+
+_PATH = "baseline-scores/{}.json"
+# The keys on which a model's scores depend, beside the digests of the data.
+_RULES = ("variant", "inputs", "outputs", "track", "metrics", "weights", "breakdowns")
+
+
+class KnownScores:
+    """Finds, computes and keeps the scores of one contract's baselines."""
+
+    def __init__(self, contract: BenchmarkContract, context: Context) -> None:
+        self.contract, self.context = contract, context
+        self.fitted: dict[str, Fitted] = {}
+        """The baselines that had to be fitted, for the caller to use again."""
+        self._splits = [split for split in ("val", "test") if split in contract.parts]
+        # The scorer refuses empty cells, so a baseline that may leave some sets no mark for skill.
+        self._names = [b.name for b in contract.baselines if b.settings.get("gaps") != "nan"]
+
+    def on(self, split: str, *, compute: bool = False) -> BaselineScores:
+        """The scores on a split. With `compute`, those that are missing are computed and kept."""
+        split = "test" if split in self.contract.held_out else split
+        if split not in self._splits:
+            return {}
+        scores = dict(_without(self.contract, self.outdated).baseline_scores.get(split, {}))
+        if self._names - scores.keys():
+            scores = self._outside(split, compute=compute) | scores
+        for name in self.contract.frozen_baselines.keys() - {*scores, *self.outdated}:
+            scores |= self._read(self.contract.frozen_baselines[name]) if split == "test" else {}
+        return scores
+
+    def record(self) -> None:
+        """Compute and keep the missing scores, of those baselines that can be run here."""
+        for split in self._splits:
+            self.on(split, compute=True)
+
+    def with_notes(self, report: Report, scores: BaselineScores) -> Report:
+        """The report, with a note on each baseline that is not among `scores`."""
+        unknown = f"its scores are not known yet. Run once: spectrove run {self.contract.name}"
+        reasons = dict.fromkeys(self._names, unknown)
+        reasons |= dict.fromkeys(self.contract.frozen_baselines, "its scores are not at hand.")
+        reasons |= dict.fromkeys(self.outdated, "the data or metrics changed. Freeze it again.")
+        lacking = [name for name in reasons if name not in scores and report.split != "train"]
+        notes = (f"There is no skill against {name}, as {reasons[name]}" for name in lacking)
+        return report.replace(notes=[*report.notes, *notes])
+
+    def public_files(self) -> dict[str, bytes]:
+        """By key, the root's files with scores on open labels, for a mirror to copy."""
+        if not (self.contract.is_pinned and self._names):
+            return {}
+        with suppress(MissingError):
+            splits = [split for split in self._splits if split == "val" or not self._is_gated]
+            paths = (_PATH.format(self._key(split)) for split in splits)
+            return {
+                path: text for path in paths if (text := self.context.root.read_if_present(path))
+            }
+        return {}
+
+    @cached_property
+    def outdated(self) -> list[str]:
+        """The frozen models that were scored on other data, or by other metrics."""
+        frozen = self.contract.frozen_baselines
+        return [name for name in frozen if not frozen[name].startswith(self._rules_hash())]
+
+    def with_baselines(self) -> BenchmarkContract:
+        """The contract, with the scores of its mandatory baselines in it."""
+        scores = {s: {n: self._figures(n, s) for n in self._names} for s in self._splits}
+        hidden = scores.pop("test") if self._is_gated else {}
+        earlier = {name for held in self.contract.baseline_scores.values() for name in held}
+        contract = _with(
+            _without(self.contract, earlier - {*self.contract.frozen_baselines}), scores
+        )
+        self._write(KnownScores(contract, self.context)._key("test"), hidden, is_gated=True)
+        return contract
+
+    def with_frozen(self, model: Fitted, name: str) -> BenchmarkContract:
+        """The contract, with a user's model among its baselines."""
+        reports = {split: model.score(split) for split in self._splits}
+        scores = {split: {name: report.figures()} for split, report in reports.items()}
+        own_hash = documents.content_hash([name, reports["test"].predictions_hash])
+        key = f"{self._rules_hash()}-{own_hash[:16]}"
+        if self._is_gated:
+            self._write(key, scores.pop("test"), is_gated=True)
+        frozen = self.contract.frozen_baselines | {name: key}
+        return _with(_without(self.contract, [name]), scores).replace(frozen_baselines=frozen)
+
+    def _outside(self, split: str, *, compute: bool) -> BaselineScores:
+        """The scores that are kept outside the contract."""
+        table = msgspec.json.decode(
+            shipped.BASELINE_SCORES.read_bytes(), type=dict[str, msgspec.Raw]
+        )
+        if listed := table.get(self.contract.content_hash()):
+            return msgspec.json.decode(listed, type=ScoresBySplit)[split]
+        try:
+            key, is_gated = self._key(split), compute and split == "test" and self._is_gated
+        except (GatedError, MissingError):  # The root lacks some of the contract's data.
+            return {}
+        if is_gated and self.context.root.exists(_PATH.format(key)):
+            self.context.root.remove(_PATH.format(key))  # From a time when the labels were open.
+        kept, new = self._read(key), {}
+        for name in self._names if compute else ():
+            with suppress(InputError, GatedError, MissingError):  # `run` gives the reason.
+                new |= {} if name in kept else {name: self._figures(name, split)}
+        if new:
+            with suppress(StorageError, InputError):  # The root may be read-only.
+                self._write(key, kept | new, is_gated=is_gated)
+        return kept | new
+
+    def _figures(self, name: str, split: str) -> dict[str, float]:
+        pins.open_truth(self.contract, split, self.context)  # With no labels, nothing is fitted.
+        if name not in self.fitted:
+            self.fitted[name] = fit(name, self.contract, self.context)
+        return self.fitted[name].score(split).figures()
+
+    def _key(self, split: str) -> str:
+        """The hash of the contract with pins and without frozen models."""
+        contract = _without(self.contract, self.contract.frozen_baselines)
+        if not contract.is_pinned:
+            contract = pins.pinned(contract, self.context.dataset)
+        return contract.content_hash() + ("" if split == "test" else f"-{split}")
+
+    def _rules_hash(self) -> str:
+        keys, parts = self.contract.to_dict(), self.contract.parts
+        digests = {
+            split: [part.inputs, part.truth, {n: r.truth for n, r in part.references.items()}]
+            for split, part in parts.items()
+        }
+        return documents.content_hash([digests, *(keys.get(key) for key in _RULES)])[:16]
+
+    @property
+    def _is_gated(self) -> bool:
+        datasets = map(self.context.dataset, self.contract.datasets(*self.contract.test_splits))
+        return any(dataset.description.truth_access == "gated" for dataset in datasets)
+
+    def _read(self, key: str) -> BaselineScores:
+        for root in filter(None, [self.context.root, self.context.root.private_root]):
+            if content := root.read_if_present(path := _PATH.format(key)):
+                origin = f"{root}/{path}"
+                return documents.convert(documents.parse(content, origin), BaselineScores, origin)
+        return {}
+
+    def _write(self, key: str, scores: BaselineScores, *, is_gated: bool) -> None:
+        if scores:
+            root = self.context.root.private if is_gated else self.context.root
+            root.write(_PATH.format(key), msgspec.json.encode(scores))
+
+
+def _with(contract: BenchmarkContract, added: ScoresBySplit) -> BenchmarkContract:
+    """The contract with further scores."""
+    held = contract.baseline_scores
+    merged = {split: held.get(split, {}) | scores for split, scores in added.items() if scores}
+    return contract.replace(baseline_scores=held | merged)
+
+
+def _without(contract: BenchmarkContract, names: Collection[str]) -> BenchmarkContract:
+    """The contract without the scores of some baselines, and without those that were frozen."""
+    scores = {
+        split: kept
+        for split, held in contract.baseline_scores.items()
+        if (kept := {name: held[name] for name in held if name not in names})
+    }
+    frozen = {name: key for name, key in contract.frozen_baselines.items() if name not in names}
+    return contract.replace(baseline_scores=scores, frozen_baselines=frozen)
 
 
 def with_baseline_scores(contract: BenchmarkContract, context: Context) -> BenchmarkContract:
-    """Run a contract's baselines, and return it with their scores frozen in it.
-
-    Scores on gated labels go to the private root instead, since a baseline's bias, for one, gives
-    away the labels' mean.
-    """
-    scores = _run(
-        contract, context, [split for split in ("val", "test") if split in contract.parts]
-    )
-    hidden = scores.pop("test") if scores and gated_datasets(contract, "test", context) else None
-    contract = contract.replace(baseline_scores=scores)
-    if hidden and not context.root.private.exists(_private_key(contract)):
-        context.root.private.write(_private_key(contract), msgspec.json.encode(hidden))
-    return contract
-
-
-def gated_scores(
-    contract: BenchmarkContract, split: str, context: Context
-) -> BaselineScores | None:
-    """The baselines' scores on a split, if the contract leaves them out because it is gated."""
-    is_cut = contract.data or contract.chain
-    if not is_cut or split != "test" or split in contract.baseline_scores:
-        return None
-    if not (contract.baselines and gated_datasets(contract, split, context)):
-        return None
-    root, key = context.root, _private_key(contract)
-    if root.has_private and (content := root.private.read_if_present(key)):
-        origin = f"{root.private}/{key}"
-        return documents.convert(documents.parse(content, origin), BaselineScores, origin)
-    open_truth(contract, split, context)  # Refuses whoever has no labels before any fitting.
-    return _run(contract, context, [split]).get(split)
-
-
-def _run(
-    contract: BenchmarkContract, context: Context, splits: list[str]
-) -> dict[str, BaselineScores]:
-    contract = contract.replace(baseline_scores={})
-    # The scorer refuses empty cells, so a baseline that may leave some sets no mark for skill.
-    whole = [stated.name for stated in contract.baselines if stated.settings.get("gaps") != "nan"]
-    fitted = {name: fit(name, contract, context) for name in whole}
-    return {
-        split: {name: model.score(split).figures() for name, model in fitted.items()}
-        for split in splits
-        if fitted
-    }
-
-
-def _private_key(contract: BenchmarkContract) -> str:
-    return f"baseline-scores/{contract.content_hash()}.json"
+    """Run a contract's baselines, and return it with their scores in it."""
+    return KnownScores(contract, context).with_baselines()

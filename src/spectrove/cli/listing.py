@@ -38,15 +38,24 @@ def list_command(context: Context, **facets: tuple[str, ...]) -> Outcome:
 @click.argument("name", metavar="DATASET|CONTRACT")
 @click.option("--template", metavar="URL", help="Write a contract's predictions file to fill in.")
 @click.option("--split", default="test", show_default=True, help="The template's split.")
+@click.option(
+    "--form",
+    type=click.Choice(["normal", "quantiles", "members"]),
+    help="How the template of a probabilistic contract gives uncertainty.",
+)
 @with_context()
-def info_command(name: str, template: str | None, split: str, context: Context) -> Outcome:
+def info_command(
+    name: str, template: str | None, split: str, form: str | None, context: Context
+) -> Outcome:
     """Describe a dataset, or a contract with its inputs and prediction format."""
+    if form and not template:
+        raise InputError("--form is that of a template. Add --template FILE.")
     info = spectrove.info(name, context)
     if not template:
         return Outcome(info.facts, info.text)
     if "contract" not in info.facts:
         raise InputError(f"{name} is a dataset. A template is for a contract: see spectrove list")
-    spectrove.Benchmark(name, context).write_template(template, split)
+    spectrove.Benchmark(name, context).write_template(template, split, form=form)
     info.facts["summary"]["template"] = f"written to {without_credentials(template)}"
     return Outcome(info.facts, text_table(info.facts["summary"].items()))
 

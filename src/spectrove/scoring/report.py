@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from html import escape
 from typing import Any, Literal, NamedTuple, Self
@@ -26,7 +27,10 @@ Rows = list[list[str]]
 _FROZEN_DIGITS = 7
 # Sums differ in their last bits between CPUs, so verifying a report allows for float32's precision.
 _TOLERANCE = 1e-6
-_DECLARED = {"model", "model_hash", "runtime_s", "command", "spectrove_version", "notes"}
+_DECLARED = {"model", "model_hash", "command", "spectrove_version", "notes"}
+_TIMES = {"runtime_s", "fit_s", "predict_s"}
+# A report may be older than these keys, or than the scores of one of its baselines.
+_OPTIONAL = re.compile(r"units\.|(.*\.)?skill\.")
 
 
 def number(value: float | None) -> str:
@@ -41,6 +45,15 @@ def number(value: float | None) -> str:
 def span(interval: Interval | None) -> str:
     """An interval as "low to high", or nothing."""
     return " to ".join(map(number, interval)) if interval else ""
+
+
+def with_units(text: str, units: str | None) -> str:
+    """A score or its name, and then its units, unless it has none.
+
+    >>> with_units("2.84", "ppm"), with_units("0.93", "1")
+    ('2.84 ppm', '0.93')
+    """
+    return f"{text} {units}" if units not in (None, "", "1") and text != "-" else text
 
 
 class Page(NamedTuple):
@@ -71,11 +84,14 @@ class Figures(msgspec.Struct, frozen=True, kw_only=True):
     skill: dict[str, dict[str, float]] = {}
     """By baseline and score: 1 is perfect, 0 is as good as the baseline."""
 
-    def tables(self, title: str) -> Iterator[Rows]:
-        """Its scores with their intervals, and then any skill."""
+    def shown(self, name: str, units: Mapping[str, str]) -> str:
+        """One score with its units."""
+        return with_units(number(self.scores.get(name)), units.get(name))
+
+    def tables(self, title: str, units: Mapping[str, str]) -> Iterator[Rows]:
+        """Its scores with their units and intervals, and then any skill."""
         yield [[title, f"n = {self.count:,}", "95% interval"]] + [
-            [name, number(value), span(self.intervals.get(name))]
-            for name, value in self.scores.items()
+            [name, self.shown(name, units), span(self.intervals.get(name))] for name in self.scores
         ]
         if names := [n for n in self.scores if any(n in skill for skill in self.skill.values())]:
             yield [["skill against", *names]] + [
@@ -139,6 +155,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """The best possible primary score. None means that higher is always better."""
     scores: dict[str, float | list[float] | None]
     """The main track's scores, the primary one first, then any counts and lists."""
+    units: dict[str, str] = {}
+    """Those of each score: `1` if it has none, and empty if they are unknown or mixed."""
     intervals: dict[str, Interval] = {}
     skill: dict[str, dict[str, float]] = {}
     breakdowns: dict[str, dict[str, Figures]] = {}
@@ -150,7 +168,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """Known faults, and why a score has no value."""
     against: Against | None = None
     runtime_s: float | None = None
-    """As the entrant declares it."""
+    """As the entrant declares it, or else `predict_s`."""
+    fit_s: float | None = None
+    predict_s: float | None = None
+    """The seconds that `evaluate` or `run` measured for fitting, and for predicting the split."""
     model: str = ""
     model_hash: str = ""
     predictions_hash: str = ""
@@ -248,17 +269,17 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def _tables(self) -> Iterator[Rows]:
         main = self.tracks[self.track]
-        yield from main.tables(self.track)
+        yield from main.tables(self.track, self.units)
         names = [name for name, value in main.scores.items() if value is not None]
         for variable, groups in self.breakdowns.items():
             if len(groups) > 1:
                 yield [[variable, "n", *names]] + [
-                    [label, f"{group.count:,}", *(number(group.scores.get(name)) for name in names)]
+                    [label, f"{group.count:,}", *(group.shown(name, self.units) for name in names)]
                     for label, group in groups.items()
                 ]
         for name, track in self.tracks.items():
             if track.status == "scored" and name != self.track:
-                yield from track.tables(name)
+                yield from track.tables(name, self.units)
 
     def _remarks(self) -> Iterator[str]:
         for name, track in self.tracks.items():
@@ -268,7 +289,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
                 yield f"{name}: unavailable, as the contract has no such reference."
             elif track.left_out:
                 yield f"{name}: {track.left_out:,} reference values can't be scored, for any entry."
-        if self.runtime_s is not None:
+        if self.predict_s is not None:
+            fitting = "" if self.fit_s is None else f"{self.fit_s:.3g} s to fit, "
+            yield f"Measured: {fitting}{self.predict_s:.3g} s to predict."
+        elif self.runtime_s is not None:
             yield f"Declared runtime: {number(self.runtime_s)} s."
         yield from self.notes
 
@@ -298,6 +322,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     split: str
     primary: str
     differences: dict[str, Difference]
+    units: dict[str, str] = {}
     predictions_hashes: tuple[str, str]
     notes: list[str] = []
     spectrove_version: str = ""
@@ -305,7 +330,12 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         verdicts = {"a": "A is better", "b": "B is better", "tie": "a tie"}
         table = [["score", "A", "B", "A - B", "95% interval", ""]] + [
-            [name, *map(number, (d.a, d.b, d.difference)), span(d.interval), verdicts[d.better]]
+            [
+                name,
+                *(with_units(number(x), self.units.get(name)) for x in (d.a, d.b, d.difference)),
+                span(d.interval),
+                verdicts[d.better],
+            ]
             for name, d in self.differences.items()
             if d.difference is not None
         ]
@@ -315,14 +345,15 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 def discrepancies(claimed: Report, recomputed: Report) -> list[str]:
     """A sentence for each figure in which a report differs from what its predictions give."""
     first, second = claimed.to_dict(), recomputed.to_dict()
-    keys = [key for key in first if key not in {*_DECLARED, "status", "registered"}]
+    keys = [key for key in first if key not in {*_DECLARED, *_TIMES, "status", "registered"}]
     if claimed.status == "pre-registered" != recomputed.status:
         keys.insert(0, "status")
     # Two registries that each entered the contract can agree on the day, and not on the second.
     elif claimed.registered and claimed.registered[:10] != (recomputed.registered or "")[:10]:
         keys.insert(0, "registered")
     found = (leaf for key in keys for leaf in differences(first[key], second[key], key, _TOLERANCE))
-    return [f"{key} is reported as {a!s:.80}, and is {b!s:.80}" for key, a, b in found]
+    wrong = ((key, a, b) for key, a, b in found if a is not None or not _OPTIONAL.match(key))
+    return [f"{key} is reported as {a!s:.80}, and is {b!s:.80}" for key, a, b in wrong]
 
 
 def differences(

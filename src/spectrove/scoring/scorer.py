@@ -24,9 +24,10 @@ from spectrove.contracts.terms import MetricSpec
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, suggest
 from spectrove.metrics.bootstrap import FEW_UNITS, Resamples, Subset, interval
-from spectrove.metrics.metric import json_numbers
+from spectrove.metrics.metric import MetricUse, json_numbers
 from spectrove.scoring.matching import Matcher
 from spectrove.scoring.matching import Submitted as Submitted
+from spectrove.scoring.predictions.arrays import from_arrays, is_plain
 from spectrove.scoring.record_matching import RecordMatcher
 from spectrove.scoring.report import (
     Against,
@@ -151,13 +152,16 @@ def evaluate(
         subset: Score only a challenge's secret share of the data, and give no breakdowns.
         standing: Whether the contract is registered. One that is not can still be corrected, so
             `breakdowns` or `resampling` with no effect are refused. Otherwise they get a note.
-        baseline_scores: The baselines' figures on gated labels, which the contract can't hold.
+        baseline_scores: The figures to give skill against; by default those in the contract.
     """
     entry = entry if isinstance(entry, ModelEntry) else ModelEntry(entry)
     against, sources = _against(contract, split, entry), _by_split(contract, split, entry)
     matcher_class = _matcher_class(contract)
     matchers = [matcher_class(contract, name, context, with_truth=True) for name in sources]
     main, track = matchers[0], contract.main_track(split)
+    for matcher in matchers:
+        if is_plain(source := sources[matcher.split]):
+            sources[matcher.split] = from_arrays(source, matcher.expected)
     if against:
         main.uses = [use._replace(against=(against.value, against.interval)) for use in main.uses]
     digest = _entry_hash([matcher.match(sources[matcher.split]) for matcher in matchers])
@@ -172,9 +176,10 @@ def evaluate(
     if idle_keys and can_be_corrected and split == "test":
         raise InputError(f"{contract.name}: {idle_keys[0]}")
 
-    frozen = contract.baseline_scores | ({split: baseline_scores} if baseline_scores else {})
+    if baseline_scores is None:
+        baseline_scores = contract.baseline_scores.get(split, {})
     summaries = {
-        name: TrackSummary(matcher, name, frozen.get(matcher.split, {}), subset)
+        name: TrackSummary(matcher, name, baseline_scores, subset)
         for matcher in matchers
         for name in matcher.tracks
     }
@@ -200,6 +205,7 @@ def evaluate(
         primary=contract.primary.key,
         ideal=ideal if math.isfinite(ideal) else None,
         scores={**figures.scores, main.count_key: figures.count, **summary.facts},
+        units={use.key: _units(use, contract) for use in main.uses},
         intervals=figures.intervals,
         skill=figures.skill,
         breakdowns=figures.breakdowns,
@@ -217,6 +223,13 @@ def evaluate(
         command=entry.command,
     )
     return Evaluation(report, summary.draws)
+
+
+def _units(use: MetricUse, contract: BenchmarkContract) -> str:
+    """A score's units. A mean over variables whose units differ has none."""
+    variables = (contract.targets[name] for name in use.needs)
+    found = {use.metric.score_units.replace("{variable}", field.units) for field in variables}
+    return found.pop() if len(found) == 1 else ""
 
 
 def check_predictions(
@@ -326,6 +339,7 @@ def compare(contract: BenchmarkContract, a: Evaluation, b: Evaluation) -> Compar
             key: difference(first[key], second[key], a.draws[key], b.draws[key], spec)
             for key, spec in zip(first, contract.metrics, strict=True)
         },
+        units=a.report.units,
         predictions_hashes=(a.report.predictions_hash, b.report.predictions_hash),
         notes=[note for note in a.report.notes if note in b.report.notes],
         spectrove_version=a.report.spectrove_version,
