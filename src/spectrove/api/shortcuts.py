@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from spectrove import shipped
+from spectrove import plugins, shipped
 from spectrove.benchmark import Benchmark
+from spectrove.benchmark.endless import fresh_records, is_recipe
 from spectrove.benchmark.training import batches_of
 from spectrove.building.recipes import ensure
 from spectrove.contracts.lookup import ContractLike
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
-from spectrove.errors import InputError
-from spectrove.io.addresses import Location, StorageOptions, is_file_name
+from spectrove.errors import InputError, checks_arguments
+from spectrove.io.addresses import Location, StorageOptions
 from spectrove.scoring.examples import Examples
 from spectrove.scoring.report import Against, Comparison, Report
 from spectrove.scoring.scorer import Submitted
@@ -80,6 +81,7 @@ def compare(
     return Benchmark(contract, root, storage_options, **places).compare(a, b, split)
 
 
+@checks_arguments
 def batches(
     name: ContractLike,
     batch_size: int,
@@ -90,6 +92,7 @@ def batches(
     storage_options: StorageOptions = None,
     *,
     split: str | None = None,
+    endless: bool | None = None,
     cache: Location | None = None,
     **options: Any,
 ) -> Batches:
@@ -97,14 +100,17 @@ def batches(
 
     Args:
         name: A dataset, or with `split` a contract, of which just what its rules allow is read.
+            A recipe, as a file or a dict, gives `endless` batches.
         batch_size: The rows in a batch.
         shuffle: Shuffle shards, and then rows within a buffer, in a new order each epoch.
             Otherwise workers take turns, so that a `DataLoader` gives the stored order.
-        seed: With the epoch, it settles the order. Give every rank the same.
+        seed: With the epoch, it settles the order or the endless records. Give every rank the same.
         variables: What to read; by default all that runs along the records.
         root: Any fsspec URL; by default `$SPECTROVE_ROOT`, else `./data`.
         storage_options: Passed to fsspec.
         split: The contract's split.
+        endless: Generate new records like those of the dataset or of the train split, and store
+            nothing. A loop then never ends. Side files are taken as for `Benchmark`.
         drop_last: Leave out the rows that would make a short batch.
         rank: Which of `world_size` training processes this is.
         world_size: How many processes share each epoch.
@@ -120,17 +126,21 @@ def batches(
 
     >>> next(iter(batches("ch4-t1-v1", 64, split="val")))["raw_scan"].shape
     (64, 2000)
+    >>> next(batches("ch4-t1-v1", 9000, split="train", endless=True))["raw_scan"].shape
+    (9000, 2000)
     """
-    context = Context.at(root, storage_options, cache=cache)
+    has_recipe = split is None and is_recipe(name)
+    endless = has_recipe if endless is None else endless
+    kinds = options.keys() & plugins.names("side_files") if endless else ()
+    context = Context.at(root, storage_options, cache=cache, **{k: options.pop(k) for k in kinds})
     options |= {"shuffle": shuffle, "seed": seed, "variables": variables}
     if split is not None:
-        return Benchmark(name, context).batches(split, batch_size, **options)
-    if not isinstance(name, str | os.PathLike) or name in shipped.contract_files():
+        return Benchmark(name, context).batches(split, batch_size, endless=endless, **options)
+    if not isinstance(name, str | os.PathLike | Mapping) or str(name) in shipped.contract_files():
         raise InputError("Name a dataset, or give a contract with its split, as in split='train'.")
-    if is_file_name(name):
-        raise InputError(
-            f"{name} is a file. For a contract, pass split= too. For a recipe, build it with "
-            "spectrove.build, and pass the dataset's name."
-        )
-    ensure([os.fspath(name)], context)
-    return batches_of(context.dataset(os.fspath(name)), batch_size, **options)
+    if endless:
+        return batches_of(fresh_records(name, context), batch_size, **options)
+    if has_recipe:
+        raise InputError("A recipe gives endless batches. For others, build it and pass its name.")
+    ensure([str(name)], context)
+    return batches_of(context.dataset(str(name)), batch_size, **options)

@@ -16,6 +16,7 @@ from spectrove.baselines.interface import Baseline, UnsuitedError
 from spectrove.baselines.running import Fitted, fit
 from spectrove.benchmark import checking, preparing
 from spectrove.benchmark.baseline_reports import BaselineReports
+from spectrove.benchmark.endless import fresh_split
 from spectrove.benchmark.skill import KnownScores
 from spectrove.benchmark.tasks import StaleError, field_task
 from spectrove.benchmark.training import batches_of
@@ -187,12 +188,19 @@ class Benchmark:
         """
         return examples.load(self.prepared(split), split, self.context)
 
-    def batches(self, split: str, batch_size: int, **options: Any) -> Batches:
+    @checks_arguments
+    def batches(
+        self, split: str, batch_size: int, *, endless: bool = False, **options: Any
+    ) -> Batches:
         """A split as dicts of NumPy arrays, for training. Each loop over the result is an epoch.
 
+        With `endless`, new records like those of `train` are generated, and a loop never ends.
         `options` are those of `spectrove.batches`, such as `shuffle`, `seed` and `rank`.
         """
         self.context.forget()  # Batches are read later, when it is too late to try again.
+        if endless:
+            fresh = fresh_split(self.contract, split, self.context)
+            return batches_of(fresh, batch_size, **options)
         return batches_of(
             examples.allowed(self.prepared(split), split, self.context), batch_size, **options
         )
