@@ -177,8 +177,7 @@ def test_kept_scores_leave_the_root_when_their_labels_are_gated(enter):
     enter().check()
     bias = str(Benchmark("lab.yaml", "root").evaluate("ridge").figures()["test/bias"])
     assert bias in public_text()
-    build("root", "gated")
-    Benchmark("lab.yaml", "root").check()
+    benchmark(build("root", "gated"), **RULES).check()
     assert bias not in public_text()
 
 

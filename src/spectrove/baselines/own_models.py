@@ -130,7 +130,8 @@ class OwnModel:
             )
         if not size:
             yield {name: split[name].read() for name in names}, expected.rows
-        for block in split.blocks(*names) if size else ():
+            return
+        for block in split.blocks(*names):
             for start in range(0, len(block[names[0]]), size):
                 batch = {name: block[name][start : start + size] for name in names}
                 yield batch, len(batch[names[0]])

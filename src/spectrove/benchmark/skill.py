@@ -17,12 +17,13 @@ from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.datasets.context import Context
 from spectrove.errors import GatedError, InputError, MissingError, StorageError
+from spectrove.io.roots import Root
 from spectrove.scoring.report import BaselineScores, Report
 
 ScoresBySplit = dict[str, BaselineScores]
 """Under `val` and `test`. The figures of held-out tracks are among those of `test`."""
 
-_PATH = "baseline-scores/{}.json"
+_FOLDER = "baseline-scores"
 # The keys on which a model's scores depend, beside the digests of the data.
 _RULES = ("variant", "inputs", "outputs", "track", "metrics", "weights", "breakdowns")
 
@@ -34,24 +35,29 @@ class KnownScores:
         self.contract, self.context = contract, context
         self.fitted: dict[str, Fitted] = {}
         """The baselines that had to be fitted, for the caller to use again."""
-        self._splits = [split for split in ("val", "test") if split in contract.parts]
+        self._splits: list[str] = [split for split in ("val", "test") if split in contract.parts]
         # The scorer refuses empty cells, so a baseline that may leave some sets no mark for skill.
         self._names = [b.name for b in contract.baselines if b.settings.get("gaps") != "nan"]
 
     def on(self, split: str, *, compute: bool = False) -> BaselineScores:
         """The scores on a split. With `compute`, those that are missing are computed and kept."""
-        split = "test" if split in self.contract.held_out else split
+        split, root = "test" if split in self.contract.held_out else split, self.context.root
         if split not in self._splits:
             return {}
         scores = dict(_without(self.contract, self.outdated).baseline_scores.get(split, {}))
         if self._names - scores.keys():
             scores = self._outside(split, compute=compute) | scores
-        for name in self.contract.frozen_baselines.keys() - {*scores, *self.outdated}:
-            scores |= self._read(self.contract.frozen_baselines[name]) if split == "test" else {}
+        for name, key in self.contract.frozen_baselines.items():
+            if name not in (*scores, *self.outdated) and split == "test" and root.has_private:
+                scores |= _read(root.private, _private_key(key))
         return scores
 
     def record(self) -> None:
         """Compute and keep the missing scores, of those baselines that can be run here."""
+        root = self.context.root
+        for name in self._gated_datasets():
+            if root.children(f"{_FOLDER}/{name}"):  # From a time when its labels were open.
+                root.remove(f"{_FOLDER}/{name}")
         for split in self._splits:
             self.on(split, compute=True)
 
@@ -67,15 +73,8 @@ class KnownScores:
 
     def public_files(self) -> dict[str, bytes]:
         """By key, the root's files with scores on open labels, for a mirror to copy."""
-        if not (self.contract.is_pinned and self._names):
-            return {}
-        with suppress(MissingError):
-            splits = [split for split in self._splits if split == "val" or not self._is_gated]
-            paths = (_PATH.format(self._key(split)) for split in splits)
-            return {
-                path: text for path in paths if (text := self.context.root.read_if_present(path))
-            }
-        return {}
+        keys = [self._public_key(split) for split in self._splits if self.contract.is_pinned]
+        return {key: text for key in keys if (text := self.context.root.read_if_present(key))}
 
     @cached_property
     def outdated(self) -> list[str]:
@@ -86,12 +85,13 @@ class KnownScores:
     def with_baselines(self) -> BenchmarkContract:
         """The contract, with the scores of its mandatory baselines in it."""
         scores = {s: {n: self._figures(n, s) for n in self._names} for s in self._splits}
-        hidden = scores.pop("test") if self._is_gated else {}
+        hidden = scores.pop("test") if self._gated_datasets() else {}
         earlier = {name for held in self.contract.baseline_scores.values() for name in held}
         contract = _with(
             _without(self.contract, earlier - {*self.contract.frozen_baselines}), scores
         )
-        self._write(KnownScores(contract, self.context)._key("test"), hidden, is_gated=True)
+        if hidden:
+            self._keep_private(KnownScores(contract, self.context)._hash(), hidden)
         return contract
 
     def with_frozen(self, model: Fitted, name: str) -> BenchmarkContract:
@@ -100,8 +100,8 @@ class KnownScores:
         scores = {split: {name: report.figures()} for split, report in reports.items()}
         own_hash = documents.content_hash([name, reports["test"].predictions_hash])
         key = f"{self._rules_hash()}-{own_hash[:16]}"
-        if self._is_gated:
-            self._write(key, scores.pop("test"), is_gated=True)
+        if self._gated_datasets():
+            self._keep_private(key, scores.pop("test"))
         frozen = self.contract.frozen_baselines | {name: key}
         return _with(_without(self.contract, [name]), scores).replace(frozen_baselines=frozen)
 
@@ -113,18 +113,22 @@ class KnownScores:
         if listed := table.get(self.contract.content_hash()):
             return msgspec.json.decode(listed, type=ScoresBySplit)[split]
         try:
-            key, is_gated = self._key(split), compute and split == "test" and self._is_gated
-        except (GatedError, MissingError):  # The root lacks some of the contract's data.
+            root, key = self.context.root, self._public_key(split)
+            if split == "test" and self._gated_datasets():
+                root, key = root.private, _private_key(self._hash())
+        except (
+            InputError,
+            GatedError,
+            MissingError,
+        ):  # The root lacks some of the contract's data.
             return {}
-        if is_gated and self.context.root.exists(_PATH.format(key)):
-            self.context.root.remove(_PATH.format(key))  # From a time when the labels were open.
-        kept, new = self._read(key), {}
+        kept, new = _read(root, key), BaselineScores()
         for name in self._names if compute else ():
             with suppress(InputError, GatedError, MissingError):  # `run` gives the reason.
                 new |= {} if name in kept else {name: self._figures(name, split)}
         if new:
-            with suppress(StorageError, InputError):  # The root may be read-only.
-                self._write(key, kept | new, is_gated=is_gated)
+            with suppress(StorageError):  # The root may be read-only.
+                root.write(key, msgspec.json.encode(kept | new))
         return kept | new
 
     def _figures(self, name: str, split: str) -> dict[str, float]:
@@ -133,12 +137,15 @@ class KnownScores:
             self.fitted[name] = fit(name, self.contract, self.context)
         return self.fitted[name].score(split).figures()
 
-    def _key(self, split: str) -> str:
-        """The hash of the contract with pins and without frozen models."""
+    def _hash(self) -> str:
+        """That of the contract with pins, and without frozen models."""
         contract = _without(self.contract, self.contract.frozen_baselines)
         if not contract.is_pinned:
             contract = pins.pinned(contract, self.context.dataset)
-        return contract.content_hash() + ("" if split == "test" else f"-{split}")
+        return contract.content_hash()
+
+    def _public_key(self, split: str) -> str:
+        return f"{_FOLDER}/{self.contract.part(split).dataset}/{self._hash()}-{split}.json"
 
     def _rules_hash(self) -> str:
         keys, parts = self.contract.to_dict(), self.contract.parts
@@ -148,22 +155,21 @@ class KnownScores:
         }
         return documents.content_hash([digests, *(keys.get(key) for key in _RULES)])[:16]
 
-    @property
-    def _is_gated(self) -> bool:
-        datasets = map(self.context.dataset, self.contract.datasets(*self.contract.test_splits))
-        return any(dataset.description.truth_access == "gated" for dataset in datasets)
+    def _gated_datasets(self) -> list[str]:
+        names = filter(self.context.has, self.contract.datasets(*self.contract.test_splits))
+        return [n for n in names if self.context.dataset(n).description.truth_access == "gated"]
 
-    def _read(self, key: str) -> BaselineScores:
-        for root in filter(None, [self.context.root, self.context.root.private_root]):
-            if content := root.read_if_present(path := _PATH.format(key)):
-                origin = f"{root}/{path}"
-                return documents.convert(documents.parse(content, origin), BaselineScores, origin)
-        return {}
+    def _keep_private(self, name: str, scores: BaselineScores) -> None:
+        self.context.root.private.write(_private_key(name), msgspec.json.encode(scores))
 
-    def _write(self, key: str, scores: BaselineScores, *, is_gated: bool) -> None:
-        if scores:
-            root = self.context.root.private if is_gated else self.context.root
-            root.write(_PATH.format(key), msgspec.json.encode(scores))
+
+def _private_key(name: str) -> str:
+    return f"{_FOLDER}/{name}.json"
+
+
+def _read(root: Root, key: str) -> BaselineScores:
+    content, origin = root.read_if_present(key) or b"{}", f"{root}/{key}"
+    return documents.convert(documents.parse(content, origin), BaselineScores, origin)
 
 
 def _with(contract: BenchmarkContract, added: ScoresBySplit) -> BenchmarkContract:
