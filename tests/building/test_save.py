@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spectrove
-from spectrove.building import labelled
+from spectrove.building import describing, labelled
 
 
 @pytest.fixture(autouse=True)
@@ -159,7 +159,7 @@ def test_a_name_is_kept_only_for_the_same_values_and_meanings():
 
 
 def test_a_lazy_chunk_is_not_computed_for_each_of_its_shards(monkeypatch):
-    monkeypatch.setattr(labelled, "_SHARD_BYTES", 4096)
+    monkeypatch.setattr(describing, "SHARD_BYTES", 4096)
     computed = []
     given = scans(2048).chunk(cell=512)
     counted = given.scan.data.map_blocks(
@@ -168,7 +168,7 @@ def test_a_lazy_chunk_is_not_computed_for_each_of_its_shards(monkeypatch):
     manifest = save(given.assign(scan=given.scan.copy(data=counted)))
     assert len(manifest.arrays["scan"].shards) == 32
     assert set(computed) == {512}
-    assert len(computed) <= 16
+    assert len(computed) <= 10
     np.testing.assert_array_equal(spectrove.open("a").scan, given.scan)
 
 
@@ -180,7 +180,7 @@ def test_any_rows_of_any_chunks_are_those_of_the_array(chunks, block_bytes, data
     start = data.draw(st.integers(0, count - 1))
     stop = data.draw(st.integers(start + 1, count))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(labelled, "_SHARD_BYTES", 200)
+        patch.setattr(describing, "SHARD_BYTES", 200)
         patch.setattr(labelled, "_BLOCK_BYTES", block_bytes)
         lazy = labelled._LazyRows({"scan": whole.T.chunk(record=tuple(chunks), nm=3)})
     rows = pickle.loads(pickle.dumps(lazy)).read(start, stop)

@@ -10,6 +10,7 @@ from blake3 import blake3
 from numpy.typing import NDArray
 
 from spectrove.datasets import schema
+from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.schema import RECORD, RECORD_ID, Access, Description, Role, Variable
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, first_few, suggest
@@ -18,6 +19,7 @@ CATEGORICAL = "categorical"
 """The attribute that marks whole numbers as classes."""
 SPLIT_BY = "split_by"
 """The attribute of a dataset that names the variable by whose values its splits were made."""
+SHARD_BYTES = 8 << 20
 
 _WIDER = {"bool": "int8", "uint8": "int16", "uint16": "int32", "float16": "float32"}
 _WIDER |= {"uint32": "int64", "uint64": "int64"}
@@ -91,6 +93,12 @@ def as_json(attrs: Mapping[Any, Any], without: Collection[str]) -> dict[str, Any
         enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value),
     )
     return dict(msgspec.json.decode(text))
+
+
+def rows_at_a_time(description: Description) -> int:
+    """The records that make a few megabytes, as a power of two."""
+    names = [name for name, held in description.variables.items() if held.dims[0] == RECORD]
+    return power_of_two_below(SHARD_BYTES // sum(map(description.row_bytes, names)))
 
 
 def made_ids(name: str, start: int, stop: int) -> NDArray[np.str_]:

@@ -10,20 +10,18 @@ import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
-from dask.base import compute
+from dask.base import compute, persist
 from dask.utils import SerializableLock
 from numpy.typing import NDArray
 
 from spectrove.building import describing
 from spectrove.building.describing import CATEGORICAL, Fingerprint, Purpose
 from spectrove.building.together import check_finite
-from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.schema import MAX_ROWS, RECORD, RECORD_ID, Columns, Description
 from spectrove.errors import InputError, first_few
 from spectrove.geo import calendars
 from spectrove.progress import progress
 
-_SHARD_BYTES = 8 << 20
 _BLOCK_BYTES = 128 << 20
 _PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset"}
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na", "boolean", "decimal")
@@ -66,9 +64,7 @@ class LabelledSource:
         self._constants = {n: v.values for n, v in variables.items() if RECORD not in v.dims}
         self._variables = {n: v for n, v in variables.items() if RECORD in v.dims}
         self._lazy = _LazyRows({n: v for n, v in self._variables.items() if v.chunks})
-        step = power_of_two_below(
-            _SHARD_BYTES // sum(map(self.description.row_bytes, self._variables))
-        )
+        step = describing.rows_at_a_time(self.description)
         self.shard_rows = step if sizes[RECORD] > 8 * step else None
         self.description = self._read_through(step).described()
 
@@ -113,25 +109,25 @@ class _LazyRows:
             row_bytes = sum(array.nbytes for array in arrays) / sum(chunks)
             for stop in itertools.accumulate(chunks):
                 size = (stop - self._edges[-1]) * row_bytes
-                if size >= _SHARD_BYTES or stop == sum(chunks):
+                if size >= describing.SHARD_BYTES or stop == sum(chunks):
                     edges = np.linspace(self._edges[-1], stop, math.ceil(size / _BLOCK_BYTES) + 1)
                     self._edges += np.unique(edges.astype(int))[1:].tolist()
 
     def read(self, start: int, stop: int) -> Columns:
-        out = {n: np.empty((stop - start, *a.shape[1:]), a.dtype) for n, a in self._arrays.items()}
-        blocks = range(bisect.bisect(self._edges, start) - 1, bisect.bisect_left(self._edges, stop))
+        edges = self._edges[bisect.bisect(self._edges, start) - 1 :]
+        pieces: list[Columns] = []
         with self._lock:
-            for first, last in itertools.pairwise(self._edges[blocks.start : blocks.stop + 1]):
+            for first, last in itertools.pairwise(edges):
+                if first >= stop:
+                    break
                 if first not in self._block:
                     self._block.clear()
+                    # Unlike `compute`, this makes no second copy.
                     parts = {name: array[first:last] for name, array in self._arrays.items()}
-                    (self._block[first],) = compute(parts)
-                low, high = max(start, first), min(stop, last)
-                for name, rows in out.items():
-                    rows[low - start : high - start] = self._block[first][name][
-                        low - first : high - first
-                    ]
-        return out
+                    (self._block[first],) = persist(parts)
+                rows = slice(max(start - first, 0), stop - first)
+                pieces += compute({name: part[rows] for name, part in self._block[first].items()})
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in self._arrays}
 
 
 def _record_first(variable: xr.Variable) -> tuple[Any, ...]:

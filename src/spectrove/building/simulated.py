@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrove.building import pickling
-from spectrove.building.describing import Fingerprint, Purpose
+from spectrove.building.describing import Fingerprint, Purpose, rows_at_a_time
 from spectrove.building.records import OWN_VARIABLES, copied, own_columns, stream_seed
 from spectrove.building.together import check_finite
 from spectrove.datasets.array import Array
+from spectrove.datasets.manifest import power_of_two_below
 from spectrove.datasets.schema import RECORD, RECORD_ID, Columns, Description
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, SpectroveError, first_few, suggest, wrong_type
 
 SAMPLINGS = ("random", "latin-hypercube")
 _ROWS_A_CHECK = 16
+_FEWEST_SHARDS, _SHARD_ROWS = 16, 256
 
 
 class SimulationError(SpectroveError):
@@ -130,9 +132,6 @@ class SimulatedSource(pickling.SentWhole):
     own code, of the parameters and of the first record, and `differs` tries some stored records.
     """
 
-    shard_rows = 1
-    """As few as can be, so that many workers share the calls, and an interruption loses little."""
-
     def __init__(
         self,
         simulator: Simulator,
@@ -176,6 +175,9 @@ class SimulatedSource(pickling.SentWhole):
         fingerprint.add(arrays)
         code = content_hash(_instructions(simulator.function))
         self.description = fingerprint.described(code=code, seed=str(simulator.seed))
+        # Small shards let many workers share the calls, and an interruption loses little.
+        wanted = min(sizes[RECORD] // _FEWEST_SHARDS, _SHARD_ROWS)
+        self.shard_rows = min(power_of_two_below(wanted), rows_at_a_time(self.description))
 
     def constants(self) -> Columns:
         return self._constants
