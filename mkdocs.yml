@@ -13,6 +13,7 @@ nav:
       - amlec.md
   - Make one:
       - own-spectra.md
+      - own-data.md
       - own-instrument.md
       - own-benchmark.md
       - splits.md

@@ -14,6 +14,7 @@ from spectrove.audit.split_checks import OverlapError
 from spectrove.baselines.selection import suited_baselines
 from spectrove.benchmark import Benchmark
 from spectrove.benchmark.checking import checked
+from spectrove.benchmark.from_datasets import KEYS
 from spectrove.benchmark.skill import with_baseline_scores
 from spectrove.benchmark.tasks import field_task
 from spectrove.building.recipes import ensure
@@ -48,22 +49,24 @@ def new_contract(
     task: str | None = None,
     like: ContractLike | None = None,
     replace: bool = False,
-    **options: Location | None,
+    **options: Any,
 ) -> Benchmark:
-    """Write a contract file: a draft for your own files, or another contract's rules on new data.
+    """Write a contract file: for datasets in the root, or a draft for gridded or point files.
+
+    With neither `task` nor `like`, it takes its inputs and outputs from the datasets.
 
     Args:
         out: The file to write; by default `NAME.yaml`.
-        root: Where the datasets are, for `like`.
+        root: Where the datasets are.
         name: The contract's name; by default that of `out`, else `my-TASK`.
         task: A task on gridded or point data, such as `forecast`. With no files, a small sample
             is written too.
         like: In place of a task, the contract whose inputs, outputs and metrics to take.
         replace: Overwrite the file.
-        **options: With `like`: the datasets `train`, `val` and `test`, and `known_faults`. With
-            `task`: the files `data`, `observed`, `prior`, `reanalysis`, `analysis` and
-            `observations`, and `variable`, `units`, `variant`, `track`, `date_format`,
-            `train_end` and `val_end`.
+        **options: Those of `Benchmark.from_datasets`. With `like`: the datasets `train`, `val` and
+            `test`, and `known_faults`. With `task`: the files `data`, `observed`, `prior`,
+            `reanalysis`, `analysis` and `observations`, and `variable`, `units`, `variant`,
+            `track`, `date_format`, `train_end` and `val_end`.
 
     Returns:
         The benchmark of the new file. Edit a draft, and then call its `check`.
@@ -77,7 +80,13 @@ def new_contract(
     out, context = out or f"{name}.yaml", Context.at(root)
     check_free(out, None, replace=replace)
     for_like = given.keys() & {*SPLITS, "known_faults"}
-    if task and not (like or for_like):
+    for_datasets = given.keys() & {*SPLITS, "held_out", *KEYS}
+    if not (task or like) and "test" in given and given.keys() == for_datasets:
+        stated = {key: options[key] for key in given}
+        contract = Benchmark.from_datasets(name, root=context, replace=replace, **stated).contract
+        lookup.remember_file(contract, context.root, out)
+        contract.to_yaml(out)
+    elif task and not like and for_datasets <= {"variant"}:
         if task not in plugins.names("tasks"):
             raise InputError(f"No task is called {task!r}. {suggest(task, plugins.names('tasks'))}")
         text = field_task(task).draft(task, name, given, out)
@@ -90,7 +99,10 @@ def new_contract(
             lookup.remember_file(contract, context.root, out)
         contract.to_yaml(out)
     else:
-        raise InputError("Give --task with your files, or --like with --train and --test.")
+        raise InputError(
+            "Give your datasets with --train and --test, and perhaps --like to copy a contract's "
+            "rules. Or give --task with your files. Leave out the options of the other ways."
+        )
     # A bare name with no extension would be taken for a contract's name.
     return Benchmark(out if lookup.file_of(out) else f"./{out}", context)
 

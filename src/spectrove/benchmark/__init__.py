@@ -27,6 +27,7 @@ from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry, Standing
 from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
+from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import check_name
 from spectrove.errors import (
     InputError,
@@ -103,6 +104,50 @@ class Benchmark:
 
     def __repr__(self) -> str:
         return f"Benchmark({self.contract.name!r}, root={self.context.root.url!r})"
+
+    @classmethod
+    @checks_arguments
+    def from_datasets(
+        cls,
+        name: str,
+        *,
+        train: str | Manifest | None = None,
+        val: str | Manifest | None = None,
+        test: str | Manifest | None = None,
+        held_out: Mapping[str, str | Manifest] | None = None,
+        metrics: Sequence[Any] | None = None,
+        root: RootLike = None,
+        replace: bool = False,
+        **options: Any,
+    ) -> Self:
+        """Make a benchmark of datasets in a root, with the inputs and labels that they share.
+
+        Its contract is checked and pinned, and its baselines are scored. The root keeps it, so
+        that `name` finds it from then on.
+
+        Args:
+            name: The contract's name.
+            train: A dataset's name, or what `save` or `simulate` returned. So are `val` and `test`.
+            held_out: Further test datasets by track, such as measurements beside a simulation.
+            metrics: Names, dicts or `Metric` objects; by default ones that suit the labels.
+            root: Where the datasets are.
+            replace: Overwrite another contract of this name.
+            **options: `inputs` and `labels`, to use only some. `classes`, the labels whose whole
+                numbers are classes. Keys of a contract, such as `variant`, `baselines`,
+                `breakdowns`, `resampling` and `title`. `storage_options`, and the class's `places`.
+
+        >>> splits = {"train": "ch4-t1-val-v1", "test": "ch4-t1-test-v1"}
+        >>> bench = Benchmark.from_datasets("few-scans", **splits, metrics=["rmse"], baselines=[])
+        >>> bench.contract.is_pinned, list(bench.contract.targets)
+        (True, ['concentration_ppm'])
+        """
+        from spectrove.benchmark.from_datasets import KEYS, contract_from  # Scoring does without.
+
+        keys = {key: options.pop(key) for key in KEYS & options.keys()}
+        keys |= {"name": name, "metrics": metrics}
+        context, splits = Context.at(root, **options), {"train": train, "val": val, "test": test}
+        contract_from(splits, held_out or {}, keys, context, replace=replace)
+        return cls(name, context)
 
     @property
     def registry(self) -> Registry:

@@ -59,18 +59,26 @@ def _identity(contract: BenchmarkContract) -> dict[str, object]:
 @click.option(
     "--like", metavar="CONTRACT", help="In place of a task: its rules, on other datasets."
 )
-@click.option("--train", metavar="NAME", help="With --like, the training dataset.")
-@click.option("--val", metavar="NAME", help="With --like, the validation dataset.")
-@click.option("--test", metavar="NAME", help="With --like, the test dataset.")
+@click.option("--train", metavar="NAME", help="The training dataset.")
+@click.option("--val", metavar="NAME", help="The validation dataset.")
+@click.option("--test", metavar="NAME", help="The test dataset.")
+@click.option("--held-out", multiple=True, metavar="TRACK=NAME", help="A further test dataset.")
+@click.option("--metric", "metrics", multiple=True, help="A metric; the first one ranks entries.")
+@click.option("--classes", multiple=True, metavar="LABEL", help="A whole number that is a class.")
 @click.option(
     "--known-faults",
     metavar="TEXT",
-    help="With --like, what every report admits, such as: The splits share random streams.",
+    help="With datasets, what every report admits, such as: The splits share random streams.",
 )
 @replace_option
 @with_context()
 def new_command(out: str | None, context: Context, **options: Any) -> Outcome:
-    """Write a contract: for your own files, for a small sample, or like another contract."""
+    """Write a contract: for your datasets, like another contract, or for gridded or point files.
+
+    With --train and --test alone, the inputs and outputs are those of the datasets. You may then
+    repeat --held-out, --metric and --classes.
+    """
+    options["held_out"] = named_values(options["held_out"], "--held-out")
     contract = spectrove.new_contract(out, context, **options).contract
     name, file = contract.name, without_credentials(out or f"{contract.name}.yaml")
     advice = f"Edit it, then run: spectrove contract check {file}"
