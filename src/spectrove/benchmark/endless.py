@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from spectrove.io.local import LocalRoot
 
 _NEVER_REACHED = 1 << 62
 _TASK_SECONDS, _TASK_BYTES = 0.1, 16 << 20
+_FIRST_TASKS_A_THREAD = 4
 
 
 class FreshRecords(pickling.SentWhole):
@@ -141,35 +142,37 @@ class EndlessBatches(Batches):
         draw = functools.lru_cache(threads)(
             functools.partial(self._records.draw, *self._key, epoch)
         )
-        # A lone reader's batches are consecutive, and it is quicker to compute several at once.
-        fitting = _TASK_BYTES // (size * sum(map(like.row_bytes, like.variables)))
-        most = max(fitting, 1) if worker.count == 1 else 1
-        tasks: deque[Future[tuple[Columns, bool]]] = deque()
-        count, ahead = 1, 0  # A look at one batch computes no other.
+        # At first the threads share each batch. While tasks are quick, they get more rows.
+        rows = -(-size // (_FIRST_TASKS_A_THREAD * threads))
+        most = _TASK_BYTES // sum(map(like.row_bytes, like.variables)) + 1
+        groups: deque[list[Future[tuple[list[Columns], int]]]] = deque()
+        ahead = 0  # A look at one batch computes no other.
         while True:
-            while len(tasks) <= ahead:
+            while len(groups) <= ahead:
+                # Only a lone reader's batches are consecutive.
+                count = max(rows // size, 1) if worker.count == 1 else 1
                 first = (worker.index + done * worker.count) * size
-                tasks.append(pool.submit(self._compute, draw, first, first + count * size))
+                edges = [*range(first, first + count * size, rows), first + count * size]
+                groups.append([pool.submit(self._compute, draw, *at) for at in pairwise(edges)])
                 done += count
-            columns, was_quick = tasks.popleft().result()
-            rows, ahead = len(next(iter(columns.values()))), threads
-            if was_quick:
-                count = min(max(count, 2 * rows // size), most)
-            for row in range(0, rows, size):
-                yield {name: values[row : row + size] for name, values in columns.items()}
+            pieces, proposed = zip(*(task.result() for task in groups.popleft()), strict=True)
+            rows = min(max(rows, *proposed), most)
+            ahead = min(threads * rows // size + 1, threads)
+            joined = {n: np.concatenate([p[n] for p in chain(*pieces)]) for n in self._codecs}
+            for row in range(0, len(next(iter(joined.values()))), size):
+                yield {name: values[row : row + size] for name, values in joined.items()}
 
     def _compute(
         self, draw: Callable[[int], Source], start: int, stop: int
-    ) -> tuple[Columns, bool]:
-        """Rows of the epoch, checked as in a build, and whether they were quick to compute."""
-        records, began = self._records.like.records, time.perf_counter()
-        pieces: dict[str, list[Any]] = {name: [] for name in self._codecs}
+    ) -> tuple[list[Columns], int]:
+        """Rows of the epoch by draw, checked as in a build, and the rows that a task could take."""
+        records, began, pieces = self._records.like.records, time.perf_counter(), []
         for offset in range(start - start % records, stop, records):
             source = draw(offset // records)
             first, last = max(start - offset, 0), min(stop - offset, records)
-            columns = {name: whole[first:last] for name, whole in source.constants().items()}
-            columns |= source.rows(self._records.dim, first, last)
-            for name, codec in self._codecs.items():
-                pieces[name].append(codec.checked(codec.column(columns), last - first))
-        columns = {name: np.concatenate(parts) for name, parts in pieces.items()}
-        return columns, time.perf_counter() - began < _TASK_SECONDS
+            given = {name: whole[first:last] for name, whole in source.constants().items()}
+            given |= source.rows(self._records.dim, first, last)
+            codecs = self._codecs.values()
+            pieces.append({c.name: c.checked(c.column(given), last - first) for c in codecs})
+        was_quick = time.perf_counter() - began < _TASK_SECONDS
+        return pieces, 2 * (stop - start) if was_quick else 1
