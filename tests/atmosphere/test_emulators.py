@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from array_benchmarks import arrays_benchmark
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
+from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -62,3 +63,45 @@ def test_kriging_is_scikit_learns_and_finds_the_idle_input():
     np.testing.assert_allclose(process.mean(new), reference.predict(new), atol=1e-4)
     slope = approx_fprime(np.zeros(3), lambda at: kriging._misfit(at, x, y)[0], 1e-6)
     np.testing.assert_allclose(kriging._misfit(np.zeros(3), x, y)[1], slope, atol=1e-4)
+
+
+def test_noise_deviations_and_left_out_errors_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(2, 150, 2))
+    y = np.sin(2 * x[:, :1]) + rng.normal(0, 0.1, (150, 1))
+    process = kriging.Process(x, y, may_be_noisy=True)
+    kernel = Matern(process.lengths * np.sqrt(5), nu=2.5) + WhiteKernel(process.noise)
+    reference = GaussianProcessRegressor(kernel, alpha=0, optimizer=None)
+    deviations = reference.fit(x, y).predict(new, return_std=True)[1]
+    np.testing.assert_allclose(process.deviation(new), deviations, rtol=1e-6)
+    mean, deviation = reference.fit(x[1:], y[1:]).predict(x[:1], return_std=True)
+    errors, deviations = process.left_out()
+    np.testing.assert_allclose([errors[0], deviations[:1]], [mean - y[0], deviation], rtol=1e-6)
+    assert errors.std() == pytest.approx(0.1, rel=0.2)
+    slope = approx_fprime(np.zeros(3), lambda at: kriging._misfit(at, x, y)[0], 1e-6)
+    np.testing.assert_allclose(kriging._misfit(np.zeros(3), x, y)[1], slope, atol=1e-4)
+
+
+def test_the_intervals_of_a_table_are_calibrated(small):
+    contract, root = small
+    metrics = find_contract("rtm-a1-probabilistic").metrics[:2]
+    contract = pinned(contract.replace(variant="probabilistic", metrics=metrics), root.dataset)
+    assert 0.8 < fit("gaussian-process", contract, root).score().scores["coverage_90"] < 0.97
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_users_simulator_is_emulated(tmp_path, noise):
+    rng, axis = np.random.default_rng(0), np.linspace(-1, 1, 80)
+    centre, width = rng.uniform([-0.3, 0.1], [0.3, 0.4], (900, 2)).T
+    centre[:500].sort()  # As in a sweep.
+    line = np.exp(-(((axis - centre[:, None]) / width[:, None]) ** 2)) - 0.5
+    labels = {"line": line + rng.normal(0, noise, line.shape), "place": 6047 + 1e-3 * centre**2}
+    inputs = {"centre": centre, "width": width, "note": np.full(900, "text")}
+    metrics = [{"kind": "mae", "variables": ["line"]}, "coverage"]
+    metrics += [{"kind": "mae", "name": "place", "variables": ["place"]}]
+    keys = {"task": "emulation", "variant": "probabilistic", "metrics": metrics}
+    reports = arrays_benchmark(tmp_path, inputs, labels, {"train": 500, "test": 400}, **keys).run()
+    assert reports.keys() == {"ridge", "pls", "gaussian-process"}
+    assert reports["gaussian-process"].value < 1e-3 + 0.9 * noise < reports["pls"].value / 2
+    assert reports["gaussian-process"].scores["place"] < 1e-7
+    assert all(0.85 < report.scores["coverage"] < 0.95 for report in reports.values())

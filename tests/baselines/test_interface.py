@@ -89,7 +89,7 @@ def test_an_object_is_not_run_again_unasked(bench):
             return True
 
     bench.run(Eager({TARGET: np.zeros(RECORDS)}))
-    assert default_baselines(bench.contract) == ["ridge", "physics"]
+    assert default_baselines(bench.contract) == ["ridge", "pls", "physics"]
 
 
 def test_predictions_are_scored_without_the_contracts_baseline(bench, tmp_path):
@@ -131,7 +131,7 @@ def test_installed_baselines_are_listed_quickly_and_broken_ones_left_out(tmp_pat
     done = subprocess.run(
         [sys.executable, "-c", _LISTING], cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    assert done.stdout.splitlines() == ["ridge physics willing", ""]
+    assert done.stdout.splitlines() == ["ridge pls physics willing", ""]
     for name in ("damaged", "raising", "alien"):
         assert f"The baseline {name!r} is left out" in done.stderr
 

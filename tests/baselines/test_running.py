@@ -36,7 +36,7 @@ def test_run_builds_in_any_root_and_reports_each_track(cli, tmp_path):
 def test_run_prints_intervals_and_known_faults(cli, small):
     path, root = small
     reports = cli("run", path, "--root", root, "--json").json["baselines"]
-    assert list(reports) == ["ridge", "physics"]
+    assert list(reports) == ["ridge", "pls", "physics"]
     text = cli("run", path, "--root", root).out
     for name, report in reports.items():
         row = next(line for line in text.splitlines() if line.startswith(name))
@@ -78,7 +78,10 @@ def test_a_file_is_replaced_only_on_request(cli, small, tmp_path):
     ("arguments", "message"),
     [
         (["baseline", "rigde", "ch4-t1-v0", "--out", "a.csv"], "Did you mean 'ridge'"),
-        (["baseline", "wing-poly", "ch4-t1-v0", "--out", "a.csv"], "that does: ridge, physics"),
+        (
+            ["baseline", "wing-poly", "ch4-t1-v0", "--out", "a.csv"],
+            "that does: ridge, pls, physics",
+        ),
         (["run", "ch4-t1-v0", "--baseline", "rigde"], "Did you mean 'ridge'"),
         (["run", "ch4-t9-v0", "--split", "val"], "has no split 'val'"),
     ],
@@ -97,7 +100,7 @@ def test_settings_and_labels_come_from_the_contract(cli, small, tmp_path):
     contract = BenchmarkContract.from_yaml(small[0])
     stiff = BaselineSpec(name="stiff", method="ridge", settings={"alphas": [1e9]})
     labelled = contract.replace(baselines=(stiff,))
-    assert default_baselines(labelled) == ["stiff", "physics"]
+    assert default_baselines(labelled) == ["stiff", "pls", "physics"]
     assert fit("stiff", labelled, Context.at(small[1])).score().value > 100
 
     misspelt = BaselineSpec(name="ridge", settings={"alpha": 1})
@@ -110,7 +113,10 @@ def test_run_goes_on_without_an_optional_baseline_that_declines(cli, tmp_path):
     root = tmp_path / "data"
     contract.to_yaml(tmp_path / "mine.yaml")
     done = cli("run", tmp_path / "mine.yaml", "--root", root, "--json")
-    assert (list(done.json["baselines"]), list(done.json["declined"])) == (["ridge"], ["physics"])
+    assert (list(done.json["baselines"]), list(done.json["declined"])) == (
+        ["ridge", "pls"],
+        ["physics"],
+    )
     assert cli("run", tmp_path / "mine.yaml", "--root", root, "--baseline", "physics").status == 1
 
 

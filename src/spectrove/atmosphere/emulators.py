@@ -1,13 +1,23 @@
-"""Emulators of look-up tables: the challenge's polynomial, and a Gaussian process."""
+"""Emulators: the challenge's polynomial, and a Gaussian process for any simulator."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from spectrove import shipped
 from spectrove.array_types import Floats
 from spectrove.atmosphere.variable_names import FUNCTIONS, SOLAR_ZENITH
-from spectrove.baselines.interface import Baseline, SplitView, Training, UnsuitedError
+from spectrove.baselines.calibration import Trial, with_intervals
+from spectrove.baselines.interface import (
+    Baseline,
+    FunctionModel,
+    SplitView,
+    Training,
+    UnsuitedError,
+)
+from spectrove.baselines.matrices import array_inputs, matrices, numeric, single_inputs
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
 from spectrove.scoring.predictions.datatypes import Block, rows_per_block
@@ -16,80 +26,119 @@ from spectrove.scoring.predictions.datatypes import Block, rows_per_block
 _FLOOR = 1e-4
 _COMPONENT_ROWS = 600
 _COMPONENTS = 48
+_MOST_BLOCK_ROWS = 1024
 _AZIMUTH, _VIEW_ZENITH, _WATER = "PARM1", "OBSZEN", "H2OSTR"
+_Columns = dict[str, Floats]
+_Function = Callable[[Floats], Block]
 
 
-class _TableMethod(Baseline, frozen=True, kw_only=True):
-    @classmethod
-    def suits(cls, contract: BenchmarkContract) -> bool:
-        is_emulation = contract.by_record and contract.task == "emulation"
-        return is_emulation and set(contract.predicted) == set(FUNCTIONS)
+def _is_table(contract: BenchmarkContract) -> bool:
+    is_emulation = contract.by_record and contract.task == "emulation"
+    return is_emulation and set(contract.predicted) == set(FUNCTIONS)
 
 
-class Polynomial(_TableMethod, frozen=True, kw_only=True):
+class Polynomial(Baseline, frozen=True, kw_only=True):
     """A second-order polynomial in the parameters for each value, by least squares."""
 
-    def fit(self, training: Training) -> "_Emulator":
-        train = training.train
-        scaled = _standardised(training, lambda columns: np.column_stack(list(columns.values())))
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        return _is_table(contract) and contract.variant == "deterministic"
+
+    def fit(self, training: Training) -> FunctionModel:
+        train, scaled = training.train, _standardised(training, dict)
 
         def terms(split: SplitView) -> Floats:
             linear = np.column_stack([np.ones(len(split)), scaled(split)])
             first, second = np.triu_indices(linear.shape[1])
             return np.asarray(linear[:, first] * linear[:, second])
 
-        def fit_function(name: str) -> Callable[[Floats], Floats]:
+        def fit_function(name: str) -> _Function:
             coefficients = sum(inverse[:, rows] @ block for rows, block in _blocks(train, name))
-            return lambda inputs: (inputs @ coefficients).astype(np.float32)
+            return lambda inputs: {name: (inputs @ coefficients).astype(np.float32)}
 
         inverse = np.linalg.pinv(terms(train))
-        return _Emulator(terms, {name: fit_function(name) for name in FUNCTIONS}, train)
+        return _emulator(terms, [fit_function(name) for name in FUNCTIONS], training)
 
 
-class GaussianProcess(_TableMethod, frozen=True, kw_only=True):
-    """A Gaussian process for each function, on the principal components of its logarithm."""
+class GaussianProcess(Baseline, frozen=True, kw_only=True):
+    """A Gaussian process for each target, on its principal components.
 
-    def fit(self, training: Training) -> "_Emulator":
+    A look-up table's functions are fitted by their logarithms, and as free of noise.
+    """
+
+    @classmethod
+    def suits(cls, contract: BenchmarkContract) -> bool:
+        has_parameters = single_inputs(contract.features) and not array_inputs(contract.features)
+        has_classes = any(field.classes for field in contract.targets.values())
+        has_task = contract.by_record and contract.task in ("emulation", "regression")
+        return _is_table(contract) or bool(has_task and has_parameters and not has_classes)
+
+    @classmethod
+    def runs_unasked(cls, contract: BenchmarkContract) -> bool:
+        return _is_table(contract) or contract.name not in shipped.contract_files()
+
+    def fit(self, training: Training) -> FunctionModel:
         from spectrove.atmosphere import kriging  # It imports SciPy.
 
-        train, scaled = training.train, _standardised(training, _physical)
+        train, contract, is_table = training.train, training.contract, _is_table(training.contract)
+        scaled = _standardised(training, _physical if is_table else dict)
+        # Only the first rows are used, and a user's may be sorted, as those of a sweep are.
+        rows = (
+            np.arange(len(train)) if is_table else np.random.default_rng(0).permutation(len(train))
+        )
+        points, rows = scaled(train)[rows], rows[: kriging.MAX_ROWS]
 
-        def fit_function(name: str) -> Callable[[Floats], Floats]:
-            first = train[name].read(0, min(_COMPONENT_ROWS, len(train)))
-            components = _Components(np.nan_to_num(first))
-            scores = [components.scores(block) for _, block in _blocks(train, name)]
-            process = kriging.Process(points, np.concatenate(scores))
+        def fit_function(name: str) -> tuple[_Function, Iterator[Trial]]:
+            first = np.nan_to_num(train[name].take(rows[:_COMPONENT_ROWS]))
+            components = _Logarithms(first) if is_table else _Components(first)
+            scores = np.concatenate([components.scores(part) for _, part in _blocks(train, name)])
+            process = kriging.Process(points[: len(rows)], scores[rows], may_be_noisy=not is_table)
             done(1)
-            return lambda inputs: components.spectra(process.mean(inputs))
 
-        points = scaled(train)
-        with progress("gaussian-process", len(FUNCTIONS), "function") as done:
-            return _Emulator(scaled, {name: fit_function(name) for name in FUNCTIONS}, train)
+            def block(scores: Floats, deviations: Floats) -> Block:
+                values = components.spectra(scores)
+                return {name: values, f"{name}_std": components.guess(values, deviations)}
+
+            def function(inputs: Floats) -> Block:
+                if contract.variant == "probabilistic":
+                    return block(process.mean(inputs), process.deviation(inputs))
+                return {name: components.spectra(process.mean(inputs))}
+
+            def trials() -> Iterator[Trial]:
+                errors, deviations = process.left_out()
+                yield block(scores[rows] + errors, deviations), {name: train[name].take(rows)}
+
+            return function, trials()
+
+        with progress("gaussian-process", len(contract.targets), "function") as done:
+            functions, trials = zip(*map(fit_function, contract.targets), strict=True)
+        return with_intervals(_emulator(scaled, functions, training), training, chain(*trials))
 
 
-@dataclass(frozen=True)
-class _Emulator:
-    inputs: Callable[[SplitView], Floats]
-    functions: dict[str, Callable[[Floats], Floats]]
-    train: SplitView
+def _emulator(
+    inputs_of: Callable[[SplitView], Floats], functions: Sequence[_Function], training: Training
+) -> FunctionModel:
+    step = rows_per_block(sum(training.train[name].row_bytes for name in training.contract.targets))
+    step = min(step, _MOST_BLOCK_ROWS)
 
-    def predict(self, split: SplitView) -> Iterator[Block]:
-        inputs = self.inputs(split)
-        step = rows_per_block(4 * self.train["S"].shape[1] * len(FUNCTIONS), 1)
+    def predict(split: SplitView) -> Iterator[Block]:
+        inputs = inputs_of(split)
         for start in range(0, len(split), step):
-            rows = inputs[start : start + step]
-            yield {name: function(rows) for name, function in self.functions.items()}
+            blocks = [function(inputs[start : start + step]) for function in functions]
+            yield {name: block[name] for block in blocks for name in block}
+
+    return FunctionModel(predict)
 
 
 def _standardised(
-    training: Training, transform: Callable[[dict[str, Floats]], Floats]
+    training: Training, transform: Callable[[_Columns], _Columns]
 ) -> Callable[[SplitView], Floats]:
     """Gives a split's transformed parameters, scaled to mean 0 and deviation 1 in training."""
-    features = training.contract.features
-    names = [name for name in features if features[name].dims == ("record",)]
+    names = numeric(training, single_inputs(training.contract.features))
 
     def columns(split: SplitView) -> Floats:
-        return transform({name: split[name].read() for name in names})
+        parameters = dict(zip(names, np.concatenate([*matrices(split, names)]).T, strict=True))
+        return np.column_stack(list(transform(parameters).values()))
 
     known = columns(training.train)
     deviation = np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), np.inf)
@@ -106,7 +155,7 @@ def _blocks(train: SplitView, name: str) -> Iterator[tuple[slice, Floats]]:
         start += len(block[name])
 
 
-def _physical(parameters: dict[str, Floats]) -> Floats:
+def _physical(parameters: _Columns) -> _Columns:
     """The parameters in the forms that the logarithms of the functions follow most simply."""
     columns = dict(parameters)
     if _WATER in columns:
@@ -118,24 +167,44 @@ def _physical(parameters: dict[str, Floats]) -> Floats:
         columns[SOLAR_ZENITH] = -np.log(np.abs(np.cos(sun)))
         columns[_VIEW_ZENITH] = np.sin(view) ** 2
         columns[_AZIMUTH] = np.sin(sun) * np.sin(view) * np.cos(azimuth)
-    return np.column_stack(list(columns.values()))
+    return columns
 
 
 class _Components:
-    """The leading principal components of the logarithm of some float32 spectra."""
+    """The leading principal components of some records' values."""
+
+    def __init__(self, spectra: Floats, dtype: type[np.floating[Any]] = np.float64) -> None:
+        self._shape, rows = spectra.shape[1:], spectra.reshape(len(spectra), -1).astype(np.float64)
+        rows -= (mean := rows.mean(axis=0))
+        leading = np.linalg.eigh(rows @ rows.T).eigenvectors[:, ::-1][:, :_COMPONENTS]
+        self._mean = mean.astype(dtype)
+        self._basis = np.linalg.qr(rows.T @ leading).Q.T.astype(dtype)
+
+    def scores(self, spectra: Floats) -> Floats:
+        centred = spectra.reshape(len(spectra), -1) - self._mean
+        return np.asarray(centred @ self._basis.T, np.float64)
+
+    def spectra(self, scores: Floats) -> Floats:
+        rows = scores.astype(self._basis.dtype) @ self._basis + self._mean
+        return np.reshape(rows, (-1, *self._shape))
+
+    def guess(self, spectra: Floats, deviations: Floats) -> Floats:
+        """The errors of spectra whose scores have these deviations, up to a factor a column."""
+        return np.broadcast_to(deviations.astype(spectra.dtype), spectra.T.shape).T
+
+
+class _Logarithms(_Components):
+    """Those of the logarithm of some float32 spectra."""
 
     def __init__(self, spectra: Floats) -> None:
         self._floor = _FLOOR * np.abs(spectra).mean(axis=0) + np.float32(1e-30)
-        logs = np.log(np.maximum(spectra, 0) + self._floor).astype(np.float64)
-        logs -= (mean := logs.mean(axis=0))
-        leading = np.linalg.eigh(logs @ logs.T).eigenvectors[:, ::-1][:, :_COMPONENTS]
-        self._mean = mean.astype(np.float32)
-        self._basis = np.linalg.qr(logs.T @ leading).Q.T.astype(np.float32)
+        super().__init__(np.log(np.maximum(spectra, 0) + self._floor), np.float32)
 
     def scores(self, spectra: Floats) -> Floats:
-        logs = np.log(np.maximum(spectra, 0) + self._floor) - self._mean
-        return np.asarray(logs @ self._basis.T, np.float64)
+        return super().scores(np.log(np.maximum(spectra, 0) + self._floor))
 
     def spectra(self, scores: Floats) -> Floats:
-        logs = scores.astype(np.float32) @ self._basis + self._mean
-        return np.asarray(np.exp(np.clip(logs, -70, 70)) - self._floor)
+        return np.asarray(np.exp(np.clip(super().spectra(scores), -70, 70)) - self._floor)
+
+    def guess(self, spectra: Floats, deviations: Floats) -> Floats:
+        return np.asarray(super().guess(spectra, deviations) * (spectra + self._floor))

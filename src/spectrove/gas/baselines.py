@@ -7,8 +7,11 @@ import numpy as np
 from msgspec import Meta
 
 from spectrove.array_types import Floats, Mask
+from spectrove.baselines.calibration import with_intervals
 from spectrove.baselines.interface import Baseline, FunctionModel, SplitView, Training
-from spectrove.baselines.ridge import Ridge, array_inputs, matrices, moments_of, predicts_numbers
+from spectrove.baselines.linear import predicts_numbers
+from spectrove.baselines.matrices import array_inputs, matrices, moments_of
+from spectrove.baselines.ridge import Ridge
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.terms import Positive
 from spectrove.gas.variable_names import ABSORBANCE, CONCENTRATION, NDIR_INPUTS, RATIO, SCAN, SERIES
@@ -28,6 +31,11 @@ def _maps(contract: BenchmarkContract, inputs: Iterable[str], target: str) -> bo
     return contract.by_record and has_inputs and [*contract.targets] == [target]
 
 
+def _is_detection(contract: BenchmarkContract) -> bool:
+    is_one_score = len(contract.targets) == 1 and contract.variant == "deterministic"
+    return contract.task == "detection" and is_one_score
+
+
 class WingPolynomial(Baseline, frozen=True, kw_only=True):
     """`wing-poly`: absorbance against a polynomial through the two ends of a scan."""
 
@@ -37,7 +45,7 @@ class WingPolynomial(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return _maps(contract, [SCAN], ABSORBANCE)
+        return _maps(contract, [SCAN], ABSORBANCE) and contract.variant == "deterministic"
 
     def fit(self, training: Training) -> "WingPolynomial":
         return self  # It learns nothing.
@@ -66,10 +74,11 @@ class PlanckBridge(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return _maps(contract, [SCAN, *NDIR_INPUTS], CONCENTRATION)
+        is_deterministic = contract.variant == "deterministic"
+        return is_deterministic and _maps(contract, [SCAN, *NDIR_INPUTS], CONCENTRATION)
 
     def fit(self, training: Training) -> FunctionModel:
-        _, mean, scatter = moments_of(
+        _, mean, scatter, *_ = moments_of(
             np.column_stack([_mean_absorbance(block), np.log1p(block[CONCENTRATION])])
             for block in training.train.blocks(SCAN, CONCENTRATION)
         )
@@ -107,14 +116,15 @@ class Mahalanobis(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        is_detection = contract.task == "detection" and len(contract.targets) == 1
-        return contract.by_record and is_detection and bool(array_inputs(contract.features))
+        return (
+            contract.by_record and _is_detection(contract) and bool(array_inputs(contract.features))
+        )
 
     def fit(self, training: Training) -> FunctionModel:
         from scipy.linalg import eigh
 
         features, (target,) = array_inputs(training.contract.features), training.contract.targets
-        count, mean, scatter = moments_of(matrices(training.train, features))
+        count, mean, scatter, *_ = moments_of(matrices(training.train, features))
         leading = max(len(mean) - self.components, 0), len(mean) - 1
         sums, axes = eigh(scatter, lower=False, subset_by_index=leading, overwrite_a=True)
         whitening = axes / np.sqrt(sums / (count - 1) + self.floor)
@@ -135,7 +145,7 @@ class MovingAverage(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        return Ridge.suits(contract) and SERIES in contract.features
+        return Ridge.suits(contract) and predicts_numbers(contract) and SERIES in contract.features
 
     def fit(self, training: Training) -> FunctionModel:
         return _smoothed(Ridge(alphas=(self.alpha,)).fit(training), self.windows, training)
@@ -154,24 +164,25 @@ class Physics(Baseline, frozen=True, kw_only=True):
         if _maps(contract, NDIR_INPUTS, CONCENTRATION) or _maps(contract, [SCAN], ABSORBANCE):
             return True
         has_signal = not contract.features.keys().isdisjoint(_LASER_SIGNALS)
-        is_detection = contract.task == "detection" and len(contract.targets) == 1
-        is_regression = contract.task == "regression"
-        return has_signal and predicts_numbers(contract) and (is_regression or is_detection)
+        has_task = contract.task == "regression" or _is_detection(contract)
+        return has_signal and predicts_numbers(contract) and has_task
 
     def fit(self, training: Training) -> FunctionModel:
         from spectrove.gas.retrieval import models  # It imports Numba.
 
         contract, targets = training.contract, [*training.contract.targets]
         if _maps(contract, NDIR_INPUTS, CONCENTRATION):
-            return models.ndir_model(training)
+            return with_intervals(models.ndir_model(training), training)
         signal = next(name for name in _LASER_SIGNALS if name in contract.features)
         retrieval = models.Retrieval(training, signal, self.records)
         if _maps(contract, [SCAN], ABSORBANCE):
-            return retrieval.absorbance_model()
+            return with_intervals(retrieval.absorbance_model(), training)
         if contract.task == "detection":
             return retrieval.novelty_model(targets[0])
         model = retrieval.amounts_model(targets)
-        return _smoothed(model, self.windows, training) if SERIES in retrieval.train else model
+        if SERIES in retrieval.train:
+            return _smoothed(model, self.windows, training)
+        return with_intervals(model, training, retrieval.trials(model, training))
 
 
 def _smoothed(model: FunctionModel, windows: Sequence[int], training: Training) -> FunctionModel:
@@ -182,17 +193,17 @@ def _smoothed(model: FunctionModel, windows: Sequence[int], training: Training) 
     chosen = dict.fromkeys(training.contract.targets, windows[0])
     if len(windows) > 1:
         split = training.val or training.train
-        series = split[SERIES].read()
-        for name, values in spool_blocks(model.predict(split)).items():
+        series, raw = split[SERIES].read(), spool_blocks(model.predict(split))
+        for name in chosen:
             truth = split[name].read()
-            errors = [moving_average(values[:], series, window) - truth for window in windows]
+            errors = [moving_average(raw[name][:], series, window) - truth for window in windows]
             chosen[name] = windows[np.linalg.norm(errors, axis=1).argmin()]
 
     def predict(split: SplitView) -> Iterator[Block]:
         series, raw = split[SERIES].read(), spool_blocks(model.predict(split))
-        yield {name: moving_average(raw[name][:], series, chosen[name]) for name in raw}
+        yield {name: moving_average(raw[name][:], series, chosen[name]) for name in chosen}
 
-    return FunctionModel(predict)
+    return with_intervals(FunctionModel(predict), training)
 
 
 def moving_average(values: Floats, series: Floats, window: int) -> Floats:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from spectrove.atmosphere.amlec import LUT_DATA, lut_data
 from spectrove.atmosphere.variable_names import FUNCTIONS
 from spectrove.contracts.contract import BenchmarkContract
-from spectrove.contracts.terms import MEMBER
 from spectrove.datasets.context import Context
 from spectrove.datasets.schema import RECORD, Description, Role, Source
 from spectrove.errors import InputError
@@ -71,7 +70,7 @@ class AmlecReader(Reader):
         return set(expected.variables) == set(FUNCTIONS)
 
     def extensions(self, expected: Expected) -> Sequence[str]:
-        return [".h5"] if self.fixes_order(expected) and MEMBER not in expected.sizes else []
+        return [".h5"] if self.fixes_order(expected) and not expected.form.size else []
 
     def write(self, file: OutputFile) -> None:
         wavelengths, rows = file.expected.coordinates[_WAVELENGTH].values, file.expected.rows

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from spectrove.array_types import Floats
+from spectrove.array_types import Floats, Mask
+from spectrove.baselines import calibration
 from spectrove.baselines.interface import FunctionModel, SplitView, Training, UnsuitedError
 from spectrove.errors import SpectroveError, first_few
 from spectrove.gas import variable_names as names
@@ -56,11 +57,38 @@ class Retrieval:
         """Predicts concentrations or the temperature."""
         if unknown := [name for name in targets if name not in self._columns]:
             raise UnsuitedError(f"A line's shape gives no {first_few(unknown)}.")
-        sample, truths = self._sample, {name: self._sampled(name) for name in targets}
-        columns = self._columns
-        corrected = {name: _correction(sample, columns[name], truths[name]) for name in targets}
-        _check_explained(self.train, ((corrected[name](sample), truths[name]) for name in targets))
-        return self._model(lambda fit: {name: corrected[name](fit) for name in targets})
+        truths = {name: self._sampled(name) for name in targets}
+        amounts = self._amounts(self._sample, truths)
+        estimates = amounts(self._sample)
+        _check_explained(self.train, ((estimates[name], truths[name]) for name in targets))
+        return self._model(amounts)
+
+    def trials(self, model: FunctionModel, training: Training) -> Iterator[calibration.Trial]:
+        """The amounts' model on val, and on each fold of the sample as corrected by the others."""
+        truths = {name: self._sampled(name) for name in training.contract.targets}
+
+        def part(rows: Mask) -> tuple[Fit, Block]:
+            fit = Fit(*(values[rows] for values in self._sample))
+            return fit, {name: values[rows] for name, values in truths.items()}
+
+        for rows in calibration.folds(training, np.concatenate(self._chunks)):
+            fit, truth = part(rows)
+            yield self._amounts(*part(~rows))(fit), truth
+        if val := training.val:
+            yield from calibration.trials_on(val, model, training)
+
+    def _amounts(self, sample: Fit, truths: Block) -> Callable[[Fit], Block]:
+        """From a fit to its corrected parameters, with what it tells of their errors."""
+        columns = {name: self._columns[name] for name in truths}
+        corrected = {name: _correction(sample, at, truths[name]) for name, at in columns.items()}
+
+        def amounts(fit: Fit) -> Block:
+            block = {calibration.CLUES: fit.noise[:, None]}
+            for name, at in columns.items():
+                block |= {name: corrected[name](fit), f"{name}_std": fit.errors[:, at]}
+            return block
+
+        return amounts
 
     def absorbance_model(self) -> FunctionModel:
         """Predicts the absorbance of the fitted gas along the fitted tuning curve."""
