@@ -38,7 +38,7 @@ def test_ridge_is_scikit_learns(tmp_path):
     assert np.ptp(train["raw_scan"][:, -1]) == 0
     theirs = make_pipeline(StandardScaler(), TheirRidge(10))
     theirs.fit(train["raw_scan"].astype(float), train["concentration_ppm"])
-    ours = fit("ridge", contract, root).predict().read({})["concentration_ppm"]
+    ours = fit("ridge", contract, root).predict().read({"record": slice(None)})["concentration_ppm"]
     np.testing.assert_allclose(ours, theirs.predict(test["raw_scan"].astype(float)), atol=1e-6)
 
 
