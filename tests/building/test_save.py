@@ -36,13 +36,14 @@ def save(dataset, name="a", **options):
 
 
 def test_values_axes_and_units_come_back_with_stock_xarray_too():
-    given = scans(day=[1, 1, 2, 2]).assign(pressure=2.5)
+    given = scans(day=[1, 1, 2, 2]).assign(pressure=2.5, begun=DAYS[0])
     save(given)
     for found in (spectrove.open("a"), xr.open_zarr("data/a.zarr")):
         for name in ("scan", "ppm", "nm", "day"):
             np.testing.assert_array_equal(found[name], given[name])
         assert (found.scan.dims, found.scan.units, found.nm.units) == (("record", "nm"), "V", "nm")
         assert (found.title, found.gain, found.pressure) == ("Cells", 3, 2.5)
+    assert found.begun.startswith("2024-01-01")
     assert all(dataset.ok for dataset in spectrove.verify())
 
 
@@ -99,6 +100,7 @@ def test_packed_values_are_unpacked():
     [
         (scans(), {}, [f"a-00000{n}" for n in range(4)]),
         (scans(cell=[7, 5, 3, 1]), {}, list("7531")),
+        (scans(cell=[0.5, 0.5, 2, 4]), {}, [f"a-00000{n}" for n in range(4)]),
         (scans(cell=[7, 5, 3, 1]).rename(cell="record"), {}, list("7531")),
         (scans(cell=[1, 1, 1, 1], record_id=list("wxyz")), {}, list("wxyz")),
         (scans(cell=[7, 5, 3, 1]), {"labels": "cell"}, [f"a-00000{n}" for n in range(4)]),
@@ -124,7 +126,8 @@ def test_stacked_and_transposed_records_are_stored_by_record():
         (scans(), {"inputs": "scna"}, "Did you mean 'scan'"),
         (scans(), {"inputs": ()}, "Name the inputs"),
         (scans(), {"inputs": ["scan", "ppm"]}, "both an input and a label"),
-        (scans(), {"inputs": "nm"}, "records are counted by 'cell'"),
+        (scans(), {"inputs": "nm"}, "the one that counts the records"),
+        (scans().assign(ppm=scans().scan.T), {}, "the one that counts the records"),
         (scans(), {"role": "testing"}, "Use 'train', 'val' or 'test'"),
         (scans(), {"gated": True}, "Only a test split"),
         (scans(), {"replace": "no"}, "True or False"),

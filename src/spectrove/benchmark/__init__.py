@@ -137,9 +137,9 @@ class Benchmark:
                 `breakdowns`, `resampling` and `title`. `storage_options`, and the class's `places`.
 
         >>> splits = {"train": "ch4-t1-val-v1", "test": "ch4-t1-test-v1"}
-        >>> bench = Benchmark.from_datasets("few-scans", **splits, metrics=["rmse"], baselines=[])
-        >>> bench.contract.is_pinned, list(bench.contract.targets)
-        (True, ['concentration_ppm'])
+        >>> bench = Benchmark.from_datasets("few-scans", **splits, labels="concentration_ppm")
+        >>> bench.contract.is_pinned, bench.contract.targets["concentration_ppm"].units
+        (True, 'ppm')
         """
         from spectrove.benchmark.from_datasets import KEYS, contract_from  # Scoring does without.
 

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import dask.array
@@ -139,21 +139,13 @@ def _by_record(
 ) -> tuple[dict[str, xr.Variable], dict[str, Any]]:
     """The variables to store, ids first, and the attributes, which take in any single values."""
     named = [*purpose.labels, *purpose.inputs]
-    simplest = min((dataset[name] for name in purpose.labels or named), key=np.ndim)
-    dim = next(iter(simplest.dims), RECORD)
-    if lacking := [name for name in named if dim not in dataset[name].dims]:
-        raise InputError(
-            f"{lacking[0]} has the dimensions {dataset[lacking[0]].dims}, and records are counted "
-            f"by {dim!r}. Give every input and label that dimension first."
-        )
-    if dim != RECORD and RECORD in dataset.dims:
-        raise InputError(f"Records are counted by {dim!r}. Put 'record' first, or rename it.")
+    dim = _record_dim(dataset, named)
     stacked = [d for d in dataset.dims if isinstance(dataset.indexes.get(d), pd.MultiIndex)]
     variables: dict[Any, xr.Variable] = {}
     attrs = dict(dataset.attrs)
     for name, variable in dataset.reset_index(stacked).variables.items():
         if not variable.dims:
-            attrs[name] = variable.values
+            attrs[name] = variable.values.astype(str if variable.dtype.kind in "Mm" else object)
             continue
         variables[name] = _storable(str(name), variable.to_base_variable())
         variables[name].dims = tuple(RECORD if other == dim else other for other in variable.dims)
@@ -163,17 +155,34 @@ def _by_record(
             and (variables[name] == "").any()
         ):
             raise InputError(f"Some records have no {name}. Give them one, or remove them.")
-    # A coordinate that is a label would be public in the ids.
-    key = next((n for n in (RECORD_ID, dim) if n in variables and n not in purpose.labels), None)
-    if key is None or (key in named and key != RECORD_ID):
-        ids = describing.made_ids(purpose.name, 0, dataset.sizes[dim])
+    # Ids are public, so a coordinate that holds a label or a measured value can't give them.
+    if RECORD_ID in variables:
+        ids = _ids(dataset[RECORD_ID], dim)
+        del variables[RECORD_ID]
+    elif dim in variables and dim not in named and dataset[dim].dtype.kind != "f":
+        ids = _ids(dataset[dim], dim)
+        variables.pop(RECORD, None)
     else:
-        ids = _ids(dataset[key], dim)
-        variables.pop(RECORD if key == RECORD else RECORD_ID, None)
+        ids = describing.made_ids(purpose.name, 0, dataset.sizes[dim])
     if RECORD_ID in named:
         raise InputError(f"{RECORD_ID} names the records. Leave it out of the inputs and labels.")
     public = describing.as_json(attrs, without=["id", "spectrove_manifest"])
     return {RECORD_ID: xr.Variable(RECORD, ids), **variables}, public
+
+
+def _record_dim(dataset: xr.Dataset, named: list[str]) -> Hashable:
+    """The dimension that counts records. A variable with no other settles it, wherever it lies."""
+    dims = {name: dataset[name].dims for name in named}
+    simplest = min(dims.values(), key=len)
+    dim = simplest[0] if simplest else None
+    if any(dim not in (own if len(simplest) == 1 else own[:1]) for own in dims.values()):
+        raise InputError(
+            f"The inputs and labels have the dimensions {dims}. Give each of them the one that "
+            "counts the records, as its first."
+        )
+    if dim != RECORD and RECORD in dataset.dims:
+        raise InputError(f"Records are counted by {dim!r}. Put 'record' first, or rename it.")
+    return dim
 
 
 def _ids(given: xr.DataArray, dim: object) -> NDArray[Any]:

@@ -92,10 +92,10 @@ class Simulator:
             return self._checked(self.function(**arguments, **stream))
         except Exception as error:
             given = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+            remedy = "To go on, run this again. If you edit the function, pass replace=True."
             raise SimulationError(
                 f"The function failed on record {row} of {self.name}, with {given}. "
-                f"{type(error).__name__}: {error}\nFinished records are kept, and the same call "
-                "goes on from them. If you edit the function, pass replace=True."
+                f"{type(error).__name__}: {error}" + (f"\n{remedy}" if row else "")
             ) from error
 
     def _checked(self, returned: object) -> Columns:
