@@ -160,7 +160,8 @@ class KnownScores:
         return [n for n in names if self.context.dataset(n).description.truth_access == "gated"]
 
     def _keep_private(self, name: str, scores: BaselineScores) -> None:
-        self.context.root.private.write(_private_key(name), msgspec.json.encode(scores))
+        if not self.context.root.private.exists(key := _private_key(name)):
+            self.context.root.private.write(key, msgspec.json.encode(scores))
 
 
 def _private_key(name: str) -> str:
