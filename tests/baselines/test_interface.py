@@ -50,10 +50,10 @@ def test_one_dict_blocks_and_a_dataset_give_the_same_report(bench):
     [
         (None, "type NoneType. Give a dict of arrays"),
         (np.zeros(RECORDS), "type ndarray. Give a dict of arrays"),
-        ({"ppm": np.zeros(RECORDS)}, r"variables \['ppm'\]. Return concentration_ppm\(record: 32"),
+        ({"ppm": np.zeros(RECORDS)}, r"variables \['ppm'\]. Give concentration_ppm\(record: 32"),
         ({TARGET: np.zeros((RECORDS, 1))}, r"shape \(32, 1\)"),
         ({TARGET: 1.0}, r"shape \(\)"),
-        ({TARGET: ["a"] * RECORDS}, "Return numbers"),
+        ({TARGET: ["a"] * RECORDS}, "Give real numbers"),
         ({TARGET: np.zeros(RECORDS - 1)}, "only 31 records"),
         ([{TARGET: np.zeros(RECORDS)}] * 2, "more than 32 records"),
     ],

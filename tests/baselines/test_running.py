@@ -41,7 +41,7 @@ def test_run_prints_intervals_and_known_faults(cli, small):
     for name, report in reports.items():
         row = next(line for line in text.splitlines() if line.startswith(name))
         figures = report["scores"]["mae_ppm"], *report["intervals"]["mae_ppm"]
-        assert row.split()[1:5] == "{:.5g} {:.5g} to {:.5g}".format(*figures).split()
+        assert row.split()[1:6] == "{:.5g} ppm {:.5g} to {:.5g}".format(*figures).split()
     assert text.count("Known faults: It is tiny.") == 1
 
 

@@ -183,3 +183,10 @@ def test_records_depend_on_neither_workers_nor_chunks(tmp_path):
 def test_a_wrong_argument_is_refused_with_what_is_accepted(bench, call, accepted):
     with pytest.raises(SpectroveError, match=accepted):
         call(bench)
+
+
+def test_a_breakdown_may_be_a_bare_name():
+    forms = ["slope"], [{"variable": "slope"}]
+    bare, full = (Benchmark(CONTRACT | {"breakdowns": form}).contract for form in forms)
+    assert bare == full
+    assert "{variable: slope}" in bare.to_yaml()

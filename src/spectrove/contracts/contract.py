@@ -21,7 +21,7 @@ from spectrove.io.roots import open_file, read_document
 
 FORMAT = 1
 SPLITS = ("train", "val", "test")
-_NAMED_BY = {"metrics": "kind", "baselines": "name"}
+_NAMED_BY = {"metrics": "kind", "baselines": "name", "breakdowns": "variable"}
 """In these lists, a bare word stands for a mapping with this one key."""
 _PLUGIN_METHODS = {"metrics": "statistics", "baselines": "fit", "splitters": "roles"}
 """The method by which an object of each kind of plug-in is known."""
@@ -184,7 +184,7 @@ class BenchmarkContract(Document, frozen=True, kw_only=True):
         """The contract as YAML, which is also written to `url` if that is given."""
         document = self.to_dict()
         for key, field in _NAMED_BY.items():
-            if listed := document.get(key):
+            if key != "breakdowns" and (listed := document.get(key)):  # As every release reads it.
                 document[key] = [item[field] if len(item) == 1 else item for item in listed]
         text = documents.to_yaml(document)
         if url is not None:
@@ -335,7 +335,7 @@ def _spec_keys(group: str, item: Any, origin: str) -> Any:
     """A plug-in's name, mapping or object, as the keys of its spec."""
     if isinstance(item, str) and group in _NAMED_BY:
         item = {_NAMED_BY[group]: item}
-    elif isinstance(item, Document) and hasattr(item, _PLUGIN_METHODS[group]):
+    elif isinstance(item, Document) and hasattr(item, _PLUGIN_METHODS.get(group, "")):
         name, own = plugins.add(group, type(item)), documents.stated(item)
         item = {_NAMED_BY.get(group, "method"): name}
         item |= {"settings": own} if group == "baselines" else own
