@@ -93,12 +93,6 @@ class Resamples(NamedTuple):
         binned = np.stack([np.bincount(bins, sums[name][self.rows], count) for name in names])
         return dict(zip(names, binned @ self.counts.T, strict=True))
 
-    def totals_by(self, columns: Integers, values: Floats, width: int) -> Floats:
-        """(draw, column): the sums of `values`, of shape (chosen row, any), by their `columns`."""
-        cells = self.bins[self.rows, None] * width + columns
-        binned = np.bincount(cells.ravel(), values.ravel(), self.counts.shape[1] * width)
-        return self.counts @ binned.reshape(-1, width)
-
 
 def _fewer(sizes: NDArray[Any], independence: float) -> int:
     """How many units to draw, so that a mean's interval is as wide as Student's t makes it.

@@ -73,9 +73,13 @@ class MacroF1(_OfClasses, frozen=True):
     def scores(self, sums: RowSums, resamples: Resamples, use: MetricUse) -> Floats:
         labels = np.stack([sums["true"], sums["predicted"]], axis=1)[resamples.rows]
         classes, columns = np.unique(labels, return_inverse=True)
-        columns, weights = columns.reshape(-1, 2), sums[WEIGHT][resamples.rows, None].repeat(2, 1)
-        named = resamples.totals_by(columns, weights, len(classes))
-        right = resamples.totals_by(columns, weights * (labels == labels[:, ::-1]), len(classes))
+        cells = resamples.bins[resamples.rows, None] * len(classes) + columns.reshape(-1, 2)
+        weights, bins = sums[WEIGHT][resamples.rows].repeat(2), resamples.counts.shape[1]
+        named, right = (
+            resamples.counts
+            @ np.bincount(cells.ravel(), each, bins * len(classes)).reshape(bins, -1)
+            for each in (weights, weights * (labels == labels[:, ::-1]).ravel())
+        )
         return np.asarray(np.nansum(right / named, axis=1) / (named > 0).sum(axis=1))
 
 

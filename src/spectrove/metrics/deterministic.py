@@ -14,7 +14,7 @@ from spectrove.metrics.metric import WEIGHT, Metric, MetricUse, NamedArrays
 from spectrove.metrics.pairs import Pair
 
 _SIGMAS_IN_INTERVAL = 3.92
-_POINTS_AT_A_TIME = 256
+_VALUES_AT_A_TIME = 1 << 21
 # A variance under this share of the mean square is what rounding leaves of a constant.
 _ROUNDING = 1e-9
 
@@ -166,16 +166,16 @@ class RSquared(Metric, frozen=True):
     score_units = "1"
 
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
-        weights = pair.scored(np.ones(pair.truth.shape))
+        counted = pair.scored(np.broadcast_to(1.0, pair.truth.shape))
         if pair.offset is not None:
             true = pair.scored(np.subtract(pair.truth, pair.offset, dtype=float))
-            terms = {WEIGHT: weights, "true": true, "square": true**2, "error": pair.error**2}
+            terms = {WEIGHT: counted, "true": true, "square": true**2, "error": pair.error**2}
             return {name: pair.total(term) for name, term in terms.items()}
         # Each resample and group has its own mean at each point, so records keep their values.
-        kept = [pair.scored(pair.truth), pair.error**2]
+        kept = {"true": pair.scored(pair.truth), "error": pair.error}
         if pair.weights is not None or pair.unscored is not None:
-            kept.append(weights if pair.weights is None else weights * pair.weights)
-        return {"kept": np.stack(kept, axis=1)}
+            kept["weights"] = counted if pair.weights is None else counted * pair.weights
+        return {name: values[:, None] for name, values in kept.items()}
 
     def value(self, means: Mapping[str, Floats]) -> Floats:
         variance = means["square"] - means["true"] ** 2
@@ -183,19 +183,29 @@ class RSquared(Metric, frozen=True):
         return np.where(varies, 1 - means["error"] / variance, np.nan)
 
     def scores(self, sums: RowSums, resamples: Resamples, use: MetricUse) -> Floats:
-        if "kept" not in sums:
+        if WEIGHT in sums:
             return super().scores(sums, resamples, use)
-        total, points, varying = np.zeros((3, len(resamples.counts)))
-        for start in range(0, sums["kept"].shape[-1], _POINTS_AT_A_TIME):
-            kept = sums["kept"][resamples.rows, :, start : start + _POINTS_AT_A_TIME]
-            true, error, *given = kept.swapaxes(0, 1)
-            weights, columns = given[0] if given else np.ones_like(true), np.arange(true.shape[1])
-            true -= np.vecdot(true.T, weights.T) / weights.sum(axis=0)
-            weight = resamples.totals_by(columns, weights, len(columns))
-            means = {
-                name: resamples.totals_by(columns, weights * term, len(columns)) / weight
-                for name, term in {"true": true, "square": true**2, "error": error}.items()
-            }
+        rows = np.flatnonzero(resamples.rows)
+        rows = rows[resamples.bins[rows].argsort(kind="stable")]
+        bins, firsts = np.unique(resamples.bins[rows], return_index=True)
+        counts, runs = resamples.counts[:, bins], list(map(slice, firsts, [*firsts[1:], None]))
+
+        def summed(*factors: Floats) -> Floats:
+            """(draw, point): the sum of their product over the records."""
+            formula = ",".join(["rp"] * len(factors)) + "->p"
+            return counts @ [np.einsum(formula, *(part[run] for part in factors)) for run in runs]
+
+        total, points, varying = np.zeros((3, len(counts)))
+        step = max(1, _VALUES_AT_A_TIME // max(len(rows), len(counts)))
+        for start in range(0, sums["true"].shape[-1], step):
+            true, error, *given = (kept[rows, 0, start : start + step] for kept in sums.values())
+            weights = given[0] if given else np.broadcast_to(1.0, true.shape)
+            true -= np.einsum("rp,rp->p", true, weights) / weights.sum(axis=0)
+            weight, terms = (
+                summed(weights),
+                {"true": [true], "square": [true] * 2, "error": [error] * 2},
+            )
+            means = {name: summed(*given, *term) / weight for name, term in terms.items()}
             each = self.value(means)
             total += np.where(np.isnan(each), means["error"] == 0, each).sum(axis=1)
             points += (weight > 0).sum(axis=1)
