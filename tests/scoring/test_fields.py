@@ -7,6 +7,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import interpn
+from scipy.stats import norm
 from scored_samples import pin, store
 
 import spectrove
@@ -223,6 +224,17 @@ def test_faults_are_refused_with_or_without_the_truth(sea, spoil, message):
         sea.score(spoil(sea.guess))
     with pytest.raises(InputError, match=message):
         check_predictions(sea.contract(), spoil(sea.guess), "test", Context.at(sea.root))
+
+
+def test_quantiles_and_deviations_are_scored_on_every_track(sea):
+    terms = {"metrics": "[rmse, interval-width, r2]", "more": f"variant: probabilistic\n{THREE}"}
+    wet, levels = sea.guess.where(~sea.land), [0.05, 0.5, 0.95]
+    quantiles = wet + xr.DataArray(2 * norm.ppf(levels), {"quantile": levels})
+    plain = sea.score(wet, metrics="[rmse, r2]", more=THREE)
+    for given in (quantiles.rename("t"), xr.Dataset({"t": wet, "t_std": 2 + 0 * wet})):
+        for name, track in sea.score(given, **terms).tracks.items():
+            expected = plain.tracks[name].scores | {"interval_width": 4 * norm.ppf(0.95)}
+            assert track.scores == pytest.approx(expected)
 
 
 def test_a_probabilistic_contract_needs_an_ensemble(sea):

@@ -205,6 +205,16 @@ def test_spectra_survive_export(tmp_path, form, extension):
     )
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_template_that_is_filled_in_is_scored(case, form, tmp_path):
+    path = tmp_path / ("t.csv" if case.kind == "records" else "t.nc")
+    spectrove.Benchmark(case.keys, case.root).write_template(path, form=form)
+    empty = pd.read_csv(path) if case.kind == "records" else xr.load_dataset(path)
+    assert ("t_std" in empty, "quantile" in empty) == (form == "normal", form == "quantiles")
+    width = case.score(empty.fillna(1.0)).scores["interval_width"]
+    assert width == pytest.approx(2 * stats.norm.ppf(0.95) if form == "normal" else 0)
+
+
 def test_r2_of_a_field_with_a_large_mean(tmp_path):
     truth, guess = TRUTH.assign(t=TRUTH.t + 1e9), MEMBERS.mean("member") + 1e9
     case = Case(tmp_path, "points")

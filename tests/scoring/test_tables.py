@@ -112,6 +112,16 @@ def test_a_value_that_is_no_number_cannot_improve_a_score(root, tmp_path, functi
         scored(1300)
 
 
+def test_a_distribution_has_the_error_of_its_centre(root):
+    contract = find_contract("amlec-a1", spectrove.Context.at(root))
+    means = xr.Dataset({name: (SPECTRUM, GUESS[:, at]) for at, name in enumerate(FUNCTIONS)})
+    expected = spectrove.score(contract, means, root=root).value
+    normal = means.assign({f"{name}_std": means[name] for name in FUNCTIONS})
+    for given in (normal, means * xr.DataArray([0.5, 1, 3], {"quantile": [0.1, 0.5, 0.9]})):
+        report = spectrove.score(contract.replace(variant="probabilistic"), given, root=root)
+        assert report.value == pytest.approx(expected, rel=1e-5)
+
+
 def test_a_file_of_the_other_track_is_refused(root, tmp_path):
     ours, other = (write(tmp_path / f"net_{track}.h5", GUESS) for track in ("A1", "A2"))
     with pytest.raises(InputError, match="named for track A2, and amlec-a1 is track A1"):

@@ -193,7 +193,8 @@ class RSquared(Metric, frozen=True):
         def summed(*factors: Floats) -> Floats:
             """(draw, point): the sum of their product over the records."""
             formula = ",".join(["rp"] * len(factors)) + "->p"
-            return counts @ [np.einsum(formula, *(part[run] for part in factors)) for run in runs]
+            binned = [np.einsum(formula, *(part[run] for part in factors)) for run in runs]
+            return np.asarray(counts @ binned)
 
         total, points, varying = np.zeros((3, len(counts)))
         step = max(1, _VALUES_AT_A_TIME // max(len(rows), len(counts)))

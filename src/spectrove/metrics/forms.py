@@ -76,10 +76,9 @@ class Form(NamedTuple):
     ) -> Pair:
         """Predictions, which are `arranged` unless they are members, beside their truth."""
         if self.levels:
-            return QuantilePair(values, truth, weights, unscored, levels=tuple(sorted(self.levels)))
+            return QuantilePair(self.levels, values, truth, weights, unscored)
         if self.is_normal:
-            deviation = values[1] if unscored is None else np.where(unscored, 0, values[1])
-            return NormalPair(values[0], truth, weights, unscored, deviation=deviation)
+            return NormalPair(values[1], values[0], truth, weights, unscored)
         return Pair(values, truth, weights, unscored, turn)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,6 @@ class Pair:
         return np.full(len(self.truth), self.total(np.ones((1, self.truth.shape[1]))))
 
 
-@dataclass(kw_only=True)
 class QuantilePair(Pair):
     """Predictions of shape (level, row, point), whose centre is the median.
 
@@ -131,8 +131,9 @@ class QuantilePair(Pair):
     constant beyond the outermost.
     """
 
-    levels: tuple[float, ...]
-    """In ascending order."""
+    def __init__(self, levels: Sequence[float], *pair: Any) -> None:
+        super().__init__(*pair)
+        self.levels = sorted(levels)
 
     @property
     def centre(self) -> Floats:
@@ -168,12 +169,12 @@ class QuantilePair(Pair):
         return list(zip(levels, levels[1:], errors, errors[1:], strict=False))
 
 
-@dataclass(kw_only=True)
 class NormalPair(Pair):
     """Normal distributions, whose means are the `prediction`."""
 
-    deviation: Floats
-    """The standard deviations, with 0 where they are not scored."""
+    def __init__(self, deviation: Floats, *pair: Any) -> None:
+        super().__init__(*pair)
+        self.deviation = self.scored(deviation)
 
     def quantile_error(self, level: float) -> Floats:
         from scipy.special import ndtri  # It is slow to import.
