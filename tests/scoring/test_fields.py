@@ -231,8 +231,8 @@ def test_quantiles_and_deviations_are_scored_on_every_track(sea):
     wet, levels = sea.guess.where(~sea.land), [0.05, 0.5, 0.95]
     quantiles = wet + xr.DataArray(2 * norm.ppf(levels), {"quantile": levels})
     plain = sea.score(wet, metrics="[rmse, r2]", more=THREE)
-    for given in (quantiles.rename("t"), xr.Dataset({"t": wet, "t_std": 2 + 0 * wet})):
-        for name, track in sea.score(given, **terms).tracks.items():
+    for guess in (quantiles.rename("t"), xr.Dataset({"t": wet, "t_std": 2 + 0 * wet})):
+        for name, track in sea.score(guess, **terms).tracks.items():
             expected = plain.tracks[name].scores | {"interval_width": 4 * norm.ppf(0.95)}
             assert track.scores == pytest.approx(expected)
 
