@@ -144,3 +144,26 @@ def test_a_geophysical_split_without_its_buffer_is_too_close(tmp_path, cli, monk
         ("too-close", "share of test values"),
     ]
     assert all(0 < finding["size"] < 0.2 for finding in found)
+
+
+@pytest.mark.parametrize(
+    ("keys", "classes"),
+    [("metrics: [accuracy]", ["low", "middle", "tall"]), ("metrics: [crps, coverage]", None)],
+)
+def test_classes_and_distributions_are_compared_with_a_constant(tmp_path, keys, classes):
+    rng, root = np.random.default_rng(0), root_at(tmp_path)
+    for role in ("train", "test"):
+        columns = bumps(rng, 300)
+        rng.shuffle(columns["height"])  # No baseline can beat the constant.
+        if classes:
+            columns["height"] = np.array(classes)[np.digitize(columns["height"], [1.1, 1.2])]
+        build_source(InMemory(role, columns), root)
+    text = CONTRACT.replace("metrics: [mae]", keys) + "baselines: [ridge]\n"
+    if classes:
+        text = text.replace("[record]}", f"[record], classes: {classes}}}")
+    else:
+        text += "variant: probabilistic\n"
+    contract = pinned(BenchmarkContract.parse(text), functools.partial(StoredDataset, root))
+    result = audit(contract, Context(root))
+    assert not [check for check in result.skipped if "a constant" in check]
+    assert {finding.check for finding in result.findings} <= {"weak-baseline"}

@@ -285,7 +285,7 @@ def test_a_large_baseline_waits_on_disk(variant, tmp_path, monkeypatch):
     monkeypatch.setattr("spectrove.tasks.baselines.base._IN_MEMORY_BYTES", 0)
     spooled = case.predictions("persistence")
     assert spooled.sst.chunks
-    xr.testing.assert_identical(spooled, held)
+    xr.testing.assert_identical(spooled.assign_attrs(runtime=held.runtime), held)
     fit("persistence", case.contract, case.context).write(tmp_path / "out.nc")
     assert case.score(tmp_path / "out.nc").value == case.score(spooled).value
 

@@ -5,6 +5,7 @@ for label proxies: incidental properties of a record from which its target can b
 """
 
 import itertools
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -28,7 +29,7 @@ from spectrove.errors import InputError
 from spectrove.progress import progress
 from spectrove.scoring import examples
 from spectrove.scoring.matching import Submitted
-from spectrove.scoring.predictions.datatypes import Predictions
+from spectrove.scoring.predictions.arrays import from_blocks
 from spectrove.scoring.report import Report
 from spectrove.scoring.scorer import evaluate
 
@@ -117,23 +118,18 @@ def _compare_with_constant(
 
 
 def _training_median(contract: BenchmarkContract, context: Context) -> Submitted:
-    """The constant guess, as predictions for the test split."""
+    """The constant guess, as predictions for the test split. Of classes, it is the commonest."""
     train, test = (context.dataset(contract.part(split).dataset) for split in ("train", "test"))
-    members = 2 if contract.variant == "probabilistic" and not contract.by_record else None
-    expected = examples.expected(contract, test, members)
-    values = {}
-    for name in expected.variables:
-        median = _median(train[name], by_point=contract.by_record) if name in train else 0.0
-        values[name] = np.broadcast_to(median, expected.shape(name))
-    if contract.by_record:
-        return Predictions.of_rows(
-            "A constant", expected, expected.rows, lambda rows: {n: values[n][rows] for n in values}
-        )
-    import xarray as xr  # Records need not wait for it.
-
-    variables = {name: (expected.variables[name].dims, values[name]) for name in values}
-    axes = {name: (c.dims, c.values, dict(c.attrs)) for name, c in expected.coordinates.items()}
-    return xr.decode_cf(xr.Dataset(variables, axes), decode_timedelta=False)
+    expected, values = examples.expected(contract, test), {}
+    for name, spec in expected.variables.items():
+        if spec.classes:
+            guess = statistics.mode(train[name].read())
+        else:
+            guess = _median(train[name], by_point=contract.by_record) if name in train else 0.0
+        values[name] = np.broadcast_to(guess, shape := expected.shape(name))
+        if name in expected.probabilistic:  # As two equal members.
+            values[name] = np.broadcast_to(values[name][..., None], (*shape, 2))
+    return from_blocks([values], expected, "A constant")
 
 
 def _median(array: Array, *, by_point: bool) -> NDArray[Any]:
@@ -218,10 +214,10 @@ def _grouped(values: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _giveaway(groups: NDArray[np.intp], target: NDArray[Any], claim: str) -> Finding | None:
-    classes, counts = np.unique(target), np.bincount(groups)
+    (classes, codes), counts = np.unique(target, return_inverse=True), np.bincount(groups)
     if len(counts) < 2 or len(classes) < 2:
         return None
-    ranks = stats.rankdata(target)
+    ranks = stats.rankdata(codes)
     guess = (np.bincount(groups, ranks) / counts)[groups]
     share = float(guess.var() / ranks.var())
     chance = stats.chi2.sf(share * (len(target) - 1), len(counts) - 1)
@@ -230,6 +226,6 @@ def _giveaway(groups: NDArray[np.intp], target: NDArray[Any], claim: str) -> Fin
     if len(classes) > 2:
         message = f"{claim}: it explains {share:.0%} of the variance of its ranks."
         return Finding("giveaway", share, "share of variance", message)
-    high, low = guess[target == classes[1]], guess[target == classes[0]]
+    high, low = guess[codes == 1], guess[codes == 0]
     auroc = float(stats.mannwhitneyu(high, low).statistic / (len(high) * len(low)))
     return Finding("giveaway", auroc, "AUROC", f"{claim}: alone it reaches AUROC {auroc:.2f}.")
