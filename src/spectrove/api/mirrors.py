@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from spectrove.audit.exposure import exposing_datasets, refuse_exposure, why_unpublishable
+from spectrove.benchmark.skill import KnownScores
 from spectrove.catalogs import mirroring
 from spectrove.catalogs.index import CATALOG, complete_stores, kept_contracts, listed, store_names
 from spectrove.contracts.contract import BenchmarkContract
@@ -114,6 +115,8 @@ def mirror(
             notes.append(f"{contract.name} {contract.version} is left out. {danger}")
             continue
         contracts |= {name: content for name, own in kept.items() if own.content_hash() == digest}
+        scores = KnownScores(contract, context).public_files()  # The destination may have its own.
+        entries |= {key: scores[key] for key in scores if not present.exists(key)}
         if digest in registered:
             entries |= Registry.within(present).new_files(*registered[digest])
     private = (

@@ -24,6 +24,9 @@ from spectrove.io.files import ZARR_MARKERS
 from spectrove.io.roots import Root
 from spectrove.scoring.report import Report
 
+_SCORES = "baseline-scores/"
+"""The folder of a root that keeps baselines' scores, in a folder for each dataset."""
+
 
 def why_unpublishable(contract: BenchmarkContract, context: Context) -> str:
     """Why a contract must not be published, if it holds scores computed from hidden labels."""
@@ -73,6 +76,7 @@ def remove_exposure(contract: BenchmarkContract, context: Context) -> list[str]:
     for key in kept:
         context.root.remove(key)
     for name in cuts:
+        context.root.remove(_SCORES + name)
         for key in (store_key(name, truth=True), store_key(name)):
             context.root.remove(f"{key}/{METADATA}")
             context.root.remove(key)
@@ -199,7 +203,9 @@ def _holds_labels(root: Root, key: str, hidden: list[Store], contract: Benchmark
 def _holds_scores(
     root: Root, key: str, contract: BenchmarkContract, public: Root, cuts: Collection[str]
 ) -> bool:
-    """Whether a file is a report on the contract's test data, or a contract with such scores."""
+    """Whether a file is a report on the contract's test data, or holds baselines' scores on it."""
+    if key.startswith(_SCORES):
+        return PurePosixPath(key).parent.name in {*cuts, *contract.datasets(*contract.test_splits)}
     if not key.endswith((".yaml", ".yml", ".json")) or key.endswith(METADATA):
         return False
     with suppress(SpectroveError):
