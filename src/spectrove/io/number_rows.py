@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from unicodedata import normalize
 
 import numpy as np
@@ -26,6 +26,7 @@ _DELIMITERS = ";\t| ,"  # The comma is last, as it may be a decimal mark.
 _NUMBER = re.compile(r"[-+−]?(\d+([.,' ]\d+)*\.?|[.,]\d+|nan|inf)(e[-+−]?\d+)?", re.I)
 _DECIMAL_COMMA = re.compile(r"(?<!\S)-?(0,\d+|\d{4,},\d+|\d+,(\d\d?|\d{4,}))([eE]\S+)?(?!\S)")
 _NUMBER_LIKE = re.compile(r"^\W?\d|\d[\d.,]\d|^#.*[!?]$")  # The last is as in #DIV/0!
+_ZEROS = str.maketrans("123456789", "0" * 9)  # Then many lines are alike, and are looked at once.
 _QUOTED = re.compile('"([^"]*)"')
 _SAMPLED_LINES = 9
 _BATCH_CHARACTERS = 8 << 20
@@ -47,6 +48,7 @@ def _pattern(line: str, delimiter: str) -> tuple[bool, ...]:
     return tuple(flags[: len(flags) - flags[::-1].index(True)] if any(flags) else ())
 
 
+@lru_cache(256)
 def _dialect(line: str) -> tuple[str, tuple[bool, ...]]:
     """The delimiter that makes the most numbers of a line, and the line's pattern under it."""
     present = [mark for mark in _DELIMITERS if mark in line] or [","]
@@ -86,8 +88,7 @@ class NumberRows:
         self.note_decimal_mark(text)
         with suppress(pa.ArrowInvalid):
             table = self._typed(text, numeric, others)
-            (batch,) = table.select(range(len(numeric))).combine_chunks().to_batches()
-            values = batch.to_tensor(null_to_nan=True).to_numpy()
+            values = np.array([column.to_numpy() for column in table.columns[: len(numeric)]]).T
             if self.decimal_mark and np.isfinite(values).all():
                 return values, [table[str(index)].to_pylist() for index in others]
         rows = list(rows)
@@ -139,7 +140,7 @@ def find_scan(
     """
     filled = range(skip or 0, len(lines))
     for sample in (filled[:: len(filled) // _SAMPLED_LINES | 1], filled):
-        if found := [seen for at in sample if sum((seen := _dialect(lines[at]))[1]) > 1]:
+        if found := [seen for at in sample if sum((seen := _dialect(lines[at].translate(_ZEROS)))[1]) > 1]:
             break
     else:
         raise InputError(f"{origin} has no rows of two or more numbers. Is it a scan?")

@@ -37,6 +37,12 @@ def decompressed(stream: IO[bytes]) -> IO[bytes]:
 
 def read_lines(stream: IO[bytes], origin: str, max_bytes: int) -> Iterator[str]:
     """The lines of a text file of any size, compressed or not. Every line end becomes LF."""
+    for piece in read_pieces(stream, origin, max_bytes):
+        yield from io.StringIO(piece, newline="\n")
+
+
+def read_pieces(stream: IO[bytes], origin: str, max_bytes: int) -> Iterator[str]:
+    """The same text in runs of whole lines."""
     with readable(origin, "text"):
         content = decompressed(stream)
         while content.read(_PIECE_BYTES):
@@ -45,4 +51,4 @@ def read_lines(stream: IO[bytes], origin: str, max_bytes: int) -> Iterator[str]:
         while piece := content.read(_PIECE_BYTES):
             # A piece ends with a line. UTF-16, which has zero bytes, can't be cut into pieces.
             piece += content.read() if b"\0" in piece else content.readline()
-            yield from io.StringIO(read_text(piece, origin), newline=None)
+            yield io.IncrementalNewlineDecoder(None, True).decode(read_text(piece, origin), True)

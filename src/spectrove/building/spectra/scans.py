@@ -21,7 +21,7 @@ from spectrove.io.files import ZARR_MARKERS, check_size
 from spectrove.io.number_rows import find_scan
 from spectrove.io.roots import Root, file_at, root_at
 from spectrove.io.tables import Table
-from spectrove.io.text import read_lines
+from spectrove.io.text import read_pieces
 from spectrove.progress import progress
 
 MAX_SCAN_BYTES = 64 << 20
@@ -108,7 +108,7 @@ def read_scans(files: ScanFiles, layout: Layout, table: Records | None, into: Ga
     def read(key: str) -> tuple[str, Floats, list[float]]:
         origin, content = f"{files.folder}/{key}", files.folder.read(key, 0, MAX_SCAN_BYTES + 1)
         check_size(len(content), MAX_SCAN_BYTES, origin)
-        lines = list(read_lines(io.BytesIO(content), origin, MAX_SCAN_BYTES))
+        lines = "".join(read_pieces(io.BytesIO(content), origin, MAX_SCAN_BYTES)).split("\n")
         try:
             return origin, *_scan(lines, origin, layout, constants)
         except InputError as error:
@@ -146,8 +146,8 @@ def _scan(
         [position(written.names, name, origin) for name in group] for group in (columns, constants)
     )
     body = lines[data.start : data.stop]
-    rows = written.parser.rows(body, data.start + 1)
-    values, texts = written.read("".join(body), rows, numeric, others)
+    rows = written.parser.rows((f"{line}\n" for line in body), data.start + 1)
+    values, texts = written.read("\n".join(body), rows, numeric, others)
     table = Table(origin, constants, len(values), texts.__getitem__, None, written.decimal_mark)
     means = []
     for name in constants:
