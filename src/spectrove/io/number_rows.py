@@ -86,11 +86,8 @@ class NumberRows:
         to read the rarer ways of writing a number, or to name the cell that is wrong.
         """
         self.note_decimal_mark(text)
-        with suppress(pa.ArrowInvalid):
-            table = self._typed(text, numeric, others)
-            values = np.array([column.to_numpy() for column in table.columns[: len(numeric)]]).T
-            if self.decimal_mark and np.isfinite(values).all():
-                return values, [table[str(index)].to_pylist() for index in others]
+        if found := self.read_plain(text, numeric, others):
+            return found
         rows = list(rows)
         if self.parser.delimiter == " ":
             rows = [(line, _single_spaced(row)) for line, row in rows]
@@ -108,6 +105,17 @@ class NumberRows:
                 "number. Fill it in, or remove its row."
             )
         return values, [columns[index] for index in others]
+
+    def read_plain(
+        self, text: str, numeric: Sequence[int], others: Sequence[int]
+    ) -> tuple[Floats, list[list[str]]] | None:
+        """The same by Arrow alone, or None if it declines."""
+        with suppress(pa.ArrowInvalid):
+            table = self._typed(text, numeric, others)
+            values = np.array([column.to_numpy() for column in table.columns[: len(numeric)]]).T
+            if self.decimal_mark and np.isfinite(values).all():
+                return values, [table[str(index)].to_pylist() for index in others]
+        return None
 
     def _typed(self, text: str, numeric: Sequence[int], others: Sequence[int]) -> pa.Table:
         delimiter, width = self.parser.delimiter, len(self.names)
@@ -140,7 +148,9 @@ def find_scan(
     """
     filled = range(skip or 0, len(lines))
     for sample in (filled[:: len(filled) // _SAMPLED_LINES | 1], filled):
-        if found := [seen for at in sample if sum((seen := _dialect(lines[at].translate(_ZEROS)))[1]) > 1]:
+        if found := [
+            seen for at in sample if sum((seen := _dialect(lines[at].translate(_ZEROS)))[1]) > 1
+        ]:
             break
     else:
         raise InputError(f"{origin} has no rows of two or more numbers. Is it a scan?")

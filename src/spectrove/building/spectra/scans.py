@@ -1,10 +1,11 @@
 """A folder of text files that hold one scan each."""
 
 import io
+import itertools
 import re
 import unicodedata
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -17,9 +18,9 @@ from spectrove.building.spectra.layout import Layout, position, variable_name
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError, MissingError, first_few
 from spectrove.io.addresses import local_path
-from spectrove.io.files import ZARR_MARKERS, check_size
+from spectrove.io.files import ZARR_MARKERS
 from spectrove.io.number_rows import find_scan
-from spectrove.io.roots import Root, file_at, root_at
+from spectrove.io.roots import Root, file_at, in_parallel, root_at
 from spectrove.io.tables import Table
 from spectrove.io.text import read_pieces
 from spectrove.progress import progress
@@ -27,7 +28,8 @@ from spectrove.progress import progress
 MAX_SCAN_BYTES = 64 << 20
 _SYSTEM_FILE = re.compile(r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$)")
 _EXTENSION = re.compile(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|xz))?$")
-_FILES_AT_A_TIME = 64
+_BATCH_CHARACTERS = 1 << 20
+_MAX_BATCH_FILES = 32
 
 
 @dataclass(frozen=True)
@@ -105,54 +107,80 @@ def read_scans(files: ScanFiles, layout: Layout, table: Records | None, into: Ga
     names = layout.spectrum_names
     into.axis_name, means = variable_name(layout.axis, "axis"), []
 
-    def read(key: str) -> tuple[str, Floats, list[float]]:
-        origin, content = f"{files.folder}/{key}", files.folder.read(key, 0, MAX_SCAN_BYTES + 1)
-        check_size(len(content), MAX_SCAN_BYTES, origin)
-        lines = "".join(read_pieces(io.BytesIO(content), origin, MAX_SCAN_BYTES)).split("\n")
+    def located(key: str) -> _Scan:
         try:
-            return origin, *_scan(lines, origin, layout, constants)
+            return _Scan(files.folder, key, layout, constants)
         except InputError as error:
             if table and constants:
                 error.args = (f"{error} ({table.origin} has no column {first_few(constants)}.)",)
             raise
 
-    threads = files.folder.threads
-    with ThreadPoolExecutor(threads) as pool, progress("scans", records.count, "file") as advance:
-        for start in range(0, records.count, _FILES_AT_A_TIME):
-            for origin, values, found in pool.map(
-                read, files.keys[start : start + _FILES_AT_A_TIME]
-            ):
+    def read(keys: list[str]) -> list[tuple[_Scan, Floats, list[list[str]]]]:
+        alike = itertools.groupby(map(located, keys), lambda scan: scan.form)
+        return [found for _, scans in alike for found in _parsed(list(scans))]
+
+    step = min(_BATCH_CHARACTERS // len(located(files.keys[0]).text) + 1, _MAX_BATCH_FILES)
+    batches = [files.keys[start : start + step] for start in range(0, records.count, step)]
+    with progress("scans", records.count, "file") as advance:
+        for start in range(0, len(batches), at_once := 2 * files.folder.threads):
+            parsed = in_parallel(read, batches[start : start + at_once], files.folder)
+            for scan, values, texts in itertools.chain.from_iterable(parsed):
                 for column, name in enumerate(names, 1):
-                    into.add(name, values[:, 0].copy(), values[None, :, column], origin)
-                means.append(found)
+                    into.add(name, values[:, 0], values[None, :, column], scan.origin)
+                means.append(scan.means(constants, texts))
                 advance(1)
     records.columns.update(zip(map(variable_name, constants), np.transpose(means), strict=True))
     return records
 
 
-def _scan(
-    lines: list[str], origin: str, layout: Layout, constants: list[str]
-) -> tuple[Floats, list[float]]:
-    """The axis and the spectra of one file, as columns, and the means of the `constants`."""
-    columns = [layout.axis, *layout.spectrum] if layout.axis else ["1", "2"]
-    named = [name for name in [*columns, *constants] if not name.isdecimal()]
-    written, data = find_scan(lines, origin, named, layout.skip_lines)
-    if not layout.axis and len(written.names) > 2:
-        raise InputError(
-            f"{origin} has {len(written.names)} columns. Say which is which with --axis and "
-            "--spectrum, by name or by position. Are its commas decimal marks too? Use points."
-        )
-    numeric, others = (
-        [position(written.names, name, origin) for name in group] for group in (columns, constants)
+class _Scan:
+    """The rows of one file, yet to be parsed, and where the wanted columns are."""
+
+    def __init__(self, folder: Root, key: str, layout: Layout, constants: list[str]) -> None:
+        self.origin = origin = f"{folder}/{key}"
+        content = io.BytesIO(folder.read(key, 0, MAX_SCAN_BYTES + 1))
+        lines = "".join(read_pieces(content, origin, MAX_SCAN_BYTES)).split("\n")
+        columns = [layout.axis, *layout.spectrum] if layout.axis else ["1", "2"]
+        named = [name for name in [*columns, *constants] if not name.isdecimal()]
+        self.written, self.lines = find_scan(lines, origin, named, layout.skip_lines)
+        names, self.text = self.written.names, "\n".join(lines[self.lines.start : self.lines.stop])
+        if not layout.axis and len(names) > 2:
+            raise InputError(
+                f"{origin} has {len(names)} columns. Say which is which with --axis and "
+                "--spectrum, by name or by position. Are its commas decimal marks too? Use points."
+            )
+        self.numeric = [position(names, name, origin) for name in columns]
+        self.others = [position(names, name, origin) for name in constants]
+        if len({*self.numeric, *self.others}) < len(columns) + len(constants):
+            raise InputError(f"A column of {origin} is named twice. Give each column one use.")
+        self.written.note_decimal_mark(self.text)
+        self.form = self.written.parser.delimiter, self.written.decimal_mark, names
+
+    def means(self, constants: list[str], texts: list[list[str]]) -> list[float]:
+        mark, means = self.written.decimal_mark, []
+        for name, text in zip(constants, texts, strict=True):
+            given = Table(self.origin, [name], len(text), [text].__getitem__, None, mark).numbers(
+                name
+            )
+            if not len(given := given[~np.isnan(given)]) or np.isinf(given).any():
+                raise InputError(f"{self.origin}: {name} is empty or infinite. Fill it in.")
+            means.append(float(given[0] + np.mean(given - given[0])))  # Exact, if it is constant.
+        return means
+
+
+def _parsed(scans: list[_Scan]) -> Iterator[tuple[_Scan, Floats, list[list[str]]]]:
+    """The columns of scans of one form. A call of Arrow takes as long as parsing a short scan."""
+    text, numeric, others = (
+        "\n".join(scan.text for scan in scans),
+        scans[0].numeric,
+        scans[0].others,
     )
-    body = lines[data.start : data.stop]
-    rows = written.parser.rows((f"{line}\n" for line in body), data.start + 1)
-    values, texts = written.read("\n".join(body), rows, numeric, others)
-    table = Table(origin, constants, len(values), texts.__getitem__, None, written.decimal_mark)
-    means = []
-    for name in constants:
-        given = table.numbers(name)
-        if not len(given := given[~np.isnan(given)]) or np.isinf(given).any():
-            raise InputError(f"{origin}: {name} is empty or infinite. Fill it in.")
-        means.append(float(given[0] + np.mean(given - given[0])))  # Exact, if it is constant.
-    return values, means
+    together = scans[0].written.read_plain(text, numeric, others)
+    stops = list(itertools.accumulate(len(scan.lines) for scan in scans))
+    for scan, stop in zip(scans, stops, strict=True):
+        if together and len(together[0]) == stops[-1]:  # Then each line was one row.
+            own = slice(stop - len(scan.lines), stop)
+            yield scan, together[0][own], [column[own] for column in together[1]]
+        else:
+            rows = scan.written.parser.rows(io.StringIO(scan.text), scan.lines.start + 1)
+            yield scan, *scan.written.read(scan.text, rows, numeric, others)
