@@ -150,6 +150,6 @@ def _checked(blocks: Iterable[object], expected: Expected, origin: str) -> Itera
         if records > expected.rows:
             raise InputError(f"{origin} has more than {expected.rows:,} records. {remedy}")
         specs = expected.variables
-        yield {name: specs[name].checked(arrays[name], f"{origin}: {name}") for name in arrays}
+        yield {name: specs[name].checked(arrays[name], f"{origin} ({name})") for name in arrays}
     if records < expected.rows:
         raise InputError(f"{origin} has only {records:,} records. {remedy}")
