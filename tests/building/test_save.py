@@ -100,6 +100,7 @@ def test_packed_values_are_unpacked():
     [
         (scans(), {}, [f"a-00000{n}" for n in range(4)]),
         (scans(cell=[7, 5, 3, 1]), {}, list("7531")),
+        (scans(cell=range(4)).rename(cell="record"), {}, [f"a-00000{n}" for n in range(4)]),
         (scans(cell=[0.5, 0.5, 2, 4]), {}, [f"a-00000{n}" for n in range(4)]),
         (scans(cell=[7, 5, 3, 1]).rename(cell="record"), {}, list("7531")),
         (scans(cell=[1, 1, 1, 1], record_id=list("wxyz")), {}, list("wxyz")),

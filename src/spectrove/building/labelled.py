@@ -155,11 +155,10 @@ def _by_record(
             and (variables[name] == "").any()
         ):
             raise InputError(f"Some records have no {name}. Give them one, or remove them.")
-    # Ids are public, so a coordinate that holds a label or a measured value can't give them.
     if RECORD_ID in variables:
         ids = _ids(dataset[RECORD_ID], dim)
         del variables[RECORD_ID]
-    elif dim in variables and dim not in named and dataset[dim].dtype.kind != "f":
+    elif dim in variables and dim not in named and _names_records(dataset[dim]):
         ids = _ids(dataset[dim], dim)
         variables.pop(RECORD, None)
     else:
@@ -183,6 +182,12 @@ def _record_dim(dataset: xr.Dataset, named: list[str]) -> Hashable:
     if dim != RECORD and RECORD in dataset.dims:
         raise InputError(f"Records are counted by {dim!r}. Put 'record' first, or rename it.")
     return dim
+
+
+def _names_records(coordinate: xr.DataArray) -> bool:
+    """Ids are public, so a measured value is none. Row numbers would repeat in every split."""
+    is_row_number = np.array_equal(coordinate, np.arange(len(coordinate)))
+    return coordinate.dtype.kind != "f" and not is_row_number
 
 
 def _ids(given: xr.DataArray, dim: object) -> NDArray[Any]:
