@@ -49,7 +49,8 @@ def test_pinball_coverage_and_width(form, seed):
         for level in (0.05, 0.5, 0.95)
     ]
     assert np.mean(losses) == ours(metrics.Pinball())
-    for level in (0.9, 0.5):
+    assert losses[1] == ours(metrics.Pinball(levels=np.array([0.5])))
+    for level in np.array([0.9, 0.5]):
         low, high = quantile((1 - level) / 2), quantile((1 + level) / 2)
         inside = (low <= truth) & (truth <= high)
         assert np.average(inside, weights=weights) == ours(metrics.Coverage(level=level))

@@ -17,7 +17,7 @@ def test_r2_whatever_the_mean(shape, mean):
     truth = rng.normal(mean * rng.uniform(size=shape[1:]), rng.uniform(1, 9, shape[1:]), shape)
     guess, weights = truth + rng.normal(size=shape), rng.uniform(size=len(truth))
     assert metrics.RSquared()(guess, truth) == pytest.approx(theirs.r2_score(truth, guess), 1e-11)
-    ours = metrics.RSquared()(guess, truth, weights if truth.ndim == 1 else weights[:, None])
+    ours = metrics.RSquared()(guess, truth, weights)
     assert ours == pytest.approx(theirs.r2_score(truth, guess, sample_weight=weights), 1e-11)
 
 
@@ -37,7 +37,7 @@ def test_the_spectral_angle():
     (guess, truth), weights = rng.normal(1, 1, (2, 20, 50)), rng.uniform(size=20)
     expected = np.average(np.arccos(1 - paired_cosine_distances(guess, truth)), weights=weights)
     angle = metrics.SpectralAngle()
-    assert angle(7 * guess, truth, weights[:, None]) == pytest.approx(expected, rel=1e-11)
+    assert angle(7 * guess, truth, weights) == pytest.approx(expected, rel=1e-11)
     assert angle([1, 1e-10], [1, 0]) == pytest.approx(1e-10, rel=1e-9, abs=0)
     assert angle([0, 0], [1, 2]) == pytest.approx(np.pi / 2)
 
@@ -66,6 +66,7 @@ def test_records_with_no_true_class_are_left_out():
         (["0", "1"], "text in both"),
         ([0.2, 0.9], "whole numbers in both"),
         ([0, None], "NaN"),
+        ([[0, 1], [1]], "one label for each record"),
         ([[0, 1], [1, 0]], "Give the same"),
     ],
 )

@@ -103,9 +103,10 @@ def test_scores_are_those_of_the_arrays_in_any_format(case, form, tmp_path):
     assert {case.score(source).predictions_hash for source in sources} == {report.predictions_hash}
 
 
-def test_the_order_and_precision_of_levels_change_nothing(case):
+def test_the_order_name_and_precision_of_levels_change_nothing(case):
     given = case.given("quantiles")
     other = given.assign_coords(quantile=np.float32(LEVELS)).sortby("quantile")
+    other = other.rename(quantile="Quantile")
     assert case.score(other) == case.score(given)
 
 

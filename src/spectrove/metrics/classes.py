@@ -31,7 +31,10 @@ class _OfClasses(Metric, frozen=True):
 
         given: Any = np.ma.filled(np.ma.array(prediction, object), np.nan)
         true: Any = np.ma.filled(np.ma.array(truth, object), np.nan)
-        codes, classes = pd.factorize(np.concatenate([given, true], axis=None))
+        try:
+            codes, classes = pd.factorize(np.concatenate([given, true], axis=None))
+        except TypeError as error:
+            raise InputError("Give two arrays with one label for each record.") from error
         kinds = {isinstance(label, str | bytes) for label in classes}
         if len(kinds) > 1 or not all(isinstance(x, str | bytes) or _is_whole(x) for x in classes):
             raise InputError(

@@ -163,6 +163,7 @@ class RSquared(Metric, frozen=True):
     """
 
     ideal = 1
+    weighs_records = True
     score_units = "1"
 
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:
@@ -230,7 +231,7 @@ class SpectralAngle(Metric, frozen=True):
     """
 
     only_for = "records"
-    needs_spectrum = True
+    needs_spectrum = weighs_records = True
     score_units = "rad"
 
     def row_sums(self, pair: Pair, needed: NamedArrays) -> RowSums:

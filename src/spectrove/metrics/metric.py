@@ -93,6 +93,8 @@ class Metric(documents.Document, frozen=True, kw_only=True):
     suits_directions: ClassVar[bool] = False
     """Whether it rests on errors alone. Those of directions then go the short way round."""
     takes_weights: ClassVar[bool] = True
+    weighs_records: ClassVar[bool] = False
+    """Whether a call's weights of one dimension are for the first axis, as in scikit-learn."""
     is_joint: ClassVar[bool] = False
     """Whether `row_sums` scores all variables at once, against the first array of `needs`."""
     outputs: ClassVar[tuple[str, ...]] = ()
@@ -279,7 +281,10 @@ class Metric(documents.Document, frozen=True, kw_only=True):
         if not self.outputs and not np.isfinite(pair.errors).all():
             raise InputError("The prediction is NaN, or a value is infinite. Give finite numbers.")
         if weights is not None:
-            pair.weights = in_rows("weights", _as_floats("weights", weights))
+            weights = _as_floats("weights", weights)
+            if self.weighs_records and weights.ndim == 1:
+                weights = np.expand_dims(weights, tuple(range(1, truth.ndim)))
+            pair.weights = in_rows("weights", weights)
             if not 0 <= pair.weights.min() <= pair.weights.max() < math.inf:
                 raise InputError("Some weights are negative, NaN or infinite. Correct them.")
         return pair, {

@@ -18,6 +18,11 @@ class _Probabilistic(Metric, frozen=True):
     is_ensemble = takes_any_form = True
     score_units = "{variable}"
 
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:  # Levels often come from `np.linspace`.
+            if isinstance(setting := getattr(self, name), np.ndarray | np.generic):
+                msgspec.structs.force_setattr(self, name, setting.tolist())
+
     def quantile_levels(self) -> tuple[float, ...]:
         return ()
 

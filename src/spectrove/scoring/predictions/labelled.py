@@ -112,10 +112,12 @@ def _in_own_form(
             return dataset, expected
         expected = expected.in_form(NORMAL)
         return _renamed(dataset, expected, origin), expected
+    if str(further[0]).lower() == QUANTILE:
+        dataset = dataset.rename({further[0]: QUANTILE})
+        form = Form.of_quantiles(dataset[QUANTILE], origin)
+        return dataset, expected.in_form(form) if expected.dim == RECORD else expected
     if expected.dim != RECORD:
         return dataset, expected
-    if further == [QUANTILE]:
-        return dataset, expected.in_form(Form.of_quantiles(dataset.get(QUANTILE, "none"), origin))
     dataset = dataset.drop_vars([MEMBER, *further], errors="ignore").rename({further[0]: MEMBER})
     return dataset, expected.in_form(Form(dataset.sizes[MEMBER]))
 
