@@ -84,7 +84,7 @@ def train(bench: spectrove.Benchmark, steps: int) -> Retrieval:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train a network on endless ch4-t1-v1 scans.")
     parser.add_argument("--steps", type=int, default=8000, help="the batches to train on")
-    parser.add_argument("--root", help="where val and test are kept; by default ./data")
+    parser.add_argument("--root", help="where the splits are kept; by default ./data")
     parser.add_argument("--out", help="a JSON file for the report")
     options = parser.parse_args()
 
