@@ -132,6 +132,14 @@ def test_columns_go_by_name_or_position_and_constants_are_kept(lab):
     check(imported("scans", axis=3, spectrum=2, skip_lines=3, replace=True, **BY_TABLE))
 
 
+def test_one_scan_and_part_of_a_wide_table():
+    np.testing.assert_array_equal(imported("scans/b.csv", axis="x", spectrum="y").y, SPECTRA[1:2])
+    WIDE.rename(columns={"day": "record"}).to_csv("table", index=False)
+    part = imported("table", spectrum="401.25:403.75", id="file", replace=True)
+    np.testing.assert_array_equal(part.spectrum, SPECTRA[:, 1:4])
+    assert set(part.variables) == {"record_id", "spectrum", "axis", "ppm", "kind", "record"}
+
+
 def test_files_are_matched_with_or_without_folder_and_extension(lab):
     names = ["a.csv", "scans/b", r"C:\lab\scans\c.csv", "./d.csv", "e", "f.csv.gz"]
     LABELS.assign(file=names).to_csv("scans/labels.csv", index=False, sep=";")

@@ -153,7 +153,10 @@ def find_scan(
         ]:
             break
     else:
-        raise InputError(f"{origin} has no rows of two or more numbers. Is it a scan?")
+        raise InputError(
+            f"{origin} has no rows of two or more numbers. If it is no scan, leave it out with a "
+            "pattern such as 'scans/*.csv'."
+        )
     delimiter, pattern = max(reversed(found), key=found.count)
     parser, lead = CsvParser(origin, delimiter), pattern.index(True)
 

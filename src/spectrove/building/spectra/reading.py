@@ -6,7 +6,7 @@ from spectrove.building.spectra.arrays import array_records, read_arrays
 from spectrove.building.spectra.gathering import Gathered
 from spectrove.building.spectra.labels import Records, joined, records_of
 from spectrove.building.spectra.layout import Layout, variable_name
-from spectrove.building.spectra.scans import read_scans, scan_files
+from spectrove.building.spectra.scans import ScanFiles, read_scans, scan_files
 from spectrove.building.spectra.wide import read_wide
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
@@ -14,7 +14,7 @@ from spectrove.geo.decoding import open_netcdf
 from spectrove.io import array_files
 from spectrove.io.array_files import ArrayFile
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable
-from spectrove.io.roots import root_at
+from spectrove.io.roots import file_at, root_at
 from spectrove.io.tables import file_table
 
 
@@ -31,6 +31,9 @@ def read_spectra(
         file = _opened(url, context, stack)
         if isinstance(file, ArrayFile):
             records = read_arrays(file, layout, table, into)
+        elif layout.axis and layout.spectrum and not layout.transposed:
+            folder, key = file_at(url, context.options_for(url))
+            return read_scans(ScanFiles(folder, [key]), layout, table, into)
         else:
             records = read_wide(file, layout, table, into)
     records = joined(records, table) if table else records

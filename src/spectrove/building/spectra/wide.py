@@ -101,7 +101,8 @@ def read_wide(file: LocalFile, layout: Layout, table: Records | None, into: Gath
             f"{origin} has no numbers for headers. Name the spectrum's columns with --spectrum "
             "FIRST:LAST or, if each spectrum is a column, add --transposed."
         )
-    others = sorted(set(range(len(names))) - set(numeric))
+    rest = sorted(set(range(len(names))) - set(numeric))
+    others = [at for at in rest if at in named or not is_number(names[at])]
     if not layout.spectrum:
         for at in others:
             is_beside = at in (numeric[0] - 1, numeric[-1] + 1) and may_be_number(names[at])
