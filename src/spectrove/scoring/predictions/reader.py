@@ -53,7 +53,7 @@ class InputFile:
 
     @functools.cached_property
     def kind(self) -> str:
-        """`folder`, or by its first bytes `hdf5`, `netcdf3`, `parquet`, `zip`, or else `text`."""
+        """`folder`, or by its bytes `hdf5`, `netcdf3`, `parquet`, `npy` and so on, or `text`."""
         return "folder" if is_zarr(self.url, self.storage_options) else self.local.kind
 
     @functools.cached_property
