@@ -13,6 +13,7 @@ from geo_contracts import causal, weather
 from own_records import benchmark, build, keys, records
 from sklearn.linear_model import Ridge
 
+import spectrove
 from spectrove import Benchmark, BenchmarkContract, Report, SpectroveError
 
 GUESS = records("test").y.values + 0.5
@@ -192,3 +193,13 @@ def test_a_field_contract_keeps_a_frozen_model_when_it_is_cut_again(tmp_path):
     skill = bench.evaluate(lambda state: state / 2).skill
     assert skill["damped"]["rmse"] == pytest.approx(0, abs=1e-6)
     assert skill["climatology"]["rmse"] > 0
+
+
+def test_a_mirror_takes_the_scores_along_and_a_derived_contract_does_not(enter):
+    enter().freeze(Ridge(), "mine")
+    spectrove.mirror("root", "copy")
+    assert set(Benchmark("lab", "copy").score(GUESS).skill) == {"ridge", "mine"}
+    other = spectrove.new_contract(
+        "far.yaml", "root", like="lab", train="lab-train", test="lab-far"
+    )
+    assert other.contract.baseline_names == ["ridge"]
