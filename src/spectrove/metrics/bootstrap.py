@@ -89,9 +89,11 @@ class Resamples(NamedTuple):
     def totals(self, sums: RowSums) -> dict[str, Floats]:
         """Each statistic's sum over the rows, in each draw."""
         bins, count = self.bins[self.rows], self.counts.shape[1]
-        names = [name for name in sums if sums[name].ndim == 1]
-        binned = np.stack([np.bincount(bins, sums[name][self.rows], count) for name in names])
-        return dict(zip(names, binned @ self.counts.T, strict=True))
+        return {
+            name: self.counts @ np.bincount(bins, values[self.rows], count)
+            for name, values in sums.items()
+            if values.ndim == 1
+        }
 
 
 def _fewer(sizes: NDArray[Any], independence: float) -> int:
