@@ -105,3 +105,12 @@ def test_a_users_simulator_is_emulated(tmp_path, noise):
     assert reports["gaussian-process"].value < 1e-3 + 0.9 * noise < reports["pls"].value / 2
     assert reports["gaussian-process"].scores["place"] < 1e-7
     assert all(0.85 < report.scores["coverage"] < 0.95 for report in reports.values())
+
+
+@pytest.mark.parametrize("unit", [1, 1e-35])
+def test_intervals_hold_where_the_inputs_tell_nothing(tmp_path, unit):
+    labels = {"y": unit * np.random.default_rng(0).normal(size=1500)}
+    keys = {"variant": "probabilistic", "metrics": ["crps", "coverage"]}
+    sizes = {"train": 500, "test": 1000}
+    reports = arrays_benchmark(tmp_path, {"x": np.ones(1500)}, labels, sizes, **keys).run()
+    assert all(0.86 < report.scores["coverage"] < 0.94 for report in reports.values())

@@ -29,7 +29,6 @@ _ENOUGH_RECORDS = 2000
 _ENOUGH_VALUES = 8_000_000
 _REWEIGHTINGS = 40
 _FEW_RECORDS = 300
-_TINY = 1e-30
 
 
 def folds(training: Training, rows: Integers | slice = slice(None)) -> list[Mask]:
@@ -96,7 +95,7 @@ def with_intervals(
             made = {name: block[name] for name in contract.targets}
             for name, spread in spreads.items():
                 factors = spread(_clues(block, name)).reshape(block[name].shape)
-                deviations = np.maximum(factors * block.get(f"{name}_std", 1), _TINY)
+                deviations = factors * block.get(f"{name}_std", 1)
                 made[f"{name}_std"] = deviations.astype(block[name].dtype)
             yield made
 
@@ -110,16 +109,18 @@ def _level(contract: BenchmarkContract) -> float:
 
 
 def _clues(block: Block, name: str) -> Floats:
-    """The model's own clues, and the means of a record's prediction and of its first guess."""
-    own = [block[key] for key in (name, f"{name}_std") if key in block]
-    means = [values.reshape(len(values), -1).mean(1) for values in own]
-    return np.column_stack([*means, *np.transpose(block.get(CLUES, []))])
+    """The model's own clues, and the mean of a record's first guess, or else of its prediction."""
+    values = block.get(f"{name}_std", block[name])
+    means = values.reshape(len(values), -1).mean(1)
+    return np.column_stack([means, *np.transpose(block.get(CLUES, []))])
 
 
 def _spread(errors: Floats, clues: Floats, level: float) -> Callable[[Floats], Floats]:
     """From records' clues to the standard deviations of their values, learned from some errors."""
     if not np.isfinite(errors).all():
         raise UnsuitedError("Some held-out labels or predictions are NaN. Remove those records.")
+    if len(errors) < 3:
+        raise UnsuitedError(f"{len(errors)} records are too few to calibrate intervals. Give more.")
     known = np.sort(clues, axis=0)
 
     def terms(clues: Floats) -> Floats:
@@ -127,7 +128,7 @@ def _spread(errors: Floats, clues: Floats, level: float) -> Callable[[Floats], F
         ranks = np.column_stack(list(map(np.searchsorted, known.T, clues.T))) * 2 / len(known) - 1
         return np.column_stack([np.ones(len(clues)), ranks, ranks**2])
 
-    columns = np.maximum(errors.mean(0), _TINY)
+    columns = np.maximum(errors.mean(0), np.finfo(errors.dtype).tiny)
     errors = errors / columns
     sizes = np.log(np.maximum(np.quantile(errors, level, axis=1), 1e-6))
     weights = _quantile_regression(terms(clues), sizes, level)

@@ -83,10 +83,9 @@ class Retrieval:
         corrected = {name: _correction(sample, at, truths[name]) for name, at in columns.items()}
 
         def amounts(fit: Fit) -> Block:
-            block = {calibration.CLUES: fit.noise[:, None]}
-            for name, at in columns.items():
-                block |= {name: corrected[name](fit), f"{name}_std": fit.errors[:, at]}
-            return block
+            block = {name: corrected[name](fit) for name in columns}
+            block[calibration.CLUES] = np.column_stack([*block.values(), fit.noise])
+            return block | {f"{name}_std": fit.errors[:, at] for name, at in columns.items()}
 
         return amounts
 
@@ -167,7 +166,8 @@ def ndir_model(training: Training) -> FunctionModel:
 
     def predict(split: SplitView) -> Iterator[Block]:
         for block in split.blocks(*names.NDIR_INPUTS):
-            yield {names.CONCENTRATION: solved(block, split)}
+            clues = np.column_stack(list(block.values()))  # They tell the sensors apart.
+            yield {names.CONCENTRATION: solved(block, split), calibration.CLUES: clues}
 
     if names.RATIO in train:
         estimates = solved(next(train.blocks(*names.NDIR_INPUTS, stop=_CHECKED_RECORDS)), train)
