@@ -15,16 +15,9 @@ from spectrove.atmosphere import variable_names as names
 from spectrove.atmosphere.amlec import OUR_MODEL
 from spectrove.atmosphere.model.scenarios import SCENARIOS, LineLists, read_line_lists
 from spectrove.building.generator import Generator, Recipe, Writer
+from spectrove.datasets import schema
 from spectrove.datasets.context import Context
-from spectrove.datasets.schema import (
-    Access,
-    Columns,
-    Description,
-    Name,
-    Role,
-    check_name,
-    role_in_name,
-)
+from spectrove.datasets.schema import Access, Columns, Description, Name, Role
 from spectrove.documents import Document, convert
 from spectrove.errors import InputError, first_few, suggest
 
@@ -106,7 +99,7 @@ class AtmosphereGenerator(Generator):
     """Look-up tables of the six transfer functions, from our radiative-transfer model."""
 
     def source(self, recipe: Recipe, context: Context) -> "TableSource":
-        document = {"role": role_in_name(str(recipe.keys.get("dataset_id")))} | recipe.keys
+        document = {"role": schema.role_in_name(str(recipe.keys.get("dataset_id")))} | recipe.keys
         definition = convert(document, TableRecipe, recipe.origin)
         scenario = SCENARIOS[definition.scenario]
         lines = context.side_files.get("lines", ()) if definition.scenario == "B" else ()
@@ -118,8 +111,9 @@ class AtmosphereGenerator(Generator):
             variables |= {"radiance": names.RADIANCE, "reflectance": names.REFLECTANCE}
         stated = msgspec.json.decode(msgspec.json.encode(definition))
         defined = {key: value for key, value in stated.items() if key not in _CATALOG_KEYS}
+        name = "-".join(filter(None, [definition.dataset_id, lists.sha256[:8]]))
         description = Description(
-            name=check_name("-".join(filter(None, [definition.dataset_id, lists.sha256[:8]]))),
+            name=schema.check_name(name),
             role=definition.role,
             sizes={"record": definition.n_records, "wavelength": len(scenario.wavenumbers)},
             variables=variables,

@@ -20,7 +20,7 @@ from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import ShardLayout, recipe_hash
 from spectrove.datasets.ordering import Share
-from spectrove.datasets.schema import Columns, Description, Source
+from spectrove.datasets.schema import Columns, Source
 from spectrove.datasets.shards import ShardCodec
 from spectrove.documents import content_hash
 from spectrove.errors import InputError, SpectroveError, suggest
@@ -33,17 +33,21 @@ _FIRST_TASKS_A_THREAD = 4
 
 
 class FreshRecords(pickling.SentWhole):
-    """Draws datasets `like` a described one, of which only the `allowed` variables may be read."""
+    """Draws datasets like that of a recipe, or like the dataset of that name."""
 
-    def __init__(self, like: Description, allowed: Sequence[str], context: Context) -> None:
-        generator = generator_of(like)
-        if not (generator and generator.can_reseed(like)):
+    def __init__(self, recipe: recipes.RecipeLike, context: Context) -> None:
+        name = str(recipe)  # A shipped dataset needs no store, and side files change it.
+        is_shipped = recipes.shipped_among([name]) and (context.side_files or not context.has(name))
+        self.is_stored = not (is_shipped or is_recipe(recipe))
+        held = context.dataset(name) if self.is_stored else recipes.sources([recipe], context)[0]
+        self.like = like = held.description
+        if not ((generator := generator_of(like)) and generator.can_reseed(like)):
             raise InputError(
                 f"{like.name} has no endless batches: no installed generator can draw it again "
                 "from another seed. Read the stored dataset, by its name and without endless=."
             )
-        self.like, self.dim, self._hash = like, next(iter(like.sizes)), recipe_hash(like)
-        self.allowed = [name for name in allowed if like.variables[name].dims[0] == self.dim]
+        self.dim, self._hash = next(iter(like.sizes)), recipe_hash(like)
+        self.allowed = {n: v for n, v in like.variables.items() if v.dims[0] == self.dim}
         self._generator, self._context = generator, dataclasses.replace(context)
         self.draw()  # So that a missing side file is refused now, and not in a worker.
 
@@ -61,16 +65,15 @@ def is_recipe(given: object) -> bool:
 
 
 def fresh_records(recipe: recipes.RecipeLike, context: Context) -> FreshRecords:
-    """Records like those of a recipe, or of the dataset of that name."""
+    """`FreshRecords`, with the remedy for a contract that was given as a recipe."""
     try:
-        like = _description(recipe, context)
+        return FreshRecords(recipe, context)
     except InputError as refusal:
         try:
             name = lookup.find_contract(recipe, context).name
         except SpectroveError:
             raise refusal from None
         raise InputError(f"{name} is a contract. Pass split= too, as in split='train'.") from None
-    return FreshRecords(like, list(like.variables), context)
 
 
 def fresh_split(contract: BenchmarkContract, split: str, context: Context) -> FreshRecords:
@@ -81,22 +84,13 @@ def fresh_split(contract: BenchmarkContract, split: str, context: Context) -> Fr
             f"The {split} split of {contract.name} has no endless batches: only a train split that "
             "holds its own inputs has. Leave out endless=."
         )
-    like = _description(part.dataset, context)
-    if context.has(part.dataset) and like.name == part.dataset:
+    fresh = FreshRecords(part.dataset, context)
+    if fresh.is_stored:
         pins.open_inputs(contract, split, context)  # The root may hold other data of that name.
-    labels = [name for name in label_variables(contract) if name in like.held(truth=False)]
-    allowed = pins.coordinates(like) + pins.input_variables(contract, like) + labels
-    return FreshRecords(like, allowed, context)
-
-
-def _description(recipe: recipes.RecipeLike, context: Context) -> Description:
-    """Of a recipe or a stored dataset. A shipped one needs no store, and side files change it."""
-    name = str(recipe)
-    if is_recipe(recipe) or (
-        recipes.shipped_among([name]) and (context.side_files or not context.has(name))
-    ):
-        return recipes.sources([recipe], context)[0].description
-    return context.dataset(name).description
+    public, labels = fresh.like.held(truth=False), label_variables(contract)
+    shown = pins.coordinates(fresh.like) + pins.input_variables(contract, fresh.like) + labels
+    fresh.allowed = {n: v for n, v in fresh.allowed.items() if n in shown and n in public}
+    return fresh
 
 
 class EndlessBatches(Batches):
@@ -116,16 +110,11 @@ class EndlessBatches(Batches):
     ) -> None:
         super().__init__(_NEVER_REACHED, worker, LocalRoot.threads)
         self._records, self._batch_size, self._key = records, batch_size, key
-        like, allowed = records.like, records.allowed
-        if variables is None:
-            variables = [name for name in allowed if like.variables[name].kind != "oracle"]
-        if not variables:
-            raise InputError("Batches can't be cut from no variables. Name some as variables=.")
-        for name in variables:
-            if name not in allowed:
-                raise InputError(f"There is no {name!r} to read here. {suggest(name, allowed)}")
-        layout = ShardLayout(chunk_rows=1, shard_rows=1)
-        self._codecs = {name: ShardCodec(like, name, layout) for name in variables}
+        allowed, layout = records.allowed, ShardLayout(chunk_rows=1, shard_rows=1)
+        names = variables or [name for name in allowed if allowed[name].kind != "oracle"]
+        for name in set(names) - allowed.keys():
+            raise InputError(f"There is no {name!r} to read here. {suggest(name, allowed)}")
+        self._codecs = {name: ShardCodec(records.like, name, layout) for name in names}
 
     def __repr__(self) -> str:
         return f"<endless batches of {self._batch_size:,} rows of {', '.join(self._codecs)}>"

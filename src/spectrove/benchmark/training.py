@@ -40,10 +40,7 @@ def batches_of(
     buffer_rows: int | None = None,
     **unknown: object,
 ) -> Batches:
-    """Batches of a dataset, of variables with the dataset of each, or of fresh records.
-
-    See `spectrove.batches`.
-    """
+    """`spectrove.batches` of a dataset, variables with the dataset of each, or fresh records."""
     for option in unknown:
         known = inspect.getfullargspec(inspect.unwrap(batches_of)).kwonlyargs
         raise InputError(f"Batches have no option {option!r}. {suggest(option, known)}")
@@ -56,6 +53,8 @@ def batches_of(
     ranks = _share("rank", rank, "world_size", world_size)
     workers = _share("worker", worker, "num_workers", 1 if num_workers is None else num_workers)
     wanted = None if variables is None else as_names("variables", variables)
+    if wanted == []:
+        raise InputError("Batches can't be cut from no variables. Name some as variables=.")
     own_part = None if num_workers is None else workers
     position = whole_number("epoch", epoch, 0), whole_number("start", start, 0)
     if isinstance(readable, FreshRecords):
