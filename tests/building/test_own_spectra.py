@@ -132,14 +132,6 @@ def test_columns_go_by_name_or_position_and_constants_are_kept(lab):
     check(imported("scans", axis=3, spectrum=2, skip_lines=3, replace=True, **BY_TABLE))
 
 
-def test_one_scan_and_part_of_a_wide_table():
-    np.testing.assert_array_equal(imported("scans/b.csv", axis="x", spectrum="y").y, SPECTRA[1:2])
-    WIDE.rename(columns={"day": "record"}).to_csv("table", index=False)
-    part = imported("table", spectrum="401.25:403.75", id="file", replace=True)
-    np.testing.assert_array_equal(part.spectrum, SPECTRA[:, 1:4])
-    assert set(part.variables) == {"record_id", "spectrum", "axis", "ppm", "kind", "record"}
-
-
 def test_files_are_matched_with_or_without_folder_and_extension(lab):
     names = ["a.csv", "scans/b", r"C:\lab\scans\c.csv", "./d.csv", "e", "f.csv.gz"]
     LABELS.assign(file=names).to_csv("scans/labels.csv", index=False, sep=";")
@@ -235,18 +227,14 @@ def test_a_wide_table_either_way_round(kind):
     check(imported("table", transposed=True, replace=True, **BY_TABLE))
 
 
-def test_a_wide_table_with_other_headers_or_none(lab):
+def test_a_wide_table_whose_headers_are_no_axis_is_refused(lab):
     WIDE.rename(columns=lambda name: name.replace("40", "X40")).to_csv("table", index=False)
-    refused(lab, "--spectrum FIRST:LAST", "table", labels="ppm")
+    refused(lab, "as bare numbers", "table", labels="ppm")
     np.savetxt("bare", SPECTRA)
     refused(lab, "out of order", "bare")
-    WIDE.rename(columns={"402.5": "402.5x"}).to_csv("typo", index=False)
-    refused(lab, "'402.5x' among those of the axis", "typo")
-    WIDE.rename(columns={"400.125": "NA"}).to_csv("typo", index=False)
-    refused(lab, "'NA' among those of the axis", "typo")
-    check(imported("table", spectrum="X400.125:9", id=1, labels="ppm", classes="kind"))
-    LABELS.to_csv("labels.csv", index=False)
-    check(imported("bare", no_header=True, axis_values=AXIS, replace=True, **BY_TABLE))
+    for header, typo in [("402.5", "402.5x"), ("400.125", "NA")]:
+        WIDE.rename(columns={header: typo}).to_csv("typo", index=False)
+        refused(lab, f"'{typo}' among those of the axis", "typo")
 
 
 ARRAYS = {"X": SPECTRA, "x": AXIS, "name": np.array(IDS), "ppm": PPM, "kind": np.array(KINDS)}

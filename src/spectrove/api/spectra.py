@@ -3,16 +3,17 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from spectrove.api.exchange import Imported, check_role, import_sources
-from spectrove.building.describing import Purpose
+from spectrove.building.describing import Purpose, made_ids
 from spectrove.building.labelled import LabelledSource
 from spectrove.building.spectra import datasets
 from spectrove.building.spectra.axes import named_axis
 from spectrove.building.spectra.gathering import Gathered
-from spectrove.building.spectra.layout import Column, Layout, column_names, variable_name
+from spectrove.building.spectra.layout import Layout, column_names, variable_name
 from spectrove.building.spectra.reading import read_spectra
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.schema import RECORD_ID, Access, Role, check_name
@@ -20,13 +21,15 @@ from spectrove.errors import InputError, as_address, check_types, checks_argumen
 from spectrove.io.addresses import Location, StorageOptions
 from spectrove.scoring.predictions.reader import Reader
 
+Column = str | int
+
 
 @checks_arguments
 def import_spectra(
     source: Location,
     name: str,
     *,
-    spectrum: Column | Sequence[Column] = (),
+    spectrum: Column | None = None,
     axis: Column | None = None,
     axis_values: ArrayLike | Location | None = None,
     table: Location | None = None,
@@ -38,7 +41,6 @@ def import_spectra(
     units: Mapping[str, str] | None = None,
     resample: ArrayLike | Location | None = None,
     transposed: bool = False,
-    no_header: bool = False,
     skip_lines: int | None = None,
     role: Role | None = None,
     split_by: Column | None = None,
@@ -59,10 +61,9 @@ def import_spectra(
         source: At any URL, a folder or a pattern of text files with one scan each; a wide CSV or
             Parquet table; or NPY, NPZ, MAT, HDF5, netCDF or Zarr.
         name: The dataset's name. With `split_by`, they are `NAME-train`, `NAME-val`, `NAME-test`.
-        spectrum: The columns of a scan, or the arrays, that hold spectra. In a wide table, its
-            columns as `FIRST:LAST`; by default those whose headers are numbers.
+        spectrum: The column of a scan, or the array, that holds spectra.
         axis: The column or array of the wavelengths, wavenumbers or the like.
-        axis_values: That axis, if the source has none: `START:STOP:STEP`, an array or a file.
+        axis_values: That axis, for arrays that have none: `START:STOP:STEP`, an array or a file.
         table: A table of labels, with a row for each spectrum. All its columns are kept.
         id: The column that names each scan's file, or each record.
         labels: What a model predicts: numbers, or words for classes.
@@ -72,8 +73,7 @@ def import_spectra(
         units: By variable, as in `{"spectrum": "V"}`.
         resample: An axis to interpolate onto, within every scan's range, given as `axis_values` is.
         transposed: Each spectrum is a column.
-        no_header: A wide text table starts with data.
-        skip_lines: The lines to pass over at the top, if a preamble can't be told from data.
+        skip_lines: The lines to pass over in a scan, if its preamble looks like data.
         role: `train`, which is the default, `val` or `test`.
         split_by: Split, and keep together the records that share this column's value.
         shares: Of the records, for train, val and test; by default `(70, 15, 15)`.
@@ -87,20 +87,16 @@ def import_spectra(
     {'record': 2, 'axis': 2}
     """
     context = Context.at(root, storage_options, private_root=private_root)
-    check_types(Column | None, "a column's name or position", axis=axis, id=id, split_by=split_by)
+    single = {"spectrum": spectrum, "axis": axis, "id": id, "split_by": split_by}
+    several = {"labels": labels, "classes": classes, "inputs": inputs, "keep": keep}
+    check_types(Column | None, "one column's name or position", **single)
     check_types(str, "text, such as 'nm'", **{f"units[{k!r}]": v for k, v in (units or {}).items()})
+    columns: dict[str, Any] = {key: "".join(column_names(key, single[key])) for key in single}
+    columns |= {key: column_names(key, given) for key, given in several.items()}
     layout = Layout(
-        spectrum=column_names("spectrum", spectrum),
-        axis="".join(column_names("axis", axis)),
+        **columns,
         axis_values=named_axis("--axis-values", axis_values, context),
-        id="".join(column_names("id", id)),
-        labels=column_names("labels", labels),
-        classes=column_names("classes", classes),
-        inputs=column_names("inputs", inputs),
-        keep=column_names("keep", keep),
-        split_by="".join(column_names("split_by", split_by)),
         transposed=bool(transposed),
-        no_header=bool(no_header),
         skip_lines=None if skip_lines is None else whole_number("skip_lines", skip_lines, 0),
     )
     if layout.split_by and role:
@@ -117,13 +113,15 @@ def import_spectra(
     table_url = None if table is None else as_address("table", table)
     check_name(name)
     with tempfile.TemporaryDirectory(prefix="spectrove-") as scratch:
-        spectra = Gathered(Path(scratch), named_axis("--resample", resample, context))
+        spectra = Gathered(Path(scratch, "spectra"), named_axis("--resample", resample, context))
         records = read_spectra(url, table_url, layout, spectra, context)
-        whole = datasets.as_dataset(spectra, records, name, units or {})
-        read = [*spectra.files, *map(variable_name, layout.inputs)]
+        records.ids = records.ids or made_ids(name, 0, records.count).tolist()
+        read = [variable_name(layout.spectrum, "spectrum"), *map(variable_name, layout.inputs)]
+        whole = datasets.as_dataset(spectra, records, read[0], units or {})
+        group = RECORD_ID if layout.split_by == layout.id else variable_name(layout.split_by)
         predicted = [*map(variable_name, layout.labels + layout.classes)]
         sources = []
-        for part, dataset in datasets.splits(whole, layout.group, roles, seed).items():
+        for part, dataset in datasets.splits(whole, layout.split_by and group, roles, seed).items():
             full_name = f"{name}-{part}" if layout.split_by else name
             access: Access = "gated" if gated and part == "test" else "open"
             sources.append(

@@ -30,9 +30,9 @@ def _column(flag: str, text: str, plural: str = "") -> Callable[[Callback], Call
     type=click.Choice(["train", "val", "test"]),
     help="Its split [train; for a benchmark's file, the file's, and test truth is gated].",
 )
-@_column("--spectrum", "A scan's column or an array; in a wide table, FIRST:LAST.", "spectrum")
+@_column("--spectrum", "The column of a scan, or the array, that holds spectra.")
 @_column("--axis", "The column or array of the wavelengths, wavenumbers or the like.")
-@click.option("--axis-values", metavar="AXIS", help="If there is none: START:STOP:STEP or a file.")
+@click.option("--axis-values", metavar="AXIS", help="For bare arrays: START:STOP:STEP or a file.")
 @click.option("--table", metavar="URL", help="A table of labels, with a row for each spectrum.")
 @_column("--id", "The column that names each scan's file, or each record.")
 @_column("--label", "What a model predicts: numbers, or words for classes.", "labels")
@@ -42,8 +42,7 @@ def _column(flag: str, text: str, plural: str = "") -> Callable[[Callback], Call
 @click.option("--units", multiple=True, metavar="VARIABLE=UNITS", help="Such as spectrum=V.")
 @click.option("--resample", metavar="AXIS", help="Interpolate onto START:STOP:STEP, or a file's.")
 @click.option("--transposed", is_flag=True, help="Each spectrum is a column.")
-@click.option("--no-header", is_flag=True, help="A wide text table starts with data.")
-@click.option("--skip-lines", type=int, help="Lines to pass over, if a preamble looks like data.")
+@click.option("--skip-lines", type=int, help="For scans whose preamble looks like data.")
 @_column("--split-by", "Make NAME-train, NAME-val and NAME-test, which share no value of it.")
 @click.option("--shares", metavar="TRAIN,VAL,TEST", help="With --split-by [70,15,15].")
 @click.option("--seed", type=int, help="With --split-by, decides which groups go where [0].")
@@ -55,7 +54,7 @@ def import_command(source: str, name: str | None, context: Context, **options: A
 
     Your own are a folder or a quoted pattern of text files with one scan each, a wide CSV or
     Parquet table, or NPY, NPZ, MAT, HDF5, netCDF or Zarr. A COLUMN is a name, or a position from 1.
-    Repeat --spectrum, --label, --class, --input, --keep and --units for several.
+    Repeat --label, --class, --input, --keep and --units for several.
     """
     common = {key: options.pop(key) for key in ("role", "replace")}
     if all(value in (None, ()) or value is False for value in options.values()):

@@ -16,11 +16,13 @@ from spectrove.array_types import Floats
 from spectrove.errors import InputError
 from spectrove.io import cells, tables
 from spectrove.io.csv_parser import CsvParser
+from spectrove.io.files import LocalFile
+from spectrove.progress import progress
 
 Row = tuple[int, str]
 """The number of a line, and its text."""
 
-SKIP_REMEDY = "If a preamble is in the way, give its number of lines with --skip-lines."
+SKIP_REMEDY = "If a scan's preamble is in the way, give its number of lines with --skip-lines."
 
 _DELIMITERS = ";\t| ,"  # The comma is last, as it may be a decimal mark.
 _NUMBER = re.compile(r"[-+−]?(\d+([.,' ]\d+)*\.?|[.,]\d+|nan|inf)(e[-+−]?\d+)?", re.I)
@@ -203,28 +205,39 @@ def find_scan(
     ), data
 
 
-def wide_rows(
-    lines: Iterator[str], origin: str, skip: int | None, *, has_header: bool
-) -> tuple[NumberRows, Iterator[list[Row]]]:
-    """How a table of any size is written, and its rows in batches.
+class TextTable:
+    """A table of any size. Its header is the first line that is as wide as its rows of numbers."""
 
-    It starts at the first line that is as wide as its rows of numbers.
-    """
-    lines = itertools.islice(lines, skip, None)
-    top = list(itertools.islice(lines, tables.MAX_LINES_ABOVE_HEADER + 1))
-    sample = [line for line in top if line.strip(_DELIMITERS + "\n")][::-1]
-    found = map(_dialect, sample[:: len(sample) // _SAMPLED_LINES + 1])
-    delimiter, pattern = max(found, key=lambda seen: sum(seen[1]), default=(",", ()))
-    if not pattern:
-        raise InputError(f"{origin} has no rows of numbers. Is it the right file? {SKIP_REMEDY}")
-    parser = CsvParser(origin, delimiter)
-    rows = parser.rows(itertools.chain(top, lines), (skip or 0) + 1)
-    for row in rows:
-        if len(names := parser.cells(row[1].lstrip("# "))) >= len(pattern):
-            break
-    if not has_header:
-        names, rows = [""] * len(names), itertools.chain([row], rows)
-    written = NumberRows(parser, names)
-    written.note_decimal_mark("".join(top))
-    count = _BATCH_CHARACTERS // max(map(len, top)) + 1
-    return written, iter(lambda: list(itertools.islice(rows, count)), [])
+    def __init__(self, file: LocalFile, max_bytes: int) -> None:
+        lines, self._file = tables.text_lines(file, max_bytes), file
+        top = list(itertools.islice(lines, tables.MAX_LINES_ABOVE_HEADER + 1))
+        found = map(_dialect, top[:: -(len(top) // _SAMPLED_LINES | 1)])
+        delimiter, pattern = max(found, key=lambda seen: sum(seen[1]), default=(",", ()))
+        parser = CsvParser(file.origin, delimiter)
+        self._rows = parser.rows(itertools.chain(top, lines))
+        headers = (parser.cells(text.lstrip("# ")) for _, text in self._rows)
+        self.names = next((names for names in headers if len(names) >= len(pattern)), [])
+        self._written = NumberRows(parser, self.names)
+        self._written.note_decimal_mark("".join(top))
+        self._batch_rows = _BATCH_CHARACTERS // max(map(len, top), default=1) + 1
+        self._lines: list[int] = []
+        self._cells: dict[int, list[str]] = {}
+
+    def blocks(self, numeric: list[int], others: list[int]) -> Iterator[Floats]:
+        """Runs of rows of the `numeric` columns. The `others` are kept for `table`."""
+        with progress("reading", self._file.path.stat().st_size, "B") as advance:
+            while rows := list(itertools.islice(self._rows, self._batch_rows)):
+                text, last = "".join(line for _, line in rows), rows[-1]
+                values, texts = self._written.read(text, rows, numeric, others)
+                self._lines += [line for line, _ in rows]
+                for index, column in zip(others, texts, strict=True):
+                    self._cells.setdefault(index, []).extend(column)
+                yield values
+                advance(len(text))
+        if not self._lines:
+            raise InputError(f"{self._file.origin} has no rows of numbers. Write or copy it again.")
+        tables.check_last_row(self._written.parser, *last)
+
+    def table(self, others: list[int], names: list[str]) -> tables.Table:
+        column, mark = [self._cells[at] for at in others].__getitem__, self._written.decimal_mark
+        return tables.Table(self._file.origin, names, len(self._lines), column, self._lines, mark)

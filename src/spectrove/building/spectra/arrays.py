@@ -7,7 +7,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from spectrove.building.spectra.gathering import Gathered, transposed
-from spectrove.building.spectra.labels import Records, joined, records_of
+from spectrove.building.spectra.labels import Records, records_of
 from spectrove.building.spectra.layout import Layout, variable_name
 from spectrove.errors import InputError, first_few
 from spectrove.geo.decoding import decoded, masked
@@ -51,28 +51,11 @@ def array_records(file: ArrayFile, layout: Layout, named: list[str], into: Gathe
     return records_of(Table(file.origin, named, len(columns[0]), columns.__getitem__), layout)
 
 
-def read_arrays(file: ArrayFile, layout: Layout, table: Records | None, into: Gathered) -> Records:
-    layout.refuse("arrays", "skip_lines", "no_header")
-    if UNNAMED in file.openers:
-        layout.refuse("an NPY file, which has one array", "spectrum", "axis")
-    elif not layout.spectrum:
+def read_arrays(file: ArrayFile, layout: Layout, into: Gathered) -> None:
+    layout.refuse("arrays", "skip_lines")
+    if not layout.spectrum and UNNAMED not in file.openers:
         raise InputError(f"Name the spectra with --spectrum: one of {first_few(file.openers, 20)}.")
-    for key, name in zip(layout.spectrum or [UNNAMED], layout.spectrum_names, strict=True):
-        _read_spectra(file, key, name, layout, into)
-    records = Records(file.origin, into.records, {})
-    in_table = table.columns if table else {}
-    own = [name for name in layout.per_record if variable_name(name) not in in_table]
-    if layout.id and (layout.id in file.openers or not table):
-        own.append(layout.id)
-    if not own:
-        return records
-    if UNNAMED in file.openers:
-        raise InputError(f"{file.origin} holds just the spectra. Give {own[0]} in a --table.")
-    return joined(records, array_records(file, layout, list(dict.fromkeys(own)), into))
-
-
-def _read_spectra(file: ArrayFile, key: str, name: str, layout: Layout, into: Gathered) -> None:
-    array, axis = file[key], layout.axis_values
+    array, axis = file[layout.spectrum or UNNAMED], layout.axis_values
     if len(array.shape) != 2:
         raise InputError(
             f"{array.origin} has the shape {array.shape}. Name a matrix of spectra, or store "
@@ -80,19 +63,20 @@ def _read_spectra(file: ArrayFile, key: str, name: str, layout: Layout, into: Ga
         )
     is_by_column = array.is_reversed != layout.transposed
     along = array.dims[0 if is_by_column else 1] if len(array.dims) == 2 else ""
-    if axis is None and (axis_key := layout.axis or (along if along in file.openers else "")):
-        stored = file[axis_key]
-        axis = _decoded(stored.read(), stored)
+    if axis is not None:
+        layout.refuse("an import with --axis-values", "axis")
+    elif key := layout.axis or (along if along in file.openers else ""):
+        axis = _decoded((stored := file[key]).read(), stored)
         if axis.dtype.kind not in "fiu" or (along and stored.dims not in ((), (along,))):
             raise InputError(
-                f"{stored.origin} is no axis of numbers for {key}. Name another with --axis, or "
-                "add --transposed if each spectrum is a column."
+                f"{stored.origin} is no axis of numbers for these spectra. Name another with "
+                "--axis, or add --transposed if each spectrum is a column."
             )
-        axis, into.axis_name = axis.astype(np.float64), variable_name(axis_key)
+        axis, into.axis_name = axis.astype(np.float64), variable_name(key)
         _note_units(into, into.axis_name, stored)
-    _note_units(into, name, array)
+    _note_units(into, variable_name(layout.spectrum, "spectrum"), array)
     blocks = (_decoded(block, array) for block in array.blocks())
-    with progress(name, array.shape[is_by_column]) as advance:
+    with progress("reading", array.shape[is_by_column]) as advance:
         for block in transposed(blocks) if is_by_column else blocks:
-            into.add(name, axis, block, array.origin)
+            into.add(axis, block, array.origin)
             advance(len(block))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -87,7 +88,7 @@ def check_same(axis: Floats, origin: str, first: Floats, first_origin: str) -> N
     raise InputError(f"{problem}. Name a common axis with --resample START:STOP:STEP.")
 
 
-def resampled(axis: Floats, rows: NDArray[Any], onto: Floats, origin: str) -> Floats:
+def resampled(axis: Floats, rows: NDArray[Any], onto: Floats, origin: str) -> Iterator[Floats]:
     """Spectra interpolated linearly from an ascending axis, whose repeated points are averaged."""
     if onto.min() < axis[0] or onto.max() > axis[-1]:
         raise InputError(
@@ -97,4 +98,4 @@ def resampled(axis: Floats, rows: NDArray[Any], onto: Floats, origin: str) -> Fl
     if (np.diff(axis) == 0).any():
         axis, starts, counts = np.unique(axis, return_index=True, return_counts=True)
         rows = np.add.reduceat(rows, starts, axis=1, dtype=np.float64) / counts
-    return np.array([np.interp(onto, axis, row) for row in rows])
+    return (np.interp(onto, axis, row) for row in rows)

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from xarray.core import indexing
 
 from spectrove.array_types import Integers
-from spectrove.building.describing import SPLIT_BY, made_ids
+from spectrove.building.describing import SPLIT_BY
 from spectrove.building.spectra.gathering import Gathered
-from spectrove.building.spectra.labels import Records
-from spectrove.building.spectra.layout import check_unused
+from spectrove.building.spectra.labels import Records, add_variable
 from spectrove.datasets.schema import RECORD, RECORD_ID, Role
 from spectrove.errors import InputError, first_few, suggest
 
@@ -81,25 +80,16 @@ def split_rows(
 
 
 def as_dataset(
-    spectra: Gathered, records: Records, name: str, units: Mapping[str, str]
+    spectra: Gathered, records: Records, spectrum: str, units: Mapping[str, str]
 ) -> xr.Dataset:
     """All records, with lazy spectra. `units` are by variable, and win over the source's own."""
-    ids = made_ids(name, 0, records.count) if records.ids is None else records.ids
     axis = spectra.axis_name
-    variables: dict[str, Any] = {RECORD_ID: (RECORD, np.array(ids, object))}
-    for key, held in [
-        *(
-            (key, ((RECORD, axis), indexing.LazilyIndexedArray(file)))
-            for key, file in spectra.files.items()
-        ),
-        (axis, (axis, spectra.axis)),
-        *(
-            (key, ((RECORD, *(f"{key}_{n}" for n in range(values.ndim - 1))), values))
-            for key, values in records.columns.items()
-        ),
-    ]:
-        check_unused(variables, key)
-        variables[key] = held
+    variables: dict[str, Any] = {RECORD_ID: (RECORD, np.array(records.ids, object))}
+    add_variable(variables, spectrum, ((RECORD, axis), indexing.LazilyIndexedArray(spectra)))
+    add_variable(variables, axis, (axis, spectra.axis))
+    for key, values in records.columns.items():
+        dims = (RECORD, *(f"{key}_{n}" for n in range(values.ndim - 1)))
+        add_variable(variables, key, (dims, values))
     dataset = xr.Dataset(variables)
     for key, unit in {**spectra.units, **units}.items():
         if key not in variables:

@@ -11,8 +11,8 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrove.building.spectra.layout import Layout, check_unused, variable_name
-from spectrove.datasets.schema import RECORD_ID, Columns
+from spectrove.building.spectra.layout import Layout, variable_name
+from spectrove.datasets.schema import Columns
 from spectrove.errors import InputError, first_few
 from spectrove.io import cells
 from spectrove.io.tables import Table, name_key
@@ -21,7 +21,7 @@ _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
 _CODE = re.compile(r"0\d+|\d{16,}")  # As numbers, these would lose digits.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Records:
     """The variables of some records, and their ids if they have any."""
 
@@ -35,6 +35,11 @@ class Records:
             raise InputError(f"{self.origin} has {first_few(twice)} more than once. Keep one.")
 
 
+def add_variable(variables: dict[str, Any], name: str, values: object) -> None:
+    if variables.setdefault(name, values) is not values:
+        raise InputError(f"Two columns would both be stored as {name}. Rename or remove one.")
+
+
 def records_of(table: Table, layout: Layout) -> Records:
     """Every column that has a name. One that the user named is called as they wrote it."""
     named = {name_key(column): column for column in [*layout.per_record, layout.id] if column}
@@ -45,8 +50,7 @@ def records_of(table: Table, layout: Layout) -> Records:
         if column == layout.id:
             ids = _filled_text(table, own).tolist()
         else:
-            check_unused({**columns, RECORD_ID: None}, variable_name(column))
-            columns[variable_name(column)] = _values(table, column, layout)
+            add_variable(columns, variable_name(column), _values(table, column, layout))
     return Records(table.origin, len(table), columns, ids)
 
 
@@ -123,10 +127,9 @@ def joined(
             f"{records.origin} has {records.count:,} spectra, and {table.origin} has "
             f"{table.count:,} rows. Give a row for each. If spectra are columns, add --transposed."
         )
-    for name in table.columns:
-        check_unused(records.columns, name)
-    columns = records.columns | {name: values[order] for name, values in table.columns.items()}
-    return replace(records, columns=columns, ids=records.ids or table.ids)
+    for name, values in table.columns.items():
+        add_variable(records.columns, name, values[order])
+    return replace(records, ids=records.ids or table.ids)
 
 
 def _table_rows(

@@ -6,15 +6,15 @@ from spectrove.building.spectra.arrays import array_records, read_arrays
 from spectrove.building.spectra.gathering import Gathered
 from spectrove.building.spectra.labels import Records, joined, records_of
 from spectrove.building.spectra.layout import Layout, variable_name
-from spectrove.building.spectra.scans import ScanFiles, read_scans, scan_files
+from spectrove.building.spectra.scans import read_scans, scan_files
 from spectrove.building.spectra.wide import read_wide
 from spectrove.datasets.context import Context
 from spectrove.errors import InputError
 from spectrove.geo.decoding import open_netcdf
 from spectrove.io import array_files
-from spectrove.io.array_files import ArrayFile
+from spectrove.io.array_files import UNNAMED, ArrayFile
 from spectrove.io.files import LocalFile, is_zarr, local_file, readable
-from spectrove.io.roots import file_at, root_at
+from spectrove.io.roots import root_at
 from spectrove.io.tables import file_table
 
 
@@ -26,21 +26,25 @@ def read_spectra(
         table = None
         if table_url:
             table = _labels_table(_opened(table_url, context, stack), layout, into)
+        held = table.columns if table else {}
+        own = [name for name in layout.per_record if variable_name(name) not in held]
         if files := scan_files(url, table_url, context):
-            return read_scans(files, layout, table, into)
+            return read_scans(files, layout, table, own, into)
         file = _opened(url, context, stack)
         if isinstance(file, ArrayFile):
-            records = read_arrays(file, layout, table, into)
-        elif layout.axis and layout.spectrum and not layout.transposed:
-            folder, key = file_at(url, context.options_for(url))
-            return read_scans(ScanFiles(folder, [key]), layout, table, into)
+            read_arrays(file, layout, into)
+            records = Records(file.origin, len(into), {})
+            own += [layout.id] if layout.id and (layout.id in file.openers or not table) else []
+            if own and UNNAMED not in file.openers:
+                records = joined(records, array_records(file, layout, own, into))
         else:
-            records = read_wide(file, layout, table, into)
-    records = joined(records, table) if table else records
-    for name in layout.per_record:
-        if variable_name(name) not in records.columns:
-            raise InputError(f"{records.origin} holds no {name}. Give it in a --table.")
-    return records
+            if layout.transposed and not table:
+                layout.refuse("a transposed table with no --table", "id")
+            records = read_wide(file, layout, own, into)
+    absent = [name for name in own if variable_name(name) not in records.columns]
+    if absent := [name for name in absent if name != layout.id or records.ids is None]:
+        raise InputError(f"{records.origin} holds no {absent[0]}. Give it in a --table.")
+    return joined(records, table) if table else records
 
 
 def _opened(url: str, context: Context, stack: ExitStack) -> ArrayFile | LocalFile:

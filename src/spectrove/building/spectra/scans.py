@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -16,7 +17,7 @@ from spectrove.building.spectra.gathering import Gathered
 from spectrove.building.spectra.labels import Records, joined
 from spectrove.building.spectra.layout import Layout, position, variable_name
 from spectrove.datasets.context import Context
-from spectrove.errors import InputError, MissingError, first_few
+from spectrove.errors import InputError, MissingError
 from spectrove.io.addresses import local_path
 from spectrove.io.files import ZARR_MARKERS
 from spectrove.io.number_rows import find_scan
@@ -93,27 +94,17 @@ def _matched(files: ScanFiles, table: Records | None) -> Records:
     return joined(records, table, matches) if table else records
 
 
-def read_scans(files: ScanFiles, layout: Layout, table: Records | None, into: Gathered) -> Records:
-    """Columns that the labels table lacks are taken from the scans, as their mean in each."""
-    layout.refuse("a folder of scans", "axis_values", "transposed", "no_header")
-    if not table:
-        layout.refuse("scans with no --table", "id")
+def read_scans(
+    files: ScanFiles, layout: Layout, table: Records | None, own: list[str], into: Gathered
+) -> Records:
+    """The `own` columns, which no labels table has, are kept as their mean in each scan."""
+    layout.refuse("these scans", "axis_values", "transposed", *([] if table else ["id"]))
     if bool(layout.axis) != bool(layout.spectrum):
         raise InputError("Name both columns of a scan, with --axis and --spectrum.")
-    records = _matched(files, table)
-    constants = [name for name in layout.per_record if variable_name(name) not in records.columns]
-    if absent := [name for name in constants if name in layout.classes]:
+    if absent := [name for name in own if name in layout.classes]:
         raise InputError(f"{absent[0]} is no column of a labels table. Name one with --table.")
-    names = layout.spectrum_names
+    records, located = _matched(files, table), partial(_Scan, files.folder, layout, own)
     into.axis_name, means = variable_name(layout.axis, "axis"), []
-
-    def located(key: str) -> _Scan:
-        try:
-            return _Scan(files.folder, key, layout, constants)
-        except InputError as error:
-            if table and constants:
-                error.args = (f"{error} ({table.origin} has no column {first_few(constants)}.)",)
-            raise
 
     def read(keys: list[str]) -> list[tuple[_Scan, Floats, list[list[str]]]]:
         alike = itertools.groupby(map(located, keys), lambda scan: scan.form)
@@ -125,22 +116,21 @@ def read_scans(files: ScanFiles, layout: Layout, table: Records | None, into: Ga
         for start in range(0, len(batches), at_once := 2 * files.folder.threads):
             parsed = in_parallel(read, batches[start : start + at_once], files.folder)
             for scan, values, texts in itertools.chain.from_iterable(parsed):
-                for column, name in enumerate(names, 1):
-                    into.add(name, values[:, 0], values[None, :, column], scan.origin)
-                means.append(scan.means(constants, texts))
+                into.add(values[:, 0], values[None, :, 1], scan.origin)
+                means.append(scan.means(own, texts))
                 advance(1)
-    records.columns.update(zip(map(variable_name, constants), np.transpose(means), strict=True))
+    records.columns.update(zip(map(variable_name, own), np.transpose(means), strict=True))
     return records
 
 
 class _Scan:
     """The rows of one file, yet to be parsed, and where the wanted columns are."""
 
-    def __init__(self, folder: Root, key: str, layout: Layout, constants: list[str]) -> None:
+    def __init__(self, folder: Root, layout: Layout, constants: list[str], key: str) -> None:
         self.origin = origin = f"{folder}/{key}"
         content = io.BytesIO(folder.read(key, 0, MAX_SCAN_BYTES + 1))
         lines = "".join(read_pieces(content, origin, MAX_SCAN_BYTES)).split("\n")
-        columns = [layout.axis, *layout.spectrum] if layout.axis else ["1", "2"]
+        columns = [layout.axis or "1", layout.spectrum or "2"]
         named = [name for name in [*columns, *constants] if not name.isdecimal()]
         self.written, self.lines = find_scan(lines, origin, named, layout.skip_lines)
         names, self.text = self.written.names, "\n".join(lines[self.lines.start : self.lines.stop])

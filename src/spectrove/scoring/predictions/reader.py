@@ -214,8 +214,8 @@ def _from_object(source: Any, expected: Expected, origin: str, *, is_file: bool)
         source = tabular.as_grid(source, expected, origin)
     elif not (xarray and isinstance(source, xarray.DataArray | xarray.Dataset)):
         raise InputError(
-            f"Predictions can't be a {type(source).__name__}, which has no ids or coordinates. "
-            "Give a file's address, a DataFrame, a Series, a DataArray or a Dataset."
+            f"Predictions can't be a {type(source).__name__}. Give a file's address, a DataFrame, "
+            "a Series, a DataArray or a Dataset; `score` also takes an array, a list or a tensor."
         )
     from spectrove.scoring.predictions.labelled import from_xarray
 
