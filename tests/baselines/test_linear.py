@@ -27,9 +27,9 @@ def test_pls_and_ridge_are_scikit_learns(tmp_path, records, channels, targets):
     x[:, 0], y = 0.1, y[:, :targets] * [1, 50, 1e-3][:targets]
     bench = arrays_benchmark(tmp_path, {"x": x}, {"y": y}, {"train": records, "test": 10})
     known, new = (x[:records], y[:records]), x[records:]
-    for components, scale in ((1, None), (4, None), (8, True), (3, False)):
-        ours = predictions(PartialLeastSquares(components=components, scale=scale), bench)["y"]
-        theirs = their_pls(*known, components, scale is not False).predict(new)
+    for components in (1, 4, 8):
+        ours = predictions(PartialLeastSquares(components=components), bench)["y"]
+        theirs = their_pls(*known, components).predict(new)
         np.testing.assert_allclose(ours, theirs, rtol=1e-7)
     theirs = make_pipeline(StandardScaler(), TheirRidge(10)).fit(*known).predict(new)
     np.testing.assert_allclose(predictions("ridge", bench)["y"].ravel(), theirs.ravel(), rtol=1e-9)
@@ -39,8 +39,11 @@ def test_each_target_takes_the_components_that_are_best_on_val(tmp_path):
     x, y = mixtures(70, 12, noise=0.1)
     labels = {"a": y[:, 0], "b": y[:, 2]}
     bench = arrays_benchmark(tmp_path, {"x": x}, labels, {"train": 30, "val": 30, "test": 10})
-    ours = predictions(PartialLeastSquares(scale=True), bench)
-    tried = np.array([their_pls(x[:30], y[:30, ::2], k).predict(x[30:]) for k in range(1, 13)])
+    ours = predictions("pls", bench)
+    fits = [
+        their_pls(x[:30], y[:30, ::2], k, scale) for k in range(1, 13) for scale in (True, False)
+    ]
+    tried = np.array([model.predict(x[30:]) for model in fits])
     best = ((tried[:, :30] - y[30:60, ::2]) ** 2).sum(1).argmin(0)
     for column, name in enumerate(labels):
         np.testing.assert_allclose(ours[name], tried[best[column], 30:, column], rtol=1e-6)

@@ -17,7 +17,7 @@ from spectrove.baselines.interface import (
     Training,
     UnsuitedError,
 )
-from spectrove.baselines.matrices import array_inputs, matrices, numeric, single_inputs
+from spectrove.baselines.matrices import array_inputs, features, matrices
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.progress import progress
 from spectrove.scoring.predictions.datatypes import Block, rows_per_block
@@ -68,7 +68,7 @@ class GaussianProcess(Baseline, frozen=True, kw_only=True):
 
     @classmethod
     def suits(cls, contract: BenchmarkContract) -> bool:
-        has_parameters = single_inputs(contract.features) and not array_inputs(contract.features)
+        has_parameters = contract.features and not array_inputs(contract.features)
         has_classes = any(field.classes for field in contract.targets.values())
         has_task = contract.by_record and contract.task in ("emulation", "regression")
         return _is_table(contract) or bool(has_task and has_parameters and not has_classes)
@@ -134,7 +134,7 @@ def _standardised(
     training: Training, transform: Callable[[_Columns], _Columns]
 ) -> Callable[[SplitView], Floats]:
     """Gives a split's transformed parameters, scaled to mean 0 and deviation 1 in training."""
-    names = numeric(training, single_inputs(training.contract.features))
+    names = features(training)
 
     def columns(split: SplitView) -> Floats:
         parameters = dict(zip(names, np.concatenate([*matrices(split, names)]).T, strict=True))

@@ -1,7 +1,7 @@
 """What `ridge` and `pls` share: linear maps from a record's inputs, tuned on held-out records."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import ClassVar
 
@@ -17,15 +17,9 @@ from spectrove.baselines.interface import (
     Training,
     UnsuitedError,
 )
-from spectrove.baselines.matrices import (
-    MAX_COLUMNS,
-    array_inputs,
-    matrices,
-    moments_of,
-    numeric,
-    single_inputs,
-)
+from spectrove.baselines.matrices import MAX_COLUMNS, array_inputs, features, matrices, moments_of
 from spectrove.contracts.contract import BenchmarkContract
+from spectrove.datasets.schema import RECORD
 from spectrove.scoring.predictions.datatypes import Block
 
 Candidate = tuple[Floats, ...]
@@ -100,7 +94,8 @@ class LinearMethod(Baseline, frozen=True, kw_only=True):
     def suits(cls, contract: BenchmarkContract) -> bool:
         has_labels = contract.task != "detection"  # Its outputs are scores.
         is_all_scored = contract.predicted == contract.targets
-        return contract.by_record and has_labels and is_all_scored and bool(_features(contract))
+        has_inputs = any(field.dims[0] == RECORD for field in contract.features.values())
+        return contract.by_record and has_labels and is_all_scored and has_inputs
 
     @classmethod
     def runs_unasked(cls, contract: BenchmarkContract) -> bool:
@@ -114,27 +109,45 @@ class LinearMethod(Baseline, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def fit(self, training: Training) -> FunctionModel:
-        columns = _Columns(training)
-        whole = _Regression(self, columns, training)
+        train, columns = training.train, _Columns(training)
+        kind = _WideProducts if 1 < len(train) < columns.width else Products
 
-        def held_out(least: int) -> Iterator[tuple[_Regression, Floats, Floats]]:
+        def fitted(rows: Mask | None) -> tuple[list[Candidate], list[Floats]]:
+            products = kind(columns.labelled(train, rows), columns.outputs)
+            return self.candidates(products, training), products.means
+
+        def held_out(least: int) -> Iterator[tuple[list[Candidate], Floats, Floats, Floats]]:
+            """Candidates, the centred features of records new to them, their offset, the truth."""
             for split, rows in calibration.held_out(training, least):
-                fitted = whole if rows is None else _Regression(self, columns, training, ~rows)
+                maps, (x_mean, y_mean) = (candidates, means) if rows is None else fitted(~rows)
                 for block in columns.labelled(split, rows):
-                    yield fitted, block[:, : columns.width], block[:, columns.width :]
+                    yield (
+                        maps,
+                        block[:, : columns.width] - x_mean,
+                        y_mean,
+                        block[:, columns.width :],
+                    )
 
-        errors = np.zeros((len(whole.candidates), columns.outputs))
-        for fitted, x, y in held_out(0) if len(errors) > 1 else ():
-            errors += [(np.abs(made - y) ** self.error_power).sum(0) for made in fitted.trials(x)]
-        best = [errors[:, span].sum(1).argmin() for span in columns.spans.values()]
+        candidates, means = fitted(None)
+        errors = np.zeros((len(candidates), columns.outputs))
+        for maps, x, offset, y in held_out(0) if len(errors) > 1 else ():
+            misses = (np.linalg.multi_dot([x, *factors]) + offset - y for factors in maps)
+            errors += [(abs(miss) ** self.error_power).sum(0) for miss in misses]
+        best = [(errors[:, span].sum(1).argmin(), span) for span in columns.spans.values()]
+
+        def outputs(maps: list[Candidate], x: Floats, offset: Floats) -> Block:
+            made = [np.linalg.multi_dot([x, *maps[k][:-1], maps[k][-1][:, at]]) for k, at in best]
+            block = columns.block(np.hstack(made) + offset)
+            if training.contract.variant == "probabilistic":  # How unusual it is, and how noisy.
+                block[calibration.CLUES] = np.column_stack([abs(x).mean(1), abs(np.diff(x)).sum(1)])
+            return block
 
         def predict(split: SplitView) -> Iterator[Block]:
-            return (whole.predict(x, best) for x in matrices(split, columns.features))
+            for x in matrices(split, columns.features):
+                yield outputs(candidates, x - means[0], means[1])
 
-        trials = (
-            (fitted.predict(x, best), columns.block(y))
-            for fitted, x, y in held_out(calibration.LEAST_RECORDS)
-        )
+        unseen = held_out(calibration.LEAST_RECORDS)
+        trials = ((outputs(maps, x, offset), columns.block(y)) for maps, x, offset, y in unseen)
         return calibration.with_intervals(FunctionModel(predict), training, trials)
 
 
@@ -144,16 +157,12 @@ def predicts_numbers(contract: BenchmarkContract) -> bool:
     return contract.by_record and all(not field.dims[1:] and not field.classes for field in fields)
 
 
-def _features(contract: BenchmarkContract) -> list[str]:
-    return array_inputs(contract.features) or single_inputs(contract.features)
-
-
 class _Columns:
     """Where a contract's features and targets lie in a row of numbers."""
 
     def __init__(self, training: Training) -> None:
         train, targets = training.train, training.contract.targets
-        self.features = numeric(training, _features(training.contract))
+        self.features = features(training, array_inputs(training.contract.features))
         self._classes = {name: field.classes for name, field in targets.items() if field.classes}
         self._shapes = {name: train[name].shape[1:] for name in targets}
         self.width = sum(math.prod(train[name].shape[1:]) for name in self.features)
@@ -181,33 +190,3 @@ class _Columns:
             else outputs[:, span].reshape(-1, *self._shapes[name])
             for name, span in self.spans.items()
         }
-
-
-class _Regression:
-    """A method's candidates, fitted to the training split or to some `rows` of it."""
-
-    def __init__(
-        self, method: LinearMethod, columns: _Columns, training: Training, rows: Mask | None = None
-    ) -> None:
-        train = training.train
-        kind = _WideProducts if 1 < len(train) < columns.width else Products
-        products = kind(columns.labelled(train, rows), columns.outputs)
-        self._columns, self._means = columns, products.means
-        self._needs_clues = training.contract.variant == "probabilistic"
-        self.candidates = method.candidates(products, training)
-
-    def trials(self, x: Floats) -> Iterator[Floats]:
-        """The outputs of each candidate."""
-        x = x - self._means[0]
-        return (np.linalg.multi_dot([x, *maps]) + self._means[1] for maps in self.candidates)
-
-    def predict(self, x: Floats, best: Sequence[np.intp]) -> Block:
-        """Each target by its `best` candidate."""
-        x, outputs = x - self._means[0], []
-        for span, choice in zip(self._columns.spans.values(), best, strict=True):
-            *first, last = self.candidates[choice]
-            outputs.append(np.linalg.multi_dot([x, *first, last[:, span]]))
-        block = self._columns.block(np.hstack(outputs) + self._means[1])
-        if self._needs_clues:  # How unusual a record is, and how noisy.
-            block[calibration.CLUES] = np.column_stack([abs(x).mean(1), abs(np.diff(x)).sum(1)])
-        return block

@@ -1,7 +1,6 @@
 """Records as rows of numbers, and the sums of their products."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from spectrove.array_types import Floats, Mask
 from spectrove.baselines.interface import SplitView, Training, UnsuitedError
 from spectrove.contracts.terms import Field
 from spectrove.datasets.schema import RECORD
-from spectrove.errors import first_few
 
 MAX_COLUMNS = 12_000
 
@@ -19,17 +17,13 @@ def array_inputs(inputs: Mapping[str, Field]) -> list[str]:
     return [name for name, field in inputs.items() if field.dims[0] == RECORD and field.dims[1:]]
 
 
-def single_inputs(inputs: Mapping[str, Field]) -> list[str]:
-    """The inputs that hold one value a record."""
-    return [name for name, field in inputs.items() if field.dims == (RECORD,)]
-
-
-def numeric(training: Training, inputs: Sequence[str]) -> list[str]:
-    """The inputs without those that hold text, which a contract does not tell from numbers."""
-    train = training.train
-    if found := [name for name in inputs if train[name].variable.dtype != "str"]:
+def features(training: Training, arrays: Sequence[str] = ()) -> list[str]:
+    """Some `arrays`, or else the inputs with one value a record. Those of text are left out."""
+    train, inputs = training.train, training.contract.features
+    names = arrays or [name for name in inputs if inputs[name].dims == (RECORD,)]
+    if found := [name for name in names if train[name].variable.dtype != "str"]:
         return found
-    raise UnsuitedError(f"{first_few(inputs)} holds text, and this baseline needs numbers.")
+    raise UnsuitedError(f"No input of {train.description.name} holds numbers for each record.")
 
 
 def matrices(
@@ -64,22 +58,12 @@ def matrices(
             yield matrix
 
 
-class Moments(NamedTuple):
-    """Sums of products about the mean, of columns that are features and then targets."""
+def moments_of(
+    blocks: Iterable[Floats], targets: int = 0
+) -> tuple[int, Floats, Floats, Floats, Floats]:
+    """The count, mean and centred sums of products of rows that end in so many targets.
 
-    records: int
-    mean: Floats
-    scatter: Floats
-    """Features × features, in the upper triangle."""
-    cross: Floats
-    """Features × targets."""
-    squares: Floats
-    """Of each target."""
-
-
-def moments_of(blocks: Iterable[Floats], targets: int = 0) -> Moments:
-    """The moments of a stream of rows, whose last columns are so many targets.
-
+    The sums are features × features (the upper triangle), features × targets, and targets squared.
     Blocks are merged about their own means, as in Chan, Golub and LeVeque (1979).
     """
     from scipy.linalg.blas import dgemm, dsyrk
@@ -96,11 +80,6 @@ def moments_of(blocks: Iterable[Floats], targets: int = 0) -> Moments:
             mean, squares = np.zeros(width + targets), np.zeros(targets)
             scatter, cross = (np.zeros((width, size), order="F") for size in (width, targets))
         centre, weight = block.mean(0), rows / (count + rows)
-        if not np.isfinite(centre).all():
-            raise UnsuitedError(
-                "The training split holds NaN or infinite values, which this baseline can't fit. "
-                "Fill them in, or use another baseline."
-            )
         # Products about this point include the term for the distance between the two means.
         origin = centre - np.sqrt(1 - weight) * (centre - mean)
         x, y = block[:, :width] - origin[:width], block[:, width:] - origin[width:]
@@ -114,4 +93,4 @@ def moments_of(blocks: Iterable[Floats], targets: int = 0) -> Moments:
         )
     if count < 2:
         raise UnsuitedError(f"The training split has {count} records. Give it two or more.")
-    return Moments(count, mean, scatter, cross, squares)
+    return count, mean, scatter, cross, squares

@@ -18,10 +18,8 @@ class PartialLeastSquares(LinearMethod, frozen=True, kw_only=True):
     """Partial least squares of all targets together. On class labels it is PLS-DA."""
 
     components: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
-    """By default each target takes the count, up to 50, of least squared error on held-out data."""
-    scale: bool | None = None
-    """Whether columns are standardised. By default they are if `components` is given, and
-    otherwise both ways are tried."""
+    """A count for standardised columns. By default each target takes the best of up to 50, with
+    columns that are standardised or only centred."""
 
     error_power = 2
 
@@ -33,14 +31,9 @@ class PartialLeastSquares(LinearMethod, frozen=True, kw_only=True):
                 "no more than its inputs' columns, and fewer than its records."
             )
         counts = [self.components] if self.components else range(1, min(most, _MOST_TRIED) + 1)
-        unset = [True] if self.components else [True, False]
-        fits = [
-            _components(products, counts[-1], is_scaled=is_scaled)
-            for is_scaled in (unset if self.scale is None else [self.scale])
-        ]
-        return [
-            (to_scores[:, :k], to_targets[:k]) for to_scores, to_targets in fits for k in counts
-        ]
+        scalings = [True] if self.components else [True, False]
+        fits = [_components(products, counts[-1], is_scaled=is_scaled) for is_scaled in scalings]
+        return [(first[:, :k], second[:k]) for first, second in fits for k in counts]
 
 
 def _components(products: Products, count: int, *, is_scaled: bool) -> tuple[Floats, Floats]:
