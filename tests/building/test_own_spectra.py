@@ -300,6 +300,23 @@ def test_netcdf_gives_its_axis_and_units_and_is_unpacked(lab):
     assert dataset.x.units == "nm"
 
 
+def test_a_second_spectrum_is_refused_and_a_narrow_matrix_is_a_label(lab):
+    np.savez("a.npz", X=SPECTRA, clean=SPECTRA, Y=SPECTRA[:, :2], x=AXIS[::-1])
+    refused(lab, "clean has as many points", "a.npz", spectrum="X", axis="x", labels="clean")
+    np.testing.assert_array_equal(imported("a.npz", spectrum="X", labels="Y").Y, SPECTRA[:, :2])
+
+
+def test_a_square_matrix_is_not_taken_the_wrong_way_round(lab):
+    LABELLED.isel(scan=slice(5)).transpose().to_netcdf("a.nc")
+    refused(lab, "--transposed", "a.nc", spectrum="X", axis="x")
+
+
+def test_headers_that_differ_are_noted(lab, capsys):
+    (lab / "scans/c.csv").write_text("x,%T\n" + rows("{},{}\n"))
+    imported("scans")
+    assert "'x,%T' in" in capsys.readouterr().err
+
+
 def test_npy_takes_its_labels_in_order(lab):
     np.save("X.npy", SPECTRA.astype("f4"))
     np.save("y.npy", np.column_stack([PPM, [1, 2] * 3]))
@@ -335,6 +352,8 @@ def test_a_split_import_keeps_records_whole_and_hides_test_labels(lab):
     made = spectrove.import_spectra("scans", "lab", split_by="day", gated=True, **BY_TABLE)
     assert [m.description.attrs["split_by"] for m in made.manifests] == ["day"] * 3
     assert [m.description.truth_access for m in made.manifests] == ["open", "open", "gated"]
+    with pytest.raises(InputError, match="lab-val would be left"):
+        imported("scans", split_by="day", shares=[50, 0, 50], replace=True, **BY_TABLE)
     for role in ("train", "val", "test"):
         dataset = spectrove.open(f"lab-{role}")
         at = [IDS.index(name) for name in dataset.record_id.values]

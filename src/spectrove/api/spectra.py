@@ -112,6 +112,9 @@ def import_spectra(
     seed, url = whole_number("seed", seed or 0, 0), as_address("source", source)
     table_url = None if table is None else as_address("table", table)
     check_name(name)
+    for left_out in {"train", "val", "test"} - roles.keys() if layout.split_by else ():
+        if context.has(old := f"{name}-{left_out}"):
+            raise InputError(f"{old} would be left, and overlap the new splits. Use another name.")
     with tempfile.TemporaryDirectory(prefix="spectrove-") as scratch:
         spectra = Gathered(Path(scratch, "spectra"), named_axis("--resample", resample, context))
         records = read_spectra(url, table_url, layout, spectra, context)

@@ -42,7 +42,7 @@ class Gathered(BackendArray):
         if not len(self):
             self.dtype = np.dtype("f4" if np.can_cast(rows.dtype, "f4") else "f8")
             self.axis = axis if self._resample is None else self._resample
-            self._first_origin = origin
+            self._first_origin, self.points_read = origin, len(axis)
         with self._path.open("ab") as file:
             if self._resample is None:
                 axes.check_same(axis, origin, self.axis, self._first_origin)

@@ -44,7 +44,14 @@ def read_spectra(
     absent = [name for name in own if variable_name(name) not in records.columns]
     if absent := [name for name in absent if name != layout.id or records.ids is None]:
         raise InputError(f"{records.origin} holds no {absent[0]}. Give it in a --table.")
-    return joined(records, table) if table else records
+    records = joined(records, table) if table else records
+    for name, values in records.columns.items():
+        if into.points_read in values.shape[1:]:  # It would not be sorted or resampled with them.
+            raise InputError(
+                f"{name} has as many points as the spectra. Store several variables on one axis "
+                "with spectrove.save."
+            )
+    return records
 
 
 def _opened(url: str, context: Context, stack: ExitStack) -> ArrayFile | LocalFile:

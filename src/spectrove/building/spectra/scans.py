@@ -17,14 +17,14 @@ from spectrove.building.spectra.gathering import Gathered
 from spectrove.building.spectra.labels import Records, joined
 from spectrove.building.spectra.layout import Layout, position, variable_name
 from spectrove.datasets.context import Context
-from spectrove.errors import InputError, MissingError
+from spectrove.errors import InputError, MissingError, first_few
 from spectrove.io.addresses import local_path
 from spectrove.io.files import ZARR_MARKERS
 from spectrove.io.number_rows import find_scan
 from spectrove.io.roots import Root, file_at, in_parallel, root_at
 from spectrove.io.tables import Table
 from spectrove.io.text import read_pieces
-from spectrove.progress import progress
+from spectrove.progress import progress, tell
 
 MAX_SCAN_BYTES = 64 << 20
 _SYSTEM_FILE = re.compile(r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$)")
@@ -110,6 +110,7 @@ def read_scans(
         alike = itertools.groupby(map(located, keys), lambda scan: scan.form)
         return [found for _, scans in alike for found in _parsed(list(scans))]
 
+    headers: dict[str, str] = {}
     step = min(_BATCH_CHARACTERS // len(located(files.keys[0]).text) + 1, _MAX_BATCH_FILES)
     batches = [files.keys[start : start + step] for start in range(0, records.count, step)]
     with progress("scans", records.count, "file") as advance:
@@ -118,7 +119,11 @@ def read_scans(
             for scan, values, texts in itertools.chain.from_iterable(parsed):
                 into.add(values[:, 0], values[None, :, 1], scan.origin)
                 means.append(scan.means(own, texts))
+                headers.setdefault(scan.header, scan.origin)
                 advance(1)
+    if len(headers) > 1 and (layout.spectrum or "2").isdecimal():
+        shown = first_few((f"{header[:40]!r} in {origin}" for header, origin in headers.items()), 2)
+        tell(f"Columns were taken by position, under headers that differ: {shown}.")
     records.columns.update(zip(map(variable_name, own), np.transpose(means), strict=True))
     return records
 
@@ -143,6 +148,7 @@ class _Scan:
         self.others = [position(names, name, origin) for name in constants]
         if len({*self.numeric, *self.others}) < len(columns) + len(constants):
             raise InputError(f"A column of {origin} is named twice. Give each column one use.")
+        self.header = "".join(lines[: self.lines.start][-1:]).strip()
         self.written.note_decimal_mark(self.text)
         self.form = self.written.parser.delimiter, self.written.decimal_mark, names
 
