@@ -134,6 +134,7 @@ def _hdf5(file: LocalFile, stack: ExitStack) -> ArrayFile:
         array = hdf5.array(name)
         attrs = {key: hdf5.attribute(key, stored) for key in stored.attrs if not key.isupper()}
         dims = tuple(scales[0].name.lstrip("/") for scales in stored.dims if len(scales))
+        dims = (name,) if stored.is_scale else dims
         return FileArray(
             origin,
             array.shape,
