@@ -111,43 +111,43 @@ def test_a_model_sees_only_the_inputs_and_the_training_labels(root):
 
         def predict(self, x):
             self.asked = x
-            return np.zeros(len(x["gain"]))
+            return np.zeros(len(x))
 
     bench = benchmark(root, inputs=["gain", "signal"])
-    report = bench.evaluate(spy := Spy(), "val", by_name=True, name="spy")
-    assert list(spy.given[0]) == list(spy.asked) == ["gain", "signal"]
+    report = bench.evaluate(spy := Spy(), "val", name="spy")
+    np.testing.assert_array_equal(spy.given[0], np.column_stack([TRAIN.gain, TRAIN.signal]))
     np.testing.assert_array_equal(spy.given[1], TRAIN.y)
-    np.testing.assert_array_equal(spy.asked["gain"], records("val").gain)
+    np.testing.assert_array_equal(spy.asked[:, 0], records("val").gain)
     assert (report.model, report.split, report.runtime_s) == ("spy", "val", report.predict_s)
     assert report.fit_s >= 0.05
     assert "s to fit" in str(report)
 
 
-@given(st.integers(1, 50), st.permutations(["signal", "gain"]))
-def test_a_function_gets_the_chosen_inputs_in_batches(root, size, inputs):
+@given(st.permutations(["signal", "gain"]))
+def test_a_function_gets_the_chosen_inputs_in_their_order(root, inputs):
     seen = []
 
     def first(x):
         seen.append(x)
         return x[:, 0]
 
-    report = benchmark(root).evaluate(first, inputs=inputs, batch_size=size)
+    report = benchmark(root).evaluate(first, inputs=inputs)
     whole = np.column_stack([TEST[name] for name in inputs])
-    np.testing.assert_array_equal(np.concatenate(seen), whole)
-    assert max(map(len, seen)) == min(size, len(whole))
+    np.testing.assert_array_equal(seen, [whole])
     assert report.value == pytest.approx(abs(whole[:, 0] - TEST.y.values).mean())
     assert report.fit_s is None
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
-def test_a_module_runs_for_inference_and_keeps_its_modes(root, torch, dtype):
+def test_a_module_runs_for_inference_and_keeps_its_modes(root, torch, dtype, monkeypatch):
+    monkeypatch.setattr("spectrove.baselines.own_models._MODULE_BATCH", 16)
     torch.manual_seed(0)
     nn, kind, seen = torch.nn, getattr(torch, dtype), []
     net = nn.Sequential(nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 1)).to(kind)
     net[0].eval()
     net.register_forward_hook(lambda _, x, y: seen.append((len(y), y.requires_grad)))
     bench = benchmark(root)
-    report = bench.evaluate(net, batch_size=16)
+    report = bench.evaluate(net)
     assert seen == [(16, False), (16, False), (8, False)]
     assert [part.training for part in net.modules()] == [True, False, True, True]
     output = net.eval()(torch.tensor(matrix("test"), dtype=kind))
@@ -196,9 +196,8 @@ def test_an_outlier_detector_gives_high_scores_to_outliers(built):
         (7, {}, "fit and predict"),
         (Ridge(), {"inputs": ["y"]}, "no input 'y'"),
         (Ridge(), {"split": "tset"}, "Did you mean 'test'"),
-        (Ridge(), {"batch_size": 0}, "whole number"),
-        (Ridge(), {"by_name": "no"}, "True or False"),
-        ("ridge", {"inputs": "gain"}, "reads its own data"),
+        (Ridge(), {"inputs": []}, "no input"),
+        ("ridge", {"inputs": "gain"}, "its own inputs"),
         (lambda x: x, {}, r"shape \(40, 8\)"),
         (lambda x: x[1:, 0], {}, "39"),
         (lambda x: None, {}, "The output of lambda"),
@@ -241,7 +240,7 @@ def test_a_wrong_array_is_refused(root, targets, given, message):
         benchmark(root, *targets).score(given)
 
 
-def test_a_forecast_takes_functions_and_arrays(tmp_path):
+def test_a_forecast_takes_functions_and_arrays(tmp_path, torch, monkeypatch):
     files = {"target": weather(pd.date_range("2000-01-01", periods=120, freq="MS"))}
     data, splitter = {"leads": [1, 2], "every": 3}, causal(2005, 2007)
     case = field_benchmark(tmp_path, "forecast", files, data, splitter, baselines=["persistence"])
@@ -250,10 +249,13 @@ def test_a_forecast_takes_functions_and_arrays(tmp_path):
     def persist(state):
         return np.repeat(state[:, -1:], 2, axis=1)
 
+    monkeypatch.setattr("spectrove.baselines.own_models._MODULE_BATCH", 3)
+    module = torch.nn.Upsample(scale_factor=(2, 1, 1))
+    module.register_forward_pre_hook(lambda _, x: x[0][:, None])
+    module.register_forward_hook(lambda _, x, y: y[:, 0])
     for report in (
-        bench.evaluate(persist, batch_size=3),
-        bench.evaluate(lambda given: persist(given["state"]), by_name=True),
-        bench.evaluate(lambda _: case.predictions("persistence").sst, by_name=True),
+        bench.evaluate(persist),
+        bench.evaluate(module),
         bench.score(persist(bench.load("test")["state"])),
     ):
         assert report.skill["persistence"]["rmse"] == pytest.approx(0, abs=1e-5)

@@ -28,18 +28,12 @@ if TYPE_CHECKING:
 Predicted: TypeAlias = "Predictions | xr.Dataset"
 
 
-def training_for(contract: BenchmarkContract, context: Context) -> Training:
-    """What a model learns from. Where the rules ask for another contract's model, it is that's."""
-    other = contract.submission.same_model_as
-    source = find_contract(other, context) if other else contract
-    return Training(source if source.train == contract.train else contract, context)
-
-
 def fit(baseline: str | Baseline, contract: BenchmarkContract, context: Context) -> "Fitted":
-    """Fit a baseline, which is a name or an object."""
-    method, started = baseline_for(baseline, contract), time.perf_counter()
+    """Fit a baseline. Where the rules ask for another contract's model, it is fitted there."""
+    method, other = baseline_for(baseline, contract), contract.submission.same_model_as
     name = baseline if isinstance(baseline, str) else plugins.add("baselines", type(baseline))
-    model = method.fit(training_for(contract, context))
+    source, started = find_contract(other, context) if other else contract, time.perf_counter()
+    model = method.fit(Training(source if source.train == contract.train else contract, context))
     if not hasattr(model, "predict"):
         raise wrong_type(f"What {name} fits", model, "a model with a method predict(self, split)")
     return Fitted(name, contract, context, model, round(time.perf_counter() - started, 6))

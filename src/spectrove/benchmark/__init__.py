@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -304,8 +305,6 @@ class Benchmark:
         *,
         name: str = "",
         inputs: Sequence[str] | str | None = None,
-        by_name: bool = False,
-        batch_size: int | None = None,
     ) -> Report:
         """Build what is missing, fit a model on `train`, and score its predictions on every track.
 
@@ -317,40 +316,30 @@ class Benchmark:
             split: `test`, or `val` to tune on.
             name: What a ranking calls the model; by default the name of its class or function.
             inputs: The inputs to hand over, in this order; by default all, in the contract's.
-            by_name: Hand over a dict of arrays in place of `X`.
-            batch_size: The most rows to predict at a time; by default all, or 256 for a module.
 
         Returns:
             The report, with the measured `fit_s` and `predict_s`.
 
-        >>> def from_ratio(x):
-        ...     return 5e5 * (1 - x)
-        >>> report = Benchmark("ch4-ndir-v1").evaluate(from_ratio, inputs="ratio")
-        >>> report.model, report.units["mae_ppm"], list(report.tracks), list(report.skill)
-        ('from_ratio', 'ppm', ['test', 'heldout'], ['physics'])
+        >>> report = Benchmark("ch4-ndir-v1").evaluate(lambda x: 5e5 * (1 - x), inputs="ratio")
+        >>> report.units["mae_ppm"], list(report.tracks), list(report.skill)
+        ('ppm', ['test', 'heldout'], ['physics'])
         """
         self._ready_to_run(split)
-        fitted = self._fitted(model, split, inputs=inputs, by_name=by_name, batch_size=batch_size)
+        fitted = self._fitted(model, split, inputs)
         known = KnownScores(self.contract, self.context)
         report = fitted.score(split, marks := known.on(split, compute=True))
         report = report.replace(model=name or fitted.name, **self.standing._asdict())
         return known.with_notes(report, marks)
 
-    def _fitted(self, model: Any, split: str, **options: Any) -> Fitted:
+    def _fitted(self, model: Any, split: str, inputs: Sequence[str] | str | None) -> Fitted:
         from spectrove.baselines.own_models import fit_model  # `score` starts faster without.
 
         pins.open_truth(self.contract, split, self.context)  # With no labels, nothing is fitted.
-        return fit_model(model, self.contract, self.context, **options)
+        return fit_model(model, self.contract, self.context, inputs)
 
     @checks_arguments
     def freeze(
-        self,
-        model: Any,
-        name: str,
-        *,
-        inputs: Sequence[str] | str | None = None,
-        by_name: bool = False,
-        batch_size: int | None = None,
+        self, model: Any, name: str, *, inputs: Sequence[str] | str | None = None
     ) -> BenchmarkContract:
         """Make a model a baseline of the contract, so that every report gives skill against it.
 
@@ -358,7 +347,7 @@ class Benchmark:
         and its code is not. The contract gets a new hash, so it can't be shipped or registered.
 
         Args:
-            model: As for `evaluate`, and so are the keywords.
+            model: As for `evaluate`, and so is `inputs`.
             name: What reports call the baseline.
 
         Returns:
@@ -370,11 +359,10 @@ class Benchmark:
         """
         self._find()
         checking.check_can_freeze(self.contract, check_name(name), self.context)
-        url = self._url or checking.source_file(self.contract, self.context.root)
+        url = self._url or lookup.remembered_file(self.contract, self.context.root)
         known = KnownScores(self.check(), self.context)
-        fitted = self._fitted(model, "test", inputs=inputs, by_name=by_name, batch_size=batch_size)
-        self.contract = known.with_frozen(fitted, name)
-        if url:
+        self.contract = known.with_frozen(self._fitted(model, "test", inputs), name)
+        if url and (self._url or Path(url).exists()):
             files = BenchmarkContract.from_yaml(url, self.context.options_for(url)).files
             write_pins(url, self.contract.replace(files=files))
         checking.update_kept_copy(self.contract, self.context.root, url)

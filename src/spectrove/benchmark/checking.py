@@ -14,7 +14,7 @@ from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.pins import check_inputs
 from spectrove.contracts.registry import Registry
 from spectrove.datasets.context import Context
-from spectrove.errors import GatedError, InputError, MissingError, SpectroveError, StorageError
+from spectrove.errors import GatedError, InputError, MissingError, StorageError
 from spectrove.io.addresses import Location
 from spectrove.io.roots import Root
 from spectrove.progress import tell
@@ -114,12 +114,3 @@ def check_can_freeze(contract: BenchmarkContract, name: str, context: Context) -
         raise InputError(f"The challenge in {context.root} needs its contracts. Use another root.")
     if name in (baseline.name for baseline in contract.baselines):
         raise InputError(f"{contract.name} has a baseline called {name!r}. Choose another name.")
-
-
-def source_file(contract: BenchmarkContract, root: Root) -> str | None:
-    """The file from which the root took its copy of a contract, if it still holds that contract."""
-    with suppress(SpectroveError):
-        path = lookup.remembered_file(contract, root)
-        if path and BenchmarkContract.from_yaml(path).content_hash() == contract.content_hash():
-            return path
-    return None

@@ -23,6 +23,7 @@ from spectrove.scoring.report import BaselineScores, Report
 ScoresBySplit = dict[str, BaselineScores]
 """Under `val` and `test`. The figures of held-out tracks are among those of `test`."""
 
+_RawByHash = dict[str, msgspec.Raw]
 _FOLDER = "baseline-scores"
 # The keys on which a model's scores depend, beside the digests of the data.
 _RULES = ("variant", "inputs", "outputs", "track", "metrics", "weights", "breakdowns")
@@ -44,7 +45,7 @@ class KnownScores:
         split, root = "test" if split in self.contract.held_out else split, self.context.root
         if split not in self._splits:
             return {}
-        scores = dict(_without(self.contract, self.outdated).baseline_scores.get(split, {}))
+        scores = _edited(self.contract, self.outdated, {}).baseline_scores.get(split, {})
         if self._names - scores.keys():
             scores = self._outside(split, compute=compute) | scores
         for name, key in self.contract.frozen_baselines.items():
@@ -87,9 +88,7 @@ class KnownScores:
         scores = {s: {n: self._figures(n, s) for n in self._names} for s in self._splits}
         hidden = scores.pop("test") if self._gated_datasets() else {}
         earlier = {name for held in self.contract.baseline_scores.values() for name in held}
-        contract = _with(
-            _without(self.contract, earlier - {*self.contract.frozen_baselines}), scores
-        )
+        contract = _edited(self.contract, earlier - {*self.contract.frozen_baselines}, scores)
         if hidden:
             self._keep_private(KnownScores(contract, self.context)._hash(), hidden)
         return contract
@@ -103,24 +102,18 @@ class KnownScores:
         if self._gated_datasets():
             self._keep_private(key, scores.pop("test"))
         frozen = self.contract.frozen_baselines | {name: key}
-        return _with(_without(self.contract, [name]), scores).replace(frozen_baselines=frozen)
+        return _edited(self.contract, [name], scores).replace(frozen_baselines=frozen)
 
     def _outside(self, split: str, *, compute: bool) -> BaselineScores:
         """The scores that are kept outside the contract."""
-        table = msgspec.json.decode(
-            shipped.BASELINE_SCORES.read_bytes(), type=dict[str, msgspec.Raw]
-        )
+        table = msgspec.json.decode(shipped.BASELINE_SCORES.read_bytes(), type=_RawByHash)
         if listed := table.get(self.contract.content_hash()):
             return msgspec.json.decode(listed, type=ScoresBySplit)[split]
         try:
             root, key = self.context.root, self._public_key(split)
             if split == "test" and self._gated_datasets():
                 root, key = root.private, _private_key(self._hash())
-        except (
-            InputError,
-            GatedError,
-            MissingError,
-        ):  # The root lacks some of the contract's data.
+        except (InputError, GatedError, MissingError):  # The root lacks some of its data.
             return {}
         kept, new = _read(root, key), BaselineScores()
         for name in self._names if compute else ():
@@ -139,7 +132,7 @@ class KnownScores:
 
     def _hash(self) -> str:
         """That of the contract with pins, and without frozen models."""
-        contract = _without(self.contract, self.contract.frozen_baselines)
+        contract = _edited(self.contract, self.contract.frozen_baselines, {})
         if not contract.is_pinned:
             contract = pins.pinned(contract, self.context.dataset)
         return contract.content_hash()
@@ -173,22 +166,18 @@ def _read(root: Root, key: str) -> BaselineScores:
     return documents.convert(documents.parse(content, origin), BaselineScores, origin)
 
 
-def _with(contract: BenchmarkContract, added: ScoresBySplit) -> BenchmarkContract:
-    """The contract with further scores."""
-    held = contract.baseline_scores
-    merged = {split: held.get(split, {}) | scores for split, scores in added.items() if scores}
-    return contract.replace(baseline_scores=held | merged)
-
-
-def _without(contract: BenchmarkContract, names: Collection[str]) -> BenchmarkContract:
-    """The contract without the scores of some baselines, and without those that were frozen."""
+def _edited(
+    contract: BenchmarkContract, dropped: Collection[str], added: ScoresBySplit
+) -> BenchmarkContract:
+    """The contract without some baselines' scores, and with others."""
     scores = {
-        split: kept
+        split: {name: held[name] for name in held if name not in dropped}
         for split, held in contract.baseline_scores.items()
-        if (kept := {name: held[name] for name in held if name not in names})
     }
-    frozen = {name: key for name, key in contract.frozen_baselines.items() if name not in names}
-    return contract.replace(baseline_scores=scores, frozen_baselines=frozen)
+    scores |= {split: scores.get(split, {}) | added[split] for split in added}
+    frozen = {name: key for name, key in contract.frozen_baselines.items() if name not in dropped}
+    stated = {split: held for split, held in scores.items() if held}
+    return contract.replace(baseline_scores=stated, frozen_baselines=frozen)
 
 
 def with_baseline_scores(contract: BenchmarkContract, context: Context) -> BenchmarkContract:

@@ -71,8 +71,8 @@ def _as_array(values: Any, origin: str) -> NDArray[Any]:
     if hasattr(values, "detach"):  # A PyTorch tensor. NumPy has no bfloat16.
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    if isinstance(values, np.ma.MaskedArray):
-        return np.where(values.mask, np.nan, values.data) if values.mask.any() else values.data
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.nan, values.data)
     try:
         return np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -94,36 +94,28 @@ def _columns(matrix: NDArray[Any], expected: Expected, rows: int, origin: str) -
 def from_blocks(
     blocks: Iterable[object], expected: Expected, origin: str
 ) -> "Predictions | xr.Dataset":
-    """Dicts of arrays for consecutive rows. A stream of them waits on disk, not in memory."""
+    """Dicts of arrays for consecutive rows. A stream of records waits on disk, not in memory."""
     stream = iter(blocks)
-    if not isinstance(first := next(stream, {}), Mapping):
-        raise wrong_type(origin, first, f"a dict of arrays: {expected}")
+    first = next(stream, {})
     expected = expected.in_form(_form(first, expected, origin))
     checked = _checked(itertools.chain([first], stream), expected, origin)
-    arrays: Mapping[str, Any]
-    if isinstance(blocks, list) and len(blocks) == 1:
-        [arrays] = checked
-    else:
-        arrays = spool_blocks(checked)
-    if expected.dim != RECORD:
-        return as_dataset({name: values[:] for name, values in arrays.items()}, expected)
-    return Predictions.of_rows(
-        origin, expected, expected.rows, lambda rows: {name: arrays[name][rows] for name in arrays}
-    )
-
-
-def as_dataset(arrays: Block, expected: Expected) -> "xr.Dataset":
-    """Fields on the dataset's own coordinates."""
+    if expected.dim == RECORD:
+        is_whole = isinstance(blocks, list) and len(blocks) == 1
+        held: Mapping[str, Any] = list(checked).pop() if is_whole else spool_blocks(checked)
+        return Predictions.of_rows(
+            origin, expected, expected.rows, lambda rows: {name: held[name][rows] for name in held}
+        )
     import xarray as xr  # Records need not wait for it.
 
-    variables = {name: (expected.variables[name].dims, arrays[name]) for name in arrays}
     axes = {name: (c.dims, c.values, dict(c.attrs)) for name, c in expected.coordinates.items()}
-    return xr.decode_cf(xr.Dataset(variables, axes), decode_timedelta=False)
+    parts = [xr.Dataset({n: (expected.variables[n].dims, x[n]) for n in x}) for x in checked]
+    whole = xr.concat(parts, expected.dim) if parts[1:] else parts[0]
+    return xr.decode_cf(whole.assign_coords(axes), decode_timedelta=False)
 
 
-def _form(block: Mapping[str, Any], expected: Expected, origin: str) -> Form:
+def _form(block: Any, expected: Expected, origin: str) -> Form:
     """How a block describes its uncertainty."""
-    for name in list(expected.probabilistic)[:1]:
+    for name in expected.probabilistic[:1] if isinstance(block, Mapping) else ():
         if QUANTILE in block:
             return Form.of_quantiles(np.asarray(block[QUANTILE]), origin)
         if name + STD in block:
