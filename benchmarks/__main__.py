@@ -11,6 +11,12 @@ TOPICS = (
     "grid_scoring",
     "splitting",
     "interfaces",
+    "own_data",
+    "importing",
+    "models",
+    "regression",
+    "metrics",
+    "endless",
 )
 
 sys.exit(max(subprocess.call([sys.executable, "-m", f"benchmarks.{topic}"]) for topic in TOPICS))
