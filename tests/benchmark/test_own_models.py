@@ -154,6 +154,22 @@ def test_a_module_runs_for_inference_and_keeps_its_modes(root, torch, dtype, mon
     assert report.value == pytest.approx(bench.score(output).value, rel=1e-3)
 
 
+def test_a_squeezed_batch_of_one_row_is_taken(root, torch, monkeypatch):
+    net = torch.nn.Linear(8, 1)
+    wanted = benchmark(root).evaluate(net).value
+    monkeypatch.setattr("spectrove.baselines.own_models._MODULE_BATCH", 13)
+    net.register_forward_hook(lambda _, x, y: y.squeeze())
+    assert benchmark(root).evaluate(net).value == pytest.approx(wanted)
+
+
+def test_a_models_table_is_read_by_its_column_names(root):
+    table = pd.DataFrame({"y_std": 0.0, "y": TEST.y.values})
+    assert benchmark(root, **PROBABILISTIC).evaluate(lambda _: table).value == 0
+    odds = pd.DataFrame(np.ones((40, 3)), columns=["wax", "oil", "gum"])
+    with pytest.raises(SpectroveError, match="has the variables"):
+        benchmark(root, "kind", metrics=["accuracy"]).evaluate(lambda _: odds)
+
+
 def test_no_optional_library_is_imported(root):
     code = (
         f"import spectrove, sys; bench = spectrove.Benchmark({keys()!r}, {str(root)!r})\n"

@@ -98,6 +98,7 @@ def test_a_report_may_lack_skill_and_units_but_not_misstate_them(enter):
     assert bench.verify(Report.parse(json.dumps(old)), GUESS) == []
     shutil.rmtree("root/baseline-scores")
     assert bench.verify(report, GUESS) == []
+    assert not Path("root/baseline-scores").exists()
     for wrong in ({"units": {"mae": "ppb"}}, {"skill": {"ridge": {"mae": 0.999}}}):
         assert len(bench.verify(report.replace(**wrong), GUESS)) == 1
 

@@ -291,7 +291,7 @@ class Benchmark:
             against = self._report_on_other_contract(against, split)
         own_hash = file_hash(model, context.options_for(model)) if model else ""
         entry = ModelEntry(predictions, tracks, against, name, own_hash, runtime, "spectrove.score")
-        contract, known = self.contract, KnownScores(self.contract, context)
+        contract, known = self.contract, KnownScores(self.contract, context, keep=False)
         # Cutting a contract's datasets keeps its baselines' scores, so they are rarely missing.
         marks = known.on(split, compute=bool(contract.data or contract.chain))
         scored = evaluate(contract, entry, split, context, standing=standing, baseline_scores=marks)
@@ -410,7 +410,8 @@ class Benchmark:
         # Unlike `score`, this takes any contract under which a report may once have been made.
         contract, context = self.prepared(report.split, *(tracks or ())), self.context
         entry = ModelEntry(predictions, tracks, report.against, stored_hash=report.predictions_hash)
-        marks = KnownScores(contract, context).on(report.split, compute=bool(report.skill))
+        known = KnownScores(contract, context, keep=False)
+        marks = known.on(report.split, compute=bool(report.skill))
         recomputed = evaluate(
             contract, entry, report.split, context, standing=self.standing, baseline_scores=marks
         )

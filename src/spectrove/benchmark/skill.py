@@ -30,10 +30,10 @@ _RULES = ("variant", "inputs", "outputs", "track", "metrics", "weights", "breakd
 
 
 class KnownScores:
-    """Finds, computes and keeps the scores of one contract's baselines."""
+    """The scores of one contract's baselines. With `keep`, the root keeps any that are computed."""
 
-    def __init__(self, contract: BenchmarkContract, context: Context) -> None:
-        self.contract, self.context = contract, context
+    def __init__(self, contract: BenchmarkContract, context: Context, *, keep: bool = True) -> None:
+        self.contract, self.context, self._keeps = contract, context, keep
         self.fitted: dict[str, Fitted] = {}
         """The baselines that had to be fitted, for the caller to use again."""
         self._splits: list[str] = [split for split in ("val", "test") if split in contract.parts]
@@ -41,7 +41,7 @@ class KnownScores:
         self._names = [b.name for b in contract.baselines if b.settings.get("gaps") != "nan"]
 
     def on(self, split: str, *, compute: bool = False) -> BaselineScores:
-        """The scores on a split. With `compute`, those that are missing are computed and kept."""
+        """The scores on a split. With `compute`, those that are missing are computed."""
         split, root = "test" if split in self.contract.held_out else split, self.context.root
         if split not in self._splits:
             return {}
@@ -119,7 +119,7 @@ class KnownScores:
         for name in self._names if compute else ():
             with suppress(InputError, GatedError, MissingError):  # `run` gives the reason.
                 new |= {} if name in kept else {name: self._figures(name, split)}
-        if new:
+        if new and self._keeps:
             with suppress(StorageError):  # The root may be read-only.
                 root.write(key, msgspec.json.encode(kept | new))
         return kept | new

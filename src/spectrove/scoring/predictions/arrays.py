@@ -38,16 +38,21 @@ def by_variable(output: Any, expected: Expected, rows: int, origin: str) -> Bloc
 
     One array for several variables has their values side by side, in the contract's order.
     """
-    names = list(expected.variables)
-    if isinstance(output, Mapping) or set(getattr(output, "columns", ())) == set(names):
-        arrays = {name: _as_array(output[name], origin) for name in output}
+    names, columns = list(expected.variables), list(getattr(output, "columns", ()))
+    if isinstance(output, Mapping) or columns != list(range(len(columns))):
+        arrays = {
+            name: _as_array(output[name], rows if name != QUANTILE else 0, origin)
+            for name in output
+        }
     elif isinstance(output, tuple) and len(output) == 2 and expected.probabilistic:
-        mean, std = (_columns(_as_array(part, origin), expected, rows, origin) for part in output)
+        mean, std = (
+            _columns(_as_array(part, rows, origin), expected, rows, origin) for part in output
+        )
         arrays = mean | {name + STD: std[name] for name in std}
     elif len(names) > 1:
-        arrays = _columns(_as_array(output, origin), expected, rows, origin)
+        arrays = _columns(_as_array(output, rows, origin), expected, rows, origin)
     else:
-        arrays = {names[0]: (values := _as_array(output, origin))}
+        arrays = {names[0]: (values := _as_array(output, rows, origin))}
         has_members = expected.probabilistic and values.ndim > len(expected.shape(names[0]))
         if has_members and values.shape[-1] in (2, expected.rows):
             raise InputError(
@@ -67,16 +72,17 @@ def by_variable(output: Any, expected: Expected, rows: int, origin: str) -> Bloc
     return arrays
 
 
-def _as_array(values: Any, origin: str) -> NDArray[Any]:
+def _as_array(values: Any, rows: int, origin: str) -> NDArray[Any]:
     if hasattr(values, "detach"):  # A PyTorch tensor. NumPy has no bfloat16.
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
     if np.ma.is_masked(values):
         return np.where(values.mask, np.nan, values.data)
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{origin} is not one array: {error}") from error
+    return array[None] if rows == 1 and array.shape[:1] != (1,) else array  # It was squeezed.
 
 
 def _columns(matrix: NDArray[Any], expected: Expected, rows: int, origin: str) -> dict[str, Any]:
