@@ -65,7 +65,6 @@ def test_the_contract_is_pinned_kept_and_scored_with_skill_and_breakdowns():
         (["grade"], {}, ("lean", "rich"), "accuracy"),
         (["ppm", "grade"], {}, ("lean", "rich"), "mae"),
         (["step"], {}, (), "mae"),
-        (["step"], {"classes": "step"}, (0, 1, 2), "accuracy"),
         (["step"], {"metrics": ["macro-f1"]}, (0, 1, 2), "macro_f1"),
         (["ppm"], {"variant": "probabilistic"}, (), "crps"),
     ],
@@ -97,7 +96,7 @@ def test_a_baseline_that_cannot_be_fitted_is_left_out(capsys):
             "share",
         ),
         (lambda d: d, {"role": "val"}, "labels are public"),
-        (lambda d: d, {"labels": "step"}, "share no label"),
+        (lambda d: d, {"labels": "step"}, "labels that every split has"),
     ],
 )
 def test_a_track_that_does_not_match_is_refused(edit, options, message):
@@ -117,9 +116,7 @@ def test_wrong_arguments_are_named():
         ({"train": scans(0)}, "Give a dataset's name"),
         ({"held_out": {"val": "test"}}, "'val' is taken"),
         ({"metrics": ["mea"]}, "Did you mean 'mae'"),
-        ({"classes": "pmm"}, "is no label"),
-        ({"classes": "ppm"}, "whole numbers or text"),
-        ({"inputs": "day"}, "do not all share day"),
+        ({"inputs": "day"}, "inputs that every split has"),
         ({"breakdowns": ["dya"]}, "Did you mean 'day'"),
         ({"metric": "mae"}, "metric= is no argument"),
     ]:
@@ -153,7 +150,8 @@ def test_a_simulated_benchmark_is_blind_only_with_gated_labels():
             absorb, {"ppm": (1, 9)}, name=name, records=30, role=role, **options
         )
 
-    train, seed = simulate("train", "train"), secrets.randbits(128) | 1 << 127
+    seed = secrets.randbits(128) | 1 << 127
+    train = simulate("train", "train", seed=seed)
     Benchmark.from_datasets("open", train=train, test=simulate("test", "test"))
     with pytest.raises(spectrove.SpectroveError, match="gated=True"):
         challenge("open", private_root="private")

@@ -1,6 +1,5 @@
 """`spectrove.save`: what comes back, what is hidden, and what is refused."""
 
-import datetime
 import pickle
 
 import dask.array as da
@@ -69,9 +68,6 @@ FINE = DAYS + np.timedelta64(1, "ms")
         (np.array([0.1, 1, 2, 6e4], "f2"), None),
         (DAYS, None),
         (FINE, None),
-        (pd.DatetimeIndex(DAYS, tz="UTC").tz_convert("Etc/GMT-2"), DAYS),
-        ([datetime.date(2024, 1, 1)] * 4, DAYS[[0] * 4]),
-        (np.array([1, 2, 3, 1500], "m8[ms]"), [0.001, 0.002, 0.003, 1.5]),
         (pd.Categorical(["b", "a", None, "b"]), ["b", "a", "", "b"]),
         (pd.Categorical([5, 7, 5, 5]), [5, 7, 5, 5]),
         (pd.array([1, None, 3, 4], "Int64"), [1, np.nan, 3, 4]),
@@ -114,7 +110,7 @@ def test_ids_are_given_or_made_and_are_never_a_label(given, options, ids):
 
 def test_stacked_and_transposed_records_are_stored_by_record():
     cube = xr.DataArray(np.arange(24.0).reshape(2, 3, 4), {"x": [1, 2]}, ("x", "y", "nm"))
-    save(xr.Dataset({"scan": cube, "ppm": cube.sum("nm")}).stack(pixel=["x", "y"]))
+    save(xr.Dataset({"scan": cube, "ppm": cube.sum("nm")}).stack(n=["x", "y"]).reset_index("n"))
     found = spectrove.open("a")
     np.testing.assert_array_equal(found.scan, cube.values.reshape(6, 4))
     assert found.x.values.tolist() == [1, 1, 1, 2, 2, 2]
@@ -135,10 +131,9 @@ def test_stacked_and_transposed_records_are_stored_by_record():
         (scans(0), {}, "Each must be 1 to"),
         (scans(record_id=list("abca")), {}, "repeated or empty ids: 'a'"),
         (scans(ppm=[1, 2, np.nan, 4]), {}, "ppm of the record a-000002 is not finite"),
-        (scans(ppm=np.array(["a", None, "b", "a"])), {}, "have no ppm"),
-        (scans(z=np.ones(4, complex)), {}, "Split complex numbers"),
-        (scans(z=np.array([1, "a", 2, 3], object)), {}, "types int, str"),
-        (scans(z=np.full(4, 2**63, "u8")), {}, "too large"),
+        (scans(ppm=np.array(["a", None, "b", "a"])), {}, "ppm of the record a-000001"),
+        (scans(z=np.ones(4, complex)), {}, "complex128. Convert it"),
+        (scans(z=np.array([1, "a", 2, 3], object)), {}, "Python objects"),
         (scans(**{"T (K)": [1, 2, 3, 4]}), {}, "Rename it"),
     ],
 )
@@ -176,16 +171,20 @@ def test_a_lazy_chunk_is_not_computed_for_each_of_its_shards(monkeypatch):
     np.testing.assert_array_equal(spectrove.open("a").scan, given.scan)
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(20, 400), st.data())
-def test_any_rows_of_any_chunks_are_those_of_the_array(chunks, block_bytes, data):
-    whole = scans(count := sum(chunks)).scan.variable
-    whole.dims = ("record", "nm")
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.data())
+def test_any_rows_of_any_chunks_are_those_of_the_array(chunks, data):
+    whole, purpose = scans(count := sum(chunks)), describing.Purpose("a", "val", ["scan"], ["ppm"])
     start = data.draw(st.integers(0, count - 1))
     stop = data.draw(st.integers(start + 1, count))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(describing, "SHARD_BYTES", 200)
-        patch.setattr(labelled, "_BLOCK_BYTES", block_bytes)
-        lazy = labelled._LazyRows({"scan": whole.T.chunk(record=tuple(chunks), nm=3)})
-    rows = pickle.loads(pickle.dumps(lazy)).read(start, stop)
-    np.testing.assert_array_equal(rows["scan"], whole[start:stop])
+        patch.setattr(describing, "SHARD_BYTES", 500)
+        source = labelled.LabelledSource(whole.transpose().chunk(cell=tuple(chunks), nm=3), purpose)
+    rows = pickle.loads(pickle.dumps(source)).rows("record", start, stop)
+    np.testing.assert_array_equal(rows["scan"], whole.scan[start:stop])
+    assert source.description == labelled.LabelledSource(whole, purpose).description
+
+
+def test_a_whole_number_that_is_too_large_is_refused():
+    with pytest.raises(spectrove.SpectroveError, match="int64 can't hold"):
+        save(scans(z=np.full(4, 2**63, "u8")))

@@ -55,7 +55,7 @@ def test_inputs_and_labels_default_to_each_others_counterpart(options, inputs, l
 @pytest.mark.parametrize("sampling", ["random", "latin-hypercube"])
 def test_parameters_follow_their_distributions(sampling):
     laws = {"a": stats.uniform(2, 3), "b": stats.loguniform(1, 100), "c": stats.norm(5, 2)}
-    parameters = laws | {"a": (2, 5), "n": stats.randint(1, 4), "kind": ["glass", "quartz"]}
+    parameters = laws | {"a": (2, 5), "n": stats.randint(1, 4)}
     simulate(lambda n, **_: {"y": len(range(n))}, parameters, records=300, sampling=sampling)
     found = spectrove.open("a").compute()
     levels = np.array([law.cdf(found[name]) for name, law in laws.items()])
@@ -63,7 +63,7 @@ def test_parameters_follow_their_distributions(sampling):
     assert np.abs(np.corrcoef(levels) - np.eye(3)).max() < 0.2
     is_stratified = (np.sort(np.floor(levels * 300)) == np.arange(300)).all()
     assert is_stratified == (sampling == "latin-hypercube")
-    assert (set(found.y.values), set(found.kind.values)) == ({1, 2, 3}, {"glass", "quartz"})
+    assert set(found.y.values) == {1, 2, 3}
 
 
 def test_splits_and_seeds_share_no_random_numbers():
@@ -150,16 +150,16 @@ def test_a_changed_function_is_neither_kept_nor_resumed():
         ({"function": lambda **_: {"y": np.nan}, "labels": "y"}, "y of the record .* not finite"),
         ({"parameters": [1, 2]}, "Give a dict"),
         ({"parameters": {}}, "one or more parameters"),
-        ({"parameters": {"height": (2, 1)}}, "not finite and rising"),
+        ({"parameters": {"height": (2, 1)}}, "finite and rising"),
         ({"parameters": {"height": (1, 2, 3)}}, r"Give \(low, high\)"),
         ({"parameters": {"height": 2}}, r"Give \(low, high\)"),
-        ({"parameters": {"height": stats.norm(0, -1)}}, "one finite number"),
+        ({"parameters": {"height": stats.norm(0, -1)}}, "a distribution of one number"),
         ({"sampling": "latin"}, "latin-hypercube"),
         ({"records": 0}, "1 or more"),
         ({"records": 10**9}, "over the limit"),
         ({"units": {"hieght": "V"}}, "Did you mean 'height'"),
-        ({"axes": {"spectrum": {"delay": [1, 2]}}}, "does not fit"),
-        ({"axes": {"spectrum": AXIS}}, "a dict of each axis"),
+        ({"axes": {"spectrum": {"delay": [1, 2]}}}, "fits none"),
+        ({"axes": {"spectrum": AXIS}}, "fits none"),
         ({"role": "test", "gated": True}, "guesses the seed"),
     ],
 )

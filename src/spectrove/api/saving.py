@@ -4,21 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from spectrove.building.builder import build_source
-from spectrove.building.clusters import connected
 from spectrove.building.describing import Purpose
 from spectrove.building.simulated import SimulatedSource, Simulator, draw
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import Role, Source, check_name
 from spectrove.datasets.staging import ConflictError
-from spectrove.errors import (
-    InputError,
-    as_address,
-    as_names,
-    check_types,
-    checks_arguments,
-    whole_number,
-)
+from spectrove.errors import InputError, as_names, check_types, checks_arguments, whole_number
 from spectrove.io.addresses import Location, StorageOptions
 from spectrove.progress import tell
 
@@ -97,8 +89,6 @@ def simulate(
     units: Mapping[str, str] | None = None,
     axes: Mapping[str, Mapping[str, Any]] | None = None,
     workers: int | None = None,
-    scheduler: str | None = None,
-    cluster: Location | None = None,
     storage_options: StorageOptions = None,
     gated: bool = False,
     private_root: Location | None = None,
@@ -112,7 +102,7 @@ def simulate(
     Args:
         function: Returns a dict of arrays or numbers. If it has an argument `rng`, it gets a NumPy
             generator for each record, and should draw from nothing else.
-        parameters: By name, `(low, high)`, a `scipy.stats` distribution, or a list of words.
+        parameters: By name, `(low, high)` or a `scipy.stats` distribution.
         name: The dataset's name in the root.
         records: How many to simulate, up to 10 million.
         seed: With `name`, it decides all that is drawn. So splits may share a seed.
@@ -123,9 +113,7 @@ def simulate(
         labels: What it predicts; by default the parameters or, if all are inputs, the results.
         units: The units of parameters, results and axes, by name.
         axes: The axes of results, as in `{"spectrum": {"wavelength": values}}`.
-        workers: How many threads, or jobs of a `cluster`. Give 1 if `function` is not thread-safe.
-        scheduler: The address of a dask scheduler to run on.
-        cluster: A file that describes a dask-jobqueue cluster to start.
+        workers: How many threads. Give 1 if `function` is not thread-safe.
 
     The other arguments, and what it returns, are those of `save`.
 
@@ -157,8 +145,7 @@ def simulate(
     source = SimulatedSource(simulator, purpose, axes or {}, units or {})
     was_there = not replace and context.has(name)
     other = "from other arguments or another function, or from one that draws without `rng`"
-    with connected(scheduler, as_address("cluster", cluster) if cluster else None, workers):
-        manifest = _stored(source, context, other, replace=replace, workers=workers)
+    manifest = _stored(source, context, other, replace=replace, workers=workers)
     if was_there:
         if source.differs(context.dataset(name).__getitem__, 0, records):
             raise InputError(f"{context.root} has a {name} {other}. {_REMEDY}")

@@ -133,9 +133,8 @@ class Benchmark:
             metrics: Names, dicts or `Metric` objects; by default ones that suit the labels.
             root: Where the datasets are.
             replace: Overwrite another contract of this name.
-            **options: `inputs` and `labels`, to use only some. `classes`, the labels whose whole
-                numbers are classes. Keys of a contract, such as `variant`, `baselines`,
-                `breakdowns`, `resampling` and `title`. `storage_options`, and the class's `places`.
+            **options: `inputs` and `labels`, to use only some. Keys of a contract, such as
+                `variant`, `baselines`, `breakdowns` and `resampling`. The class's other arguments.
 
         >>> splits = {"train": "ch4-t1-val-v1", "test": "ch4-t1-test-v1"}
         >>> bench = Benchmark.from_datasets("few-scans", **splits, labels="concentration_ppm")

@@ -1,34 +1,31 @@
 """Making a contract of records from what its datasets say of themselves."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from spectrove import plugins
-from spectrove.baselines.selection import check_baselines, suited_baselines
 from spectrove.benchmark.checking import checked
 from spectrove.benchmark.skill import KnownScores
 from spectrove.building.describing import CATEGORICAL, SPLIT_BY
 from spectrove.building.recipes import ensure
-from spectrove.contracts import lookup, pins
+from spectrove.contracts import lookup
 from spectrove.contracts.contract import DERIVED, SPLITS, BenchmarkContract
 from spectrove.contracts.metric_uses import check_keys, metric_class
 from spectrove.datasets.context import Context
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.reader import StoredDataset
 from spectrove.datasets.schema import RECORD, Variable
-from spectrove.errors import InputError, as_names, first_few, suggest, wrong_type
+from spectrove.errors import InputError, as_names, first_few, wrong_type
 from spectrove.progress import tell
 
 DatasetLike = str | Manifest
 """A dataset's name, or what `save`, `simulate` or `build` returned."""
 _Splits = Mapping[str, StoredDataset]
 
-_CHOICES = ("inputs", "labels", "classes")
-KEYS = {*BenchmarkContract.__struct_fields__, *_CHOICES} - (DERIVED - {"inputs"}) - {"data"}
+KEYS = {*BenchmarkContract.__struct_fields__} - DERIVED - {"data"} | {"inputs", "labels"}
 """What a user may state. The rest of a contract follows from its datasets."""
 _MOST_GROUPS = 20
 _AXIS_TOLERANCE = 0.01
@@ -60,7 +57,6 @@ def contract_from(
     splits = {split: context.dataset(name) for split, name in names.items()}
     contract = _drafted(splits, {key: value for key, value in keys.items() if value is not None})
     check_keys(contract)
-    check_baselines(contract)
     contract = checked(contract, context)
     if keys.get("baselines") is None:
         contract = _without_unfit_baselines(contract, context)
@@ -85,12 +81,6 @@ def _drafted(splits: _Splits, keys: dict[str, Any]) -> BenchmarkContract:
     """The contract without pins. Defaults stand in for whatever `keys` leave out."""
     inputs = _common(splits, "input", keys.pop("inputs", None))
     labels = _common(splits, "label", keys.pop("labels", None))
-    named_classes = as_names("classes", keys.pop("classes", ()))
-    for name in named_classes:
-        if name not in labels:
-            raise InputError(f"classes: {name!r} is no label. {suggest(name, labels)}")
-        if not _could_be_class(labels[name]):
-            raise InputError(f"classes: {name} is no class. Store it as whole numbers or text.")
     for key in keys.keys() & {"metrics", "baselines", "breakdowns"}:
         keys[key] = keys[key] if isinstance(keys[key], list | tuple) else [keys[key]]
     are_arrays = [any(v.dims[1:] for v in held.values()) for held in (inputs, labels)]
@@ -98,6 +88,7 @@ def _drafted(splits: _Splits, keys: dict[str, Any]) -> BenchmarkContract:
         "version": "1.0.0",
         "task": "emulation" if are_arrays == [False, True] else "regression",
         "metrics": ["mae"],
+        "baselines": ["ridge", "pls"] if "train" in splits else [],
         "inputs": _carrier(inputs, {}),
         "outputs": _carrier(labels, {}),
         "held_out": {},
@@ -107,21 +98,15 @@ def _drafted(splits: _Splits, keys: dict[str, Any]) -> BenchmarkContract:
     for split, dataset in splits.items():
         (document if split in SPLITS else document["held_out"])[split] = {"dataset": dataset.name}
     plain = BenchmarkContract.from_dict(document, keys["name"])
-    for split, dataset in splits.items():
-        pins.check_role(plain, split, dataset.description)
     classes = {
         name: sorted({value for split in splits.values() for value in split[name].read().tolist()})
         for name, label in labels.items()
-        if name in named_classes or _is_class(name, label, plain)
+        if _is_class(name, label, plain)
     }
     document["outputs"] = _carrier(labels, classes)
     if "metrics" not in keys:
-        numbers = {name: label for name, label in labels.items() if name not in classes}
-        document["metrics"] = [*_metrics(numbers, plain.variant)]
+        document["metrics"] = _metrics(len(labels) - len(classes), plain.variant)
         document["metrics"] += ["accuracy", "macro-f1"] if classes else []
-    if "baselines" not in keys and "train" in splits:
-        suited = suited_baselines(BenchmarkContract.from_dict(document, plain.name))
-        document["baselines"] = [name for name in suited if _is_general(name)]
     return BenchmarkContract.from_dict(document, plain.name)
 
 
@@ -136,11 +121,7 @@ def _common(splits: _Splits, kind: str, chosen: str | Sequence[str] | None) -> d
     names = common if chosen is None else as_names(f"{kind}s", chosen)
     if not names or not {*names} <= {*common}:
         found = "; ".join(f"{name} has {first_few(own) or 'none'}" for name, own in held.items())
-        wanted = first_few(sorted({*names} - {*common})) or f"no {kind}"
-        raise InputError(
-            f"The splits {'do not all ' if names else ''}share {wanted}. Of {kind}s, {found}. Give "
-            f"each split the same {kind}s, under the same names."
-        )
+        raise InputError(f"Name or store {kind}s that every split has. Of {kind}s, {found}.")
     if chosen is None and (others := {name for own in held.values() for name in own} - {*names}):
         tell(f"Left out, as not every split has these {kind}s: {first_few(sorted(others))}.")
     for name, (one, other) in itertools.product(names, itertools.combinations(splits.values(), 2)):
@@ -183,10 +164,6 @@ def _carrier(variables: Mapping[str, Variable], classes: Mapping[str, Any]) -> l
     return [{"kind": "records", "variables": fields}]
 
 
-def _could_be_class(label: Variable) -> bool:
-    return label.dims == (RECORD,) and not label.dtype.startswith("float")
-
-
 def _is_class(name: str, label: Variable, contract: BenchmarkContract) -> bool:
     """Text is a class. So is a whole number that is marked as one, or scored as one."""
     is_scored_as_one = any(
@@ -194,21 +171,17 @@ def _is_class(name: str, label: Variable, contract: BenchmarkContract) -> bool:
         for metric in contract.metrics
     )
     is_marked = label.dtype == "str" or CATEGORICAL in label.attrs
-    return _could_be_class(label) and (is_marked or is_scored_as_one)
+    return (
+        label.dims == (RECORD,) and "float" not in label.dtype and (is_marked or is_scored_as_one)
+    )
 
 
-def _metrics(labels: Mapping[str, Variable], variant: str) -> Iterator[object]:
+def _metrics(labels: int, variant: str) -> list[object]:
     """The default metrics for numbers. Of several labels each counts alike, whatever its units."""
-    mean = {"mean": "geometric"} if len(labels) > 1 else {}
+    mean = {"mean": "geometric"} if labels > 1 else {}
     if variant == "probabilistic":
-        yield from ({"kind": "crps"} | mean, "coverage", {"kind": "interval-width"} | mean)
-    elif labels:
-        yield from ({"kind": "mae"} | mean, {"kind": "rmse"} | mean, "r2")
-
-
-def _is_general(baseline: str) -> bool:
-    """Whether it is meant for any records. A family's baseline goes by the names of variables."""
-    return plugins.built_in("baselines").get(baseline, "").startswith("spectrove.baselines.")
+        return [{"kind": "crps"} | mean, "coverage", {"kind": "interval-width"} | mean]
+    return [{"kind": "mae"} | mean, {"kind": "rmse"} | mean, "r2"] if labels else []
 
 
 def _groups(splits: _Splits) -> dict[str, Any]:
@@ -222,7 +195,7 @@ def _groups(splits: _Splits) -> dict[str, Any]:
         "breakdowns": [
             {"variable": name}
             for name, held in test.description.variables.items()
-            if held.kind == "oracle" and held.dims == (RECORD,)
+            if held.kind == "oracle" and held.dims == (RECORD,) and "float" not in held.dtype
             if 1 < len(np.unique(test[name].read())) <= most
         ]
     }

@@ -64,7 +64,6 @@ def _identity(contract: BenchmarkContract) -> dict[str, object]:
 @click.option("--test", metavar="NAME", help="The test dataset.")
 @click.option("--held-out", multiple=True, metavar="TRACK=NAME", help="A further test dataset.")
 @click.option("--metric", "metrics", multiple=True, help="A metric; the first one ranks entries.")
-@click.option("--classes", multiple=True, metavar="LABEL", help="A whole number that is a class.")
 @click.option(
     "--known-faults",
     metavar="TEXT",
@@ -76,7 +75,7 @@ def new_command(out: str | None, context: Context, **options: Any) -> Outcome:
     """Write a contract: for your datasets, like another contract, or for gridded or point files.
 
     With --train and --test alone, the inputs and outputs are those of the datasets. You may then
-    repeat --held-out, --metric and --classes.
+    repeat --held-out and --metric.
     """
     options["held_out"] = named_values(options["held_out"], "--held-out")
     contract = spectrove.new_contract(out, context, **options).contract
