@@ -74,8 +74,9 @@ class LabelledSource:
                     self._block.clear()
                     block = self._records.isel(record=slice(first, first + size))
                     self._block[first] = block.persist()  # `compute` would make a second copy.
-                piece = self._block[first].isel(record=slice(max(start - first, 0), stop - first))
-                pieces.append(piece.compute().transpose(RECORD, ...).variables)
+                within = slice(max(start - first, 0), stop - first)
+                piece = self._block[first].isel(record=within).compute()
+                pieces.append(piece.transpose(RECORD, ...).variables)
         return {str(n): np.concatenate([piece[n].values for piece in pieces]) for n in pieces[0]}
 
 
