@@ -1,6 +1,7 @@
 from . import challenge as challenge
 from . import metrics as metrics
 from . import splits as splits
+from .api.batches import batches as batches
 from .api.building import build as build
 from .api.catalogs import catalog as catalog
 from .api.contracts import chain_contracts as chain_contracts
@@ -19,7 +20,6 @@ from .api.plotting import plot as plot
 from .api.rankings import rank as rank
 from .api.saving import save as save
 from .api.saving import simulate as simulate
-from .api.shortcuts import batches as batches
 from .api.shortcuts import compare as compare
 from .api.shortcuts import load as load
 from .api.shortcuts import score as score

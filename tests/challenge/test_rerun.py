@@ -4,7 +4,10 @@ import os
 import sys
 
 import pytest
+import xarray as xr
 from challenges import host, workshop  # noqa: F401
+
+import spectrove
 
 # ruff: noqa: F811
 RIDGE = [sys.executable, "-m", "spectrove", "baseline", "ridge", "{contract}", "--out", "{out}"]
@@ -71,9 +74,13 @@ def test_failures_are_named(rerun):
     assert "refused" in rerun(1, "touch", "{out}").json["reason"]
     assert "Can't run" in rerun(1, "no-such-program").json["error"]
     assert "gives no mae_ppm" in rerun("nan", "true").json["error"]
-    assert (
-        "no generator that can draw it again" in rerun(1, "true", contract="rtm-a1").json["error"]
-    )
+
+
+def test_saved_data_can_not_be_rerun(rerun, workshop):
+    records = xr.Dataset({"x": ("record", [1.0, 2.0]), "y": ("record", [3.0, 5.0])})
+    spectrove.save(records, "saved-test", role="test", inputs=["x"], labels=["y"], root=workshop)
+    spectrove.Benchmark.from_datasets("saved", test="saved-test", root=workshop)
+    assert "no generator that can draw it" in rerun(1, "true", contract="saved").json["error"]
 
 
 def test_a_challenges_own_contract_can_be_rerun(host):

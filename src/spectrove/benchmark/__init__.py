@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from spectrove import plugins
 from spectrove.audit.exposure import remove_exposure, why_unpublishable
@@ -17,16 +17,13 @@ from spectrove.baselines.interface import Baseline, UnsuitedError
 from spectrove.baselines.running import Fitted, fit
 from spectrove.benchmark import checking, preparing
 from spectrove.benchmark.baseline_reports import BaselineReports
-from spectrove.benchmark.endless import fresh_split
 from spectrove.benchmark.skill import KnownScores
 from spectrove.benchmark.tasks import StaleError, field_task
-from spectrove.benchmark.training import batches_of
 from spectrove.contracts import lookup, pins
 from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.lookup import ContractLike, resolved, write_pins
 from spectrove.contracts.metric_uses import check_keys
 from spectrove.contracts.registry import Registry, Standing
-from spectrove.datasets.batching import Batches
 from spectrove.datasets.context import Context, RootLike
 from spectrove.datasets.manifest import Manifest
 from spectrove.datasets.schema import check_name
@@ -49,6 +46,9 @@ from spectrove.scoring.predictions import writing
 from spectrove.scoring.predictions.datatypes import declared_runtime
 from spectrove.scoring.report import Against, Comparison, Report, discrepancies
 from spectrove.scoring.scorer import ModelEntry, Submitted, compare, compared_with, evaluate
+
+if TYPE_CHECKING:
+    from spectrove.datasets.batching import Batches
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -236,12 +236,16 @@ class Benchmark:
     @checks_arguments
     def batches(
         self, split: str, batch_size: int, *, endless: bool = False, **options: Any
-    ) -> Batches:
+    ) -> "Batches":
         """A split as dicts of NumPy arrays, for training. Each loop over the result is an epoch.
 
         With `endless`, new records like those of `train` are generated, and a loop never ends.
         `options` are those of `spectrove.batches`, such as `shuffle`, `seed` and `rank`.
         """
+        # Scoring does without these, and without the shared memory and pickling that they import.
+        from spectrove.benchmark.endless import fresh_split
+        from spectrove.benchmark.training import batches_of
+
         self.context.forget()  # Batches are read later, when it is too late to try again.
         if endless:
             fresh = fresh_split(self.contract, split, self.context)
