@@ -161,3 +161,16 @@ def test_a_simulated_benchmark_is_blind_only_with_gated_labels():
     assert not Path("data/truth/secret.zarr").exists()
     public = (path.read_bytes() for path in Path("data").rglob("*") if path.is_file())
     assert not any(str(seed).encode() in content for content in public)
+
+
+def test_labels_keep_the_order_in_which_they_were_named():
+    save(["step", "ppm"])
+    assert list(Benchmark.from_datasets("cells", **SPLITS).contract.targets) == ["step", "ppm"]
+
+
+def test_a_square_input_that_one_split_transposes_is_refused():
+    for role, dims in {"train": ("n", "a", "b"), "test": ("n", "b", "a")}.items():
+        maps = scans(0).assign(map=(dims, np.ones((24, 3, 3))))
+        spectrove.save(maps, role, role=role, inputs="map", labels="ppm")
+    with pytest.raises(spectrove.SpectroveError, match="Transpose it"):
+        Benchmark.from_datasets("cells", **SPLITS)

@@ -1,5 +1,7 @@
 """`spectrove.simulate`: its draws, its streams, and what it resumes from."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -43,7 +45,7 @@ def test_each_record_holds_the_results_of_its_parameters():
         ({"inputs": [*RANGES]}, ["height", "width"], ["spectrum", "noise"]),
         ({"labels": ["spectrum", "noise"]}, ["height", "width"], ["spectrum", "noise"]),
         ({"labels": "spectrum"}, ["noise"], ["spectrum"]),
-        ({"inputs": ["spectrum", "width"]}, ["width", "spectrum"], ["height"]),
+        ({"inputs": ["spectrum", "width"]}, ["spectrum", "width"], ["height"]),
     ],
 )
 def test_inputs_and_labels_default_to_each_others_counterpart(options, inputs, labels):
@@ -166,3 +168,15 @@ def test_a_changed_function_is_neither_kept_nor_resumed():
 def test_mistakes_are_named(options, message):
     with pytest.raises(spectrove.SpectroveError, match=message):
         simulate(**options)
+
+
+def test_a_changed_default_or_bound_argument_is_a_changed_function():
+    def scaled(height, width, unused=1):
+        return {"y": height * width}
+
+    simulate(scaled), simulate(partial(scaled, unused=1), name="b")
+    with pytest.raises(spectrove.SpectroveError, match="replace=True"):
+        simulate(partial(scaled, unused=2), name="b")
+    scaled.__defaults__ = (2,)
+    with pytest.raises(spectrove.SpectroveError, match="replace=True"):
+        simulate(scaled)

@@ -140,6 +140,8 @@ def _check_axes(name: str, one: StoredDataset, other: StoredDataset) -> None:
             f"{other.name}. Bring the splits to one type and axis."
         )
     for dim, other_dim in zip(ours.variable.dims[1:], theirs.variable.dims[1:], strict=True):
+        if dim != other_dim and dim in theirs.variable.dims:
+            raise InputError(f"{name} has {dim} elsewhere in {other.name}. Transpose it.")
         if dim in one and other_dim in other:
             a, b = one[dim].read(), other[other_dim].read()
             if "O" in (a.dtype.kind, b.dtype.kind):

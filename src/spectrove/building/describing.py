@@ -77,12 +77,15 @@ class Purpose(NamedTuple):
                     f"{word!r} can't name a variable or dimension. Rename it, with letters, "
                     "digits, '_', '+' and '-' alone, and a letter or digit first."
                 )
+        # A model's columns come in the order in which the user named them.
+        named = [*self.inputs, *self.labels]
+        order = [*(name for name in outlines if name not in named), *named]
         public = _as_json(attrs, without=["id", "spectrove_manifest"])
         return Description(
             name=self.name,
             role=self.role,
             sizes=sizes,
-            variables={name: self._variable(name, outline) for name, outline in outlines.items()},
+            variables={name: self._variable(name, outlines[name]) for name in order},
             title=str(public.pop("title", "")),
             licence=str(public.pop("license", "")),
             truth_access=self.access,
@@ -163,6 +166,6 @@ class Fingerprint:
     def described(self, **recipe: object) -> Description:
         """The description with the hash in its recipe, by which a root tells it from others."""
         hashes = {name: hasher.hexdigest() for name, hasher in self._hashers.items()}
-        meanings = [self._description.variables, self._description.attrs]
+        meanings = [*self._description.variables.items(), self._description.attrs]
         recipe["values"] = content_hash([hashes, meanings])
         return msgspec.structs.replace(self._description, recipe=recipe)

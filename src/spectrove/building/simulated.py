@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Number
 from types import CodeType
 from typing import Any
 
@@ -176,12 +178,18 @@ def _axes(results: Columns, axes: Mapping[str, Any]) -> tuple[Columns, dict[str,
 
 
 def _code(value: Any) -> object:
-    """What a function's own code does, whatever its file, its lines and its comments."""
+    """A function's own code and plain defaults, whatever its file, its lines and its comments."""
     if isinstance(value, CodeType):
-        return [value.co_code.hex(), value.co_names, [*map(_code, value.co_consts)]]
+        return [value.co_code.hex(), value.co_names, _code(value.co_consts)]
+    if isinstance(value, partial):
+        return _code((value.func, value.args, *value.keywords.items()))
     if callable(value):
-        candidates = (inspect.unwrap(getattr(value, "func", value)), type(value).__call__)
-        return [
-            _code(function.__code__) for function in candidates if hasattr(function, "__code__")
-        ]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+        own = inspect.unwrap(value if hasattr(value, "__name__") else type(value).__call__)
+        defaults = (
+            getattr(own, "__defaults__", None),
+            *(getattr(own, "__kwdefaults__", None) or {}).items(),
+        )
+        return _code((getattr(own, "__code__", None), defaults))
+    if isinstance(value, tuple | frozenset):
+        return [*map(_code, value if isinstance(value, tuple) else sorted(value, key=repr))]
+    return repr(value) if isinstance(value, Number | str | bytes) else None
