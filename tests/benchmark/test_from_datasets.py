@@ -39,6 +39,15 @@ def save(labels="ppm", edit=lambda dataset: dataset):
         spectrove.save(edit(scans(seed)), role, role=role, inputs="scan", labels=labels)
 
 
+def test_matrices_have_their_columns_in_the_order_that_was_named():
+    for seed, role in enumerate(SPLITS):
+        dataset = scans(seed).assign(twice=lambda held: 2 * held.ppm)
+        spectrove.save(dataset, role, role=role, inputs=["step", "scan"], labels=["twice", "ppm"])
+    bench = Benchmark.from_datasets("cells", **SPLITS, baselines=[])
+    assert list(bench.contract.features) == ["step", "scan"]
+    assert bench.score(np.c_[dataset.twice, dataset.ppm] + [1, 4]).value == pytest.approx(2)
+
+
 def test_the_contract_is_pinned_kept_and_scored_with_skill_and_breakdowns():
     save(edit=lambda dataset: dataset.assign_attrs(split_by="day").rename(n="record"))
     made = Benchmark.from_datasets("cells", **SPLITS).contract
