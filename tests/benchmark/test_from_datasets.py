@@ -45,7 +45,20 @@ def test_matrices_have_their_columns_in_the_order_that_was_named():
         spectrove.save(dataset, role, role=role, inputs=["step", "scan"], labels=["twice", "ppm"])
     bench = Benchmark.from_datasets("cells", **SPLITS, baselines=[])
     assert list(bench.contract.features) == ["step", "scan"]
-    assert bench.score(np.c_[dataset.twice, dataset.ppm] + [1, 4]).value == pytest.approx(2)
+    report = bench.score(np.c_[dataset.twice, dataset.ppm] + [1, 4])
+    assert [report.scores[key] for key in ("mae", "mae_twice", "mae_ppm")] == pytest.approx(
+        [2, 1, 4]
+    )
+    assert report.units["mae_ppm"] == "ppm"
+
+
+@pytest.mark.parametrize(("by", "other"), [("value", "2.5"), ("decade", "1 to 10")])
+def test_records_that_lack_a_breakdowns_value_are_one_group(by, other):
+    save(edit=lambda held: held.assign(age=held.ppm.where(held.n % 4 == 0) * 0 + 2.5))
+    breakdowns = [{"variable": "age", "by": by}]
+    bench = Benchmark.from_datasets("cells", **SPLITS, baselines=[], breakdowns=breakdowns)
+    groups = bench.score(scans(1).ppm.values).breakdowns["age"]
+    assert {label: group.count for label, group in groups.items()} == {other: 6, "missing": 18}
 
 
 def test_the_contract_is_pinned_kept_and_scored_with_skill_and_breakdowns():
@@ -183,3 +196,13 @@ def test_a_square_input_that_one_split_transposes_is_refused():
         spectrove.save(maps, role, role=role, inputs="map", labels="ppm")
     with pytest.raises(spectrove.SpectroveError, match="Transpose it"):
         Benchmark.from_datasets("cells", **SPLITS)
+
+
+def test_a_clear_difference_in_a_score_with_no_better_direction_is_no_tie():
+    save()
+    bench = Benchmark.from_datasets("cells", **SPLITS, baselines=[], variant="probabilistic")
+    narrow, wide = ((scans(1).ppm.values, np.full(24, std)) for std in (1, 2))
+    rows = {line.split()[0]: line for line in str(bench.compare(narrow, wide)).splitlines() if line}
+    assert rows["crps"].endswith("A is better")
+    assert rows["interval_width"].endswith("they differ")
+    assert rows["coverage"].endswith("a tie")

@@ -110,6 +110,7 @@ def test_any_numbers_are_read_exactly_between_any_notes(values, marks, notes):
         (rows("{},{}\n") + "406", "line 6.*truncated"),
         (rows("{},{}\n") + "note\n" + rows("{},{}\n"), "line 6"),
         (rows("{},{}\n") * 2, "out of order"),
+        ("12,1\n" + rows("{},{}\n"), "line 1: 12 lies far.*--skip-lines"),
         ("0,1\n" + rows("{},{}\n"), "--skip-lines"),
         (rows("{},{}\n").replace(".", ","), "4 columns"),
         (rows("{},{}\n", axis=AXIS + 1), r"b\.csv has another axis.*--resample"),

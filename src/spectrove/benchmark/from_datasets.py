@@ -105,7 +105,9 @@ def _drafted(splits: _Splits, keys: dict[str, Any]) -> BenchmarkContract:
     }
     document["outputs"] = _carrier(labels, classes)
     if "metrics" not in keys:
-        document["metrics"] = _metrics(len(labels) - len(classes), plain.variant)
+        document["metrics"] = _metrics(
+            [name for name in labels if name not in classes], plain.variant
+        )
         document["metrics"] += ["accuracy", "macro-f1"] if classes else []
     return BenchmarkContract.from_dict(document, plain.name)
 
@@ -178,12 +180,16 @@ def _is_class(name: str, label: Variable, contract: BenchmarkContract) -> bool:
     )
 
 
-def _metrics(labels: int, variant: str) -> list[object]:
+def _metrics(labels: list[str], variant: str) -> list[object]:
     """The default metrics for numbers. Of several labels each counts alike, whatever its units."""
-    mean = {"mean": "geometric"} if labels > 1 else {}
+    mean = {"mean": "geometric"} if len(labels) > 1 else {}
+    first = "crps" if variant == "probabilistic" else "mae"
+    others = [{"kind": "rmse"} | mean, "r2"]
     if variant == "probabilistic":
-        return [{"kind": "crps"} | mean, "coverage", {"kind": "interval-width"} | mean]
-    return [{"kind": "mae"} | mean, {"kind": "rmse"} | mean, "r2"] if labels else []
+        others = ["coverage", {"kind": "interval-width"} | mean]
+    apart = labels if 1 < len(labels) <= _MOST_GROUPS else []
+    own = [{"kind": first, "name": f"{first}_{label}", "variables": [label]} for label in apart]
+    return [{"kind": first} | mean, *others, *own] if labels else []
 
 
 def _groups(splits: _Splits) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from spectrove.errors import InputError, suggest
 from spectrove.geo.calendars import spelled
 
 MAX_GROUPS = 100
+_MISSING = float(np.finfo(float).max)
 _ROWS_AT_A_TIME = 1 << 18
 
 
@@ -72,20 +73,24 @@ def _grouping(breakdown: Breakdown, array: Array) -> Grouping | None:
     for start in range(0, len(array), _ROWS_AT_A_TIME):
         values = array.read(start, start + _ROWS_AT_A_TIME)
         if is_decade:
-            values = np.where(values > 0, np.floor(np.log10(values)), -np.inf)
+            values = np.where(values <= 0, -np.inf, np.floor(np.log10(values)))
+        if values.dtype.kind == "f":  # No two NaN are equal, and they can't be sorted.
+            values = np.where(np.isnan(values), _MISSING, values.astype(float))
         found = np.fromiter(map(first_seen.__getitem__, values.tolist()), int)
         if len(first_seen) > MAX_GROUPS:
             return None
         codes[start : start + len(found)] = found
     distinct, calendar = sorted(first_seen), array.variable.attrs.get("calendar")
     ranks = np.argsort([first_seen[value] for value in distinct]).astype(np.uint8)
-    if is_decade:
-        labels = [
-            f"{10**e:g} to {10 ** (e + 1):g}" if e > -np.inf else "0 or less" for e in distinct
-        ]
-    else:
-        labels = [spelled(value, calendar) if calendar else str(value) for value in distinct]
-    return Grouping(labels, ranks[codes])
+
+    def label(value: Any) -> str:
+        if value == _MISSING:
+            return "missing"
+        if is_decade:
+            return f"{10**value:g} to {10 ** (value + 1):g}" if value > -np.inf else "0 or less"
+        return spelled(value, calendar) if calendar else str(value)
+
+    return Grouping([*map(label, distinct)], ranks[codes])
 
 
 def units_by(contract: BenchmarkContract, dataset: StoredDataset) -> Integers | None:

@@ -310,7 +310,7 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     difference: float | None
     interval: Interval | None
     better: Literal["a", "b", "tie"]
-    """A tie, unless the interval leaves out zero."""
+    """A tie, unless the interval leaves out zero and the score has a better direction."""
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
@@ -334,12 +334,16 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
                 name,
                 *(with_units(number(x), self.units.get(name)) for x in (d.a, d.b, d.difference)),
                 span(d.interval),
-                verdicts[d.better],
+                "they differ" if d.better == "tie" and _excludes_zero(d) else verdicts[d.better],
             ]
             for name, d in self.differences.items()
             if d.difference is not None
         ]
         return Page(f"{self.contract}: {self.split}", [table], self.notes).text()
+
+
+def _excludes_zero(difference: Difference) -> bool:
+    return difference.interval is not None and difference.interval[0] * difference.interval[1] > 0
 
 
 def discrepancies(claimed: Report, recomputed: Report) -> list[str]:

@@ -20,12 +20,13 @@ from spectrove.datasets.context import Context
 from spectrove.errors import InputError, MissingError, first_few
 from spectrove.io.addresses import local_path
 from spectrove.io.files import ZARR_MARKERS
-from spectrove.io.number_rows import find_scan
+from spectrove.io.number_rows import SKIP_REMEDY, find_scan
 from spectrove.io.roots import Root, file_at, in_parallel, root_at
 from spectrove.io.tables import Table
 from spectrove.io.text import read_pieces
 from spectrove.progress import progress, tell
 
+_STRAY_STEPS = 10
 MAX_SCAN_BYTES = 64 << 20
 _SYSTEM_FILE = re.compile(r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$)")
 _EXTENSION = re.compile(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|xz))?$")
@@ -117,6 +118,8 @@ def read_scans(
         for start in range(0, len(batches), at_once := 2 * files.folder.threads):
             parsed = in_parallel(read, batches[start : start + at_once], files.folder)
             for scan, values, texts in itertools.chain.from_iterable(parsed):
+                if layout.skip_lines is None:
+                    scan.refuse_stray_first_row(values[:, 0])
                 into.add(values[:, 0], values[None, :, 1], scan.origin)
                 means.append(scan.means(own, texts))
                 headers.setdefault(scan.header, scan.origin)
@@ -151,6 +154,15 @@ class _Scan:
         self.header = "".join(lines[: self.lines.start][-1:]).strip()
         self.written.note_decimal_mark(self.text)
         self.form = self.written.parser.delimiter, self.written.decimal_mark, names
+
+    def refuse_stray_first_row(self, axis: Floats) -> None:
+        """A preamble may end with a line of numbers, such as a date or the count of points."""
+        steps = np.abs(np.diff(axis))
+        if len(steps) > 2 and steps[0] > _STRAY_STEPS * steps[1:].max():
+            raise InputError(
+                f"{self.origin}, line {self.lines.start + 1}: {axis[0]:.15g} lies far from the "
+                f"rest of the axis, so it may be no data. {SKIP_REMEDY}"
+            )
 
     def means(self, constants: list[str], texts: list[list[str]]) -> list[float]:
         mark, means = self.written.decimal_mark, []
