@@ -83,7 +83,7 @@ def import_spectra(
     The other arguments, and what it returns, are those of `import_datasets`.
 
     >>> _ = Path("cells.csv").write_text("cell,ppm,400,410\\na,5,0.1,0.3\\nb,9,0.2,0.5\\n")
-    >>> import_spectra("cells.csv", "cells", id="cell", labels="ppm").manifests[0].description.sizes
+    >>> import_spectra("cells.csv", "lab", id="cell", labels="ppm").manifests[0].description.sizes
     {'record': 2, 'axis': 2}
     """
     context = Context.at(root, storage_options, private_root=private_root)
