@@ -2,17 +2,17 @@
 
     python -m benchmarks.endless [JOB ...] [--scale 0.1]
 
-Each figure is a whole process, start-up included, on every core. A `DataLoader`'s leaves out the
+Each figure is a whole Python process, with start-up, on every core. A `DataLoader`'s leaves out the
 import of PyTorch, and is measured only where that is installed.
 """
 
 import argparse
+import shutil
 import sys
 from importlib.util import find_spec
 
 import yaml
 
-from benchmarks.gas_build import build
 from benchmarks.harness import Row, Run, measure, report, scratch
 from spectrove import shipped
 
@@ -23,6 +23,7 @@ JOBS = {
     "ndir": ("ch4-ndir-train-v1", 30),
     "table": ("rtm-a-train-500", 2),
 }
+BUILDER = "import sys, spectrove; spectrove.build(sys.argv[1], sys.argv[2])"
 READER = """
 import itertools, sys, time
 name, records, size, workers = sys.argv[1], *map(int, sys.argv[2:])
@@ -44,7 +45,11 @@ def side_by_side(job: str, scale: float) -> list[Row]:
     recipe = yaml.safe_load(shipped.recipe_files()[name].read_text())
     records = recipe["n_records"] = 256 * max(round(recipe["n_records"] * factor * scale / 256), 1)
     (folder / "ours.yaml").write_text(yaml.safe_dump(recipe))
-    built = build(folder)
+    built = measure(
+        [sys.executable, "-c", BUILDER, folder / "ours.yaml", folder / "root"],
+        repeats=3,
+        before=lambda: shutil.rmtree(folder / "root", ignore_errors=True),
+    )
 
     def read(size: int, workers: int = 0) -> Run:
         return measure([sys.executable, "-c", READER, name, records, size, workers], repeats=3)
