@@ -1,15 +1,13 @@
-"""Splitting CSV into cells with Arrow, after evening out the forms that it doesn't take."""
+"""Splitting CSV into cells of text, after evening out the forms that `csv` doesn't take."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from spectrove.errors import InputError
 from spectrove.io.files import readable
 
 _MAX_CELL_CHARACTERS = 1 << 17
-_EMPTY_CELLS = {"", '""'}
 _OPEN_QUOTE = "a quote is left open. Close or delete it."
 
 
@@ -48,46 +46,23 @@ class CsvParser:
                 yield number, text
 
     def columns(self, rows: Sequence[tuple[int, str]], width: int) -> list[list[str]]:
-        """The cells of each column. A row may have further cells only if they are empty."""
-        import pyarrow as pa
-        from pyarrow import csv as arrow
+        """The cells of each column. A row may have further cells only if they are empty.
 
-        def skip(row: Any) -> str:
-            widths[row.number - 1] = row.actual_columns
-            return "skip"
-
-        widths: dict[int, int] = {}  # Of the rows that don't fit.
-        content, names = "".join(text for _, text in rows).encode(), list(map(str, range(width)))
+        Arrow is no quicker at giving cells as text, and its import would slow down scoring.
+        """
         with readable(self.origin, "a table"):
-            table = arrow.read_csv(
-                pa.BufferReader(content),
-                arrow.ReadOptions(
-                    use_threads=False, block_size=len(content) + 1, column_names=names
-                ),
-                arrow.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=skip
-                ),
-                arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-                memory_pool=pa.system_memory_pool(),  # Arrow's own pool reserves over 10 MB.
-            )
-        if table.num_rows + len(widths) != len(rows):
+            parsed = list(csv.reader((text for _, text in rows), delimiter=self.delimiter))
+        if len(parsed) != len(rows):
             raise InputError(f"{self.origin}, lines {rows[0][0]} to {rows[-1][0]}: {_OPEN_QUOTE}")
-        if not widths:
-            return [column.to_pylist() for column in table.columns]
-        cut = [self._cut(*row, widths.get(index, width), width) for index, row in enumerate(rows)]
-        return self.columns(cut, width)
-
-    def _cut(self, line: int, text: str, found: int, width: int) -> tuple[int, str]:
-        """A row of `found` cells, without the empty ones beyond `width`."""
-        kept, *surplus = text.rstrip("\n").rsplit(self.delimiter, max(0, found - width))
-        if found >= width and _EMPTY_CELLS.issuperset(map(str.strip, surplus)):
-            return line, kept + "\n"
-        cause = (
-            "Is the file truncated, or is this line a note to delete?"
-            if found < width
-            else "Is a comma both the decimal mark and the separator? Use decimal points."
-        )
-        raise InputError(
-            f"{self.origin}, line {line}: the table has {width} columns, and this row, which "
-            f"starts {kept.split(self.delimiter)[0].strip()[:40]!r}, has {found}. {cause}"
-        )
+        for (line, _), row in zip(rows, parsed, strict=True):
+            if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
+                cause = (
+                    "Is the file truncated, or is this line a note to delete?"
+                    if len(row) < width
+                    else "Is a comma both the decimal mark and the separator? Use decimal points."
+                )
+                raise InputError(
+                    f"{self.origin}, line {line}: the table has {width} columns, and this row, "
+                    f"which starts {row[0].strip()[:40]!r}, has {len(row)}. {cause}"
+                )
+        return [list(column) for column in zip(*parsed, strict=False)][:width]
