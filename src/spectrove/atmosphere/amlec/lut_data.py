@@ -58,7 +58,7 @@ def wavelengths_of(file: "Hdf5File") -> Floats:
 
 
 @dataclass(frozen=True)
-class Layout:
+class LutLayout:
     """How `LUTdata` holds one or more named spectra for each record."""
 
     names: Sequence[str]
@@ -120,7 +120,7 @@ class TableFile:
     header: Floats | None
     """A row for each record, and a column for each parameter."""
     ids: list[str] | None
-    layout: Layout | None
+    layout: LutLayout | None
     """None for test inputs that come without their truth."""
     reflectance: Floats | None = None
 
@@ -150,7 +150,7 @@ def read_table(local: LocalFile, *, is_truth: bool, train: TableFile | None = No
                 "training table of its scenario. Is it for the other scenario?"
             )
         names = [RADIANCE] if is_truth else function_order(file)
-        layout = Layout.of(file, names, len(grid), None if header is None else len(header))
+        layout = LutLayout.of(file, names, len(grid), None if header is None else len(header))
         model = str(file.attribute("RTMname") or (train.model if train else ""))
         return TableFile(local, grid, parameters, model, header, _ids(file, layout.records), layout)
 

@@ -45,7 +45,7 @@ class AmlecReader(Reader):
                 f"{file.origin} is for scenario {theirs}, and this contract is of scenario {ours}. "
                 "Name the other file, or the other contract."
             )
-        layout = lut_data.Layout.of(hdf5, lut_data.function_order(hdf5), points, expected.rows)
+        layout = lut_data.LutLayout.of(hdf5, lut_data.function_order(hdf5), points, expected.rows)
 
         def read(part: Mapping[str, slice]) -> Block:
             spectra = layout.read(array, part[RECORD].start, part[RECORD].stop)
