@@ -24,7 +24,8 @@ from spectrove.io.files import ZARR_MARKERS
 from spectrove.io.roots import Root
 from spectrove.scoring.report import Report
 
-_SCORES = "baseline-scores/"
+SCORES_FOLDER = "baseline-scores"
+"""Where a root keeps baselines' scores. Those on hidden labels would tell of them."""
 """The folder of a root that keeps baselines' scores, in a folder for each dataset."""
 
 
@@ -76,7 +77,7 @@ def remove_exposure(contract: BenchmarkContract, context: Context) -> list[str]:
     for key in kept:
         context.root.remove(key)
     for name in cuts:
-        context.root.remove(_SCORES + name)
+        context.root.remove(f"{SCORES_FOLDER}/{name}")
         for key in (store_key(name, truth=True), store_key(name)):
             context.root.remove(f"{key}/{METADATA}")
             context.root.remove(key)
@@ -204,7 +205,7 @@ def _holds_scores(
     root: Root, key: str, contract: BenchmarkContract, public: Root, cuts: Collection[str]
 ) -> bool:
     """Whether a file is a report on the contract's test data, or holds baselines' scores on it."""
-    if key.startswith(_SCORES):
+    if key.startswith(f"{SCORES_FOLDER}/"):
         return PurePosixPath(key).parent.name in {*cuts, *contract.datasets(*contract.test_splits)}
     if not key.endswith((".yaml", ".yml", ".json")) or key.endswith(METADATA):
         return False

@@ -2,21 +2,19 @@
 
 import functools
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from spectrove import plugins
 from spectrove.audit.exposure import remove_exposure, why_unpublishable
 from spectrove.audit.findings import Audit
 from spectrove.baselines import selection
-from spectrove.baselines.interface import Baseline, UnsuitedError
+from spectrove.baselines.interface import Baseline
 from spectrove.baselines.running import Fitted, fit
 from spectrove.benchmark import checking, preparing
-from spectrove.benchmark.baseline_reports import BaselineReports
+from spectrove.benchmark.baseline_reports import BaselineReports, run_baselines
 from spectrove.benchmark.skill import KnownScores
 from spectrove.benchmark.tasks import StaleError, field_task
 from spectrove.contracts import lookup, pins
@@ -445,36 +443,7 @@ class Benchmark:
         chosen: list[Any] = list(baselines) if isinstance(baselines, list | tuple) else [baselines]
         self._refuse_unsuited(chosen, split)
         self._ready_to_run(split, workers)
-        contract, standing, context = self.contract, self.standing, self.context
-        known = KnownScores(contract, context)
-        known.record()
-        marks = known.on(split, compute=True)
-        reports = BaselineReports({n: marks[n] for n in contract.frozen_baselines if n in marks})
-        required = chosen or [baseline.name for baseline in contract.baselines]
-        for baseline in chosen or selection.default_baselines(contract):
-            try:
-                fitted = known.fitted.pop(str(baseline), None) or fit(baseline, contract, context)
-                started = time.perf_counter() - (fitted.fit_s or 0)
-                report = fitted.score(split, marks)
-            except Exception as error:
-                # A plug-in's baseline that nobody asked for must not stop the others.
-                if baseline in required or (
-                    baseline in plugins.built_in("baselines")
-                    and not isinstance(error, UnsuitedError)
-                ):
-                    raise
-                reports.declined[str(baseline)] = str(error)
-            else:
-                name = repr(baseline) if report.model in reports else report.model
-                reports[name] = report.replace(model=name, **standing._asdict())
-                reports.seconds[name] = round(time.perf_counter() - started, 2)
-        if not reports:
-            reasons = "".join(f" {name}: {reason}" for name, reason in reports.declined.items())
-            raise InputError(
-                f"No shipped baseline suits {contract.name}.{reasons} Its data is in "
-                f"{context.root}: score your own model with `spectrove score`."
-            )
-        return reports
+        return run_baselines(self.contract, self.context, chosen, split, self.standing)
 
     def _ready_to_run(self, split: str, workers: int | None = None) -> None:
         contract = self.build(workers=workers).prepared(split)

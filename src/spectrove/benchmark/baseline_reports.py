@@ -1,6 +1,17 @@
-"""The reports of a contract's baselines, side by side."""
+"""Running a contract's baselines, and their reports side by side."""
 
+import time
+from collections.abc import Sequence
+
+from spectrove import plugins
+from spectrove.baselines import selection
+from spectrove.baselines.interface import Baseline, UnsuitedError
+from spectrove.baselines.running import fit
+from spectrove.benchmark.skill import KnownScores
+from spectrove.contracts.contract import BenchmarkContract
 from spectrove.contracts.registry import Standing
+from spectrove.datasets.context import Context
+from spectrove.errors import InputError
 from spectrove.scoring.report import BaselineScores, Figures, Page, Report, Rows, span
 
 _SHOWN_SCORES = 4
@@ -40,3 +51,41 @@ class BaselineReports(dict[str, Report]):
             cells = [own.shown(primary, units), span(own.intervals.get(primary))]
             table.append([name, *cells, *(own.shown(other, units) for other in others)])
         return table
+
+
+def run_baselines(
+    contract: BenchmarkContract,
+    context: Context,
+    chosen: Sequence[str | Baseline],
+    split: str,
+    standing: Standing,
+) -> BaselineReports:
+    """Fit and score the `chosen` baselines or, if there are none, all that suit the contract."""
+    known = KnownScores(contract, context)
+    known.record()
+    marks = known.on(split, compute=True)
+    reports = BaselineReports({n: marks[n] for n in contract.frozen_baselines if n in marks})
+    required = chosen or [baseline.name for baseline in contract.baselines]
+    for baseline in chosen or selection.default_baselines(contract):
+        try:
+            fitted = known.fitted.pop(str(baseline), None) or fit(baseline, contract, context)
+            started = time.perf_counter() - (fitted.fit_s or 0)
+            report = fitted.score(split, marks)
+        except Exception as error:
+            # A plug-in's baseline that nobody asked for must not stop the others.
+            if baseline in required or (
+                baseline in plugins.built_in("baselines") and not isinstance(error, UnsuitedError)
+            ):
+                raise
+            reports.declined[str(baseline)] = str(error)
+        else:
+            name = repr(baseline) if report.model in reports else report.model
+            reports[name] = report.replace(model=name, **standing._asdict())
+            reports.seconds[name] = round(time.perf_counter() - started, 2)
+    if not reports:
+        reasons = "".join(f" {name}: {reason}" for name, reason in reports.declined.items())
+        raise InputError(
+            f"No shipped baseline suits {contract.name}.{reasons} Its data is in "
+            f"{context.root}: score your own model with `spectrove score`."
+        )
+    return reports

@@ -102,9 +102,9 @@ def _kept(name: str, root: Root) -> BenchmarkContract | None:
 
 def check_can_freeze(contract: BenchmarkContract, name: str, context: Context) -> None:
     """Refuse a new baseline for a contract whose hash must stay, or under a name that is taken."""
-    is_registered = Registry.of(context).hash_of(contract.name, contract.version)
-    if contract.name in shipped.contract_files() or is_registered:
-        key = "name" if contract.name in shipped.contract_files() else "version"
+    is_shipped = contract.name in shipped.contract_files()
+    if is_shipped or Registry.of(context).hash_of(contract.name, contract.version):
+        key = "name" if is_shipped else "version"
         raise InputError(
             f"{contract.name} {contract.version} is shipped or registered, and a new baseline "
             f"would change its hash. Give it another {key}, in its file or with "

@@ -12,6 +12,7 @@ from functools import cached_property
 import msgspec
 
 from spectrove import documents, shipped
+from spectrove.audit.exposure import SCORES_FOLDER
 from spectrove.baselines.running import Fitted, fit
 from spectrove.contracts import pins
 from spectrove.contracts.contract import BenchmarkContract
@@ -24,7 +25,6 @@ ScoresBySplit = dict[str, BaselineScores]
 """Under `val` and `test`. The figures of held-out tracks are among those of `test`."""
 
 _RawByHash = dict[str, msgspec.Raw]
-_FOLDER = "baseline-scores"
 # The keys on which a model's scores depend, beside the digests of the data.
 _RULES = ("variant", "inputs", "outputs", "track", "metrics", "weights", "breakdowns")
 
@@ -57,8 +57,8 @@ class KnownScores:
         """Compute and keep the missing scores, of those baselines that can be run here."""
         root = self.context.root
         for name in self._gated_datasets():
-            if root.children(f"{_FOLDER}/{name}"):  # From a time when its labels were open.
-                root.remove(f"{_FOLDER}/{name}")
+            if root.children(f"{SCORES_FOLDER}/{name}"):  # From a time when its labels were open.
+                root.remove(f"{SCORES_FOLDER}/{name}")
         for split in self._splits:
             self.on(split, compute=True)
 
@@ -138,7 +138,7 @@ class KnownScores:
         return contract.content_hash()
 
     def _public_key(self, split: str) -> str:
-        return f"{_FOLDER}/{self.contract.part(split).dataset}/{self._hash()}-{split}.json"
+        return f"{SCORES_FOLDER}/{self.contract.part(split).dataset}/{self._hash()}-{split}.json"
 
     def _rules_hash(self) -> str:
         keys, parts = self.contract.to_dict(), self.contract.parts
@@ -158,7 +158,7 @@ class KnownScores:
 
 
 def _private_key(name: str) -> str:
-    return f"{_FOLDER}/{name}.json"
+    return f"{SCORES_FOLDER}/{name}.json"
 
 
 def _read(root: Root, key: str) -> BaselineScores:

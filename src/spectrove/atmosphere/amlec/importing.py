@@ -11,6 +11,7 @@ from msgspec import structs
 from spectrove.atmosphere import amlec, variable_names
 from spectrove.atmosphere.amlec import RADIANCE, lut_data
 from spectrove.atmosphere.amlec.lut_data import TableFile, read_table
+from spectrove.building.describing import made_ids
 from spectrove.building.together import check_finite
 from spectrove.catalogs.index import store_names
 from spectrove.contracts.contract import BenchmarkContract
@@ -159,7 +160,7 @@ def _source(
         truth_access="gated" if RADIANCE in variables else "open",
         attrs=attrs | {"solar_zenith": suns[0]} if suns else attrs,
     )
-    ids = np.array(table.ids or [f"{name}-{row:06}" for row in range(records)], object)
+    ids = np.array(table.ids or made_ids(name, 0, records).tolist(), object)
     columns = dict(zip(table.parameters, table.header.T, strict=True))
     return AmlecSource(description, constants, {"record_id": ids, **columns}, table)
 
